@@ -1,0 +1,1 @@
+//! Types and client of sidewire's control API.

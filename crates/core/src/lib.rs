@@ -1,0 +1,1 @@
+//! Every decision sidewire makes about the wire, without I/O.

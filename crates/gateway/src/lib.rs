@@ -1,0 +1,1 @@
+//! sidewire's listener, relay, conversation registry and ledger.

@@ -1,0 +1,1 @@
+//! A simulated LLM provider with a real prefix cache.
