@@ -1,1 +1,31 @@
 //! A simulated LLM provider with a real prefix cache.
+//!
+//! It speaks Anthropic Messages, OpenAI Responses and Chat Completions. A request is validated,
+//! rendered to prompt blocks, answered by a model turn, billed against the cache, and encoded as
+//! events for the transport. Only the turn can be scripted: usage always comes from the cache.
+//!
+//! The crate shares no code with the gateway, so that it can catch the gateway's mistakes.
+
+mod cache;
+mod chat;
+mod exchange;
+mod fault;
+mod json;
+mod messages;
+mod model;
+mod options;
+mod plan;
+mod prompt;
+mod provider;
+mod responses;
+mod seal;
+mod sim;
+mod stage;
+mod transport;
+mod turn;
+
+pub use exchange::{Exchange, Usage};
+pub use options::Options;
+pub use prompt::{Api, Prompt};
+pub use sim::Sim;
+pub use turn::{Gate, Hold, Turn};

@@ -1,0 +1,69 @@
+//! Settings, and switches for the provider behaviour that is not known for certain.
+
+use std::collections::HashMap;
+
+/// Changed through [`Sim::configure`](crate::Sim::configure); applies from the next request.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The largest prompt, in tokens.
+    pub context_window: u64,
+    /// The account of each key. A key that is not listed is an account of its own.
+    pub accounts: HashMap<String, String>,
+    /// Real time passes, on top of [`Sim::advance`](crate::Sim::advance).
+    pub wall_clock: bool,
+    /// Thinking signatures and encrypted reasoning are verified on replay.
+    pub verify_signatures: bool,
+    /// A cache hit also renews the shorter entries that the request could have read.
+    pub renew_shorter_entries: bool,
+    /// Messages: editing what precedes a thinking block is refused on models that bind it.
+    pub enforce_prefix_binding: bool,
+    /// Messages: a system message without content may stand anywhere.
+    pub exempt_effort_messages: bool,
+    /// Messages: tool results must come first in their turn.
+    pub results_before_text: bool,
+    /// Messages: tool call ids must be unique.
+    pub unique_tool_ids: bool,
+    /// Messages: empty text blocks and empty messages are refused.
+    pub reject_empty_text: bool,
+    /// Messages: models from 4.7 on refuse sampling parameters and thinking budgets.
+    pub reject_legacy_options: bool,
+    /// Messages: Haiku 5.5 and later strip earlier thinking, as Haiku 4.5 does.
+    pub haiku_strips_thinking: bool,
+    /// Messages: a change of thinking or effort loses tools and system too.
+    pub thinking_invalidates_all: bool,
+    /// Messages: a change of betas or `context_management` loses the whole cache.
+    pub betas_invalidate: bool,
+    /// OpenAI before GPT-5.6: tokens between cache entries.
+    pub openai_interval: u64,
+    /// Responses: under `reasoning.context: "current_turn"`, a user turn drops earlier reasoning.
+    pub drop_earlier_reasoning: bool,
+    /// Responses: another account's reasoning is removed and reported instead of refused.
+    pub withhold_foreign_reasoning: bool,
+    /// Responses: a call without an output is refused.
+    pub reject_unanswered_calls: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            context_window: 1_000_000,
+            accounts: HashMap::new(),
+            wall_clock: false,
+            verify_signatures: true,
+            renew_shorter_entries: false,
+            enforce_prefix_binding: true,
+            exempt_effort_messages: true,
+            results_before_text: true,
+            unique_tool_ids: true,
+            reject_empty_text: true,
+            reject_legacy_options: false,
+            haiku_strips_thinking: false,
+            thinking_invalidates_all: false,
+            betas_invalidate: false,
+            openai_interval: 128,
+            drop_earlier_reasoning: false,
+            withhold_foreign_reasoning: false,
+            reject_unanswered_calls: true,
+        }
+    }
+}

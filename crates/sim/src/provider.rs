@@ -1,0 +1,209 @@
+//! Judges requests: the provider's state and the order of the stages, with no I/O.
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use axum::http::{HeaderMap, Method, header};
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use crate::cache::{Cache, Pending};
+use crate::exchange::Exchange;
+use crate::fault::{Fault, refuse_if};
+use crate::json::Json;
+use crate::options::Options;
+use crate::prompt::{Api, Prompt};
+use crate::seal::digest;
+use crate::stage::{Answer, Event, Request};
+use crate::turn::{Delivery, Turn};
+use crate::{chat, messages, model, responses};
+
+/// The largest request body, before and after decompression.
+pub(crate) const BODY_LIMIT: usize = 32 << 20;
+
+pub(crate) struct Provider {
+    pub options: Options,
+    pub script: Box<dyn FnMut(&Prompt) -> Turn + Send>,
+    pub revoked: HashSet<String>,
+    pub advanced: Duration,
+    pub cache: Cache,
+    pub exchanges: Vec<Exchange>,
+    started: Instant,
+}
+
+/// What the transport is to send.
+pub(crate) struct Outcome {
+    pub status: u16,
+    pub payload: Payload,
+    pub delivery: Delivery,
+    pub pending: Pending,
+}
+
+pub(crate) enum Payload {
+    Whole(Value),
+    Events(Vec<Event>),
+}
+
+impl Outcome {
+    fn new(status: u16, payload: Payload) -> Self {
+        Self { status, payload, delivery: Delivery::default(), pending: Pending::default() }
+    }
+
+    fn failed(exchange: &mut Exchange, api: Api, fault: &Fault, streams: bool) -> Self {
+        exchange.error = Some(fault.message.clone());
+        if !(streams && fault.in_stream) {
+            return Self::new(fault.status, Payload::Whole(fault.body(api)));
+        }
+        let events = match api {
+            Api::Responses => responses::failure(fault),
+            Api::Messages | Api::Chat => vec![Event::new(fault.body(api))],
+        };
+        Self::new(200, Payload::Events(events))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Endpoint {
+    Generate(Api),
+    CountTokens,
+}
+
+impl Endpoint {
+    fn of(path: &str) -> Option<Self> {
+        let path = path.split_once('?').map_or(path, |(path, _)| path);
+        let suffixes = [
+            ("/messages", Self::Generate(Api::Messages)),
+            ("/messages/count_tokens", Self::CountTokens),
+            ("/responses", Self::Generate(Api::Responses)),
+            ("/chat/completions", Self::Generate(Api::Chat)),
+        ];
+        suffixes.into_iter().find(|(suffix, _)| path.ends_with(suffix)).map(|(_, endpoint)| endpoint)
+    }
+
+    fn api(self) -> Api {
+        match self {
+            Self::Generate(api) => api,
+            Self::CountTokens => Api::Messages,
+        }
+    }
+}
+
+impl Provider {
+    pub fn new() -> Self {
+        Self {
+            options: Options::default(),
+            script: Box::new(model::answer),
+            revoked: HashSet::new(),
+            advanced: Duration::ZERO,
+            cache: Cache::default(),
+            exchanges: Vec::new(),
+            started: Instant::now(),
+        }
+    }
+
+    /// Fills in the verdict on `exchange` and records it.
+    pub fn judge(&mut self, mut exchange: Exchange) -> Outcome {
+        let endpoint = Endpoint::of(&exchange.path);
+        let api = endpoint.map_or(Api::Responses, Endpoint::api);
+        let outcome = self
+            .admit(&mut exchange, endpoint)
+            .unwrap_or_else(|fault| Outcome::failed(&mut exchange, api, &fault, false));
+        exchange.status = outcome.status;
+        self.exchanges.push(exchange);
+        outcome
+    }
+
+    fn admit(&mut self, exchange: &mut Exchange, endpoint: Option<Endpoint>) -> Result<Outcome, Fault> {
+        let upgrade = exchange.headers.get(header::UPGRADE);
+        if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+            return Err(Fault::new(426, "WebSockets are not supported. Use HTTP."));
+        }
+        exchange.body = decode(&exchange.headers, &exchange.raw)?;
+        let endpoint = endpoint
+            .filter(|_| exchange.method == Method::POST)
+            .ok_or_else(|| Fault::new(404, format!("Not found: {} {}", exchange.method, exchange.path)))?;
+        let account = self.account(&exchange.headers, endpoint.api())?;
+        let body: Json = serde_json::from_slice(&exchange.body)
+            .map_err(|error| Fault::invalid(format!("The request body is not valid JSON: {error}")))?;
+        refuse_if(body["model"].str().is_empty(), "model: Field required")?;
+        let (headers, options) = (exchange.headers.clone(), self.options.clone());
+        let request = Request { body: &body, headers: &headers, account: &account, options: &options };
+        match endpoint {
+            Endpoint::Generate(api) => self.generate(exchange, api, &request),
+            Endpoint::CountTokens => {
+                let count = json!({"input_tokens": messages::count(&request)?});
+                Ok(Outcome::new(200, Payload::Whole(count)))
+            }
+        }
+    }
+
+    fn account(&self, headers: &HeaderMap, api: Api) -> Result<String, Fault> {
+        let value = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let bearer = value("authorization").and_then(|value| value.strip_prefix("Bearer "));
+        let key = value("x-api-key").filter(|key| api == Api::Messages && !key.is_empty()).or(bearer);
+        match key {
+            Some(key) if !key.is_empty() && !self.revoked.contains(key) => {
+                Ok(self.options.accounts.get(key).map_or(key, String::as_str).to_owned())
+            }
+            _ if api == Api::Messages => Err(Fault::new(401, "invalid x-api-key")),
+            _ => Err(Fault::new(401, "Incorrect API key provided.").code("invalid_api_key")),
+        }
+    }
+
+    fn generate(&mut self, exchange: &mut Exchange, api: Api, request: &Request) -> Result<Outcome, Fault> {
+        let reading = match api {
+            Api::Messages => messages::read(request),
+            Api::Responses => responses::read(request),
+            Api::Chat => chat::read(request),
+        }?;
+        let streams = request.body["stream"].is_true();
+        if reading.plan.tokens > self.options.context_window {
+            let fault = Fault::overflow(api, reading.plan.tokens, self.options.context_window);
+            return Ok(Outcome::failed(exchange, api, &fault, streams));
+        }
+        let mut turn = (self.script)(&reading.prompt);
+        let delivery = std::mem::take(&mut turn.delivery);
+        if let Some(fault) = &turn.fault {
+            return Ok(Outcome { delivery, ..Outcome::failed(exchange, api, fault, streams) });
+        }
+        turn.limit(reading.max_output.unwrap_or(u64::MAX));
+
+        let (mut bill, pending) =
+            self.cache.read(&reading.plan, self.now(), self.options.renew_shorter_entries);
+        bill.usage.output = turn.output_tokens();
+        exchange.usage = Some(bill.usage);
+        // The digest keeps ids unique in a conversation that is resumed against a new simulator.
+        let id = format!("sim{}x{}", self.exchanges.len() + 1, &digest(&exchange.body)[..8]);
+        let answer = Answer { id: &id, body: request.body, reading: &reading, turn: &turn, bill };
+        let reply = match api {
+            Api::Messages => messages::reply(&answer),
+            Api::Responses => responses::reply(&answer),
+            Api::Chat => chat::reply(&answer),
+        };
+        let payload = if streams { Payload::Events(reply.events) } else { Payload::Whole(reply.whole) };
+        Ok(Outcome { status: 200, payload, delivery, pending })
+    }
+
+    fn now(&self) -> Duration {
+        self.advanced + if self.options.wall_clock { self.started.elapsed() } else { Duration::ZERO }
+    }
+}
+
+fn decode(headers: &HeaderMap, raw: &Bytes) -> Result<Bytes, Fault> {
+    let too_large = || Fault::new(413, "Request exceeds the maximum allowed number of bytes.");
+    if raw.len() > BODY_LIMIT {
+        return Err(too_large());
+    }
+    let unreadable = |error| Fault::invalid(format!("The request body could not be decompressed: {error}"));
+    let encoding = headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase());
+    let decoder: Box<dyn Read> = match encoding.as_deref() {
+        None | Some(b"identity") => return Ok(raw.clone()),
+        Some(b"gzip") => Box::new(flate2::read::MultiGzDecoder::new(&raw[..])),
+        Some(b"zstd") => Box::new(zstd::Decoder::new(&raw[..]).map_err(unreadable)?),
+        Some(_) => return Err(Fault::new(415, "Unsupported content-encoding.")),
+    };
+    let mut body = Vec::new();
+    decoder.take(BODY_LIMIT as u64 + 1).read_to_end(&mut body).map_err(unreadable)?;
+    if body.len() > BODY_LIMIT { Err(too_large()) } else { Ok(body.into()) }
+}

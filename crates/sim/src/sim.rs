@@ -1,0 +1,71 @@
+//! The handle through which a test starts, steers and inspects a simulator.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+
+use crate::exchange::Exchange;
+use crate::options::Options;
+use crate::prompt::Prompt;
+use crate::transport::{self, Shared};
+use crate::turn::Turn;
+
+/// A provider on a loopback port. It stops when dropped.
+pub struct Sim {
+    address: SocketAddr,
+    provider: Shared,
+    server: JoinHandle<()>,
+}
+
+impl Sim {
+    /// Starts on an ephemeral port.
+    pub async fn start() -> Self {
+        Self::start_on(0).await.expect("loopback has a free port")
+    }
+
+    pub async fn start_on(port: u16) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        let address = listener.local_addr()?;
+        let provider = Shared::new();
+        let server = tokio::spawn(transport::serve(listener, provider.clone()));
+        Ok(Self { address, provider, server })
+    }
+
+    /// The origin, with no path and no trailing slash.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Every request so far, in order of arrival.
+    pub fn exchanges(&self) -> Vec<Exchange> {
+        self.provider.lock().exchanges.clone()
+    }
+
+    /// Moves the cache's clock forward.
+    pub fn advance(&self, time: Duration) {
+        self.provider.lock().advanced += time;
+    }
+
+    pub fn configure(&self, change: impl FnOnce(&mut Options)) {
+        change(&mut self.provider.lock().options);
+    }
+
+    /// Answers 401 to this key from now on.
+    pub fn revoke(&self, key: impl Into<String>) {
+        self.provider.lock().revoked.insert(key.into());
+    }
+
+    /// Replaces the model. The script sees only valid requests, and must not call this `Sim`.
+    pub fn script(&self, script: impl FnMut(&Prompt) -> Turn + Send + 'static) {
+        self.provider.lock().script = Box::new(script);
+    }
+}
+
+impl Drop for Sim {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}

@@ -1,0 +1,132 @@
+//! HTTP and server-sent events: delivers an outcome, with its holds, pace and cut.
+//!
+//! A reply begins with its first event. That is when its cache entries become readable.
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::http::{Request, Response, header};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::cache::Pending;
+use crate::exchange::Exchange;
+use crate::provider::{BODY_LIMIT, Outcome, Payload, Provider};
+use crate::stage::Event;
+use crate::turn::{Delivery, Hold};
+
+/// hyper discards what it has buffered when a body fails, so a cut first lets it flush.
+const FLUSH: Duration = Duration::from_millis(20);
+
+#[derive(Clone)]
+pub(crate) struct Shared(Arc<Mutex<Provider>>);
+
+impl Shared {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(Provider::new())))
+    }
+
+    /// A script that panics fails its own request only.
+    pub fn lock(&self) -> MutexGuard<'_, Provider> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Dropping this future closes the listener and every connection.
+pub(crate) async fn serve(listener: TcpListener, provider: Shared) {
+    let mut connections = JoinSet::new();
+    while let Ok((socket, _)) = listener.accept().await {
+        while connections.try_join_next().is_some() {}
+        let provider = provider.clone();
+        connections.spawn(async move {
+            socket.set_nodelay(true)?;
+            let service = service_fn(|request| respond(request, provider.clone()));
+            let connection = http1::Builder::new().serve_connection(TokioIo::new(socket), service);
+            connection.await.map_err(io::Error::other)
+        });
+    }
+}
+
+async fn respond(request: Request<Incoming>, provider: Shared) -> io::Result<Response<Body>> {
+    let (head, body) = request.into_parts();
+    let raw = receive(body).await?;
+    let Outcome { status, payload, delivery, pending } = provider.lock().judge(Exchange {
+        method: head.method,
+        path: head.uri.path_and_query().map(ToString::to_string).unwrap_or_default(),
+        headers: head.headers,
+        body: raw.clone(),
+        raw,
+        status: 0,
+        error: None,
+        usage: None,
+    });
+    let mut response = Response::builder().status(status);
+    for (name, value) in &delivery.headers {
+        response = response.header(name, value);
+    }
+    delivery.pass(Hold::BeforeHead).await;
+    let (content_type, body) = match payload {
+        Payload::Events(events) => ("text/event-stream", event_stream(events, delivery, pending, provider)),
+        Payload::Whole(value) => {
+            delivery.pass(Hold::BeforeFirstEvent).await;
+            provider.lock().cache.commit(pending);
+            delivery.pass(Hold::AfterFirstText).await;
+            if delivery.cut_after == Some(0) {
+                return Err(io::ErrorKind::ConnectionAborted.into());
+            }
+            ("application/json", Body::from(value.to_string()))
+        }
+    };
+    response.header(header::CONTENT_TYPE, content_type).body(body).map_err(io::Error::other)
+}
+
+/// Reads the whole body, so that a refusal reaches the client, and stops keeping it past the limit.
+async fn receive(body: Incoming) -> io::Result<Bytes> {
+    let mut chunks = Body::new(body).into_data_stream();
+    let mut raw = Vec::new();
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(io::Error::other)?;
+        if raw.len() <= BODY_LIMIT {
+            raw.extend_from_slice(&chunk);
+        }
+    }
+    Ok(raw.into())
+}
+
+fn event_stream(events: Vec<Event>, delivery: Delivery, pending: Pending, provider: Shared) -> Body {
+    let (sender, mut receiver) = mpsc::unbounded_channel();
+    let play = async move {
+        delivery.pass(Hold::BeforeFirstEvent).await;
+        let count = delivery.cut_after.unwrap_or(usize::MAX);
+        if count > 0 {
+            provider.lock().cache.commit(pending);
+        }
+        let first_text = events.iter().position(|event| event.is_text).unwrap_or(0);
+        for (index, event) in events.iter().take(count).enumerate() {
+            let name = event.name.as_ref().map(|name| format!("event: {name}\n")).unwrap_or_default();
+            sender.send(Ok(format!("{name}data: {}\n\n", event.data))).ok()?;
+            if index == first_text {
+                delivery.pass(Hold::AfterFirstText).await;
+            }
+            if let Some(pause) = delivery.pace.filter(|_| event.is_text) {
+                sleep(pause).await;
+            }
+        }
+        delivery.cut_after?;
+        sleep(FLUSH).await;
+        sender.send(Err(io::Error::from(io::ErrorKind::ConnectionAborted))).ok()
+    };
+    // The body drives the player, so a client that leaves ends it.
+    let player = stream::once(play).filter_map(|_| async { None });
+    Body::from_stream(stream::select(player, stream::poll_fn(move |cx| receiver.poll_recv(cx))))
+}
