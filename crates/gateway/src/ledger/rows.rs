@@ -1,0 +1,126 @@
+//! The statements on the `requests` table.
+//!
+//! Every [`Row`] can be stored: numbers beyond SQLite's range are clamped, so that no row can block the queue.
+
+use std::ops::ControlFlow;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Result, params};
+use sidewire_api::{Row, Usage};
+
+use super::Filter;
+
+const COLUMNS: &str = "time_ns, conversation, purpose, agent, directory, route, api, transport, model, status, \
+    complete, error, input, cache_read, cache_write, output, cost_usd, sent_bytes, duration_ms";
+const TEXT_LIMIT: usize = 1024;
+
+/// Bounds the text that clients and providers choose, and with it the queue's memory.
+pub(super) fn clip(row: &mut Row) {
+    let texts = [&mut row.conversation, &mut row.agent, &mut row.directory, &mut row.model, &mut row.error];
+    for text in texts.into_iter().flatten().filter(|text| text.len() > TEXT_LIMIT) {
+        *text = text[..text.floor_char_boundary(TEXT_LIMIT)].to_owned();
+    }
+}
+
+pub(super) fn insert(db: &Connection, rows: &[Row]) -> Result<()> {
+    let places = ["?"; 19].join(", ");
+    let mut insert = db.prepare(&format!("INSERT INTO requests ({COLUMNS}) VALUES ({places})"))?;
+    for row in rows {
+        insert.execute(params![
+            nanoseconds(row.time),
+            row.conversation,
+            row.purpose,
+            row.agent,
+            row.directory,
+            row.route,
+            row.api,
+            row.transport,
+            row.model,
+            row.status,
+            row.complete,
+            row.error,
+            row.usage.map(|usage| signed(usage.input)),
+            row.usage.map(|usage| signed(usage.cache_read)),
+            row.usage.map(|usage| signed(usage.cache_write)),
+            row.usage.map(|usage| signed(usage.output)),
+            row.cost_usd,
+            signed(row.sent_bytes),
+            signed(row.duration_ms),
+        ])?;
+    }
+    Ok(())
+}
+
+/// Deletes at most `limit` rows, and returns how many.
+pub(super) fn delete_before(db: &Connection, time: Timestamp, limit: usize) -> Result<usize> {
+    let delete = "DELETE FROM requests WHERE id IN (SELECT id FROM requests WHERE time_ns < ? LIMIT ?)";
+    db.execute(delete, [nanoseconds(time), signed(limit)])
+}
+
+pub(super) fn count(db: &Connection) -> Result<u64> {
+    db.query_row("SELECT count(*) FROM requests", [], |row| unsigned(row, 0))
+}
+
+pub(super) fn select(
+    db: &Connection,
+    filter: &Filter,
+    mut each: impl FnMut(Row) -> ControlFlow<()>,
+) -> Result<()> {
+    let matching =
+        format!("SELECT id, {COLUMNS} FROM requests WHERE ?1 IS NULL OR instr(conversation, ?1) = 1");
+    let mut select = db.prepare(&match filter.last.map(signed) {
+        None => format!("{matching} ORDER BY time_ns, id"),
+        Some(n) => format!(
+            "SELECT * FROM ({matching} ORDER BY time_ns DESC, id DESC LIMIT {n}) ORDER BY time_ns, id"
+        ),
+    })?;
+    for row in select.query_map([&filter.conversation_prefix], decode)? {
+        if each(row?).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn decode(row: &rusqlite::Row) -> Result<Row> {
+    let usage = |input: i64| -> Result<Usage> {
+        Ok(Usage {
+            input: input.unsigned_abs(),
+            cache_read: unsigned(row, 14)?,
+            cache_write: unsigned(row, 15)?,
+            output: unsigned(row, 16)?,
+        })
+    };
+    Ok(Row {
+        id: row.get(0)?,
+        time: Timestamp::from_nanosecond(row.get::<_, i64>(1)?.into())
+            .expect("64 bits of nanoseconds span only the years 1677 to 2262"),
+        conversation: row.get(2)?,
+        purpose: row.get(3)?,
+        agent: row.get(4)?,
+        directory: row.get(5)?,
+        route: row.get(6)?,
+        api: row.get(7)?,
+        transport: row.get(8)?,
+        model: row.get(9)?,
+        status: row.get(10)?,
+        complete: row.get(11)?,
+        error: row.get(12)?,
+        usage: row.get::<_, Option<i64>>(13)?.map(usage).transpose()?,
+        cost_usd: row.get(17)?,
+        sent_bytes: unsigned(row, 18)?,
+        duration_ms: unsigned(row, 19)?,
+    })
+}
+
+fn nanoseconds(time: Timestamp) -> i64 {
+    time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}
+
+fn signed(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+fn unsigned(row: &rusqlite::Row, column: usize) -> Result<u64> {
+    row.get(column).map(i64::unsigned_abs)
+}

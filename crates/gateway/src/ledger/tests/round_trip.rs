@@ -1,0 +1,103 @@
+use std::os::unix::fs::PermissionsExt;
+
+use sidewire_api::Usage;
+
+use super::*;
+
+/// The row in `version_1.sql`.
+fn full() -> Row {
+    Row {
+        id: 7,
+        time: jiff::Timestamp::new(1_798_200_000, 123_456_789).unwrap(),
+        conversation: Some("c0ffee".into()),
+        purpose: "main".into(),
+        agent: Some("pi".into()),
+        directory: Some("/srv/café".into()),
+        route: "anthropic".into(),
+        api: Some("messages".into()),
+        transport: "http".into(),
+        model: Some("claude-opus-5-5".into()),
+        status: Some(200),
+        complete: true,
+        error: Some("overloaded_error".into()),
+        usage: Some(Usage { input: 1, cache_read: 2, cache_write: 3, output: 4 }),
+        cost_usd: Some(0.25),
+        sent_bytes: 5,
+        duration_ms: 6,
+    }
+}
+
+#[tokio::test]
+async fn flushed_rows_can_be_read_beside_the_writer_in_order_of_their_start() {
+    let (_dir, home) = scratch();
+    let ledger = Ledger::open(&home);
+    ledger.record(full());
+    ledger.record(Row::default());
+    ledger.flush().await;
+    let expected = [Row { id: 2, ..Row::default() }, Row { id: 1, ..full() }];
+    assert_eq!(stored(&home, &Filter::default()).unwrap(), expected);
+    assert_eq!((check(&home).unwrap(), ledger.problem()), (2, None));
+    for name in ["ledger.sqlite", "ledger.sqlite-wal", "ledger.sqlite-shm"] {
+        assert_eq!(home.state_file(name).metadata().unwrap().permissions().mode() & 0o777, 0o600, "{name}");
+    }
+}
+
+#[test]
+fn dropping_the_ledger_writes_the_queue_into_one_file() {
+    let (dir, home) = scratch();
+    write(&home, (0..1000).map(|second| row("a", second)));
+    assert_eq!(dir.path().read_dir().unwrap().count(), 1);
+    assert_eq!(check(&home).unwrap(), 1000);
+}
+
+#[test]
+fn a_version_1_ledger_opens_and_grows() {
+    let (_dir, home) = scratch();
+    outsider(&home, include_str!("version_1.sql"));
+    assert_eq!(stored(&home, &Filter::default()).unwrap(), [full()]);
+    write(&home, [full()]);
+    assert_eq!(stored(&home, &Filter::default()).unwrap(), [full(), Row { id: 8, ..full() }]);
+}
+
+#[test]
+fn reading_a_missing_ledger_finds_nothing_and_creates_nothing() {
+    let (dir, home) = scratch();
+    assert_eq!((ids(&home), check(&home).unwrap()), (vec![], 0));
+    assert_eq!(dir.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_filter_takes_a_literal_prefix_and_then_the_newest_rows() {
+    let (_dir, home) = scratch();
+    write(&home, [row("ab", 4), row("ac", 1), row("ba", 5), row("ab", 2), row("a%", 0)]);
+    let found = |prefix: Option<&str>, last| -> Vec<i64> {
+        let filter = Filter { conversation_prefix: prefix.map(Into::into), last };
+        stored(&home, &filter).unwrap().iter().map(|row| row.id).collect()
+    };
+    assert_eq!(found(Some("a"), None), [5, 2, 4, 1]);
+    assert_eq!(found(Some("a"), Some(2)), [4, 1]);
+    assert_eq!(found(Some("a%"), None), [5]);
+    assert_eq!(found(None, Some(1)), [3]);
+    assert!(found(None, Some(0)).is_empty());
+}
+
+#[test]
+fn a_reader_can_stop_early() {
+    let (_dir, home) = scratch();
+    write(&home, [row("a", 1), row("a", 2)]);
+    let mut seen = 0;
+    let stop = |_| {
+        seen += 1;
+        ControlFlow::Break(())
+    };
+    read(&home, &Filter::default(), stop).unwrap();
+    assert_eq!(seen, 1);
+}
+
+#[test]
+fn outsized_values_are_clamped_rather_than_refused() {
+    let (_dir, home) = scratch();
+    write(&home, [Row { sent_bytes: u64::MAX, model: Some("€".repeat(1000)), ..full() }]);
+    let expected = Row { id: 1, sent_bytes: i64::MAX as u64, model: Some("€".repeat(341)), ..full() };
+    assert_eq!(stored(&home, &Filter::default()).unwrap(), [expected]);
+}

@@ -1,0 +1,140 @@
+//! The thread that writes the ledger, and the mailbox through which it gets its work.
+//!
+//! The mailbox is never locked during disk work. A batch is one transaction: it is written whole, or kept whole
+//! and tried again. With nothing to write, the thread wakes only to prune.
+
+use std::mem;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use sidewire_api::{Home, Row};
+use tokio::sync::oneshot;
+
+use super::error::Fault;
+use super::rows;
+use super::store::Store;
+
+/// How long the first row of a batch waits for others.
+const LINGER: Duration = Duration::from_millis(50);
+const RETRY: Duration = Duration::from_secs(1);
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+/// Rows deleted in one transaction, so that new rows do not wait behind a year of old ones.
+pub(super) const PRUNE_STEP: usize = 5000;
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub rows: Vec<Row>,
+    /// Counts `rows`, and those that the writer has taken but not yet written.
+    pub unwritten: usize,
+    pub dropped: u64,
+    pub flushes: Vec<oneshot::Sender<()>>,
+    pub retention: Option<Duration>,
+    pub retention_changed: bool,
+    pub closing: bool,
+    /// Why the last attempt failed.
+    pub fault: Option<String>,
+}
+
+impl State {
+    fn is_urgent(&self) -> bool {
+        self.closing || self.retention_changed || !self.flushes.is_empty()
+    }
+}
+
+impl Mailbox {
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn wake(&self) {
+        self.changed.notify_one();
+    }
+
+    fn wait(&self, limit: Duration, until: impl Fn(&State) -> bool) {
+        drop(self.changed.wait_timeout_while(self.lock(), limit, |state| !until(state)));
+    }
+}
+
+pub(super) fn run(home: Home, mailbox: &Mailbox) {
+    let mut writer = Writer { home, store: None, batch: Vec::new(), next_prune: Instant::now() };
+    loop {
+        let (flushes, retention, closing) = {
+            let mut state = mailbox.lock();
+            writer.batch.extend(mem::take(&mut state.rows));
+            if mem::take(&mut state.retention_changed) {
+                writer.next_prune = Instant::now();
+            }
+            (mem::take(&mut state.flushes), state.retention, state.closing)
+        };
+        let taken = writer.batch.len();
+        let fault = writer.attempt(retention).err().map(|fault| fault.at(&writer.home).to_string());
+        let earlier = {
+            let mut state = mailbox.lock();
+            state.unwritten -= taken - writer.batch.len();
+            mem::replace(&mut state.fault, fault.clone())
+        };
+        if let Some(fault) = fault.as_ref().filter(|_| fault != earlier) {
+            tracing::warn!("{fault}");
+        }
+        for done in flushes {
+            let _ = done.send(());
+        }
+        if closing {
+            return writer.finish();
+        }
+        if fault.is_some() {
+            mailbox.wait(RETRY, State::is_urgent);
+        } else {
+            let idle = writer.next_prune.saturating_duration_since(Instant::now());
+            mailbox.wait(idle, |state| state.is_urgent() || !state.rows.is_empty());
+            mailbox.wait(LINGER, State::is_urgent);
+        }
+    }
+}
+
+struct Writer {
+    home: Home,
+    /// Let go after a fault, so that the next attempt sees whatever the user has mended.
+    store: Option<Store>,
+    batch: Vec<Row>,
+    next_prune: Instant,
+}
+
+impl Writer {
+    fn attempt(&mut self, retention: Option<Duration>) -> Result<(), Fault> {
+        let kept = self.store.take().filter(|store| store.is_in_place(&self.home));
+        let mut store = kept.map_or_else(|| Store::open(&self.home), Ok)?;
+        if !self.batch.is_empty() {
+            store.write(|db| rows::insert(db, &self.batch))?;
+            self.batch = Vec::new();
+        }
+        if Instant::now() >= self.next_prune {
+            // A retention that reaches back before the calendar begins keeps everything.
+            let deleted = match retention.and_then(|age| Timestamp::now().checked_sub(age).ok()) {
+                Some(cutoff) => store.write(|db| rows::delete_before(db, cutoff, PRUNE_STEP))?,
+                None => 0,
+            };
+            if deleted < PRUNE_STEP {
+                self.next_prune = Instant::now() + PRUNE_EVERY;
+            }
+        }
+        self.store = Some(store);
+        Ok(())
+    }
+
+    fn finish(self) {
+        if !self.batch.is_empty() {
+            tracing::warn!(rows = self.batch.len(), "stopping with ledger rows that could not be written");
+        }
+        if let Some(store) = self.store {
+            store.close();
+        }
+    }
+}
