@@ -1,0 +1,77 @@
+/**
+ * Calls to the gateway's control API. They use `node:http` on a socket of their own, not `fetch`, so that the
+ * token never follows the host's proxy and no idle timeout cuts an event stream.
+ */
+
+import { execFile } from "node:child_process";
+import { type IncomingMessage, request } from "node:http";
+import { createInterface } from "node:readline";
+import { json } from "node:stream/consumers";
+import { promisify } from "node:util";
+
+const PREFIX = "/_sidewire/v1";
+const PATIENCE_MS = 15_000;
+
+export interface Endpoint {
+  url: string;
+  token: string;
+}
+
+/** Runs a sidewire command and returns what it printed. A failure carries the command's own message. */
+export async function sidewire(...args: string[]): Promise<unknown> {
+  const binary = process.env.SIDEWIRE_BIN || "sidewire";
+  try {
+    const { stdout } = await promisify(execFile)(binary, [...args, "--json"], { timeout: PATIENCE_MS });
+    return JSON.parse(stdout);
+  } catch (error) {
+    const { stderr, message } = error as Error & { stderr?: string };
+    throw new Error(stderr?.trim().replace(/^sidewire: /, "") || message);
+  }
+}
+
+async function post(endpoint: Endpoint, path: string, body: unknown): Promise<IncomingMessage> {
+  const headers = { authorization: `Bearer ${endpoint.token}`, "content-type": "application/json" };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const options = { method: "POST", headers, agent: false, timeout: PATIENCE_MS };
+    const call = request(endpoint.url + PREFIX + path, options, resolve);
+    call.on("timeout", () => call.destroy(new Error("the gateway does not answer")));
+    call.on("error", reject).end(JSON.stringify(body));
+  });
+  if ((response.statusCode ?? 0) >= 300) {
+    throw new Error(((await json(response)) as { message: string }).message);
+  }
+  return response;
+}
+
+export async function call<T>(endpoint: Endpoint, path: string, body: unknown): Promise<T> {
+  return (await json(await post(endpoint, path, body))) as T;
+}
+
+export interface Events<T> {
+  /** The next event, or nothing once the stream has ended or broken. */
+  next(): Promise<T | undefined>;
+  /** Lets the host exit while the stream is open. */
+  unref(): void;
+  close(): void;
+}
+
+export async function subscribe<T>(endpoint: Endpoint, path: string, body: unknown): Promise<Events<T>> {
+  const response = await post(endpoint, path, body);
+  const socket = response.socket.setTimeout(0);
+  const reader = createInterface({ input: response });
+  const lines = reader[Symbol.asyncIterator]();
+  reader.on("error", () => reader.close());
+  response.on("close", () => setImmediate(() => reader.close()));
+  return {
+    async next() {
+      try {
+        const line = await lines.next();
+        return line.done ? undefined : (JSON.parse(line.value) as T);
+      } catch {
+        return undefined;
+      }
+    },
+    unref: () => socket.unref(),
+    close: () => socket.destroy(),
+  };
+}
