@@ -1,1 +1,16 @@
-//! Types and client of sidewire's control API.
+//! The control API of a sidewire gateway: its types, where to find the gateway, and a client.
+//!
+//! The API lives under [`PREFIX`] on the gateway's own listener and needs the bearer token from [`Home`].
+//! Its JSON is a released interface: fields are added, never renamed or removed.
+
+mod client;
+pub mod display;
+mod home;
+mod types;
+
+pub use client::{Client, Error, Events};
+pub use home::{Endpoint, Home, HomeError, random_id};
+pub use types::*;
+
+/// The path under which the control API is served. No route can have this name.
+pub const PREFIX: &str = "/_sidewire/v1";

@@ -1,1 +1,23 @@
 //! sidewire's listener, relay, conversation registry and ledger.
+//!
+//! The relay moves bytes and hands copies to the analyst, a thread that owns everything known about conversations.
+//! Nothing that the analyst or the ledger does can delay or fail a relay.
+
+mod analyst;
+mod aside;
+mod control;
+mod decode;
+mod exchange;
+mod guard;
+mod launches;
+pub mod ledger;
+mod reading;
+mod registry;
+mod relay;
+mod routes;
+mod server;
+pub mod settings;
+mod state;
+mod upstream;
+
+pub use server::{Options, Server, StartError};

@@ -1,0 +1,49 @@
+//! How every client shows the API's values to a person.
+
+use crate::{Answer, Tier};
+
+/// `text` without anything that a terminal would act on, or that reorders what it shows. Lines and tabs stay.
+pub fn inert(text: &str) -> String {
+    let acts = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().filter(|&c| !acts(c) || c == '\n' || c == '\t').collect()
+}
+
+/// As [`inert`], for a name that must not break its line.
+pub fn one_line(text: &str) -> String {
+    inert(text).replace(['\n', '\t'], " ")
+}
+
+/// `151,040`
+pub fn count(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// A price with enough digits that a small one does not look free.
+pub fn dollars(cost: Option<f64>) -> String {
+    match cost {
+        None => "unpriced".into(),
+        Some(cost) if cost >= 0.01 || cost == 0.0 => format!("${cost:.2}"),
+        Some(cost) if cost >= 0.0001 => format!("${cost:.4}"),
+        Some(_) => "<$0.0001".into(),
+    }
+}
+
+impl Answer {
+    /// `exact · read 151,040 of 151,040 cacheable · $0.04`
+    pub fn summary(&self) -> String {
+        let mut parts = vec![match (self.tier, &self.reason) {
+            (Tier::Exact, _) => "exact".to_owned(),
+            (Tier::Rebuilt, reason) => {
+                format!("rebuilt ({})", reason.as_deref().unwrap_or("no reason given"))
+            }
+        }];
+        let Some(usage) = self.usage else { return format!("{} · usage not reported", parts[0]) };
+        let of = self.cacheable.map(|cacheable| format!(" of {} cacheable", count(cacheable)));
+        parts.push(format!("read {}{}", count(usage.cache_read), of.unwrap_or_default()));
+        parts.extend((usage.cache_write > 0).then(|| format!("wrote {}", count(usage.cache_write))));
+        parts.push(dollars(self.cost_usd));
+        parts.join(" · ")
+    }
+}

@@ -1,0 +1,176 @@
+//! What the control API and the commands' `--json` output carry. None of it holds a credential or a handle.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Tokens as the provider reported them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Usage {
+    /// Prompt tokens that were neither read from the cache nor written to it.
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+}
+
+/// One upstream request in the ledger.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Row {
+    pub id: i64,
+    /// When the request started.
+    #[schema(value_type = String, format = DateTime)]
+    pub time: jiff::Timestamp,
+    /// Null for endpoints that carry no conversation.
+    pub conversation: Option<String>,
+    /// `main`, `subagent`, `auxiliary`, `compaction`, `warm`, `aside`, `search` or `probe`.
+    pub purpose: String,
+    pub agent: Option<String>,
+    pub directory: Option<String>,
+    pub route: String,
+    /// `messages`, `responses` or `chat`; null for other endpoints.
+    pub api: Option<String>,
+    /// `http` or `websocket`.
+    pub transport: String,
+    pub model: Option<String>,
+    /// The HTTP status; null when the client left before there was one.
+    pub status: Option<u16>,
+    /// False when the client left or the upstream's reply was cut.
+    pub complete: bool,
+    /// The provider's error code, or why the exchange ended early. Never its message, which may quote the prompt.
+    pub error: Option<String>,
+    pub usage: Option<Usage>,
+    /// Null when usage was not reported or the model is unpriced.
+    pub cost_usd: Option<f64>,
+    /// The size of the request body that went upstream.
+    pub sent_bytes: u64,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Status {
+    pub version: String,
+    pub pid: u32,
+    pub url: String,
+    /// Agents that run through the gateway now.
+    pub attached: Vec<Launch>,
+    /// Newest first.
+    pub conversations: Vec<Conversation>,
+    /// Faults that the gateway is working around, such as a bad configuration file or a full disk.
+    pub problems: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Conversation {
+    pub id: String,
+    pub agent: Option<String>,
+    pub directory: Option<String>,
+    pub route: String,
+    pub api: String,
+    pub model: Option<String>,
+    /// `main` or `subagent`.
+    pub purpose: String,
+    /// `waiting` for a reply, `replying`, running `tools`, `idle`, `failed`, or `compacted`.
+    pub state: String,
+    /// The size of the newest prompt and its reply, as reported.
+    pub context_tokens: Option<u64>,
+    pub context_window: Option<u64>,
+    pub requests: u64,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated: jiff::Timestamp,
+}
+
+/// One run of an agent. Requests to `/@ID/ROUTE/...` are known to come from it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Launch {
+    /// Chosen by the launcher, so that it outlives a gateway: letters and digits only.
+    pub id: String,
+    /// `pi`, `codex`, `claude`, `opencode`, `dsh`, or another program's name.
+    pub agent: String,
+    pub directory: String,
+}
+
+/// What the gateway tells an attached launcher.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum LaunchEvent {
+    Attached,
+    /// The user stopped the gateway on purpose: do not start it again.
+    Stopping,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct RouteRequest {
+    /// A provider's base URL, as an agent would use it.
+    pub url: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Route {
+    pub name: String,
+    /// The gateway path that stands for the requested URL: `/NAME`, then whatever the URL adds to the route's own.
+    pub path: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Ask {
+    pub question: String,
+    /// A conversation's id, or a unique prefix of one.
+    pub conversation: Option<String>,
+    /// Without `conversation`, the newest main conversation in this directory is preferred.
+    pub directory: Option<String>,
+}
+
+/// The progress of an aside. The last event is `done` or `failed`.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum AskEvent {
+    /// The main request has no reply yet, so its cache entry cannot be read.
+    Waiting,
+    Text {
+        text: String,
+    },
+    Tool {
+        name: String,
+    },
+    Done {
+        answer: Answer,
+    },
+    Failed {
+        message: String,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    /// Checked to extend the request that the agent really sent.
+    Exact,
+    /// Built from the agent's own history, and not expected to read the cache.
+    Rebuilt,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Answer {
+    pub answer: String,
+    pub conversation: String,
+    pub tier: Tier,
+    /// Why the tier is not `exact`.
+    pub reason: Option<String>,
+    /// The tokens that the main request left in the cache; null until its usage is reported.
+    pub cacheable: Option<u64>,
+    /// Of the question's first request.
+    pub usage: Option<Usage>,
+    /// Of all the question's requests.
+    pub cost_usd: Option<f64>,
+}
+
+/// The body of every refusal by the control API.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Refusal {
+    pub message: String,
+}

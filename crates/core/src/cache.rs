@@ -1,0 +1,48 @@
+//! How each family of models caches a prompt. These rules shift by model and month, so they are kept together.
+
+use crate::usage::Tokens;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Regime {
+    /// Writes are billed and reported, so usage says exactly what is cached.
+    Reported,
+    /// Writes are free and unreported. Prompts of at least `minimum` tokens are cached in whole steps.
+    Steps {
+        step: u64,
+        minimum: u64,
+    },
+    Unknown,
+}
+
+fn regime(model: &str) -> Regime {
+    let name = model.rsplit('/').next().unwrap_or(model);
+    let gpt = name.strip_prefix("gpt-").and_then(|rest| {
+        let mut parts = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.split('.');
+        Some((
+            parts.next()?.parse::<u32>().ok()?,
+            parts.next().and_then(|minor| minor.parse().ok()).unwrap_or(0u32),
+        ))
+    });
+    match gpt {
+        Some(version) if version >= (5, 6) => Regime::Reported,
+        Some((5, 5)) => Regime::Steps { step: 2048, minimum: 1024 },
+        Some(_) => Regime::Steps { step: 128, minimum: 1024 },
+        None if name.contains("claude") => Regime::Reported,
+        None if name.starts_with("deepseek") => Regime::Steps { step: 64, minimum: 0 },
+        None => Regime::Unknown,
+    }
+}
+
+/// The tokens that a request left in the cache for its successor to read.
+///
+/// Exact where the provider reports writes. Elsewhere it is the prompt, rounded down to the model's cache step.
+pub fn cacheable(model: &str, tokens: Tokens) -> u64 {
+    let prompt = tokens.prompt();
+    match regime(model) {
+        _ if tokens.cache_write > 0 => tokens.cached(),
+        Regime::Reported => tokens.cached(),
+        Regime::Steps { minimum, .. } if prompt < minimum => 0,
+        Regime::Steps { step, .. } => (prompt / step * step).max(tokens.cache_read),
+        Regime::Unknown => prompt,
+    }
+}

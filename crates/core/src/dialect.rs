@@ -1,0 +1,274 @@
+//! The three provider APIs. Their field names appear in this module and its children, and nowhere else.
+
+mod chat;
+pub(crate) mod envelope;
+mod growing;
+pub(crate) mod markers;
+mod messages;
+mod responses;
+
+use crate::json::{Json, Object};
+use crate::reply::{Failure, Progress, Replay, ToolCall};
+use crate::request::{Kind, Request};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Api {
+    /// Anthropic Messages.
+    Messages,
+    /// OpenAI Responses.
+    Responses,
+    /// OpenAI Chat Completions, and its many imitations.
+    Chat,
+}
+
+/// The answer to one tool call.
+pub struct ToolResult<'a> {
+    pub call: &'a ToolCall,
+    pub text: String,
+    pub is_error: bool,
+}
+
+impl Api {
+    /// The API that a request to `path` speaks, if it makes a model answer.
+    pub fn of_path(path: &str) -> Option<Self> {
+        let path = path.trim_end_matches('/');
+        if path.ends_with("/responses") || Self::compacts(path) {
+            Some(Self::Responses)
+        } else if path.ends_with("/chat/completions") {
+            Some(Self::Chat)
+        } else {
+            path.ends_with("/messages").then_some(Self::Messages)
+        }
+    }
+
+    /// Whether `path` is the endpoint that only compacts.
+    pub fn compacts(path: &str) -> bool {
+        path.ends_with("/responses/compact")
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Messages => "messages",
+            Self::Responses => "responses",
+            Self::Chat => "chat",
+        }
+    }
+
+    /// An error of the gateway's own, in the shape that this API's clients expect.
+    pub fn error_body(self, status: u16, code: &str, message: &str) -> Json {
+        match self {
+            Self::Messages => messages::error_body(status, code, message),
+            Self::Responses | Self::Chat => {
+                let kind = if status >= 500 { "server_error" } else { "invalid_request_error" };
+                let error = Object::typed(kind).with("message", message).with("param", Json::NULL);
+                Object::default().with("error", error.with("code", code)).into()
+            }
+        }
+    }
+
+    pub(crate) fn history_key(self) -> &'static str {
+        match self {
+            Self::Messages | Self::Chat => "messages",
+            Self::Responses => "input",
+        }
+    }
+
+    pub(crate) fn tools_key(self) -> &'static str {
+        "tools"
+    }
+
+    pub(crate) fn system_key(self) -> Option<&'static str> {
+        match self {
+            Self::Messages => Some("system"),
+            Self::Responses => Some("instructions"),
+            Self::Chat => None,
+        }
+    }
+
+    /// A history entry for `json`, which may be a bare string that stands for a user message.
+    pub(crate) fn entry(self, json: Json) -> Json {
+        if json.is_string() { message("user", json).into() } else { json }
+    }
+
+    /// A system block for `json`, which may be a bare string.
+    pub(crate) fn system_block(self, json: Json) -> Json {
+        if json.is_string() { Object::typed("text").with("text", json).into() } else { json }
+    }
+
+    pub(crate) fn kind(self, entry: &Object) -> Kind {
+        match self {
+            Self::Messages => messages::kind(entry),
+            Self::Responses => responses::kind(entry),
+            Self::Chat => role_kind(entry),
+        }
+    }
+
+    pub fn user_message(self, text: &str) -> Json {
+        match self {
+            Self::Messages | Self::Chat => text_message("user", "text", text).into(),
+            Self::Responses => text_message("user", "input_text", text).with("type", "message").into(),
+        }
+    }
+
+    pub(crate) fn tool_results(self, results: &[ToolResult<'_>]) -> Vec<Json> {
+        match self {
+            Self::Messages => messages::tool_results(results).into_iter().collect(),
+            Self::Responses => results.iter().map(responses::tool_result).collect(),
+            Self::Chat => results.iter().map(chat::tool_result).collect(),
+        }
+    }
+}
+
+impl Request {
+    pub fn model(&self) -> Option<String> {
+        self.fields.string("model")
+    }
+
+    pub fn output_limit(&self) -> Option<u64> {
+        ["max_tokens", "max_output_tokens", "max_completion_tokens"]
+            .iter()
+            .find_map(|key| self.fields.count(key))
+    }
+
+    /// Whether it only fills the cache or prepares state, and asks for no answer.
+    pub fn only_warms(&self) -> bool {
+        self.output_limit() == Some(0)
+            || self.fields.get("generate") == Some(&Json::FALSE)
+            || self.fields.object("prompt_cache_options").get("prewarm") == Some(&Json::TRUE)
+    }
+
+    /// Whether it asks the provider to compact the history.
+    pub fn compacts(&self) -> bool {
+        self.history.last().is_some_and(|item| item.kind == Kind::CompactionTrigger)
+            || (self.api == Api::Messages && self.fields.get("compaction").is_some())
+    }
+
+    /// The handle of the reply that it continues, if it carries only what is new.
+    pub fn parent(&self) -> Option<String> {
+        match self.api {
+            Api::Messages => self.fields.object("thread").string("previous_message_id"),
+            Api::Responses => self.fields.string("previous_response_id"),
+            Api::Chat => None,
+        }
+    }
+
+    /// Whether its history lives in a conversation object at the provider, which any request would add to.
+    pub fn uses_provider_conversation(&self) -> bool {
+        self.api == Api::Responses && self.fields.get("conversation").is_some()
+    }
+
+    /// Removes what ties it to a thread, handle or socket, and leaves the prompt and options.
+    pub fn detach(&mut self) {
+        match self.api {
+            Api::Messages => self.fields.remove("thread"),
+            Api::Responses => responses::detach(&mut self.fields),
+            Api::Chat => {}
+        }
+    }
+
+    /// An assistant turn that the model did not write, in a form that the provider accepts after this request.
+    pub(crate) fn assistant_message(&self, text: &str) -> Json {
+        match self.api {
+            Api::Messages => text_message("assistant", "text", text).into(),
+            Api::Responses => text_message("assistant", "output_text", text).with("type", "message").into(),
+            Api::Chat => chat::acceptable(message("assistant", text.into()), self),
+        }
+    }
+}
+
+fn message(role: &str, content: Json) -> Object {
+    Object::default().with("role", role).with("content", content)
+}
+
+fn text_message(role: &str, part: &str, text: &str) -> Object {
+    message(role, Json::array([&Object::typed(part).with("text", text).into()]))
+}
+
+fn role_kind(entry: &Object) -> Kind {
+    match entry.text("role").as_deref() {
+        Some("system" | "developer") => Kind::System,
+        Some("user") => Kind::User,
+        Some("assistant") => Kind::Assistant,
+        Some("tool" | "function") => Kind::ToolResult,
+        _ => Kind::Other,
+    }
+}
+
+/// The joined `text` of those parts that have this type.
+fn text_of(parts: &[Json], kind: &str) -> String {
+    parts
+        .iter()
+        .map(Json::object)
+        .filter(|part| part.is("type", kind))
+        .filter_map(|part| part.string("text"))
+        .collect()
+}
+
+/// Tool arguments that travel as JSON inside a string. Text that is no JSON stays a string.
+fn arguments(encoded: Option<&Json>) -> Json {
+    let Some(encoded) = encoded else { return Object::default().into() };
+    let parsed = encoded.text().and_then(|text| Json::parse(text.into_owned().into()).ok());
+    parsed.unwrap_or_else(|| encoded.clone())
+}
+
+/// The error in a body or an event: nested under `error`, or flat in an event of that type.
+pub(crate) fn failure(body: &Object) -> Option<Failure> {
+    let error = match body.get("error") {
+        Some(text) if text.is_string() => Object::default().with("message", text.clone()),
+        Some(nested) if nested.is_object() => nested.object(),
+        _ if body.is("type", "error") => body.clone(),
+        _ => return None,
+    };
+    let code = error.object("details").string("error_code").or(error.string("code")).or(error.string("type"));
+    Some(Failure { code, message: error.string("message").unwrap_or_default() })
+}
+
+/// A reply's content while it arrives.
+#[derive(Debug, Clone)]
+pub(crate) enum Draft {
+    Messages(messages::Draft),
+    Responses(responses::Draft),
+    Chat(chat::Draft),
+}
+
+impl Draft {
+    pub fn new(api: Api) -> Self {
+        match api {
+            Api::Messages => Self::Messages(Default::default()),
+            Api::Responses => Self::Responses(Default::default()),
+            Api::Chat => Self::Chat(Default::default()),
+        }
+    }
+
+    pub fn event(&mut self, event: &Object, progress: &mut Progress) -> Option<Json> {
+        match self {
+            Self::Messages(draft) => draft.event(event, progress),
+            Self::Responses(draft) => draft.event(event, progress),
+            Self::Chat(draft) => draft.chunk(event, progress),
+        }
+    }
+
+    pub fn whole(&mut self, body: &Object, progress: &mut Progress) {
+        match self {
+            Self::Messages(draft) => draft.whole(body, progress),
+            Self::Responses(draft) => draft.whole(body, progress),
+            Self::Chat(draft) => drop(draft.chunk(body, progress)),
+        }
+    }
+
+    pub fn replay(&self, request: &Request) -> Option<Replay> {
+        match self {
+            Self::Messages(draft) => draft.replay(),
+            Self::Responses(draft) => draft.replay(request),
+            Self::Chat(draft) => draft.replay(request),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        match self {
+            Self::Messages(draft) => draft.text(),
+            Self::Responses(draft) => draft.text(),
+            Self::Chat(draft) => draft.text(),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Chat Completions. A reply is one assistant message; of several choices, the first is followed.
+
+use std::collections::BTreeMap;
+
+use super::growing::Growing;
+use super::responses::inclusive_tokens;
+use super::{ToolResult, arguments, message};
+use crate::json::{Json, Object};
+use crate::reply::{End, Progress, Replay, ToolCall};
+use crate::request::{Kind, Request};
+use crate::usage::{Call, Usage};
+
+const REASONING: &str = "reasoning_content";
+const TEXTS: [&str; 5] = ["content", "refusal", REASONING, "reasoning", "reasoning_text"];
+
+pub fn tool_result(result: &ToolResult<'_>) -> Json {
+    message("tool", result.text.as_str().into()).with("tool_call_id", result.call.id.clone()).into()
+}
+
+/// DeepSeek and its like refuse an assistant turn without reasoning once tools are in use, but take an empty one.
+pub fn acceptable(message: Object, request: &Request) -> Json {
+    let last_turn = request.history.iter().rfind(|item| item.kind == Kind::Assistant);
+    let wanted = last_turn.is_some_and(|item| item.json.object().get(REASONING).is_some())
+        || request.model().is_some_and(|model| model.starts_with("deepseek") && !model.contains('/'));
+    if wanted && message.get(REASONING).is_none() { message.with(REASONING, "") } else { message }.into()
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Draft {
+    message: Growing,
+    /// Each call, and the `function` or `custom` object inside it.
+    calls: BTreeMap<u64, (Growing, Growing)>,
+    /// OpenRouter's signed reasoning, which must be sent back.
+    details: Vec<Growing>,
+    truncated: bool,
+}
+
+impl Draft {
+    /// Takes a streamed chunk, or a whole body, which has the same shape with `message` for `delta`.
+    pub fn chunk(&mut self, chunk: &Object, progress: &mut Progress) -> Option<Json> {
+        progress.begun |= chunk.get("choices").is_some();
+        if progress.model.is_none() {
+            progress.model = chunk.string("model").filter(|model| !model.is_empty());
+        }
+        let choices = chunk.elements("choices");
+        let choice = choices.iter().map(Json::object).find(|choice| choice.count("index").unwrap_or(0) == 0);
+        let choice = choice.unwrap_or_default();
+        if let Some(reported) = chunk.get("usage").or(choice.get("usage")) {
+            progress.usage = usage(&reported.object(), chunk).or(progress.usage.take());
+        }
+        let delta = choice.get("delta").or(choice.get("message")).map(Json::object).unwrap_or_default();
+        TEXTS.iter().for_each(|key| self.message.append(key, delta.get(key)));
+        delta.elements("tool_calls").iter().for_each(|call| self.grow_call(call.object()));
+        delta.elements("reasoning_details").iter().for_each(|detail| self.grow_detail(detail.object()));
+        if let Some(reason) = choice.text("finish_reason").filter(|reason| !reason.is_empty()) {
+            self.truncated = matches!(&*reason, "length" | "content_filter");
+            progress.end.get_or_insert(if self.truncated { End::Truncated } else { End::Finished });
+        }
+        delta.get("content").filter(|text| text.is_string()).cloned()
+    }
+
+    fn grow_call(&mut self, piece: Object) {
+        // Without an index, an id opens a new call and anything else continues the last.
+        let next = self.calls.len() as u64;
+        let index = piece.count("index").unwrap_or(if piece.get("id").is_some() {
+            next
+        } else {
+            next.saturating_sub(1)
+        });
+        let (call, inner) = self.calls.entry(index).or_default();
+        inner.merge(&piece.object("function"), &["arguments"]);
+        inner.merge(&piece.object("custom"), &["input"]);
+        call.merge(&piece.without(&["index", "function", "custom"]), &[]);
+    }
+
+    fn grow_detail(&mut self, piece: Object) {
+        let continues = |last: &Growing| {
+            piece.get("data").is_none()
+                && ["type", "index"].iter().all(|key| last.object.get(key) == piece.get(key))
+        };
+        match self.details.last_mut().filter(|last| continues(last)) {
+            Some(last) => last.merge(&piece, &["text", "summary"]),
+            None => self.details.push(Growing::new(piece)),
+        }
+    }
+
+    pub fn replay(&self, request: &Request) -> Option<Replay> {
+        let mut turn = message("assistant", Json::NULL);
+        turn.update(&self.message.build());
+        let (mut entries, mut calls) = (Vec::<Json>::new(), Vec::new());
+        for (call, inner) in self.calls.values() {
+            let (call, inner) = (call.build(), inner.build());
+            let kind = call.string("type").unwrap_or_else(|| "function".into());
+            let input = inner.get("input").cloned().unwrap_or_else(|| arguments(inner.get("arguments")));
+            if self.truncated && !input.is_object() {
+                continue;
+            }
+            calls.push(ToolCall {
+                id: call.get("id")?.clone(),
+                name: inner.string("name")?,
+                kind: kind.clone(),
+                input,
+            });
+            entries.push(call.with("type", kind.as_str()).with(&kind, inner).into());
+        }
+        if turn.get("content").is_none_or(|text| text.is("")) {
+            turn.set("content", Json::NULL);
+            calls.first()?;
+        }
+        if !entries.is_empty() {
+            turn.set("tool_calls", Json::array(&entries));
+        }
+        if !self.details.is_empty() {
+            let details: Vec<Json> = self.details.iter().map(|detail| detail.build().into()).collect();
+            turn.set("reasoning_details", Json::array(&details));
+        }
+        Some(Replay { items: vec![acceptable(turn, request)], calls })
+    }
+
+    pub fn text(&self) -> String {
+        self.message.build().string("content").unwrap_or_default()
+    }
+}
+
+fn usage(usage: &Object, chunk: &Object) -> Option<Usage> {
+    let details = usage.object("prompt_tokens_details");
+    let read = (details.count("cached_tokens"))
+        .or(usage.count("prompt_cache_hit_tokens"))
+        .or(usage.count("cached_tokens"))
+        .or_else(|| chunk.object("timings").count("cache_n"));
+    let tokens =
+        inclusive_tokens(usage.count("prompt_tokens")?, read, &details, usage.count("completion_tokens"));
+    Some(Usage {
+        calls: vec![Call { tokens, model: None }],
+        service_tier: chunk.string("service_tier"),
+        reported_cost: usage.get("cost").and_then(Json::number),
+        ..Usage::default()
+    })
+}

@@ -1,0 +1,47 @@
+//! An object whose strings arrive in pieces.
+//!
+//! Pieces are joined while still escaped, so a surrogate pair that is split between two events stays a pair.
+
+use crate::json::{Json, Object};
+
+#[derive(Debug, Clone, Default)]
+pub struct Growing {
+    pub object: Object,
+    strings: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Growing {
+    pub fn new(object: Object) -> Self {
+        Self { object, strings: Vec::new() }
+    }
+
+    /// Appends `piece`, if it is a string, to the member `key`.
+    pub fn append(&mut self, key: &'static str, piece: Option<&Json>) {
+        let Some(piece) = piece.and_then(Json::escaped) else { return };
+        match self.strings.iter_mut().find(|(name, _)| *name == key) {
+            Some((_, text)) => text.extend_from_slice(piece),
+            None => {
+                let start = self.object.get(key).and_then(Json::escaped).unwrap_or_default();
+                self.strings.push((key, [start, piece].concat()));
+            }
+        }
+    }
+
+    /// Appends the strings of `delta` that are named in `joined`, and takes over its other members.
+    pub fn merge(&mut self, delta: &Object, joined: &[&'static str]) {
+        for (key, value) in delta.members().filter(|(_, value)| **value != Json::NULL) {
+            let name = key.text().unwrap_or_default();
+            match joined.iter().find(|joined| **joined == name) {
+                Some(name) if value.is_string() => self.append(name, Some(value)),
+                // Some servers repeat ids and names as empty strings in later pieces.
+                _ if value.is("") && self.object.get(&name).is_some() => {}
+                _ => self.object.set(&name, value.clone()),
+            }
+        }
+    }
+
+    pub fn build(&self) -> Object {
+        let joined = self.strings.iter().map(|(key, text)| (*key, Json::from_escaped(text)));
+        joined.fold(self.object.clone(), |object, (key, text)| object.with(key, text))
+    }
+}

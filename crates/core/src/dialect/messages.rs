@@ -1,0 +1,197 @@
+//! Anthropic Messages. A reply is one assistant message made of blocks.
+
+use std::collections::BTreeMap;
+
+use super::growing::Growing;
+use super::{ToolResult, message, role_kind, text_of};
+use crate::json::{Json, Object, unescape};
+use crate::reply::{End, Progress, Replay, ToolCall};
+use crate::request::Kind;
+use crate::usage::{Call, Tokens, Usage};
+
+pub fn kind(entry: &Object) -> Kind {
+    let starts_with =
+        |kind: &str| entry.elements("content").first().is_some_and(|block| block.object().is("type", kind));
+    match role_kind(entry) {
+        Kind::System
+            if entry
+                .get("content")
+                .is_none_or(|content| content.is_array() && content.elements().is_empty()) =>
+        {
+            Kind::Configuration
+        }
+        Kind::User if starts_with("tool_result") => Kind::ToolResult,
+        kind => kind,
+    }
+}
+
+pub fn tool_results(results: &[ToolResult<'_>]) -> Option<Json> {
+    let block = |result: &ToolResult<'_>| {
+        let is_error = if result.is_error { Json::TRUE } else { Json::FALSE };
+        let block = Object::typed("tool_result").with("tool_use_id", result.call.id.clone());
+        block.with("content", result.text.as_str()).with("is_error", is_error).into()
+    };
+    let blocks: Vec<Json> = results.iter().map(block).collect();
+    (!blocks.is_empty()).then(|| message("user", Json::array(&blocks)).into())
+}
+
+pub fn error_body(status: u16, code: &str, text: &str) -> Json {
+    let kind = match status {
+        403 => "permission_error",
+        404 => "not_found_error",
+        413 => "request_too_large",
+        500.. => "api_error",
+        _ => "invalid_request_error",
+    };
+    let details = Object::default().with("error_code", code);
+    Object::typed("error")
+        .with("error", Object::typed(kind).with("message", text).with("details", details))
+        .into()
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Draft {
+    blocks: BTreeMap<u64, Growing>,
+    /// Later events restate only some of its fields.
+    usage: Object,
+    stop_reason: Option<String>,
+}
+
+/// Holds a tool's input while it is still text. It is no field of the API.
+const PARTIAL_INPUT: &str = "partial_json";
+
+impl Draft {
+    pub fn event(&mut self, event: &Object, progress: &mut Progress) -> Option<Json> {
+        let index = event.count("index").unwrap_or_default();
+        match &*event.text("type")? {
+            "message_start" => self.start(&event.object("message"), progress),
+            "content_block_start" => {
+                let block = event.object("content_block");
+                let text = block.get("text").filter(|text| !text.is("")).cloned();
+                self.blocks.insert(index, Growing::new(block));
+                return text;
+            }
+            "content_block_delta" => return grow(self.blocks.get_mut(&index)?, event.object("delta")),
+            "message_delta" => {
+                self.stop_reason = event.object("delta").string("stop_reason").or(self.stop_reason.take());
+                self.usage.update(&event.object("usage"));
+                progress.usage = usage(&self.usage);
+            }
+            "message_stop" => self.stop(progress),
+            _ => {}
+        }
+        None
+    }
+
+    pub fn whole(&mut self, body: &Object, progress: &mut Progress) {
+        if body.get("content").is_some() {
+            self.start(body, progress);
+            self.stop(progress);
+        }
+    }
+
+    fn start(&mut self, message: &Object, progress: &mut Progress) {
+        let blocks = message.elements("content").into_iter().map(|block| Growing::new(block.object()));
+        self.blocks = (0..).zip(blocks).collect();
+        self.stop_reason = message.string("stop_reason");
+        self.usage = message.object("usage");
+        let (handle, model) = (message.string("id"), message.string("model"));
+        *progress = Progress { handle, model, begun: true, end: None, usage: usage(&self.usage) };
+    }
+
+    fn stop(&self, progress: &mut Progress) {
+        let cut = matches!(
+            self.stop_reason.as_deref(),
+            Some(
+                "max_tokens" | "model_context_window_exceeded" | "server_timeout" | "refusal" | "pause_turn"
+            )
+        );
+        progress.end.get_or_insert(if cut { End::Truncated } else { End::Finished });
+    }
+
+    pub fn replay(&self) -> Option<Replay> {
+        // A paused turn ends in a server tool's call, which only the same turn can finish.
+        if self.stop_reason.as_deref() == Some("pause_turn") {
+            return None;
+        }
+        let mut blocks: Vec<Object> = self.blocks.values().filter_map(finished).collect();
+        while blocks
+            .last()
+            .is_some_and(|block| block.is("type", "thinking") || block.is("type", "redacted_thinking"))
+        {
+            blocks.pop();
+        }
+        let calls =
+            blocks.iter().filter(|block| block.is("type", "tool_use")).filter_map(tool_call).collect();
+        let blocks: Vec<Json> = blocks.into_iter().map(Json::from).collect();
+        (!blocks.is_empty())
+            .then(|| Replay { items: vec![message("assistant", Json::array(&blocks)).into()], calls })
+    }
+
+    pub fn text(&self) -> String {
+        text_of(&self.blocks.values().map(|block| block.build().into()).collect::<Vec<_>>(), "text")
+    }
+}
+
+fn grow(block: &mut Growing, delta: Object) -> Option<Json> {
+    if let Some(citation) = delta.get("citation") {
+        let citations = block.object.elements("citations");
+        block.object.set("citations", Json::array(citations.iter().chain([citation])));
+        return None;
+    }
+    let delta = delta.without(&["type", "estimated_tokens"]);
+    block.merge(&delta, &["text", "thinking", "content", PARTIAL_INPUT]);
+    delta.get("text").cloned()
+}
+
+/// A block as input, unless the API would refuse it: empty text, or a call whose input was cut off.
+fn finished(block: &Growing) -> Option<Object> {
+    let mut block = block.build();
+    if let Some(input) = block.get(PARTIAL_INPUT).filter(|input| input.is_string() && !input.is("")) {
+        block.set("input", Json::parse(unescape(input.bytes()).into_owned().into()).ok()?);
+    }
+    let blank = block.is("type", "text") && block.text("text").is_none_or(|text| text.trim().is_empty());
+    (!blank).then(|| block.without(&[PARTIAL_INPUT]))
+}
+
+fn tool_call(block: &Object) -> Option<ToolCall> {
+    let input = block.get("input").cloned().unwrap_or_else(|| Object::default().into());
+    Some(ToolCall {
+        id: block.get("id")?.clone(),
+        name: block.string("name")?,
+        kind: "tool_use".into(),
+        input,
+    })
+}
+
+fn usage(usage: &Object) -> Option<Usage> {
+    usage.count("input_tokens").or(usage.count("output_tokens"))?;
+    // The top-level counts leave out compaction and other side calls; the iterations list them all.
+    let mut calls: Vec<Call> =
+        usage.elements("iterations").iter().map(|entry| call(&entry.object())).collect();
+    if calls.is_empty() {
+        calls.push(call(usage));
+    }
+    Some(Usage {
+        calls,
+        service_tier: usage.string("service_tier"),
+        speed: usage.string("speed"),
+        region: usage.string("inference_geo"),
+        searches: usage.object("server_tool_use").count("web_search_requests").unwrap_or(0),
+        reported_cost: usage.get("cost").and_then(Json::number),
+    })
+}
+
+fn call(usage: &Object) -> Call {
+    let count = |key| usage.count(key).unwrap_or(0);
+    let cache_write = count("cache_creation_input_tokens");
+    let long = usage.object("cache_creation").count("ephemeral_1h_input_tokens").unwrap_or(0);
+    let tokens = Tokens {
+        input: count("input_tokens"),
+        cache_read: count("cache_read_input_tokens"),
+        cache_write,
+        cache_write_long: long.min(cache_write),
+        output: count("output_tokens"),
+    };
+    Call { tokens, model: usage.string("model") }
+}

@@ -1,0 +1,261 @@
+//! JSON as shared byte slices: read without a round trip, and edited by splicing.
+//!
+//! A [`Json`] always holds exactly one well-formed value. Lone surrogates, repeated keys, huge numbers and any
+//! depth of nesting are all well formed here, because judging them is the provider's business.
+
+mod cursor;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use bytes::Bytes;
+use serde::Deserializer as _;
+
+pub(crate) use cursor::{Cursor, value_length};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("expected {expected} at byte {offset}")]
+pub struct SyntaxError {
+    pub expected: &'static str,
+    pub offset: usize,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Json(Bytes);
+
+impl Json {
+    pub const NULL: Self = Self::literal("null");
+    pub const TRUE: Self = Self::literal("true");
+    pub const FALSE: Self = Self::literal("false");
+
+    pub fn parse(bytes: Bytes) -> Result<Self, SyntaxError> {
+        let mut cursor = Cursor::new(&bytes);
+        let value = cursor.value()?;
+        cursor.finish().map(|()| value)
+    }
+
+    /// JSON written in this crate's source.
+    pub(crate) const fn literal(text: &'static str) -> Self {
+        Self(Bytes::from_static(text.as_bytes()))
+    }
+
+    pub fn string(text: &str) -> Self {
+        Self(serde_json::to_vec(text).expect("a string always serialises").into())
+    }
+
+    /// A string from the joined [`escaped`](Self::escaped) contents of other strings.
+    pub(crate) fn from_escaped(content: &[u8]) -> Self {
+        Self([b"\"", content, b"\""].concat().into())
+    }
+
+    pub fn array<'a>(values: impl IntoIterator<Item = &'a Json>) -> Self {
+        let mut out = vec![b'['];
+        for value in values {
+            if out.len() > 1 {
+                out.push(b',');
+            }
+            out.extend_from_slice(&value.0);
+        }
+        out.push(b']');
+        Self(out.into())
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.0
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.0[0] == b'['
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.0[0] == b'{'
+    }
+
+    pub fn is_string(&self) -> bool {
+        self.0[0] == b'"'
+    }
+
+    /// The members of an object; none for any other value.
+    pub fn object(&self) -> Object {
+        Object::parse(&self.0).unwrap_or_default()
+    }
+
+    /// The elements of an array; none for any other value.
+    pub fn elements(&self) -> Vec<Json> {
+        let mut elements = Vec::new();
+        let _ = Cursor::new(&self.0).array(|cursor| cursor.value().map(|value| elements.push(value)));
+        elements
+    }
+
+    /// What stands between a string's quotes.
+    pub(crate) fn escaped(&self) -> Option<&[u8]> {
+        self.is_string().then(|| &self.0[1..self.0.len() - 1])
+    }
+
+    /// A string's text, with U+FFFD for whatever is not Unicode.
+    pub fn text(&self) -> Option<Cow<'_, str>> {
+        Some(match self.is_string().then(|| unescape(&self.0))? {
+            Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+            Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        })
+    }
+
+    /// Whether this is the string `text`, however it is escaped.
+    pub fn is(&self, text: &str) -> bool {
+        self.is_string() && self.0.len() >= text.len() + 2 && *unescape(&self.0) == *text.as_bytes()
+    }
+
+    pub fn number<T: std::str::FromStr>(&self) -> Option<T> {
+        str::from_utf8(&self.0).ok()?.parse().ok()
+    }
+}
+
+impl From<&str> for Json {
+    fn from(text: &str) -> Self {
+        Self::string(text)
+    }
+}
+
+impl From<u64> for Json {
+    fn from(number: u64) -> Self {
+        Self(number.to_string().into())
+    }
+}
+
+impl From<Object> for Json {
+    fn from(object: Object) -> Self {
+        let size = object.0.iter().map(|(key, value)| key.0.len() + value.0.len() + 2).sum::<usize>();
+        let mut out = Vec::with_capacity(size + 2);
+        out.push(b'{');
+        for (key, value) in &object.0 {
+            if out.len() > 1 {
+                out.push(b',');
+            }
+            out.extend_from_slice(&key.0);
+            out.push(b':');
+            out.extend_from_slice(&value.0);
+        }
+        out.push(b'}');
+        Self(out.into())
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&String::from_utf8_lossy(&self.0))
+    }
+}
+
+/// Decodes a well-formed string literal without loss: a lone surrogate becomes its three WTF-8 bytes.
+pub(crate) fn unescape(literal: &[u8]) -> Cow<'_, [u8]> {
+    struct Collect;
+    impl serde::de::Visitor<'_> for Collect {
+        type Value = Vec<u8>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Vec<u8>, E> {
+            Ok(bytes.to_vec())
+        }
+    }
+    let content = &literal[1..literal.len() - 1];
+    if !content.contains(&b'\\') {
+        return content.into();
+    }
+    serde_json::Deserializer::from_slice(literal)
+        .deserialize_bytes(Collect)
+        .map_or(content.into(), Cow::Owned)
+}
+
+/// An object's members in their original order. Of a repeated key, the last counts.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Object(Vec<(Json, Json)>);
+
+impl Object {
+    pub fn parse(bytes: &Bytes) -> Result<Self, SyntaxError> {
+        let mut object = Self::default();
+        let mut cursor = Cursor::new(bytes);
+        cursor.object(|key, cursor| cursor.value().map(|value| object.push(key, value)))?;
+        cursor.finish().map(|()| object)
+    }
+
+    /// A new object whose first member is `"type": kind`.
+    pub fn typed(kind: &str) -> Self {
+        Self::default().with("type", kind)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&Json, &Json)> {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+
+    /// A member's value; null counts as absent.
+    pub fn get(&self, key: &str) -> Option<&Json> {
+        self.0
+            .iter()
+            .rfind(|(name, _)| name.is(key))
+            .map(|(_, value)| value)
+            .filter(|value| **value != Json::NULL)
+    }
+
+    pub fn is(&self, key: &str, text: &str) -> bool {
+        self.get(key).is_some_and(|value| value.is(text))
+    }
+
+    pub fn text(&self, key: &str) -> Option<Cow<'_, str>> {
+        self.get(key)?.text()
+    }
+
+    pub fn string(&self, key: &str) -> Option<String> {
+        self.text(key).map(Cow::into_owned)
+    }
+
+    pub fn count(&self, key: &str) -> Option<u64> {
+        self.get(key)?.number()
+    }
+
+    /// The members of a member; none if it is absent or no object.
+    pub fn object(&self, key: &str) -> Object {
+        self.get(key).map(Json::object).unwrap_or_default()
+    }
+
+    /// The elements of a member; none if it is absent or no array.
+    pub fn elements(&self, key: &str) -> Vec<Json> {
+        self.get(key).map(Json::elements).unwrap_or_default()
+    }
+
+    pub(crate) fn push(&mut self, key: Json, value: Json) {
+        self.0.push((key, value));
+    }
+
+    /// Replaces a member in place, or appends it.
+    pub fn set(&mut self, key: &str, value: impl Into<Json>) {
+        match self.0.iter_mut().rfind(|(name, _)| name.is(key)) {
+            Some((_, slot)) => *slot = value.into(),
+            None => self.push(key.into(), value.into()),
+        }
+    }
+
+    pub fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
+        self.set(key, value);
+        self
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.0.retain(|(name, _)| !name.is(key));
+    }
+
+    pub fn without(mut self, keys: &[&str]) -> Self {
+        keys.iter().for_each(|key| self.remove(key));
+        self
+    }
+
+    /// Takes over every member of `newer` that is not null.
+    pub(crate) fn update(&mut self, newer: &Object) {
+        for (key, value) in newer.members().filter(|(_, value)| **value != Json::NULL) {
+            self.set(&key.text().unwrap_or_default(), value.clone());
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! A provider's reply, assembled from its events or its whole body.
+//!
+//! Events that are not understood are skipped: a reply only counts as ended when the provider said so.
+
+use bytes::Bytes;
+
+use crate::dialect::{Api, Draft, failure};
+use crate::json::{Json, Object};
+use crate::request::Request;
+use crate::usage::Usage;
+
+/// A provider's error, in a status or inside a stream.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Failure {
+    /// The most specific code or type that it gave.
+    pub code: Option<String>,
+    /// May quote the prompt or a handle, so it is never stored.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum End {
+    Finished,
+    /// The model was stopped, by the output limit for instance.
+    Truncated,
+    Failed(Failure),
+}
+
+/// A call that the client is expected to answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ToolCall {
+    pub id: Json,
+    pub name: String,
+    /// The item type of the call, which decides the type of its result.
+    pub(crate) kind: String,
+    /// An object, or a string for a tool that takes free text.
+    pub input: Json,
+}
+
+/// A reply as valid input for the next request.
+#[derive(Debug, Clone, Default)]
+pub struct Replay {
+    pub items: Vec<Json>,
+    pub calls: Vec<ToolCall>,
+}
+
+/// What all dialects learn about a reply besides its content.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Progress {
+    /// The provider's handle for it. Never shown or stored.
+    pub handle: Option<String>,
+    /// The model that answered, which a fallback may have changed.
+    pub model: Option<String>,
+    /// The first event has arrived, so the request's cache entry can be read.
+    pub begun: bool,
+    pub end: Option<End>,
+    pub usage: Option<Usage>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Reply {
+    pub progress: Progress,
+    draft: Draft,
+    size: usize,
+}
+
+impl Reply {
+    pub fn new(api: Api) -> Self {
+        Self { progress: Progress::default(), draft: Draft::new(api), size: 0 }
+    }
+
+    /// Takes the data of one event, and returns the text that it adds to the answer, as a JSON string.
+    pub fn event(&mut self, data: &Bytes) -> Option<Json> {
+        let event = &Object::parse(data).ok()?;
+        self.size += data.len();
+        if let Some(failure) = failure(event) {
+            self.progress.end = Some(End::Failed(failure));
+            return None;
+        }
+        self.draft.event(event, &mut self.progress)
+    }
+
+    /// Takes the body of a reply that was not streamed, or of a refusal.
+    pub fn whole(&mut self, status: u16, body: &Bytes) {
+        let object = Object::parse(body).unwrap_or_default();
+        self.size += body.len();
+        let refusal = || {
+            let start = &body[..body.len().min(500)];
+            Failure { code: None, message: String::from_utf8_lossy(start).trim().to_owned() }
+        };
+        match failure(&object).or_else(|| (!(200..300).contains(&status)).then(refusal)) {
+            Some(failure) => self.progress.end = Some(End::Failed(failure)),
+            None => self.draft.whole(&object, &mut self.progress),
+        }
+    }
+
+    /// An upper bound on the bytes that holding this reply costs.
+    pub fn footprint(&self) -> usize {
+        self.size
+    }
+
+    pub fn succeeded(&self) -> bool {
+        matches!(self.progress.end, Some(End::Finished | End::Truncated))
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.progress.end {
+            Some(End::Failed(failure)) => Some(failure),
+            _ => None,
+        }
+    }
+
+    /// The reply as history entries that may follow `request`. `None` if it is unfinished or leaves nothing valid.
+    pub fn replay(&self, request: &Request) -> Option<Replay> {
+        self.succeeded()
+            .then(|| self.draft.replay(request))
+            .flatten()
+            .filter(|replay| !replay.items.is_empty())
+    }
+
+    /// The answer's visible text so far.
+    pub fn text(&self) -> String {
+        self.draft.text()
+    }
+}

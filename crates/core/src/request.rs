@@ -1,0 +1,177 @@
+//! A request body, split into slices of its own bytes.
+//!
+//! An agent's next request mostly repeats its last, so [`Request::parse`] first compares each item's bytes with
+//! those at the same place in a predecessor, and parses and hashes only what differs. The predecessor changes the
+//! work done, never the result.
+
+use bytes::Bytes;
+
+use crate::dialect::Api;
+use crate::digest::Digest;
+use crate::json::{Cursor, Json, Object, SyntaxError};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ParseError {
+    #[error("it is not a JSON object: {0}")]
+    Syntax(#[from] SyntaxError),
+    #[error("it has no `{0}` list")]
+    NoHistory(&'static str),
+}
+
+/// The part that an item plays, in all three APIs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// A system or developer message, or a block of the system prompt.
+    System,
+    /// Tool declarations.
+    Tools,
+    /// A change of options, such as effort, with no text.
+    Configuration,
+    User,
+    /// Anything the model produced: text, reasoning or a call.
+    Assistant,
+    ToolResult,
+    Compaction,
+    CompactionTrigger,
+    Other,
+}
+
+/// One tool, system block or history entry.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Item {
+    pub json: Json,
+    pub digest: Digest,
+    pub kind: Kind,
+    /// How many of the request's limited cache markers it carries.
+    pub markers: u8,
+}
+
+impl Item {
+    /// A history entry.
+    pub fn new(api: Api, json: Json) -> Self {
+        Self::of_kind(api.kind(&json.object()), json)
+    }
+
+    fn of_kind(kind: Kind, json: Json) -> Self {
+        Self { digest: Digest::of_item(&json), kind, markers: crate::dialect::markers::count(&json), json }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Request {
+    pub api: Api,
+    /// Every top-level member in its order. The history's slot holds null; its entries are in `history`.
+    pub fields: Object,
+    /// Views of the matching `fields`, which are what gets written.
+    pub tools: Vec<Item>,
+    pub system: Vec<Item>,
+    pub history: Vec<Item>,
+    /// A few short runs of the body, spread evenly, with their offsets.
+    landmarks: Vec<(usize, [u8; LANDMARK])>,
+}
+
+const LANDMARK: usize = 48;
+
+impl Request {
+    pub fn parse(api: Api, body: &Bytes, predecessor: Option<&Request>) -> Result<Self, ParseError> {
+        let empty = Self {
+            api,
+            fields: Object::default(),
+            tools: vec![],
+            system: vec![],
+            history: vec![],
+            landmarks: vec![],
+        };
+        let known = predecessor.filter(|request| request.api == api).unwrap_or(&empty);
+        let (mut request, mut has_history) = (empty.clone(), false);
+        let mut cursor = Cursor::new(body);
+        cursor.object(|key, cursor| {
+            let value = if key.is(api.history_key()) {
+                let (list, items) = split(cursor, &known.history, |json| Item::new(api, api.entry(json)))?;
+                (request.history, has_history) = (items, list.is_array() || list.is_string());
+                Json::NULL
+            } else if key.is(api.tools_key()) {
+                let (list, items) = split(cursor, &known.tools, |json| Item::of_kind(Kind::Tools, json))?;
+                request.tools = items;
+                list
+            } else if api.system_key().is_some_and(|name| key.is(name)) {
+                let item = |json| Item::of_kind(Kind::System, api.system_block(json));
+                let (list, items) = split(cursor, &known.system, item)?;
+                request.system = items;
+                list
+            } else {
+                cursor.value()?
+            };
+            request.fields.push(key, value);
+            Ok(())
+        })?;
+        cursor.finish()?;
+        if !has_history && request.parent().is_none() {
+            return Err(ParseError::NoHistory(api.history_key()));
+        }
+        let offsets = (1..8).map(|eighth| body.len() / 8 * eighth);
+        request.landmarks =
+            offsets.filter_map(|offset| Some((offset, *body[offset..].first_chunk()?))).collect();
+        Ok(request)
+    }
+
+    pub fn to_bytes(&self) -> Bytes {
+        let history = Json::array(self.history.iter().map(|item| &item.json));
+        Json::from(self.fields.clone().with(self.api.history_key(), history)).bytes().clone()
+    }
+
+    /// Tools, system and history, in the order in which a provider caches them.
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.tools.iter().chain(&self.system).chain(&self.history)
+    }
+
+    /// The bytes that holding this request costs.
+    pub fn footprint(&self) -> usize {
+        let fields: usize = self.fields.members().map(|(_, value)| value.bytes().len()).sum();
+        let history: usize = self.history.iter().map(|item| item.json.bytes().len()).sum();
+        fields + history + self.items().count() * size_of::<Item>()
+    }
+
+    /// How many of this request's landmarks stand at the same place in `body`: a cheap hint for choosing a predecessor.
+    pub fn resemblance(&self, body: &[u8]) -> usize {
+        self.landmarks
+            .iter()
+            .filter(|(offset, bytes)| body.get(*offset..).is_some_and(|rest| rest.starts_with(bytes)))
+            .count()
+    }
+
+    /// How many leading history entries the two requests share.
+    pub fn shared_history(&self, other: &Request) -> usize {
+        self.history.iter().zip(&other.history).take_while(|(a, b)| a.digest == b.digest).count()
+    }
+
+    pub fn declares_tools(&self) -> bool {
+        !self.tools.is_empty() || self.history.iter().any(|item| item.kind == Kind::Tools)
+    }
+}
+
+/// Reads a list, or a string that stands for a list of one, and returns it whole and as items.
+fn split(
+    cursor: &mut Cursor<'_>,
+    known: &[Item],
+    new: impl Fn(Json) -> Item,
+) -> Result<(Json, Vec<Item>), SyntaxError> {
+    let mut items = Vec::with_capacity(known.len() + 4);
+    let mut next = |cursor: &mut Cursor<'_>| {
+        let repeated = known.get(items.len()).and_then(|item| {
+            let json = cursor.repeat_of(&item.json)?;
+            Some(Item { json, digest: item.digest, kind: item.kind, markers: item.markers })
+        });
+        items.push(match repeated {
+            Some(item) => item,
+            None => new(cursor.value()?),
+        });
+        Ok(())
+    };
+    if cursor.peek() == Some(b'[') {
+        let list = cursor.array(&mut next)?;
+        return Ok((list, items));
+    }
+    let value = cursor.value()?;
+    Ok((value.clone(), value.is_string().then(|| new(value)).into_iter().collect()))
+}

@@ -1,0 +1,123 @@
+//! The control API's routes. The server has checked the token before any of them runs.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{FromRequest, State as Shared};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures_util::{Stream, StreamExt, stream};
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use serde::Serialize;
+use sidewire_api::{Ask, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, Status};
+use tokio::sync::mpsc;
+
+use crate::aside;
+use crate::state::State;
+
+pub fn router(state: Arc<State>) -> Router {
+    let routes = Router::new()
+        .route("/status", get(status))
+        .route("/routes", post(route))
+        .route("/launches", post(attach))
+        .route("/asides", post(ask))
+        .route("/stop", post(stop));
+    let unknown = async || {
+        Refused(StatusCode::NOT_FOUND, "the running gateway does not know this call; if it is older than this program, end it with `sidewire stop`".into())
+    };
+    Router::new().nest(PREFIX, routes).fallback(unknown).with_state(state)
+}
+
+pub struct Refused(pub StatusCode, pub String);
+
+impl Refused {
+    fn invalid(message: impl Into<String>) -> Self {
+        Self(StatusCode::BAD_REQUEST, message.into())
+    }
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        (self.0, Json(Refusal { message: self.1 })).into_response()
+    }
+}
+
+/// A JSON body, refused in the API's own shape if it is malformed.
+struct Input<T>(T);
+
+impl<S: Send + Sync, T> FromRequest<S> for Input<T>
+where
+    Json<T>: FromRequest<S, Rejection = JsonRejection>,
+{
+    type Rejection = Refused;
+
+    async fn from_request(request: axum::extract::Request, state: &S) -> Result<Self, Refused> {
+        let Json(value) = Json::from_request(request, state)
+            .await
+            .map_err(|error| Refused(error.status(), error.body_text()))?;
+        Ok(Self(value))
+    }
+}
+
+/// A response that carries one JSON document a line.
+fn lines<T: Serialize>(events: impl Stream<Item = T> + Send + 'static) -> Response {
+    let lines = events.map(|event| {
+        let line = serde_json::to_string(&event).expect("the API's types have only string keys");
+        Ok::<_, Infallible>(line + "\n")
+    });
+    ([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
+}
+
+/// `first` at once; then the stream stays open until `last` resolves.
+fn held_open<T: Serialize + Send + 'static>(
+    first: T,
+    last: impl Future<Output = Option<T>> + Send + 'static,
+) -> Response {
+    lines(stream::iter([first]).chain(stream::once(last).filter_map(async |event| event)))
+}
+
+async fn status(Shared(state): Shared<Arc<State>>) -> Json<Status> {
+    Json(state.status().await)
+}
+
+async fn route(
+    Shared(state): Shared<Arc<State>>,
+    Input(request): Input<RouteRequest>,
+) -> Result<Json<Route>, Refused> {
+    state.routes.resolve(&state.settings(), request.url).map(Json).map_err(Refused::invalid)
+}
+
+async fn attach(
+    Shared(state): Shared<Arc<State>>,
+    Input(launch): Input<Launch>,
+) -> Result<Response, Refused> {
+    if launch.id.is_empty() || !launch.id.chars().all(|c| c.is_ascii_alphanumeric()) {
+        return Err(Refused::invalid("a launch's id must be letters and digits"));
+    }
+    let attachment = state.launches.attach(launch);
+    Ok(held_open(LaunchEvent::Attached, async move {
+        let _attachment = attachment;
+        state.closing.cancelled().await;
+        state.stopped_by_user.is_cancelled().then_some(LaunchEvent::Stopping)
+    }))
+}
+
+async fn ask(Shared(state): Shared<Arc<State>>, Input(ask): Input<Ask>) -> Response {
+    let (events, mut received) = mpsc::unbounded_channel();
+    state.work.spawn(aside::run(state.clone(), ask, events));
+    lines(stream::poll_fn(move |context| received.poll_recv(context)))
+}
+
+async fn stop(Shared(state): Shared<Arc<State>>) -> Response {
+    let status = state.status().await;
+    state.stopped_by_user.cancel();
+    state.closing.cancel();
+    held_open(status, async move {
+        state.drained.cancelled().await;
+        None
+    })
+}

@@ -1,0 +1,115 @@
+//! One request to an upstream and what came back, as far as the ledger is concerned.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use http::HeaderMap;
+use jiff::Timestamp;
+use reqwest::Url;
+use sidewire_api::{Launch, Row};
+use sidewire_core::agent::Purpose;
+use sidewire_core::dialect::Api;
+use sidewire_core::reply::Reply;
+use sidewire_core::usage::Usage;
+
+use crate::settings::Settings;
+
+/// Where a request goes, and with which headers. It holds credentials, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Head {
+    pub route: String,
+    pub url: Url,
+    /// As the client sent them, with sidewire's labels.
+    pub headers: HeaderMap,
+    /// `None` for endpoints that carry no conversation.
+    pub api: Option<Api>,
+    pub launch: Option<Arc<Launch>>,
+}
+
+/// Why an exchange is over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// The upstream ended its body properly.
+    Complete,
+    ClientLeft,
+    UpstreamCut,
+    Unreachable,
+    TooLarge,
+}
+
+impl Ending {
+    fn code(self) -> &'static str {
+        match self {
+            Self::Complete => "reply_unfinished",
+            Self::ClientLeft => "client_left",
+            Self::UpstreamCut => "upstream_cut",
+            Self::Unreachable => "upstream_unreachable",
+            Self::TooLarge => "request_too_large",
+        }
+    }
+}
+
+/// A ledger row in the making.
+pub struct Entry {
+    pub row: Row,
+    pub settings: Arc<Settings>,
+    started: Instant,
+}
+
+impl Entry {
+    pub fn new(head: &Head, purpose: Purpose, settings: Arc<Settings>) -> Self {
+        let row = Row {
+            time: Timestamp::now(),
+            purpose: purpose.name().into(),
+            agent: head.launch.as_ref().map(|launch| launch.agent.clone()),
+            directory: head.launch.as_ref().map(|launch| launch.directory.clone()),
+            route: head.route.clone(),
+            api: head.api.map(|api| api.name().into()),
+            transport: "http".into(),
+            ..Row::default()
+        };
+        Self { row, settings, started: Instant::now() }
+    }
+
+    pub fn close(self, ending: Ending, reply: Option<&Reply>) -> Row {
+        let Self { mut row, settings, started } = self;
+        let progress = reply.map(|reply| &reply.progress);
+        // Clients hang up as soon as they have the last event, and a stream can end politely in mid-reply.
+        row.complete = match progress {
+            Some(progress) if progress.end.is_some() => true,
+            Some(progress) if progress.begun => false,
+            _ => ending == Ending::Complete,
+        };
+        let code = reply
+            .and_then(Reply::failure)
+            .map(|failure| failure.code.as_deref().filter(|code| is_code(code)));
+        row.error = code
+            .map(|code| code.unwrap_or("error"))
+            .or((!row.complete).then(|| ending.code()))
+            .map(Into::into);
+        let answered_by = progress.and_then(|progress| progress.model.as_ref());
+        if let Some(usage) = progress.and_then(|progress| progress.usage.as_ref()) {
+            row.usage = Some(shown(usage));
+            let mut models = answered_by.into_iter().chain(&row.model);
+            row.cost_usd = models.find_map(|model| settings.prices.cost(&row.route, model, usage));
+        }
+        row.model = row.model.or(answered_by.cloned()).map(|model| model.chars().take(200).collect());
+        row.duration_ms = started.elapsed().as_millis() as u64;
+        row
+    }
+}
+
+/// Relays put prose in the code field, and prose may quote the prompt.
+fn is_code(text: &str) -> bool {
+    text.len() <= 64 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+}
+
+fn shown(usage: &Usage) -> sidewire_api::Usage {
+    let total = usage.total();
+    sidewire_api::Usage {
+        input: total.input,
+        cache_read: total.cache_read,
+        cache_write: total.cache_write,
+        output: total.output,
+    }
+}

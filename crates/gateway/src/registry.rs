@@ -1,0 +1,199 @@
+//! Follows each exchange from its request to its ledger row, and keeps the conversations up to date.
+//!
+//! Only the analyst's thread touches it. A reply may begin before its request has been read to the end, so every
+//! step works with whichever half is there.
+
+mod basis;
+mod conversation;
+mod matching;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::HeaderMap;
+use sidewire_core::agent::credential::Credential;
+use sidewire_core::agent::{self, Agent, Purpose, Sender};
+use sidewire_core::dialect::Api;
+use sidewire_core::reply::Reply;
+use sidewire_core::request::Request;
+use tokio::sync::watch;
+
+pub use self::basis::{Basis, Lookup};
+use self::conversation::{Conversation, Turn};
+use self::matching::Origin;
+use crate::decode::Decoder;
+use crate::exchange::{Ending, Entry, Head};
+use crate::ledger::Ledger;
+use crate::reading::Reading;
+
+/// Rises with each exchange, so it also orders them.
+pub type ExchangeId = u64;
+
+/// Bounds the work of matching a request, where tiny conversations would never fill the memory budget.
+const MAX_CONVERSATIONS: usize = 1000;
+
+struct Exchange {
+    head: Arc<Head>,
+    entry: Entry,
+    /// Set once the request is understood.
+    asked: Option<(Purpose, Arc<Request>)>,
+    reading: Option<Reading>,
+}
+
+impl Exchange {
+    fn reply(&self) -> Option<&Reply> {
+        self.reading.as_ref().map(|reading| &reading.reply)
+    }
+
+    /// Whether the reply has begun, and whether it has ended.
+    fn stage(&self) -> (bool, bool) {
+        self.reply().map_or((false, false), |reply| (reply.progress.begun, reply.progress.end.is_some()))
+    }
+}
+
+pub struct Registry {
+    exchanges: HashMap<ExchangeId, Exchange>,
+    /// Least recently used first.
+    conversations: Vec<Conversation>,
+    /// Why the newest request that was not understood was not, for an `ask` that finds nothing.
+    last_unread: Option<String>,
+    ledger: Arc<Ledger>,
+    changes: watch::Sender<()>,
+}
+
+impl Registry {
+    pub fn new(ledger: Arc<Ledger>) -> Self {
+        let changes = watch::Sender::new(());
+        Self { exchanges: HashMap::new(), conversations: Vec::new(), last_unread: None, ledger, changes }
+    }
+
+    pub fn open(&mut self, id: ExchangeId, head: Arc<Head>, entry: Entry) {
+        self.exchanges.insert(id, Exchange { head, entry, asked: None, reading: None });
+    }
+
+    /// An HTTP request's body as it was sent; `None` if it was skipped.
+    pub fn request_body(&mut self, id: ExchangeId, body: Option<Bytes>, size: u64) {
+        let Some(exchange) = self.exchanges.get_mut(&id) else { return };
+        exchange.entry.row.sent_bytes = size;
+        let head = exchange.head.clone();
+        let Some(api) = head.api else { return };
+        let body = body.ok_or_else(|| std::io::Error::other("analysis had fallen behind"));
+        let decoded = body.and_then(|body| Decoder::of(&head.headers)?.push(body));
+        self.request(id, api, &head, decoded.map_err(|error| error.to_string()));
+    }
+
+    fn request(&mut self, id: ExchangeId, api: Api, head: &Head, body: Result<Bytes, String>) {
+        let launched = head.launch.as_ref().and_then(|launch| Agent::named(&launch.agent));
+        let sender = Sender::of(&head.headers, launched);
+        let parsed = body.and_then(|body| {
+            let predecessor = matching::predecessor(&self.conversations, &head.route, &sender, &body);
+            Request::parse(api, &body, predecessor).map_err(|error| error.to_string())
+        });
+        let request = match parsed {
+            Ok(request) => Arc::new(request),
+            Err(cause) => return self.last_unread = Some(cause),
+        };
+        let origin = Origin { head, directory: agent::directory(&request), sender };
+        let mut purpose = origin.sender.purpose(&head.headers, &request);
+        if Api::compacts(head.url.path()) {
+            purpose = Purpose::Compaction;
+        }
+        let found = matching::find(&self.conversations, &origin, purpose, &request);
+        let mut conversation =
+            found.map_or_else(|| Conversation::new(&origin), |index| self.conversations.remove(index));
+        if purpose.is_turn() && conversation.is_warmed_by(&request) {
+            purpose = Purpose::Warm;
+        }
+        if purpose.is_turn() {
+            conversation.begin(id, purpose, &origin, request.clone());
+        }
+        if let Some(exchange) = self.exchanges.get_mut(&id) {
+            let row = &mut exchange.entry.row;
+            row.conversation = Some(conversation.id.clone());
+            row.purpose = purpose.name().into();
+            row.model = request.model();
+            row.agent = origin.agent_name();
+            row.directory = conversation.directory().map(str::to_owned);
+            exchange.asked = Some((purpose, request));
+        }
+        self.conversations.push(conversation);
+        self.settle(id, false);
+    }
+
+    pub fn response(&mut self, id: ExchangeId, status: u16, headers: &HeaderMap) {
+        let Some(exchange) = self.exchanges.get_mut(&id) else { return };
+        exchange.entry.row.status = Some(status);
+        exchange.reading = exchange.head.api.map(|api| Reading::new(api, status, headers));
+    }
+
+    /// A piece of an HTTP response's body; `None` if it was skipped.
+    pub fn chunk(&mut self, id: ExchangeId, chunk: Option<Bytes>) {
+        let Some(exchange) = self.exchanges.get_mut(&id) else { return };
+        let before = exchange.stage();
+        match (chunk, &mut exchange.reading) {
+            (Some(chunk), Some(reading)) => reading.push(chunk, drop),
+            _ => exchange.reading = None,
+        }
+        if exchange.stage() != before {
+            self.settle(id, false);
+        }
+    }
+
+    pub fn close(&mut self, id: ExchangeId, ending: Ending) {
+        if let Some(reading) = self.exchanges.get_mut(&id).and_then(|exchange| exchange.reading.as_mut())
+            && ending == Ending::Complete
+        {
+            reading.finish();
+        }
+        self.settle(id, true);
+        let Some(Exchange { entry, reading, .. }) = self.exchanges.remove(&id) else { return };
+        self.evict((entry.settings.gateway.memory_mib as usize) << 20);
+        let reply = reading.filter(Reading::is_readable).map(|reading| reading.reply);
+        self.ledger.record(entry.close(ending, reply.as_ref()));
+    }
+
+    /// Applies what is known of an exchange to its conversation. It runs again whenever more becomes known.
+    fn settle(&mut self, id: ExchangeId, closed: bool) {
+        self.changes.send_replace(());
+        let Some(exchange) = self.exchanges.get(&id) else { return };
+        let (Some((purpose, request)), Some(name)) = (&exchange.asked, &exchange.entry.row.conversation)
+        else {
+            return;
+        };
+        let Some(conversation) = self.conversations.iter_mut().rfind(|conversation| conversation.id == *name)
+        else {
+            return;
+        };
+        if exchange.entry.row.status.is_some_and(|status| !matches!(status, 401 | 403)) {
+            conversation.adopt(id, &exchange.head, Credential::of(&exchange.head.headers));
+        }
+        match exchange.reply().filter(|reply| reply.succeeded()) {
+            Some(reply) if purpose.is_turn() => {
+                conversation.observe(Turn {
+                    id,
+                    head: exchange.head.clone(),
+                    request: request.clone(),
+                    reply: reply.clone(),
+                });
+            }
+            Some(_) if *purpose == Purpose::Compaction => conversation.compacted(id),
+            None if closed || exchange.stage().1 => conversation.fail(id),
+            _ => {}
+        }
+    }
+
+    /// Forgets the least recently used conversations until the rest fit. One with an open turn stays.
+    fn evict(&mut self, budget: usize) {
+        let mut held: usize = self.conversations.iter().map(Conversation::footprint).sum();
+        let mut count = self.conversations.len();
+        self.conversations.retain(|conversation| {
+            let keep = (held <= budget && count <= MAX_CONVERSATIONS) || conversation.pending.is_some();
+            if !keep {
+                held -= conversation.footprint();
+                count -= 1;
+            }
+            keep
+        });
+    }
+}

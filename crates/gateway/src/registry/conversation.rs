@@ -1,0 +1,159 @@
+//! One conversation: its observation, the turn in flight, and the credential that its asides reuse.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sidewire_core::agent::credential::Credential;
+use sidewire_core::agent::{Purpose, Sender};
+use sidewire_core::reply::Reply;
+use sidewire_core::request::Request;
+
+use super::ExchangeId;
+use super::matching::Origin;
+use crate::exchange::Head;
+
+/// The output limit up to which a repeated request is a cache refresh. Responses accepts none lower.
+const WARMING_LIMIT: u64 = 16;
+
+/// A request and its reply.
+#[derive(Clone)]
+pub struct Turn {
+    pub id: ExchangeId,
+    pub head: Arc<Head>,
+    pub request: Arc<Request>,
+    pub reply: Reply,
+}
+
+/// How the newest turn that is over ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Answered,
+    Failed,
+    Compacted,
+}
+
+/// The newest credential that an upstream did not refuse.
+pub struct Access {
+    id: ExchangeId,
+    pub head: Arc<Head>,
+    pub credential: Credential,
+}
+
+pub struct Conversation {
+    pub id: String,
+    pub route: String,
+    pub sender: Sender,
+    pub agent: Option<String>,
+    /// What the prompt says, and where the launcher ran.
+    pub stated_directory: Option<String>,
+    pub launch_directory: Option<String>,
+    /// `None` until it has had a turn: a title's thread has an id, but is not worth listing.
+    pub purpose: Option<Purpose>,
+    /// The newest turn's request, whatever became of it. The next one is compared with it.
+    pub latest: Option<Arc<Request>>,
+    /// The newest turn that succeeded.
+    pub observation: Option<Turn>,
+    pub pending: Option<ExchangeId>,
+    pub outcome: Outcome,
+    pub access: Option<Access>,
+    pub requests: u64,
+    pub updated: Timestamp,
+    /// Turns older than this exchange may not become the observation.
+    settled: ExchangeId,
+    latest_size: usize,
+    observed_size: usize,
+}
+
+impl Conversation {
+    pub fn new(origin: &Origin<'_>) -> Self {
+        Self {
+            id: origin.conversation_id(),
+            route: origin.head.route.clone(),
+            sender: origin.sender.clone(),
+            agent: origin.agent_name(),
+            stated_directory: origin.directory.clone(),
+            launch_directory: origin.launch_directory().map(str::to_owned),
+            purpose: None,
+            latest: None,
+            observation: None,
+            pending: None,
+            outcome: Outcome::Failed,
+            access: None,
+            requests: 0,
+            updated: Timestamp::now(),
+            settled: 0,
+            latest_size: 0,
+            observed_size: 0,
+        }
+    }
+
+    pub fn directory(&self) -> Option<&str> {
+        self.stated_directory.as_deref().or(self.launch_directory.as_deref())
+    }
+
+    /// Whether `request` repeats the observation only to keep its cache entry alive.
+    pub fn is_warmed_by(&self, request: &Request) -> bool {
+        request.output_limit().is_some_and(|limit| limit <= WARMING_LIMIT)
+            && self.observation.as_ref().is_some_and(|turn| {
+                turn.request.output_limit() != request.output_limit()
+                    && turn.request.history.len() == request.history.len()
+                    && turn.request.shared_history(request) == request.history.len()
+            })
+    }
+
+    pub fn begin(&mut self, id: ExchangeId, purpose: Purpose, origin: &Origin<'_>, request: Arc<Request>) {
+        self.stated_directory = origin.directory.clone().or(self.stated_directory.take());
+        self.launch_directory = origin.launch_directory().map(str::to_owned).or(self.launch_directory.take());
+        self.purpose = Some(purpose);
+        self.latest_size = request.footprint();
+        self.latest = Some(request);
+        self.pending = Some(id);
+        self.requests += 1;
+        self.updated = Timestamp::now();
+    }
+
+    pub fn adopt(&mut self, id: ExchangeId, head: &Arc<Head>, credential: Credential) {
+        if self.access.as_ref().is_none_or(|access| access.id < id) {
+            self.access = Some(Access { id, head: head.clone(), credential });
+        }
+    }
+
+    pub fn observe(&mut self, turn: Turn) {
+        if self.end(turn.id, Outcome::Answered) {
+            self.observed_size = turn.request.footprint() + turn.reply.footprint();
+            self.observation = Some(turn);
+        }
+    }
+
+    /// The agent has replaced its history, so an aside on the old one would answer about the past.
+    pub fn compacted(&mut self, id: ExchangeId) {
+        if self.end(id, Outcome::Compacted) {
+            (self.observation, self.observed_size) = (None, 0);
+        }
+    }
+
+    pub fn fail(&mut self, id: ExchangeId) {
+        if self.pending.take_if(|pending| *pending == id).is_some() {
+            self.outcome = Outcome::Failed;
+        }
+    }
+
+    /// False if a newer exchange has ended already.
+    fn end(&mut self, id: ExchangeId, outcome: Outcome) -> bool {
+        self.pending.take_if(|pending| *pending == id);
+        let is_newest = id >= self.settled;
+        if is_newest {
+            (self.settled, self.outcome, self.updated) = (id, outcome, Timestamp::now());
+        }
+        is_newest
+    }
+
+    pub fn footprint(&self) -> usize {
+        let shared = self
+            .latest
+            .as_ref()
+            .zip(self.observation.as_ref())
+            .is_some_and(|(a, b)| Arc::ptr_eq(a, &b.request));
+        self.observed_size + if shared { 0 } else { self.latest_size }
+    }
+}

@@ -1,0 +1,109 @@
+//! Decides which conversation a request belongs to.
+//!
+//! A known agent's id is trusted: whatever it sends under that id is one conversation, rewinds and edits included.
+//! Without such an id, content decides among the conversations of the same route, session header and directory.
+
+use sidewire_api::random_id;
+use sidewire_core::agent::{Purpose, Sender};
+use sidewire_core::digest::Digest;
+use sidewire_core::request::{Item, Kind, Request};
+
+use super::conversation::Conversation;
+use crate::exchange::Head;
+
+/// How many entries are compared to tell an edited history from another conversation's.
+const SAMPLES: usize = 16;
+
+/// Who sent a request, and from where.
+pub struct Origin<'a> {
+    pub head: &'a Head,
+    pub sender: Sender,
+    /// As the prompt states it.
+    pub directory: Option<String>,
+}
+
+impl Origin<'_> {
+    pub fn launch_directory(&self) -> Option<&str> {
+        self.head.launch.as_ref().map(|launch| launch.directory.as_str())
+    }
+
+    pub fn agent_name(&self) -> Option<String> {
+        let launched = self.head.launch.as_ref().map(|launch| launch.agent.clone());
+        self.sender.agent.map(|agent| agent.name().to_owned()).or(launched)
+    }
+
+    /// An agent's conversation keeps its id when it is resumed under another gateway process.
+    pub fn conversation_id(&self) -> String {
+        match self.trusted_session() {
+            Some(session) => Digest::of_parts([self.head.route.as_str(), session]).hex(5),
+            None => random_id(5),
+        }
+    }
+
+    fn trusted_session(&self) -> Option<&str> {
+        self.sender.agent.and(self.sender.session.as_deref())
+    }
+}
+
+/// The request that `body` most likely repeats, judged before it is parsed. A wrong guess only costs time.
+pub fn predecessor<'a>(
+    all: &'a [Conversation],
+    route: &str,
+    sender: &Sender,
+    body: &[u8],
+) -> Option<&'a Request> {
+    let own = all.iter().filter(|conversation| conversation.route == route && conversation.sender == *sender);
+    own.filter_map(|conversation| conversation.latest.as_deref())
+        .max_by_key(|request| request.resemblance(body))
+}
+
+pub fn find(all: &[Conversation], origin: &Origin<'_>, purpose: Purpose, request: &Request) -> Option<usize> {
+    let own = all.iter().enumerate().filter(|(_, conversation)| {
+        conversation.route == origin.head.route && conversation.sender == origin.sender
+    });
+    if origin.trusted_session().is_some() {
+        return own.map(|(index, _)| index).next_back();
+    }
+    let agree = |a: Option<&str>, b: Option<&str>| a.zip(b).is_none_or(|(a, b)| a == b);
+    let mut here = own.filter(|(_, conversation)| {
+        agree(conversation.stated_directory.as_deref(), origin.directory.as_deref())
+            && agree(conversation.launch_directory.as_deref(), origin.launch_directory())
+    });
+    let by_content = here.clone().filter_map(|(index, conversation)| {
+        Some((kinship(conversation.latest.as_deref()?, request)?, index))
+    });
+    // A helper call or an unexpanded delta shares nothing with the history that it serves.
+    let shares_nothing = !purpose.is_turn() || request.parent().is_some();
+    by_content
+        .max()
+        .map(|(_, index)| index)
+        .or_else(|| here.next_back().filter(|_| shares_nothing).map(|(index, _)| index))
+}
+
+/// How strongly `request` looks like a successor of `latest`, or `None` if it is another conversation.
+fn kinship(latest: &Request, request: &Request) -> Option<(bool, usize)> {
+    let (old, new) = (dialogue(latest), dialogue(request));
+    let is_opening = |items: &[Item]| !items.iter().any(|item| item.kind == Kind::Assistant);
+    let common = old.len().min(new.len());
+    // The same first prompt as a conversation that has moved on is a new start, not a rewind.
+    if latest.api != request.api || common == 0 || (is_opening(new) && !is_opening(old)) {
+        return None;
+    }
+    let samples = common.min(SAMPLES);
+    let equal = (0..samples)
+        .map(|sample| sample * common / samples)
+        .filter(|&at| old[at].digest == new[at].digest)
+        .count();
+    if equal * 2 < samples + usize::from(is_opening(old)) {
+        return None;
+    }
+    let shared = old.iter().zip(new).take_while(|(a, b)| a.digest == b.digest).count();
+    Some((shared == old.len(), shared))
+}
+
+/// The history without the instructions that every conversation of an agent starts with.
+fn dialogue(request: &Request) -> &[Item] {
+    let opening =
+        request.history.iter().take_while(|item| matches!(item.kind, Kind::System | Kind::Tools)).count();
+    &request.history[opening..]
+}

@@ -1,0 +1,182 @@
+//! Routes: the names under which upstreams are reached.
+//!
+//! A name means, in this order, a route of the user's configuration, a built-in one, or one that a launcher
+//! registered. A registered name is derived from its URL, so it is the same after every restart.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Mutex;
+
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
+use sidewire_api::{Home, Route};
+use sidewire_core::digest::Digest;
+
+use crate::settings::Settings;
+use crate::state::lock;
+
+const BUILT_IN: [(&str, &str); 5] = [
+    ("anthropic", "https://api.anthropic.com"),
+    ("openai", "https://api.openai.com"),
+    ("chatgpt", "https://chatgpt.com"),
+    ("openrouter", "https://openrouter.ai"),
+    ("deepseek", "https://api.deepseek.com"),
+];
+const FILE: &str = "routes.json";
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RouteName(String);
+
+impl TryFrom<String> for RouteName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if !valid {
+            return Err(format!(
+                "the route name {name:?} must start with a letter or digit, and hold only those, `-`, `_` and `.`"
+            ));
+        }
+        // `[routes.OpenAI]` would otherwise be a second route, and traffic would keep going to the first.
+        match BUILT_IN.iter().find(|(built_in, _)| built_in.eq_ignore_ascii_case(&name)) {
+            Some((built_in, _)) if *built_in != name => {
+                Err(format!("write the route name {name:?} as {built_in:?}"))
+            }
+            _ => Ok(Self(name)),
+        }
+    }
+}
+
+impl Borrow<str> for RouteName {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+/// An HTTP or HTTPS URL, normalised and without a trailing slash, to which a path can be appended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct BaseUrl(String);
+
+impl TryFrom<String> for BaseUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("a route's URL must be complete and start with http:// or https://")?;
+        if !url.username().is_empty()
+            || url.password().is_some()
+            || url.query().is_some()
+            || url.fragment().is_some()
+        {
+            return Err("a route's URL cannot have a user name, password, query or fragment".into());
+        }
+        Ok(Self(url.as_str().trim_end_matches('/').to_owned()))
+    }
+}
+
+/// What follows `base` in `url`, if `url` is `base` or lies below it.
+fn below<'a>(url: &'a str, base: &str) -> Option<&'a str> {
+    url.strip_prefix(base).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Whether a URL names this machine.
+pub fn is_local(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>().map(|address| address.to_canonical());
+    address.map_or(host.trim_end_matches('.') == "localhost", |address| {
+        address.is_loopback() || address.is_unspecified()
+    })
+}
+
+/// A request path, split: `[/@LAUNCH]/ROUTE[/rest]`.
+pub struct Target<'a> {
+    pub launch: Option<&'a str>,
+    pub route: &'a str,
+    pub rest: &'a str,
+}
+
+impl<'a> Target<'a> {
+    pub fn of(path: &'a str) -> Self {
+        let segment = |path: &'a str| {
+            let path = path.strip_prefix('/').unwrap_or(path);
+            path.split_at(path.find('/').unwrap_or(path.len()))
+        };
+        let (first, rest) = segment(path);
+        let launch = first.strip_prefix('@');
+        let (route, rest) = if launch.is_some() { segment(rest) } else { (first, rest) };
+        Self { launch, route, rest }
+    }
+}
+
+pub struct Routes {
+    home: Home,
+    own_address: SocketAddr,
+    registered: Mutex<BTreeMap<String, BaseUrl>>,
+}
+
+impl Routes {
+    pub fn load(home: &Home, own_address: SocketAddr) -> Self {
+        // A lost file costs nothing but a new registration, which gives the same names again.
+        let stored =
+            std::fs::read(home.state_file(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        Self { home: home.clone(), own_address, registered: Mutex::new(stored.unwrap_or_default()) }
+    }
+
+    pub fn base(&self, settings: &Settings, name: &str) -> Option<String> {
+        let configured = settings.routes.get(name).and_then(|route| route.url.clone());
+        (configured.map(|url| url.0))
+            .or_else(|| {
+                BUILT_IN.iter().find(|(built_in, _)| *built_in == name).map(|(_, url)| (*url).to_owned())
+            })
+            .or_else(|| lock(&self.registered).get(name).map(|url| url.0.clone()))
+    }
+
+    pub fn is_gateway(&self, url: &Url) -> bool {
+        let other_address = |host: &str| {
+            host.parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback() && address != self.own_address.ip())
+        };
+        url.port_or_known_default() == Some(self.own_address.port())
+            && is_local(url)
+            && !url.host_str().is_some_and(other_address)
+    }
+
+    /// The route for an agent's base URL, registered if there is none.
+    pub fn resolve(&self, settings: &Settings, url: String) -> Result<Route, String> {
+        let url = BaseUrl::try_from(url)?.0;
+        let parsed = Url::parse(&url).map_err(|error| error.to_string())?;
+        let route = |name: &str, rest: &str| Route { name: name.to_owned(), path: format!("/{name}{rest}") };
+        if self.is_gateway(&parsed) {
+            let target = Target::of(parsed.path());
+            let known = self.base(settings, target.route).map(|_| route(target.route, target.rest));
+            return known
+                .ok_or_else(|| "that URL points back at the gateway, and at none of its routes".into());
+        }
+        let configured =
+            settings.routes.iter().filter_map(|(name, route)| Some((&*name.0, &*route.url.as_ref()?.0)));
+        let matches = configured.chain(BUILT_IN).filter_map(|(name, base)| Some((name, below(&url, base)?)));
+        if let Some((name, rest)) = matches.min_by_key(|(_, rest)| rest.len()) {
+            return Ok(route(name, rest));
+        }
+        // One agent writes a relay's URL with `/v1` and another without; both mean one route.
+        let base = url.strip_suffix("/v1").filter(|_| parsed.path().ends_with("/v1")).unwrap_or(&url);
+        let host = parsed.host_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let name = format!("{}-{}", host.trim_matches('-'), Digest::of_parts([base]).hex(4));
+        self.register(&name, BaseUrl(base.to_owned()));
+        Ok(route(&name, &url[base.len()..]))
+    }
+
+    fn register(&self, name: &str, url: BaseUrl) {
+        let mut registered = lock(&self.registered);
+        if registered.insert(name.to_owned(), url).is_none() {
+            let json = serde_json::to_vec_pretty(&*registered).expect("a map of strings serialises");
+            if let Err(error) = self.home.write_private(FILE, &json) {
+                tracing::warn!("route {name} will not survive a restart: {error}");
+            }
+        }
+    }
+}

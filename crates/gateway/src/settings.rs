@@ -1,0 +1,139 @@
+//! What a user can configure. A value that would be unsafe or meaningless is refused while it is read, so that the
+//! error can point at its line.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+use sidewire_core::pricing::{Override, Prices};
+
+pub use crate::routes::{BaseUrl, RouteName};
+
+/// Where the gateway gets its settings. It asks before every request, so an edit applies at once.
+pub trait Source: Send + Sync + 'static {
+    fn current(&self) -> Arc<Settings>;
+
+    /// Why the current settings are not the ones that the user last wrote.
+    fn problem(&self) -> Option<String> {
+        None
+    }
+}
+
+impl Source for Arc<Settings> {
+    fn current(&self) -> Arc<Settings> {
+        self.clone()
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub gateway: Gateway,
+    pub ledger: Ledger,
+    pub routes: BTreeMap<RouteName, Route>,
+    #[serde(deserialize_with = "prices")]
+    pub prices: Prices,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gateway {
+    pub listen: Option<Loopback>,
+    /// How long a gateway that was started on demand stays without any use.
+    pub idle_exit: Period,
+    /// What all observations together may hold.
+    pub memory_mib: u32,
+}
+
+impl Default for Gateway {
+    fn default() -> Self {
+        Self { listen: None, idle_exit: Period::hours(8), memory_mib: 256 }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ledger {
+    pub retention: Period,
+}
+
+impl Default for Ledger {
+    fn default() -> Self {
+        Self { retention: Period::hours(400 * 24) }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Route {
+    /// May be left out for a route that is built in or was registered.
+    pub url: Option<BaseUrl>,
+    /// Lets sidewire start requests of its own with a subscription login.
+    pub reuse_login: bool,
+}
+
+fn prices<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Prices, D::Error> {
+    BTreeMap::<String, Override>::deserialize(deserializer).map(Prices::new)
+}
+
+/// A length of time such as `30m` or `90d`. `None` is `forever`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Period(pub Option<Duration>);
+
+impl Period {
+    const fn hours(hours: u64) -> Self {
+        Self(Some(Duration::from_hours(hours)))
+    }
+}
+
+impl TryFrom<String> for Period {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let plain = text.trim().to_lowercase();
+        if plain == "forever" {
+            return Ok(Self(None));
+        }
+        let days = jiff::SpanRelativeTo::days_are_24_hours();
+        let length = plain.parse::<jiff::Span>().and_then(|span| span.to_duration(days));
+        match length.ok().and_then(|length| Duration::try_from(length).ok()) {
+            Some(length) if !length.is_zero() => Ok(Self(Some(length))),
+            _ => Err(format!(
+                "{text:?} is no length of time; write it like \"30m\", \"12h\", \"90d\" or \"forever\""
+            )),
+        }
+    }
+}
+
+/// An address that only this machine can reach.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Loopback(pub(crate) SocketAddr);
+
+impl std::str::FromStr for Loopback {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let address =
+            text.trim().to_lowercase().replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>();
+        let address =
+            address.map_err(|_| format!("{text:?} is no address; write it like \"127.0.0.1:7433\""))?;
+        if !address.ip().is_loopback() {
+            return Err(format!(
+                "{address} is not a loopback address; the gateway holds credentials, so it serves this machine only"
+            ));
+        }
+        Ok(Self(address))
+    }
+}
+
+impl TryFrom<String> for Loopback {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}

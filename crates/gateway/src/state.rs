@@ -1,0 +1,74 @@
+//! What every connection of one gateway shares.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use sidewire_api::Status;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::analyst::Analyst;
+use crate::launches::Launches;
+use crate::ledger::Ledger;
+use crate::routes::Routes;
+use crate::settings::{Settings, Source};
+use crate::upstream::Upstreams;
+
+pub struct State {
+    pub address: SocketAddr,
+    pub token: String,
+    pub source: Box<dyn Source>,
+    /// The settings that were last handed out, to notice a change.
+    pub applied: Mutex<Option<Arc<Settings>>>,
+    pub routes: Routes,
+    pub upstreams: Upstreams,
+    pub launches: Launches,
+    pub analyst: Analyst,
+    pub ledger: Arc<Ledger>,
+    pub last_used: Mutex<Instant>,
+    /// Open exchanges, which a stop waits for.
+    pub work: TaskTracker,
+    /// The gateway takes no new work.
+    pub closing: CancellationToken,
+    /// It closes because the user said so, and launchers must not bring it back.
+    pub stopped_by_user: CancellationToken,
+    pub drained: CancellationToken,
+}
+
+impl State {
+    pub fn settings(&self) -> Arc<Settings> {
+        let current = self.source.current();
+        let previous = lock(&self.applied).replace(current.clone());
+        if previous.is_none_or(|previous| !Arc::ptr_eq(&previous, &current)) {
+            self.ledger.set_retention(current.ledger.retention.0);
+        }
+        current
+    }
+
+    pub fn touch(&self) {
+        *lock(&self.last_used) = Instant::now();
+    }
+
+    pub async fn status(&self) -> Status {
+        let settings = self.settings();
+        let conversations = self.analyst.call(move |registry| registry.summaries(&settings)).await;
+        self.ledger.flush().await;
+        Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            url: format!("http://{}", self.address),
+            attached: self.launches.attached(),
+            conversations: conversations.unwrap_or_default(),
+            problems: [self.source.problem(), self.ledger.problem(), self.analyst.problem()]
+                .into_iter()
+                .flatten()
+                .collect(),
+        }
+    }
+}
+
+/// Every lock here guards a value that is whole between any two statements, so poisoning says nothing about it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

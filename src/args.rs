@@ -1,0 +1,83 @@
+//! The command line. Scripts depend on these names: add to them, and do not rename them.
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+use sidewire_gateway::settings::Loopback;
+
+/// A local gateway between a coding agent and its LLM provider
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Examples:
+  sidewire run claude
+  sidewire ask \"why did it pick that approach?\"
+  sidewire log --last 20"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run an agent through the gateway, which is started if needed
+    Run {
+        /// pi, codex, claude, opencode or any other program, then its own arguments
+        #[arg(value_name = "AGENT", required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Ask a side question that the agent never sees
+    Ask(Ask),
+    /// List the gateway's conversations
+    Status(Format),
+    /// Print the ledger, a line for each upstream request
+    Log(Log),
+    /// Run the gateway in the foreground
+    Serve(Serve),
+    /// Start the gateway in the background, unless it is running
+    Start(Format),
+    /// Let open streams finish, and end the gateway
+    Stop,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Ask {
+    /// A conversation's id or a unique prefix of it [default: the newest, preferring this directory's]
+    #[arg(short, long)]
+    pub conversation: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
+    /// The question; several words need no quotes
+    #[arg(required = true)]
+    pub question: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Log {
+    /// Only conversations whose id starts with this
+    #[arg(short, long)]
+    pub conversation: Option<String>,
+    /// Only the newest N requests
+    #[arg(short = 'n', long, value_name = "N")]
+    pub last: Option<usize>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// A loopback address [default: the last one used, or 127.0.0.1:7433]
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<Loopback>,
+    /// Exit when long unused; launchers pass this
+    #[arg(long, hide = true)]
+    pub on_demand: bool,
+}

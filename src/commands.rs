@@ -1,0 +1,6 @@
+//! A module for each command, or for a few that belong together.
+
+pub mod ask;
+pub mod log;
+pub mod serve;
+pub mod status;

@@ -1,0 +1,40 @@
+//! `ask`: streams an aside's answer to standard output, and its progress and cost to standard error.
+
+use std::io::{self, Write};
+
+use anyhow::bail;
+use sidewire_api::display::inert;
+use sidewire_api::{AskEvent, Client, Home};
+
+use crate::args::Ask;
+use crate::output;
+
+pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
+    let directory = std::env::current_dir().ok().map(|directory| directory.to_string_lossy().into_owned());
+    let ask =
+        sidewire_api::Ask { question: args.question.join(" "), conversation: args.conversation, directory };
+    let mut events = Client::find(home)?.ask(&ask).await?;
+    let (mut out, mut mid_line) = (io::stdout(), false);
+    while let Some(event) = events.next().await? {
+        if !matches!(event, AskEvent::Text { .. }) && std::mem::take(&mut mid_line) {
+            writeln!(out)?;
+        }
+        match event {
+            AskEvent::Text { text } if !args.format.json => {
+                write!(out, "{}", inert(&text))?;
+                out.flush()?;
+                mid_line = !text.ends_with('\n');
+            }
+            AskEvent::Waiting => output::note("Waiting for the agent's reply to begin."),
+            AskEvent::Tool { name } => output::note(format_args!("({name} is not available in an aside)")),
+            AskEvent::Done { answer } if args.format.json => return Ok(output::json(&mut out, &answer)?),
+            AskEvent::Done { answer } => {
+                output::note(answer.summary());
+                return Ok(());
+            }
+            AskEvent::Failed { message } => bail!(message),
+            AskEvent::Text { .. } | AskEvent::Unknown => {}
+        }
+    }
+    bail!("the gateway ended before the answer did")
+}

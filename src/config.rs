@@ -1,0 +1,103 @@
+//! The user's `config.toml`, read again whenever it changes. No project folder is ever consulted.
+//!
+//! A bad edit never takes effect: the last good settings stay, in memory and in a copy for a gateway that has to
+//! come back under a running agent.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, anyhow};
+use sidewire_api::Home;
+use sidewire_gateway::settings::{Settings, Source};
+
+const LAST_GOOD: &str = "config.last-good.toml";
+
+/// The file's text and what it means. A missing file means the defaults.
+pub fn read(path: &Path) -> anyhow::Result<(String, Settings)> {
+    let text = match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
+        text => text.with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?,
+    };
+    let settings = toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line =
+            text[before.rfind('\n').map_or(0, |newline| newline + 1)..].lines().next().unwrap_or_default();
+        // Only the key is quoted: a value that was pasted in the wrong place may be a secret.
+        let key = line.split('=').next().unwrap_or_default().trim();
+        anyhow!(
+            "{}, line {}, at `{key}`: {}",
+            path.display(),
+            before.matches('\n').count() + 1,
+            error.message()
+        )
+    })?;
+    Ok((text, settings))
+}
+
+/// Tells one version of a file from the next.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+fn stamp(path: &Path) -> Stamp {
+    std::fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+struct Loaded {
+    stamp: Stamp,
+    settings: Arc<Settings>,
+    problem: Option<String>,
+}
+
+pub struct Watched {
+    home: Home,
+    loaded: Mutex<Loaded>,
+}
+
+impl Watched {
+    /// With `fall_back`, a bad file is only an error if there has never been a good one.
+    pub fn open(home: &Home, fall_back: bool) -> anyhow::Result<Self> {
+        let mut loaded =
+            Loaded { stamp: stamp(&home.config_file()), settings: Arc::default(), problem: None };
+        if let Err(error) = loaded.reload(home) {
+            let copy = home.state_file(LAST_GOOD);
+            let last_good = (fall_back && copy.exists()).then(|| read(&copy).ok()).flatten();
+            loaded.settings = Arc::new(last_good.ok_or(error)?.1);
+        }
+        Ok(Self { home: home.clone(), loaded: Mutex::new(loaded) })
+    }
+
+    fn fresh(&self) -> MutexGuard<'_, Loaded> {
+        let now = stamp(&self.home.config_file());
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(&mut loaded.stamp, now) != now
+            && let Err(error) = loaded.reload(&self.home)
+        {
+            tracing::warn!("{error:#}");
+        }
+        loaded
+    }
+}
+
+impl Loaded {
+    fn reload(&mut self, home: &Home) -> anyhow::Result<()> {
+        let read = read(&home.config_file());
+        self.problem =
+            read.as_ref().err().map(|error| format!("{error:#}; the last good configuration stays in use"));
+        let (text, settings) = read?;
+        self.settings = Arc::new(settings);
+        if let Err(error) = home.write_private(LAST_GOOD, text.as_bytes()) {
+            tracing::warn!("{error}");
+        }
+        Ok(())
+    }
+}
+
+impl Source for Watched {
+    fn current(&self) -> Arc<Settings> {
+        self.fresh().settings.clone()
+    }
+
+    fn problem(&self) -> Option<String> {
+        self.fresh().problem.clone()
+    }
+}

@@ -1,0 +1,49 @@
+//! Writing to the terminal. Results go to standard output and the rest to standard error, and text from agents,
+//! models or providers never carries a control sequence through.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use sidewire_api::display::{inert, one_line};
+use unicode_width::UnicodeWidthStr;
+
+/// A line on standard error. Unlike `eprintln!`, it does not panic when nobody listens.
+pub fn note(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", inert(&message.to_string()));
+}
+
+pub fn json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    writeln!(out, "{}", serde_json::to_string(value)?)
+}
+
+/// A reader such as `head` that has seen enough is no failure.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Prints rows in aligned columns. A heading that starts with `>` aligns its column to the right.
+pub fn table<const N: usize>(
+    out: &mut impl Write,
+    headings: [&str; N],
+    rows: Vec<[String; N]>,
+) -> io::Result<()> {
+    let titles = headings.map(|heading| heading.trim_start_matches('>').to_owned());
+    let lines: Vec<[String; N]> =
+        [titles].into_iter().chain(rows).map(|row| row.map(|cell| one_line(&cell))).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| lines.iter().map(|line| line[column].width()).max().unwrap_or(0));
+    for line in &lines {
+        let cells = line.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
+            let padding = " ".repeat(width - cell.width());
+            if heading.starts_with('>') { padding + cell } else { format!("{cell}{padding}") }
+        });
+        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
+/// A cell whose value may be unknown.
+pub fn cell(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".into(), |value| value.to_string())
+}

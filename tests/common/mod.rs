@@ -1,0 +1,152 @@
+//! The built binary with a scratch home, and a small agent that talks through it.
+
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
+pub mod dialogue;
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::Value;
+use sidewire_api::Home;
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub async fn of(child: Child) -> Self {
+        let output = within(child.wait_with_output()).await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    /// Asserts that the command failed, and that its message has these words.
+    #[track_caller]
+    pub fn failed_with(&self, words: &str) {
+        assert_ne!(self.code, Some(0), "it succeeded: {}", self.stdout);
+        assert!(self.stderr.contains(words), "{words:?} is not in {:?}", self.stderr);
+    }
+}
+
+pub struct Gateway {
+    pub url: String,
+    pub process: Option<Child>,
+    home: TempDir,
+}
+
+impl Gateway {
+    /// A home with this configuration, and no process yet.
+    pub fn unstarted(config: &str) -> Self {
+        let gateway = Self { url: String::new(), process: None, home: tempfile::tempdir().unwrap() };
+        gateway.configure(config);
+        gateway
+    }
+
+    pub async fn start(config: &str) -> Self {
+        let mut gateway = Self::unstarted(config);
+        gateway.serve(&[]).await;
+        gateway
+    }
+
+    /// With one route, `up`, to this URL.
+    pub async fn to(upstream: &str) -> Self {
+        Self::start(&route(upstream)).await
+    }
+
+    /// Runs `sidewire serve` with these variables. Its standard error goes to `serve.log` in the home.
+    pub async fn serve(&mut self, variables: &[(&str, &str)]) {
+        let log = Home::at(self.home()).open_private("serve.log").unwrap();
+        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        let process = command.envs(variables.iter().copied()).stderr(log).spawn().unwrap();
+        let own =
+            async || Home::at(self.home()).running().filter(|endpoint| Some(endpoint.pid) == process.id());
+        self.url = eventually(own).await.url();
+        self.process = Some(process);
+    }
+
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.home().join(name)
+    }
+
+    pub fn configure(&self, config: &str) {
+        Home::at(self.home()).write_private("config.toml", config.as_bytes()).unwrap();
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sidewire"));
+        command.args(args).env_clear().env("SIDEWIRE_HOME", self.home()).current_dir(self.home());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        command
+    }
+
+    pub async fn run(&self, args: &[&str]) -> Output {
+        Output::of(self.command(args).spawn().unwrap()).await
+    }
+
+    pub async fn ask(&self, question: &str) -> Value {
+        self.run(&["ask", "--json", question]).await.json()
+    }
+
+    pub async fn status(&self) -> Value {
+        self.run(&["status", "--json"]).await.json()
+    }
+
+    pub async fn conversations(&self) -> Vec<Value> {
+        self.status().await["conversations"].as_array().unwrap().clone()
+    }
+
+    /// The ledger, once it has at least `count` rows. A row is written just after its exchange ends.
+    pub async fn rows(&self, count: usize) -> Vec<Value> {
+        eventually(async || {
+            let log = self.run(&["log", "--json"]).await;
+            assert_eq!(log.code, Some(0), "{}", log.stderr);
+            let rows: Vec<Value> =
+                log.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+            (rows.len() >= count).then_some(rows)
+        })
+        .await
+    }
+}
+
+pub fn route(upstream: &str) -> String {
+    format!("[routes.up]\nurl = \"{upstream}\"\n")
+}
+
+/// A client that neither uses a proxy nor follows a redirect.
+pub fn http() -> reqwest::Client {
+    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    builder.redirect(reqwest::redirect::Policy::none()).build().unwrap()
+}
+
+/// Turns a hang into a failure. The limit is no measure of speed.
+pub async fn within<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(60), future).await.expect("it never happened")
+}
+
+pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    within(async {
+        loop {
+            match probe().await {
+                Some(value) => return value,
+                None => tokio::time::sleep(Duration::from_millis(10)).await,
+            }
+        }
+    })
+    .await
+}

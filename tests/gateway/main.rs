@@ -1,0 +1,9 @@
+//! The built binary against the simulator and against scripted upstreams. A file for each scenario.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod aside;
+mod aside_refusals;
+mod aside_timing;
+mod relay;
