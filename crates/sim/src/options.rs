@@ -33,7 +33,7 @@ pub struct Options {
     pub thinking_invalidates_all: bool,
     /// Messages: a change of betas or `context_management` loses the whole cache.
     pub betas_invalidate: bool,
-    /// OpenAI before GPT-5.6: tokens between cache entries.
+    /// OpenAI before GPT-5.5, which has 2,048: tokens between cache entries.
     pub openai_interval: u64,
     /// Responses: under `reasoning.context: "current_turn"`, a user turn drops earlier reasoning.
     pub drop_earlier_reasoning: bool,

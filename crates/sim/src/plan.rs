@@ -179,7 +179,8 @@ pub(crate) fn openai(scope: &str, blocks: &[Block], body: &Json, options: &Optio
     }
     let in_memory = body["prompt_cache_retention"].str() == "in_memory";
     let ttl = if in_memory { Duration::from_mins(5) } else { OPENAI_TTL };
-    Ok(intervals(&scope, blocks, options.openai_interval, OPENAI_MINIMUM, ttl))
+    let interval = if body["model"].str().contains("gpt-5.5") { 2048 } else { options.openai_interval };
+    Ok(intervals(&scope, blocks, interval, OPENAI_MINIMUM, ttl))
 }
 
 fn openai_ttl(holder: &Json, default: Duration) -> Result<Duration, Fault> {

@@ -75,16 +75,16 @@ async fn upgrading_to_12_hours_pays_a_full_write() {
 #[tokio::test]
 async fn earlier_models_write_free_and_read_multiples_of_128() {
     let sim = Sim::start().await;
-    let first = usage(&sim, RESPONSES, gpt("gpt-5.5", &[])).await;
+    let first = usage(&sim, RESPONSES, gpt("gpt-5.4", &[])).await;
     assert_eq!((first.input, first.cache_write), (FIRST, 0));
-    assert_eq!(usage(&sim, RESPONSES, gpt("gpt-5.5", &[user("go")])).await.cache_read, 1920);
+    assert_eq!(usage(&sim, RESPONSES, gpt("gpt-5.4", &[user("go")])).await.cache_read, 1920);
 }
 
 #[tokio::test]
 async fn chat_caches_as_the_models_vendor_does() {
     let sim = Sim::start().await;
     let vendors = [
-        ("gpt-5.5", 1920),
+        ("gpt-5.4", 1920),
         ("gpt-5.6", 2007),
         ("anthropic/claude-sonnet-5.5", 2007),
         ("deepseek-v4-pro", 1984),

@@ -8,9 +8,9 @@ use serde_json::Value;
 use sidewire_sim::Sim;
 
 #[tokio::test]
-#[ignore = "needs recorded agent traffic in $SIDEWIRE_SHARED/traces"]
+#[ignore = "needs recorded agent traffic in $SIDEWIRE_RECORDINGS/traces"]
 async fn every_successful_recorded_request_is_accepted() {
-    let shared = std::env::var("SIDEWIRE_SHARED").expect("SIDEWIRE_SHARED is set");
+    let shared = std::env::var("SIDEWIRE_RECORDINGS").expect("SIDEWIRE_RECORDINGS is set");
     let (mut sent, mut refusals) = (0, Vec::new());
     for file in fs::read_dir(format!("{shared}/traces")).unwrap() {
         let path = file.unwrap().path();
