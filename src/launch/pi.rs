@@ -1,0 +1,37 @@
+//! Pi: loads the embedded extension, which starts the gateway, attaches and redirects by itself.
+//!
+//! Pi shapes its requests by the model's URL, so no URL is changed here.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use sidewire_api::Home;
+
+use super::{Plan, daemon};
+
+pub const MANAGEMENT: &[&str] =
+    &["auth", "config", "install", "list", "mcp", "remove", "uninstall", "update"];
+
+macro_rules! embedded {
+    ($($path:literal),*) => { [$(($path, include_str!(concat!("../../plugins/", $path)))),*] };
+}
+
+const ENTRY: &str = "pi/sidewire.ts";
+const FILES: &[(&str, &str)] =
+    &embedded!["shared/control.ts", "shared/gateway.ts", "pi/purpose.ts", "pi/redirect.ts", "pi/sidewire.ts"];
+
+pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
+    let folder = concat!("plugins/", env!("CARGO_PKG_VERSION"));
+    for (path, source) in FILES {
+        let name = format!("{folder}/{path}");
+        if !std::fs::read(home.state_file(&name)).is_ok_and(|saved| saved == source.as_bytes()) {
+            home.write_private(&name, source.as_bytes())?;
+        }
+    }
+    let extension = home.state_file(&format!("{folder}/{ENTRY}"));
+    Ok(Plan {
+        args: [&["-e".into(), extension.into()], args].concat(),
+        env: vec![("SIDEWIRE_BIN", daemon::executable()?.into())],
+        scratch: None,
+    })
+}

@@ -1,0 +1,87 @@
+//! Asides against a real prefix cache: llama.cpp's server with a small model. `.ci/run llama` runs this.
+
+mod common;
+#[path = "agents/user.rs"]
+mod user;
+
+use std::net::TcpListener;
+use std::process::Stdio;
+
+use common::{eventually, http};
+use serde_json::{Value, json};
+use tokio::process::Child;
+use user::{User, require_isolation};
+
+/// A few hundred tokens: prefill is slow on two cores.
+fn system() -> String {
+    (1..=30).map(|shelf| format!("Shelf {shelf} holds {} jars of honey. ", shelf * 7)).collect()
+}
+
+const TASK: &str = "How many jars are on shelf 2?";
+
+async fn llama_server(user: &User, http: &reqwest::Client) -> (Child, String) {
+    require_isolation();
+    let model = std::env::var("SIDEWIRE_TEST_MODEL").expect("SIDEWIRE_TEST_MODEL names a GGUF file");
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let mut command = user.command("llama-server", &["-m", &model, "--host", "127.0.0.1", "--port", &port]);
+    command.args("-c 4096 -np 1 -t 1 --offline --no-ui".split(' ')).stderr(Stdio::null());
+    let mut server = command.spawn().expect("llama-server is on PATH");
+    let url = format!("http://127.0.0.1:{port}");
+    eventually(async || {
+        assert_eq!(server.try_wait().unwrap(), None, "llama-server ended");
+        http.get(format!("{url}/health")).send().await.ok()?.error_for_status().ok()
+    })
+    .await;
+    (server, url)
+}
+
+fn prompt_tokens(usage: &Value) -> u64 {
+    ["input", "cache_read", "cache_write"].iter().map(|part| usage[part].as_u64().unwrap()).sum()
+}
+
+async fn an_aside_reads_the_main_request(path: &str, mut body: Value) {
+    let (user, http) = (User::new(), http());
+    let (_server, url) = llama_server(&user, &http).await;
+    user.write("sidewire/config.toml", format!("[routes.llama]\nurl = \"{url}\""));
+    let gateway = user.json(&["start"]).await.remove(0);
+
+    body["model"] = "smollm2".into();
+    body["stream"] = true.into();
+    body["temperature"] = 0.into();
+    let request = http.post(format!("{}/llama{path}", gateway["url"].as_str().unwrap())).json(&body);
+    request.send().await.unwrap().error_for_status().unwrap().text().await.unwrap();
+    let main = eventually(async || user.json(&["log"]).await.pop()).await;
+    let total = prompt_tokens(&main["usage"]);
+    assert!(total > 300 && main["usage"]["cache_read"] == 0, "the main request is cold: {main}");
+
+    let aside = user.json(&["ask", "And on shelf 3?"]).await.remove(0);
+    let read = aside["usage"]["cache_read"].as_u64().unwrap();
+    println!("{path}: the main request had {total} tokens, and the aside read {read}");
+    assert_eq!(aside["tier"], "exact");
+    assert_ne!(aside["answer"], "");
+    assert!(read * 100 >= total * 98, "read {read} of {total}");
+}
+
+#[tokio::test]
+#[ignore = "needs llama.cpp: .ci/run llama"]
+async fn an_aside_reads_98_percent_on_messages() {
+    let messages = json!([{ "role": "user", "content": TASK }]);
+    let body = json!({ "max_tokens": 32, "system": system(), "messages": messages });
+    an_aside_reads_the_main_request("/v1/messages", body).await;
+}
+
+#[tokio::test]
+#[ignore = "needs llama.cpp: .ci/run llama"]
+async fn an_aside_reads_98_percent_on_responses() {
+    let input = json!([{ "role": "user", "content": TASK }]);
+    let body = json!({ "max_output_tokens": 32, "instructions": system(), "input": input });
+    an_aside_reads_the_main_request("/v1/responses", body).await;
+}
+
+#[tokio::test]
+#[ignore = "needs llama.cpp: .ci/run llama"]
+async fn an_aside_reads_98_percent_on_chat_completions() {
+    let messages = json!([{ "role": "system", "content": system() }, { "role": "user", "content": TASK }]);
+    let body = json!({ "max_tokens": 32, "stream_options": { "include_usage": true }, "messages": messages });
+    an_aside_reads_the_main_request("/v1/chat/completions", body).await;
+}
