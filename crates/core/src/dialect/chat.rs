@@ -1,10 +1,8 @@
 //! Chat Completions. A reply is one assistant message; of several choices, the first is followed.
 
-use std::collections::BTreeMap;
-
 use super::growing::Growing;
 use super::responses::inclusive_tokens;
-use super::{ToolResult, arguments, message};
+use super::{ToolResult, arguments, failure, message};
 use crate::json::{Json, Object};
 use crate::reply::{End, Progress, Replay, ToolCall};
 use crate::request::{Kind, Request};
@@ -28,8 +26,8 @@ pub fn acceptable(message: Object, request: &Request) -> Json {
 #[derive(Debug, Clone, Default)]
 pub struct Draft {
     message: Growing,
-    /// Each call, and the `function` or `custom` object inside it.
-    calls: BTreeMap<u64, (Growing, Growing)>,
+    /// Each call's index, the call, and the `function` or `custom` object inside it.
+    calls: Vec<(Option<u64>, Growing, Growing)>,
     /// OpenRouter's signed reasoning, which must be sent back.
     details: Vec<Growing>,
     truncated: bool,
@@ -54,20 +52,31 @@ impl Draft {
         delta.elements("reasoning_details").iter().for_each(|detail| self.grow_detail(detail.object()));
         if let Some(reason) = choice.text("finish_reason").filter(|reason| !reason.is_empty()) {
             self.truncated = matches!(&*reason, "length" | "content_filter");
-            progress.end.get_or_insert(if self.truncated { End::Truncated } else { End::Finished });
+            progress.end.get_or_insert(match &*reason {
+                "error" => End::Failed(failure(&choice).unwrap_or_default()),
+                _ if self.truncated => End::Truncated,
+                _ => End::Finished,
+            });
         }
         delta.get("content").filter(|text| text.is_string()).cloned()
     }
 
     fn grow_call(&mut self, piece: Object) {
-        // Without an index, an id opens a new call and anything else continues the last.
-        let next = self.calls.len() as u64;
-        let index = piece.count("index").unwrap_or(if piece.get("id").is_some() {
-            next
-        } else {
-            next.saturating_sub(1)
+        // Some servers omit the index or give every call the same one, so a new id with a name opens a call too.
+        let index = piece.count("index");
+        let named = ["function", "custom"]
+            .iter()
+            .any(|key| piece.object(key).get("name").is_some_and(|name| !name.is("")));
+        let id = piece.get("id").filter(|id| named && !id.is(""));
+        let continued = self.calls.iter().rposition(|(own, call, _)| {
+            (index.is_none() || index == *own)
+                && id.zip(call.object.get("id")).is_none_or(|(new, old)| new == old)
         });
-        let (call, inner) = self.calls.entry(index).or_default();
+        let position = continued.unwrap_or_else(|| {
+            self.calls.push((index, Growing::default(), Growing::default()));
+            self.calls.len() - 1
+        });
+        let (_, call, inner) = &mut self.calls[position];
         inner.merge(&piece.object("function"), &["arguments"]);
         inner.merge(&piece.object("custom"), &["input"]);
         call.merge(&piece.without(&["index", "function", "custom"]), &[]);
@@ -88,7 +97,7 @@ impl Draft {
         let mut turn = message("assistant", Json::NULL);
         turn.update(&self.message.build());
         let (mut entries, mut calls) = (Vec::<Json>::new(), Vec::new());
-        for (call, inner) in self.calls.values() {
+        for (_, call, inner) in &self.calls {
             let (call, inner) = (call.build(), inner.build());
             let kind = call.string("type").unwrap_or_else(|| "function".into());
             let input = inner.get("input").cloned().unwrap_or_else(|| arguments(inner.get("arguments")));

@@ -31,10 +31,15 @@ pub fn place(request: &mut Request, cached: usize) {
     if let Some(automatic) = request.fields.get(KEY).cloned() {
         // The automatic marker follows the end by itself. Pin its old place only if that is out of its reach.
         if let Some(last) = last_markable(&request.history[..cached])
-            && has_room
             && !reaches(request, last)
             && let Some(marked) = mark(&request.history[last].json, &automatic)
         {
+            if !has_room {
+                let Some(oldest) = request.history[..last].iter_mut().find(|item| item.markers > 0) else {
+                    return;
+                };
+                *oldest = unmarked(api, oldest);
+            }
             request.history[last] = Item::new(api, marked);
         }
         return;

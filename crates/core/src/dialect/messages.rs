@@ -115,10 +115,14 @@ impl Draft {
             return None;
         }
         let mut blocks: Vec<Object> = self.blocks.values().filter_map(finished).collect();
-        while blocks
-            .last()
-            .is_some_and(|block| block.is("type", "thinking") || block.is("type", "redacted_thinking"))
-        {
+        // A server tool's call may wait for its result only beside a call that the client answers.
+        let client_answers = blocks.iter().any(|block| block.is("type", "tool_use"));
+        let dangles = |block: &Object| match block.text("type").as_deref() {
+            Some("thinking" | "redacted_thinking") => true,
+            Some("server_tool_use" | "mcp_tool_use") => !client_answers,
+            _ => false,
+        };
+        while blocks.last().is_some_and(dangles) {
             blocks.pop();
         }
         let calls =
@@ -126,6 +130,11 @@ impl Draft {
         let blocks: Vec<Json> = blocks.into_iter().map(Json::from).collect();
         (!blocks.is_empty())
             .then(|| Replay { items: vec![message("assistant", Json::array(&blocks)).into()], calls })
+    }
+
+    pub fn output(&self) -> Option<Json> {
+        let blocks: Vec<Json> = self.blocks.values().filter_map(finished).map(Json::from).collect();
+        (!blocks.is_empty()).then(|| message("assistant", Json::array(&blocks)).into())
     }
 
     pub fn text(&self) -> String {

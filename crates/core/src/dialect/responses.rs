@@ -121,7 +121,11 @@ impl Draft {
                 && item.elements("content").is_empty()
         };
         if request.fields.get("store") == Some(&Json::FALSE) && items.iter().any(|(_, item)| hollow(item)) {
-            items.retain(|(_, item)| !hollow(item));
+            // A hosted tool's call is known only by its id, so it goes too.
+            let hosted = |item: &Object| {
+                item.get("call_id").is_none() && item.text("type").is_some_and(|kind| kind.ends_with("_call"))
+            };
+            items.retain(|(_, item)| !hollow(item) && !hosted(item));
             items.iter_mut().for_each(|(json, item)| *json = item.clone().without(&["id"]).into());
         }
         let mut calls = Vec::new();
@@ -137,6 +141,10 @@ impl Draft {
         }
         let answerable = calls.iter().all(|call| ANSWERABLE.contains(&call.kind.as_str()));
         answerable.then(|| Replay { items: items.into_iter().map(|(json, _)| json).collect(), calls })
+    }
+
+    pub fn output(&self) -> Vec<Json> {
+        self.items.values().cloned().collect()
     }
 
     pub fn text(&self) -> String {

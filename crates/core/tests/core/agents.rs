@@ -1,0 +1,101 @@
+//! Agents, their sessions and the purposes of their requests are recognised.
+
+use http::HeaderMap;
+use serde_json::{Value, json};
+use sidewire_core::agent::credential::Credential;
+use sidewire_core::agent::{Agent, Purpose, Sender, directory};
+use sidewire_core::dialect::Api;
+
+use crate::wire::request;
+
+const CLAUDE: &str = "x-claude-code-session-id=s";
+
+fn headers(lines: &[&str]) -> HeaderMap {
+    let pairs = lines.iter().map(|line| line.split_once('=').unwrap());
+    pairs.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+}
+
+fn purpose(lines: &[&str], body: &Value) -> Purpose {
+    Sender::of(&headers(lines), None).purpose(&headers(lines), &request(Api::Messages, body))
+}
+
+#[test]
+fn headers_name_the_agent_and_its_most_specific_session() {
+    for (lines, agent, session) in [
+        (&[CLAUDE, "x-claude-code-agent-id=a"][..], Some(Agent::Claude), Some("s/a")),
+        (&["originator=codex_exec", "session-id=s", "thread-id=t"], Some(Agent::Codex), Some("t")),
+        (&["x-opencode-session-id=o", "session-id=s"], Some(Agent::OpenCode), Some("o")),
+        (&["user-agent=pi/1.0"], Some(Agent::Pi), None),
+        (&["user-agent=pip/25", "session-id="], None, None),
+    ] {
+        assert_eq!(Sender::of(&headers(lines), None), Sender { agent, session: session.map(Into::into) });
+    }
+}
+
+#[test]
+fn a_launch_names_the_agent_only_with_a_plug_ins_label() {
+    let agent = |lines| Sender::of(&headers(lines), Some(Agent::Pi)).agent;
+    assert_eq!(agent(&[CLAUDE, "x-sidewire-session=p"]), Some(Agent::Pi));
+    assert_eq!(agent(&["user-agent=curl"]), None);
+}
+
+#[test]
+fn labels_decide_the_purpose() {
+    let turn = json!({"tools": [{}], "messages": ["a"]});
+    for (lines, expected) in [
+        (&[CLAUDE][..], Purpose::Main),
+        (&[CLAUDE, "x-claude-code-agent-id=a"], Purpose::Subagent),
+        (&[CLAUDE, "x-claude-code-request-class=auxiliary"], Purpose::Auxiliary),
+        (
+            &[r#"x-codex-turn-metadata={"request_kind":"turn","thread_source":"thread_title"}"#],
+            Purpose::Auxiliary,
+        ),
+        (&[r#"x-codex-turn-metadata={"request_kind":"prewarm"}"#], Purpose::Warm),
+        (&["x-codex-turn-metadata={broken"], Purpose::Main),
+        (&["x-opencode-session-id=s", "x-opencode-parent-session-id=p"], Purpose::Subagent),
+        (&["x-sidewire-purpose=compaction"], Purpose::Compaction),
+        (&["x-sidewire-purpose=aside"], Purpose::Main),
+    ] {
+        assert_eq!(purpose(lines, &turn), expected, "{lines:?}");
+    }
+}
+
+#[test]
+fn a_known_agents_helpers_are_told_by_their_shape_and_an_unknown_clients_are_main() {
+    let marked = json!({"role": "assistant", "content": [{"cache_control": {}}]});
+    for (agent, body, expected) in [
+        ("user-agent=pi/1", json!({"messages": ["a title"]}), Purpose::Auxiliary),
+        ("user-agent=pi/1", json!({"messages": ["<conversation>"]}), Purpose::Compaction),
+        (
+            "user-agent=pi/1",
+            json!({"system": "<cwd>/a</cwd>", "messages": ["<conversation>"]}),
+            Purpose::Main,
+        ),
+        ("user-agent=pi/1", json!({"max_tokens": 1, "tools": [{}], "messages": ["a"]}), Purpose::Warm),
+        (CLAUDE, json!({"messages": [marked, "by the way"]}), Purpose::Auxiliary),
+        (CLAUDE, json!({"messages": [marked, "write a <summary>"]}), Purpose::Compaction),
+    ] {
+        assert_eq!((purpose(&[agent], &body), purpose(&[], &body)), (expected, Purpose::Main), "{body}");
+    }
+}
+
+#[test]
+fn the_directory_comes_from_the_agents_own_text() {
+    let stated = |body| directory(&request(Api::Messages, body));
+    assert_eq!(
+        stated(json!({"system": "Working directory: /a \"é\"\r\nb", "messages": []})).unwrap(),
+        "/a \"é\""
+    );
+    assert_eq!(stated(json!({"messages": ["<environment_context><cwd>/b</cwd>"]})).unwrap(), "/b");
+    assert_eq!(stated(json!({"messages": ["Working directory: /c"]})), None);
+}
+
+#[test]
+fn a_subscription_login_is_told_from_a_key_and_never_printed() {
+    let credential = |line| Credential::of(&headers(&[line]));
+    assert!(credential("authorization=Bearer sk-ant-oat01-fake").is_login("anthropic"));
+    assert!(credential("authorization=Bearer eyJfake").is_login("openai"));
+    assert!(!credential("authorization=Bearer eyJfake").is_login("company"));
+    assert!(!credential("x-api-key=sk-fake").is_login("anthropic"));
+    assert!(!format!("{:?}", credential("x-api-key=sk-fake")).contains("sk-fake"));
+}

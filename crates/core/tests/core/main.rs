@@ -1,0 +1,13 @@
+//! The core's decisions, on invented requests and replies.
+
+mod agents;
+mod cacheable;
+mod chat_replies;
+mod chunking;
+mod digests;
+mod forks;
+mod incremental;
+mod markers;
+mod messages_replies;
+mod responses_replies;
+mod wire;

@@ -1,0 +1,100 @@
+//! A fork's cache markers read all that the agent cached, and are never more than four.
+
+use serde_json::{Value, json};
+use sidewire_core::dialect::Api;
+use sidewire_core::fork::Fork;
+use sidewire_core::reply::Reply;
+
+use crate::wire::{fork, sent, whole};
+
+/// A text block for each character: `.` unmarked, `5` marked for five minutes, `h` for an hour.
+fn blocks(pattern: &str) -> Vec<Value> {
+    let block = |mark| match mark {
+        '.' => json!({"type": "text", "text": "a"}),
+        _ => {
+            json!({"type": "text", "text": "a", "cache_control": {"ttl": if mark == 'h' { "1h" } else { "5m" }}})
+        }
+    };
+    pattern.chars().map(block).collect()
+}
+
+fn observed(system: &str, history: &str) -> Value {
+    let messages: Vec<_> =
+        blocks(history).iter().map(|block| json!({"role": "user", "content": [block]})).collect();
+    json!({"system": blocks(system), "messages": messages})
+}
+
+fn automatic(system: &str, history: &str) -> Value {
+    let mut body = observed(system, history);
+    body["cache_control"] = json!({"ttl": "5m"});
+    body
+}
+
+fn reply(length: usize) -> Reply {
+    whole(Api::Messages, json!({"content": blocks(&".".repeat(length))}))
+}
+
+/// The pattern of a fork's history, a character for the last block of each message.
+fn pattern(fork: &Fork) -> String {
+    let mark = |message: &Value| match message["content"].as_array().unwrap().last().unwrap()["cache_control"]
+        ["ttl"]
+        .as_str()
+    {
+        Some("1h") => 'h',
+        Some(_) => '5',
+        None => '.',
+    };
+    sent(fork)["messages"].as_array().unwrap().iter().map(mark).collect()
+}
+
+fn after(observed: Value, reply_length: usize) -> String {
+    pattern(&fork(Api::Messages, observed, &reply(reply_length)))
+}
+
+#[test]
+fn a_free_slot_marks_the_question_and_the_agents_marker_stays() {
+    assert_eq!(after(observed("55", ".5"), 30), ".5.5");
+}
+
+#[test]
+fn a_history_without_markers_gets_none() {
+    assert_eq!(after(observed("5", ".."), 1), "....");
+}
+
+#[test]
+fn with_four_in_use_the_oldest_in_the_history_gives_way() {
+    assert_eq!(after(observed("55", "55"), 30), ".5.5");
+}
+
+#[test]
+fn the_only_marker_in_the_history_moves_only_within_the_lookback() {
+    assert_eq!(after(observed("555", "5"), 18), "..5");
+    assert_eq!(after(observed("555", "5"), 19), "5..");
+}
+
+#[test]
+fn a_long_lifetime_never_follows_a_short_one() {
+    assert_eq!(after(observed("h", "h5"), 1), "h5.5");
+    assert_eq!(after(observed("hh", "h"), 1), "h.h");
+}
+
+#[test]
+fn a_top_level_marker_is_pinned_only_when_its_old_place_is_out_of_reach() {
+    assert_eq!(after(automatic("5", "."), 18), "...");
+    assert_eq!(after(automatic("5", "."), 19), "5..");
+    assert_eq!(after(automatic("555", "."), 19), "...");
+}
+
+#[test]
+fn an_older_marker_gives_way_to_pin_a_top_level_one() {
+    assert_eq!(after(automatic("55", "5."), 19), ".5..");
+}
+
+#[test]
+fn every_round_keeps_the_last_rounds_marker_and_never_a_fifth() {
+    let mut fork = fork(Api::Messages, observed("55", "5"), &reply(30));
+    for round in 0..8 {
+        assert_eq!(pattern(&fork), "..".repeat(round) + "5.5");
+        fork.advance(&reply(30), |_| Ok(String::new()), Some("And?"));
+    }
+}
