@@ -1,0 +1,112 @@
+//! Loads the recordings as HTTP exchanges. A missing folder is a failure.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Clone, Default, Deserialize)]
+pub struct Exchange {
+    pub method: String,
+    pub path: String,
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
+    pub status: u16,
+    pub response_headers: BTreeMap<String, String>,
+    pub response: String,
+}
+
+impl Exchange {
+    pub fn request(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap()
+    }
+
+    /// The reply's events, or its whole body as the only one.
+    pub fn events(&self) -> Vec<Value> {
+        if let Ok(whole) = serde_json::from_str(&self.response) {
+            return vec![whole];
+        }
+        let data = self.response.lines().filter_map(|line| line.strip_prefix("data:"));
+        data.filter(|data| data.trim() != "[DONE]").map(|data| serde_json::from_str(data).unwrap()).collect()
+    }
+
+    fn post(path: &str, request: &Value, status: u16, content_type: &str, response: String) -> Self {
+        let typed = |value: &str| BTreeMap::from([("content-type".into(), value.into())]);
+        Self {
+            method: "POST".into(),
+            path: path.into(),
+            headers: typed("application/json"),
+            body: request.to_string(),
+            status,
+            response_headers: typed(content_type),
+            response,
+        }
+    }
+}
+
+pub type Recordings = BTreeMap<String, Vec<Exchange>>;
+
+fn load(folder: &str, parse: fn(&str, &str) -> Vec<Exchange>) -> Recordings {
+    let root = std::env::var_os("SIDEWIRE_RECORDINGS").expect("SIDEWIRE_RECORDINGS names the data folder");
+    let folder = PathBuf::from(root).join(folder);
+    let files = fs::read_dir(&folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
+    let read = |path: PathBuf| {
+        let name = path.file_prefix().unwrap().to_str().unwrap().to_owned();
+        let exchanges = parse(&name, &fs::read_to_string(&path).unwrap());
+        (name, exchanges)
+    };
+    files.map(|file| read(file.unwrap().path())).collect()
+}
+
+/// The agents' traces, without WebSocket upgrades and messages.
+pub fn traces() -> Recordings {
+    let mut traces = load("traces", |_, text| {
+        let all = text.lines().map(|line| serde_json::from_str::<Exchange>(line).unwrap());
+        all.filter(|exchange| exchange.method != "WS" && !exchange.headers.contains_key("upgrade")).collect()
+    });
+    traces.retain(|_, exchanges| !exchanges.is_empty());
+    traces
+}
+
+/// The providers' replies, as pydantic-ai and the Vercel AI SDK recorded them.
+pub fn streams() -> Recordings {
+    let mut streams = load("streams/pydantic-ai", cassette);
+    streams.extend(load("streams/vercel-ai", bare_events));
+    streams
+}
+
+fn cassette(_: &str, text: &str) -> Vec<Exchange> {
+    let exchange = |entry: &Value| {
+        let url = reqwest::Url::parse(entry["url"].as_str().unwrap()).unwrap();
+        let response = entry["sse"].as_str().map_or_else(|| entry["response"].to_string(), str::to_owned);
+        let status = entry["status"].as_u64().unwrap().try_into().unwrap();
+        let content_type = entry["content_type"].as_str().unwrap();
+        Exchange::post(url.path(), &entry["request"], status, content_type, response)
+    };
+    serde_json::from_str::<Vec<Value>>(text).unwrap().iter().map(exchange).collect()
+}
+
+/// One event a line, without framing or a request. A file may hold several replies.
+fn bare_events(name: &str, text: &str) -> Vec<Exchange> {
+    let (path, history, ending) = if name.starts_with("anthropic") {
+        ("/v1/messages", "messages", "")
+    } else if text.contains("chat.completion.chunk") {
+        ("/v1/chat/completions", "messages", "data: [DONE]\n\n")
+    } else {
+        ("/v1/responses", "input", "")
+    };
+    let mut replies = Vec::<String>::new();
+    for line in text.lines().filter(|line| !line.is_empty()) {
+        let event: Value = serde_json::from_str(line).unwrap();
+        if replies.is_empty() || event["type"] == "response.created" {
+            replies.push(String::new());
+        }
+        let label = event["type"].as_str().map(|kind| format!("event: {kind}\n")).unwrap_or_default();
+        *replies.last_mut().unwrap() += &format!("{label}data: {line}\n\n");
+    }
+    let request = json!({"model": "recorded", "stream": true, history: [{"role": "user", "content": name}]});
+    let exchange = |reply| Exchange::post(path, &request, 200, "text/event-stream", reply + ending);
+    replies.into_iter().map(exchange).collect()
+}

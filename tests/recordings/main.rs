@@ -1,0 +1,13 @@
+//! Recorded traffic of real agents and providers, from the folder that `SIDEWIRE_RECORDINGS` names.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod assembly;
+mod data;
+mod forks;
+mod meaning;
+mod purposes;
+mod relay;
+mod stage;
+mod usage;
