@@ -6,4 +6,8 @@ mod common;
 mod aside;
 mod aside_refusals;
 mod aside_timing;
+mod faults;
+mod https;
 mod relay;
+mod routes;
+mod safety;

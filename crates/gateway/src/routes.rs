@@ -79,8 +79,8 @@ impl TryFrom<String> for BaseUrl {
 }
 
 /// What follows `base` in `url`, if `url` is `base` or lies below it.
-fn below<'a>(url: &'a str, base: &str) -> Option<&'a str> {
-    url.strip_prefix(base).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+pub fn below<'a>(url: &'a str, base: &str) -> Option<&'a str> {
+    url.strip_prefix(base).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
 }
 
 /// Whether a URL names this machine.
@@ -137,7 +137,7 @@ impl Routes {
 
     pub fn is_gateway(&self, url: &Url) -> bool {
         let other_address = |host: &str| {
-            host.parse::<IpAddr>()
+            (host.trim_matches(['[', ']']).parse::<IpAddr>())
                 .is_ok_and(|address| address.is_loopback() && address != self.own_address.ip())
         };
         url.port_or_known_default() == Some(self.own_address.port())

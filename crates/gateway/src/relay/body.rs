@@ -2,6 +2,7 @@
 //!
 //! Neither reads ahead: a frame is fetched only when the other side wants one, so a slow reader slows the sender.
 
+use std::convert::Infallible;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use tokio::sync::mpsc;
 
 use crate::analyst::Tap;
 use crate::exchange::Ending;
@@ -115,12 +117,28 @@ impl Drop for Upload {
     }
 }
 
+/// Bytes on their way to the client. hyper drops them once they are written.
+struct Unwritten {
+    bytes: Bytes,
+    _writing: Option<mpsc::Sender<Infallible>>,
+}
+
+impl AsRef<[u8]> for Unwritten {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
 /// The upstream's response body. An upstream that breaks off makes it fail, which cuts the client's connection.
+/// hyper discards its buffer when a body fails, so the failure waits until all before it is written.
 pub struct Download {
     inner: reqwest::Body,
     tap: Arc<Tap>,
     analysed: bool,
     failure: Option<reqwest::Error>,
+    writing: Option<mpsc::Sender<Infallible>>,
+    /// Closes when `writing` and each copy of it in an [`Unwritten`] are gone.
+    written: mpsc::Receiver<Infallible>,
 }
 
 impl Download {
@@ -128,7 +146,8 @@ impl Download {
         if inner.is_end_stream() {
             tap.end(Ending::Complete);
         }
-        Self { inner, tap, analysed, failure: None }
+        let (writing, written) = mpsc::channel(1);
+        Self { inner, tap, analysed, failure: None, writing: Some(writing), written }
     }
 }
 
@@ -140,15 +159,16 @@ impl Body for Download {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<reqwest::Result<Frame<Bytes>>>> {
-        if let Some(error) = self.failure.take() {
-            return Poll::Ready(Some(Err(error)));
+        if self.failure.is_some() {
+            ready!(self.written.poll_recv(context));
+            return Poll::Ready(self.failure.take().map(Err));
         }
         let frame = match ready!(Pin::new(&mut self.inner).poll_frame(context)).transpose() {
             Ok(frame) => frame,
             Err(error) => {
-                // hyper drops what it has buffered when a body fails. Yielding once lets it flush that first.
                 self.tap.end(Ending::UpstreamCut);
-                self.failure = Some(error);
+                (self.failure, self.writing) = (Some(error), None);
+                // Yielding once lets hyper flush the response's head, which it does not take from this body.
                 context.waker().wake_by_ref();
                 return Poll::Pending;
             }
@@ -159,7 +179,8 @@ impl Body for Download {
         if frame.is_none() || self.inner.is_end_stream() {
             self.tap.end(Ending::Complete);
         }
-        Poll::Ready(frame.map(Ok))
+        let tracked = |bytes| Bytes::from_owner(Unwritten { bytes, _writing: self.writing.clone() });
+        Poll::Ready(frame.map(|frame| Ok(frame.map_data(tracked))))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -1,0 +1,109 @@
+//! Upstreams behind TLS, reached directly or through a proxy.
+
+use std::sync::Arc;
+
+use axum::http::Response;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::server::TlsStream;
+
+use crate::common::upstream::{EVENTS, PROMPT, Peer, Upstream};
+use crate::common::{Gateway, route, within};
+
+/// A self-signed certificate for `127.0.0.1` as PEM, and a server that presents it.
+fn identity(protocol: &str) -> (String, TlsAcceptor) {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let mut config =
+        builder.with_single_cert(vec![made.cert.der().clone()], made.signing_key.into()).unwrap();
+    config.alpn_protocols = vec![protocol.into()];
+    (made.cert.pem(), Arc::new(config).into())
+}
+
+async fn trusting(root: &str, upstream: &Upstream, variables: &[(&str, &str)]) -> Gateway {
+    let mut gateway = Gateway::unstarted(&route(&format!("https://127.0.0.1:{}", upstream.port)));
+    let file = gateway.file("root.pem");
+    std::fs::write(&file, root).unwrap();
+    gateway.serve(&[&[("SSL_CERT_FILE", file.to_str().unwrap())], variables].concat()).await;
+    gateway
+}
+
+async fn prompt(gateway: &Gateway) -> Peer {
+    Peer::request(gateway, "POST /up/v1/messages", "", PROMPT).await
+}
+
+async fn assert_relayed(mut client: Peer, server: &mut Peer<TlsStream<TcpStream>>) {
+    let request = server.message().await;
+    assert_eq!((request.header("proxy-authorization"), &*request.body), (None, PROMPT.as_bytes()));
+    server.respond("200 OK", "", EVENTS.concat()).await;
+    assert_eq!(client.message().await.body, EVENTS.concat().as_bytes());
+}
+
+#[tokio::test]
+async fn a_trusted_upstream_is_reached_over_one_pooled_connection() {
+    let (upstream, (root, tls)) = (Upstream::start().await, identity("http/1.1"));
+    let gateway = trusting(&root, &upstream, &[]).await;
+    let client = prompt(&gateway).await;
+    let mut server = Peer::over(tls.accept(upstream.socket().await).await.unwrap());
+    assert_relayed(client, &mut server).await;
+    assert_eq!(gateway.rows(1).await[0]["usage"]["output"], 7);
+    assert_relayed(prompt(&gateway).await, &mut server).await;
+}
+
+#[tokio::test]
+async fn an_http2_stream_is_relayed_and_reset_when_the_client_leaves() {
+    let (upstream, (root, tls)) = (Upstream::start().await, identity("h2"));
+    let gateway = trusting(&root, &upstream, &[]).await;
+    let mut client = prompt(&gateway).await;
+    let stream = tls.accept(upstream.socket().await).await.unwrap();
+    let mut connection = within(h2::server::handshake(stream)).await.unwrap();
+    let (mut request, mut respond) = within(connection.accept()).await.unwrap().unwrap();
+    tokio::spawn(async move { connection.accept().await.is_some() });
+    assert_eq!(request.uri().to_string(), format!("https://127.0.0.1:{}/v1/messages", upstream.port));
+    assert_eq!(within(request.body_mut().data()).await.unwrap().unwrap(), PROMPT);
+    let mut body = respond.send_response(Response::new(()), false).unwrap();
+    assert_eq!(client.head().await.line, "HTTP/1.1 200 OK");
+    for event in &EVENTS[..3] {
+        body.send_data((*event).into(), false).unwrap();
+        assert_eq!(client.chunk().await.unwrap(), event.as_bytes());
+    }
+    drop(client);
+    let reset = within(std::future::poll_fn(|context| body.poll_reset(context))).await;
+    assert_eq!(reset.unwrap(), h2::Reason::CANCEL);
+}
+
+#[tokio::test]
+async fn an_untrusted_certificate_is_refused() {
+    let (upstream, (_, tls)) = (Upstream::start().await, identity("http/1.1"));
+    let gateway = trusting(&identity("http/1.1").0, &upstream, &[]).await;
+    let mut client = prompt(&gateway).await;
+    assert!(tls.accept(upstream.socket().await).await.is_err());
+    client.message().await.refused_with(502, "certificate");
+}
+
+#[tokio::test]
+async fn https_proxy_is_honoured_with_its_password() {
+    let (upstream, proxy) = (Upstream::start().await, Upstream::start().await);
+    let (root, tls) = identity("http/1.1");
+    let gateway = trusting(&root, &upstream, &[("HTTPS_PROXY", &proxy.url.replace("//", "//me:pw@"))]).await;
+    let client = prompt(&gateway).await;
+    let mut tunnel = proxy.accept().await;
+    let connect = tunnel.head().await;
+    assert_eq!(connect.line, format!("CONNECT 127.0.0.1:{} HTTP/1.1", upstream.port));
+    assert_eq!(connect.header("proxy-authorization"), Some("Basic bWU6cHc="));
+    tunnel.send_head("200 OK", "").await;
+    assert_relayed(client, &mut Peer::over(tls.accept(tunnel.stream.into_inner()).await.unwrap())).await;
+}
+
+#[tokio::test]
+async fn a_local_model_server_is_reached_without_the_proxy() {
+    let (upstream, proxy) = (Upstream::start().await, Upstream::start().await);
+    let mut gateway = Gateway::unstarted(&route(&upstream.url));
+    gateway.serve(&[("HTTP_PROXY", &proxy.url)]).await;
+    let (mut client, mut server) = upstream.prompted(&gateway).await;
+    server.respond("200 OK", "", "direct").await;
+    assert_eq!(client.message().await.body, b"direct");
+}
