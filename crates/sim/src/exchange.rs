@@ -22,8 +22,12 @@ impl Usage {
 }
 
 /// Recorded as soon as the request is judged, before any of the reply is sent.
-#[derive(Clone, Debug)]
+///
+/// A message on a socket has the method, path and headers of its upgrade, which is an exchange too.
+#[derive(Clone, Debug, Default)]
 pub struct Exchange {
+    /// For a message on a WebSocket, the number of its connection, from 1.
+    pub socket: Option<u64>,
     pub method: Method,
     /// The path with its query, if any.
     pub path: String,
@@ -32,6 +36,8 @@ pub struct Exchange {
     pub raw: Bytes,
     /// The request body after decompression.
     pub body: Bytes,
+    /// The input items or messages: those inherited from a response or thread, then the request's own.
+    pub history: Vec<Value>,
     pub status: u16,
     /// The message of a refusal, or of an error inside a stream.
     pub error: Option<String>,

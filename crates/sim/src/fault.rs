@@ -12,12 +12,21 @@ pub(crate) struct Fault {
     pub message: String,
     /// A streamed request gets a 200 and then this error as an event.
     pub in_stream: bool,
+    pub shape: Shape,
+}
+
+/// The form of an HTTP error on the OpenAI APIs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Shape {
+    Standard,
+    Detail,
+    StatusAsCode,
 }
 
 impl Fault {
     pub fn new(status: u16, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { status, code: None, param: None, message, in_stream: false }
+        Self { status, code: None, param: None, message, in_stream: false, shape: Shape::Standard }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -39,6 +48,11 @@ impl Fault {
         self
     }
 
+    pub fn shape(mut self, shape: Shape) -> Self {
+        self.shape = shape;
+        self
+    }
+
     pub fn overflow(api: Api, tokens: u64, window: u64) -> Self {
         let code = "context_length_exceeded";
         match api {
@@ -56,10 +70,19 @@ impl Fault {
     }
 
     pub fn body(&self, api: Api) -> Value {
-        match api {
-            Api::Messages => self.anthropic(),
-            Api::Responses | Api::Chat => self.openai(),
+        match (api, self.shape) {
+            (Api::Messages, _) => self.anthropic(),
+            (_, Shape::Standard) => self.openai(),
+            (_, Shape::Detail) => json!({"detail": self.message}),
+            (_, Shape::StatusAsCode) => {
+                json!({"error": {"code": self.status, "message": self.message, "type": "invalid_request_error"}})
+            }
         }
+    }
+
+    /// The refusal of a message on a socket.
+    pub fn frame(&self) -> Value {
+        json!({"type": "error", "status": self.status, "error": self.openai()["error"]})
     }
 
     /// A code that ends in `_error` is the error's type; any other goes into `details`.
@@ -83,7 +106,7 @@ impl Fault {
         json!({"type": "error", "error": error, "request_id": "req_sim"})
     }
 
-    fn openai(&self) -> Value {
+    pub fn openai(&self) -> Value {
         let kind = match self.status {
             429 => "rate_limit_error",
             500.. => "server_error",

@@ -48,6 +48,28 @@ impl Json {
         self.scalar().is_some_and(|value| value == true)
     }
 
+    pub fn is_false(&self) -> bool {
+        self.scalar().is_some_and(|value| value == false)
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        if let Self::Object(fields) = &mut self {
+            fields.retain(|(key, _)| key != name);
+        }
+        self
+    }
+
+    /// The object with a field set, in its place if it has one.
+    pub fn with(mut self, name: &str, value: Self) -> Self {
+        if let Self::Object(fields) = &mut self {
+            match fields.iter_mut().rfind(|(key, _)| key == name) {
+                Some(field) => field.1 = value,
+                None => fields.push((name.to_owned(), value)),
+            }
+        }
+        self
+    }
+
     /// The string, or an empty one for any other value.
     pub fn str(&self) -> &str {
         self.as_str().unwrap_or_default()
@@ -119,6 +141,12 @@ impl Json {
     /// The same value with every object's keys sorted.
     pub fn unordered(&self) -> Value {
         serde_json::to_value(self).expect("every key is a string")
+    }
+}
+
+impl From<&Value> for Json {
+    fn from(value: &Value) -> Self {
+        Self::deserialize(value).expect("the visitor takes every kind of value")
     }
 }
 

@@ -1,8 +1,9 @@
 //! A simulated LLM provider with a real prefix cache.
 //!
-//! It speaks Anthropic Messages, OpenAI Responses and Chat Completions. A request is validated,
-//! rendered to prompt blocks, answered by a model turn, billed against the cache, and encoded as
-//! events for the transport. Only the turn can be scripted: usage always comes from the cache.
+//! It speaks Anthropic Messages, OpenAI Responses and Chat Completions. A request is joined to the
+//! history that it continues, validated, rendered to prompt blocks, answered by a model turn, billed
+//! against the cache, and encoded as events for the transport. Only the turn can be scripted: usage
+//! always comes from the cache.
 //!
 //! The crate shares no code with the gateway, so that it can catch the gateway's mistakes.
 
@@ -10,6 +11,7 @@ mod cache;
 mod chat;
 mod exchange;
 mod fault;
+mod handles;
 mod json;
 mod messages;
 mod model;
@@ -20,12 +22,13 @@ mod provider;
 mod responses;
 mod seal;
 mod sim;
+mod socket;
 mod stage;
 mod transport;
 mod turn;
 
 pub use exchange::{Exchange, Usage};
-pub use options::Options;
+pub use options::{Handles, Options};
 pub use prompt::{Api, Prompt};
 pub use sim::Sim;
 pub use turn::{Gate, Hold, Turn};

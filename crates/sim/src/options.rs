@@ -2,6 +2,27 @@
 
 use std::collections::HashMap;
 
+/// What becomes of `previous_response_id` over HTTP. Sockets always honour it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Handles {
+    #[default]
+    Honoured,
+    /// A 200, with the history lost.
+    Ignored,
+    /// `previous_response_not_found`, whatever the id.
+    NotFound,
+    /// `unsupported_parameter`, for an organisation whose data may not be kept.
+    ZeroDataRetention,
+    /// The ChatGPT backend's refusal, whose body has only `detail`.
+    UnsupportedParameter,
+    /// A relay's refusal, with no code or parameter.
+    WebSocketOnly,
+    /// llama.cpp's refusal, whose code is a number.
+    LlamaCpp,
+    /// Only a message that calls the parameter invalid.
+    InvalidParameter,
+}
+
 /// Changed through [`Sim::configure`](crate::Sim::configure); applies from the next request.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -13,6 +34,15 @@ pub struct Options {
     pub wall_clock: bool,
     /// Thinking signatures and encrypted reasoning are verified on replay.
     pub verify_signatures: bool,
+    /// Responses: upgrades to WebSocket are accepted instead of answered with 426.
+    pub websockets: bool,
+    pub handles: Handles,
+    /// Responses: a streamed request hears that its handle is refused after `response.created`.
+    pub handle_errors_in_stream: bool,
+    /// Responses: a request without `store: false` is refused, as by the ChatGPT backend.
+    pub refuse_store: bool,
+    /// Messages: threads are kept instead of refused with `thread_unsupported_request`.
+    pub threads: bool,
     /// A cache hit also renews the shorter entries that the request could have read.
     pub renew_shorter_entries: bool,
     /// Messages: editing what precedes a thinking block is refused on models that bind it.
@@ -50,6 +80,11 @@ impl Default for Options {
             accounts: HashMap::new(),
             wall_clock: false,
             verify_signatures: true,
+            websockets: false,
+            handles: Handles::Honoured,
+            handle_errors_in_stream: false,
+            refuse_store: false,
+            threads: true,
             renew_shorter_entries: false,
             enforce_prefix_binding: true,
             exempt_effort_messages: true,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::Read;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, Method, header};
@@ -11,11 +12,13 @@ use serde_json::{Value, json};
 use crate::cache::{Cache, Pending};
 use crate::exchange::Exchange;
 use crate::fault::{Fault, refuse_if};
+use crate::handles::{Lane, Responses};
 use crate::json::Json;
+use crate::messages::Threads;
 use crate::options::Options;
 use crate::prompt::{Api, Prompt};
 use crate::seal::digest;
-use crate::stage::{Answer, Event, Request};
+use crate::stage::{Answer, Event, Reading, Reply, Request};
 use crate::turn::{Delivery, Turn};
 use crate::{chat, messages, model, responses};
 
@@ -29,6 +32,10 @@ pub(crate) struct Provider {
     pub advanced: Duration,
     pub cache: Cache,
     pub exchanges: Vec<Exchange>,
+    pub responses: Responses,
+    pub threads: Threads,
+    /// How many sockets have been opened.
+    pub sockets: u64,
     started: Instant,
 }
 
@@ -53,7 +60,8 @@ impl Outcome {
     fn failed(exchange: &mut Exchange, api: Api, fault: &Fault, streams: bool) -> Self {
         exchange.error = Some(fault.message.clone());
         if !(streams && fault.in_stream) {
-            return Self::new(fault.status, Payload::Whole(fault.body(api)));
+            let body = if exchange.socket.is_some() { fault.frame() } else { fault.body(api) };
+            return Self::new(fault.status, Payload::Whole(body));
         }
         let events = match api {
             Api::Responses => responses::failure(fault),
@@ -98,30 +106,40 @@ impl Provider {
             advanced: Duration::ZERO,
             cache: Cache::default(),
             exchanges: Vec::new(),
+            responses: Responses::default(),
+            threads: Threads::default(),
+            sockets: 0,
             started: Instant::now(),
         }
     }
 
-    /// Fills in the verdict on `exchange` and records it.
-    pub fn judge(&mut self, mut exchange: Exchange) -> Outcome {
+    /// Fills in the verdict on `exchange` and records it. Status 101 accepts an upgrade.
+    pub fn judge(&mut self, mut exchange: Exchange, lane: Option<&Lane>) -> Outcome {
         let endpoint = Endpoint::of(&exchange.path);
         let api = endpoint.map_or(Api::Responses, Endpoint::api);
         let outcome = self
-            .admit(&mut exchange, endpoint)
+            .admit(&mut exchange, endpoint, lane)
             .unwrap_or_else(|fault| Outcome::failed(&mut exchange, api, &fault, false));
         exchange.status = outcome.status;
         self.exchanges.push(exchange);
         outcome
     }
 
-    fn admit(&mut self, exchange: &mut Exchange, endpoint: Option<Endpoint>) -> Result<Outcome, Fault> {
-        let upgrade = exchange.headers.get(header::UPGRADE);
-        if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-            return Err(Fault::new(426, "WebSockets are not supported. Use HTTP."));
+    fn admit(
+        &mut self,
+        exchange: &mut Exchange,
+        endpoint: Option<Endpoint>,
+        lane: Option<&Lane>,
+    ) -> Result<Outcome, Fault> {
+        if lane.is_none() {
+            let upgrade = exchange.headers.get(header::UPGRADE);
+            if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+                return self.upgrade(&exchange.headers, endpoint);
+            }
+            exchange.body = decode(&exchange.headers, &exchange.raw)?;
         }
-        exchange.body = decode(&exchange.headers, &exchange.raw)?;
         let endpoint = endpoint
-            .filter(|_| exchange.method == Method::POST)
+            .filter(|_| exchange.method == Method::POST || lane.is_some())
             .ok_or_else(|| Fault::new(404, format!("Not found: {} {}", exchange.method, exchange.path)))?;
         let account = self.account(&exchange.headers, endpoint.api())?;
         let body: Json = serde_json::from_slice(&exchange.body)
@@ -130,12 +148,21 @@ impl Provider {
         let (headers, options) = (exchange.headers.clone(), self.options.clone());
         let request = Request { body: &body, headers: &headers, account: &account, options: &options };
         match endpoint {
-            Endpoint::Generate(api) => self.generate(exchange, api, &request),
+            Endpoint::Generate(api) => Ok(self.generate(exchange, api, &request, lane)),
             Endpoint::CountTokens => {
                 let count = json!({"input_tokens": messages::count(&request)?});
                 Ok(Outcome::new(200, Payload::Whole(count)))
             }
         }
+    }
+
+    fn upgrade(&mut self, headers: &HeaderMap, endpoint: Option<Endpoint>) -> Result<Outcome, Fault> {
+        if !self.options.websockets || endpoint != Some(Endpoint::Generate(Api::Responses)) {
+            return Err(Fault::new(426, "WebSockets are not supported. Use HTTP."));
+        }
+        self.account(headers, Api::Responses)?;
+        refuse_if(!headers.contains_key(header::SEC_WEBSOCKET_KEY), "Sec-WebSocket-Key is missing.")?;
+        Ok(Outcome::new(101, Payload::Whole(Value::Null)))
     }
 
     fn account(&self, headers: &HeaderMap, api: Api) -> Result<String, Fault> {
@@ -151,21 +178,74 @@ impl Provider {
         }
     }
 
-    fn generate(&mut self, exchange: &mut Exchange, api: Api, request: &Request) -> Result<Outcome, Fault> {
+    /// The body that the request stands for, with all that it inherits.
+    fn expand(&self, api: Api, request: &Request, lane: Option<&Lane>) -> Result<Json, Fault> {
+        match api {
+            Api::Messages => self.threads.expand(request),
+            Api::Responses => {
+                responses::envelope(request.body, lane.is_some())?;
+                self.responses.expand(request, lane)
+            }
+            Api::Chat => Ok(request.body.clone()),
+        }
+    }
+
+    fn read(&self, api: Api, request: &Request) -> Result<Reading, Fault> {
         let reading = match api {
             Api::Messages => messages::read(request),
             Api::Responses => responses::read(request),
             Api::Chat => chat::read(request),
         }?;
-        let streams = request.body["stream"].is_true();
         if reading.plan.tokens > self.options.context_window {
-            let fault = Fault::overflow(api, reading.plan.tokens, self.options.context_window);
-            return Ok(Outcome::failed(exchange, api, &fault, streams));
+            return Err(Fault::overflow(api, reading.plan.tokens, self.options.context_window));
         }
-        let mut turn = (self.script)(&reading.prompt);
-        let delivery = std::mem::take(&mut turn.delivery);
-        if let Some(fault) = &turn.fault {
-            return Ok(Outcome { delivery, ..Outcome::failed(exchange, api, fault, streams) });
+        Ok(reading)
+    }
+
+    fn generate(
+        &mut self,
+        exchange: &mut Exchange,
+        api: Api,
+        request: &Request,
+        lane: Option<&Lane>,
+    ) -> Outcome {
+        let streams = lane.is_some() || request.body["stream"].is_true();
+        let mut delivery = Delivery::default();
+        let answered = self.expand(api, request, lane).and_then(|body| {
+            let list = if api == Api::Responses { "input" } else { "messages" };
+            exchange.history = body[list].items().iter().map(Json::unordered).collect();
+            self.answer(exchange, api, &Request { body: &body, ..*request }, lane, &mut delivery)
+        });
+        match answered {
+            Ok((reply, pending)) => {
+                let payload =
+                    if streams { Payload::Events(reply.events) } else { Payload::Whole(reply.whole) };
+                Outcome { status: 200, payload, delivery, pending }
+            }
+            Err(fault) => {
+                if let Some(lane) = lane {
+                    self.responses.evict(lane, request.body);
+                }
+                Outcome { delivery, ..Outcome::failed(exchange, api, &fault, streams) }
+            }
+        }
+    }
+
+    /// Answers an expanded request. The turn's `delivery` applies even when the turn is an error.
+    fn answer(
+        &mut self,
+        exchange: &mut Exchange,
+        api: Api,
+        request: &Request,
+        lane: Option<&Lane>,
+        delivery: &mut Delivery,
+    ) -> Result<(Reply, Pending), Fault> {
+        let reading = self.read(api, request)?;
+        let prepares = lane.is_some() && request.body["generate"].is_false();
+        let mut turn = if prepares { Turn::default() } else { (self.script)(&reading.prompt) };
+        *delivery = Delivery { alive: Arc::default(), ..std::mem::take(&mut turn.delivery) };
+        if let Some(fault) = turn.fault {
+            return Err(fault);
         }
         turn.limit(reading.max_output.unwrap_or(u64::MAX));
 
@@ -181,11 +261,15 @@ impl Provider {
             Api::Responses => responses::reply(&answer),
             Api::Chat => chat::reply(&answer),
         };
-        let payload = if streams { Payload::Events(reply.events) } else { Payload::Whole(reply.whole) };
-        Ok(Outcome { status: 200, payload, delivery, pending })
+        match api {
+            Api::Messages => self.threads.keep(request, &turn, &reply.whole, &delivery.alive),
+            Api::Responses => self.responses.keep(request, lane, &reply.whole),
+            Api::Chat => {}
+        }
+        Ok((reply, pending))
     }
 
-    fn now(&self) -> Duration {
+    pub fn now(&self) -> Duration {
         self.advanced + if self.options.wall_clock { self.started.elapsed() } else { Duration::ZERO }
     }
 }

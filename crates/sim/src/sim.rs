@@ -8,6 +8,8 @@ use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
 use crate::exchange::Exchange;
+use crate::handles::Responses;
+use crate::messages::Threads;
 use crate::options::Options;
 use crate::prompt::Prompt;
 use crate::transport::{self, Shared};
@@ -44,13 +46,20 @@ impl Sim {
         self.provider.lock().exchanges.clone()
     }
 
-    /// Moves the cache's clock forward.
+    /// Moves the clock of the cache and of open sockets forward.
     pub fn advance(&self, time: Duration) {
         self.provider.lock().advanced += time;
     }
 
     pub fn configure(&self, change: impl FnOnce(&mut Options)) {
         change(&mut self.provider.lock().options);
+    }
+
+    /// Expires every stored response, every lane's memory and every thread. The cache stays.
+    pub fn forget_handles(&self) {
+        let mut provider = self.provider.lock();
+        provider.responses = Responses::default();
+        provider.threads = Threads::default();
     }
 
     /// Answers 401 to this key from now on.

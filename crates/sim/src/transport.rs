@@ -13,15 +13,18 @@ use futures_util::{StreamExt, stream};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
 use crate::cache::Pending;
 use crate::exchange::Exchange;
 use crate::provider::{BODY_LIMIT, Outcome, Payload, Provider};
+use crate::socket::Socket;
 use crate::stage::Event;
 use crate::turn::{Delivery, Hold};
 
@@ -50,26 +53,41 @@ pub(crate) async fn serve(listener: TcpListener, provider: Shared) {
         let provider = provider.clone();
         connections.spawn(async move {
             socket.set_nodelay(true)?;
-            let service = service_fn(|request| respond(request, provider.clone()));
+            let (upgrades, mut upgraded) = mpsc::unbounded_channel();
+            let service = service_fn(|request| respond(request, provider.clone(), upgrades.clone()));
             let connection = http1::Builder::new().serve_connection(TokioIo::new(socket), service);
-            connection.await.map_err(io::Error::other)
+            connection.with_upgrades().await.map_err(io::Error::other)?;
+            match upgraded.try_recv() {
+                Ok((socket, io)) => socket.serve(io).await.map_err(io::Error::other),
+                Err(_) => Ok(()),
+            }
         });
     }
 }
 
-async fn respond(request: Request<Incoming>, provider: Shared) -> io::Result<Response<Body>> {
+/// An accepted upgrade goes back to its connection's task, so that it ends with the simulator.
+type Upgrades = mpsc::UnboundedSender<(Socket, OnUpgrade)>;
+
+async fn respond(
+    mut request: Request<Incoming>,
+    provider: Shared,
+    upgrades: Upgrades,
+) -> io::Result<Response<Body>> {
+    let io = hyper::upgrade::on(&mut request);
     let (head, body) = request.into_parts();
     let raw = receive(body).await?;
-    let Outcome { status, payload, delivery, pending } = provider.lock().judge(Exchange {
+    let exchange = Exchange {
         method: head.method,
         path: head.uri.path_and_query().map(ToString::to_string).unwrap_or_default(),
         headers: head.headers,
         body: raw.clone(),
         raw,
-        status: 0,
-        error: None,
-        usage: None,
-    });
+        ..Exchange::default()
+    };
+    let Outcome { status, payload, delivery, pending } = provider.lock().judge(exchange.clone(), None);
+    if status == 101 {
+        return switch(exchange, io, &provider, &upgrades);
+    }
     let mut response = Response::builder().status(status);
     for (name, value) in &delivery.headers {
         response = response.header(name, value);
@@ -90,6 +108,26 @@ async fn respond(request: Request<Incoming>, provider: Shared) -> io::Result<Res
     response.header(header::CONTENT_TYPE, content_type).body(body).map_err(io::Error::other)
 }
 
+fn switch(
+    upgrade: Exchange,
+    io: OnUpgrade,
+    shared: &Shared,
+    upgrades: &Upgrades,
+) -> io::Result<Response<Body>> {
+    let accept = derive_accept_key(upgrade.headers[header::SEC_WEBSOCKET_KEY].as_bytes());
+    let mut provider = shared.lock();
+    provider.sockets += 1;
+    let socket =
+        Socket { number: provider.sockets, opened: provider.now(), upgrade, provider: shared.clone() };
+    upgrades.send((socket, io)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+    let response = Response::builder()
+        .status(101)
+        .header(header::CONNECTION, "Upgrade")
+        .header(header::UPGRADE, "websocket")
+        .header(header::SEC_WEBSOCKET_ACCEPT, accept);
+    response.body(Body::empty()).map_err(io::Error::other)
+}
+
 /// Reads the whole body, so that a refusal reaches the client, and stops keeping it past the limit.
 async fn receive(body: Incoming) -> io::Result<Bytes> {
     let mut chunks = Body::new(body).into_data_stream();
@@ -103,30 +141,45 @@ async fn receive(body: Incoming) -> io::Result<Bytes> {
     Ok(raw.into())
 }
 
+/// Sends the events up to the cut, if there is one. Gives `None` as soon as `send` does.
+pub(crate) async fn play(
+    events: &[Event],
+    delivery: &Delivery,
+    pending: Pending,
+    provider: &Shared,
+    send: impl Fn(&Event) -> Option<()>,
+) -> Option<()> {
+    delivery.pass(Hold::BeforeFirstEvent).await;
+    let count = delivery.cut_after.unwrap_or(usize::MAX);
+    if count > 0 {
+        provider.lock().cache.commit(pending);
+    }
+    let first_text = events.iter().position(|event| event.is_text).unwrap_or(0);
+    for (index, event) in events.iter().take(count).enumerate() {
+        send(event)?;
+        if index == first_text {
+            delivery.pass(Hold::AfterFirstText).await;
+        }
+        if let Some(pause) = delivery.pace.filter(|_| event.is_text) {
+            sleep(pause).await;
+        }
+    }
+    Some(())
+}
+
 fn event_stream(events: Vec<Event>, delivery: Delivery, pending: Pending, provider: Shared) -> Body {
     let (sender, mut receiver) = mpsc::unbounded_channel();
-    let play = async move {
-        delivery.pass(Hold::BeforeFirstEvent).await;
-        let count = delivery.cut_after.unwrap_or(usize::MAX);
-        if count > 0 {
-            provider.lock().cache.commit(pending);
-        }
-        let first_text = events.iter().position(|event| event.is_text).unwrap_or(0);
-        for (index, event) in events.iter().take(count).enumerate() {
+    let playing = async move {
+        let send = |event: &Event| {
             let name = event.name.as_ref().map(|name| format!("event: {name}\n")).unwrap_or_default();
-            sender.send(Ok(format!("{name}data: {}\n\n", event.data))).ok()?;
-            if index == first_text {
-                delivery.pass(Hold::AfterFirstText).await;
-            }
-            if let Some(pause) = delivery.pace.filter(|_| event.is_text) {
-                sleep(pause).await;
-            }
-        }
+            sender.send(Ok(format!("{name}data: {}\n\n", event.data))).ok()
+        };
+        play(&events, &delivery, pending, &provider, send).await?;
         delivery.cut_after?;
         sleep(FLUSH).await;
         sender.send(Err(io::Error::from(io::ErrorKind::ConnectionAborted))).ok()
     };
     // The body drives the player, so a client that leaves ends it.
-    let player = stream::once(play).filter_map(|_| async { None });
+    let player = stream::once(playing).filter_map(|_| async { None });
     Body::from_stream(stream::select(player, stream::poll_fn(move |cx| receiver.poll_recv(cx))))
 }

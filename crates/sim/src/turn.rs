@@ -1,6 +1,7 @@
 //! What the model does with a request, and how the reply is delivered.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -32,6 +33,8 @@ pub(crate) struct Delivery {
     pub holds: Vec<(Hold, Gate)>,
     pub cut_after: Option<usize>,
     pub pace: Option<Duration>,
+    /// Lives until the reply has been sent or abandoned.
+    pub alive: Arc<()>,
 }
 
 impl Turn {

@@ -32,7 +32,7 @@ async fn every_successful_recorded_request_is_accepted() {
             request.body(body).send().await.unwrap().text().await.unwrap();
             let exchange = sim.exchanges().pop().unwrap();
             // So does the reply that a thread's continuation names.
-            let expected = if exchange.json()["thread"]["type"] == "continue" { 400 } else { 200 };
+            let expected = if exchange.json()["thread"]["type"] == "continue" { 404 } else { 200 };
             let place = format!("{}:{}", path.display(), index + 1);
             println!("{place} {} {:?}", exchange.status, exchange.usage);
             if exchange.status != expected {

@@ -4,10 +4,12 @@ mod claude;
 mod render;
 mod reply;
 mod thinking;
+mod threads;
 mod validate;
 
 pub(crate) use claude::Claude;
 pub(crate) use reply::reply;
+pub(crate) use threads::Threads;
 
 use crate::fault::Fault;
 use crate::json::Json;

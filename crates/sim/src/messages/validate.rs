@@ -60,10 +60,6 @@ fn fields(request: &Request, messages: &[Message]) -> Result<(), Fault> {
             extra(!known, &format!("messages.{}.{name}", message.index))?;
         }
     }
-    if request.body["thread"].kind() == "continue" {
-        let fault = Fault::invalid("Threads cannot be continued here. Resend the request without `thread`.");
-        return Err(fault.code("thread_unsupported_request"));
-    }
     Ok(())
 }
 

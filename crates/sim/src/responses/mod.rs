@@ -5,21 +5,26 @@ mod reply;
 mod validate;
 
 pub(crate) use reply::{failure, reply};
+pub(crate) use validate::envelope;
 
 use crate::fault::Fault;
 use crate::json::Json;
 use crate::stage::{Reading, Request};
 
+/// The items of `input`, for which a string can stand.
+pub(crate) fn items(body: &Json) -> Vec<Json> {
+    let input = &body["input"];
+    match input.as_str() {
+        Some(_) => {
+            vec![Json::Object(vec![("role".into(), Json::string("user")), ("content".into(), input.clone())])]
+        }
+        None => input.items().to_vec(),
+    }
+}
+
+/// Reads a request that has been expanded, so that `input` is a list.
 pub(crate) fn read(request: &Request) -> Result<Reading, Fault> {
-    let input = &request.body["input"];
-    let shorthand;
-    let items = if input.as_str().is_some() {
-        shorthand =
-            [Json::Object(vec![("role".into(), Json::string("user")), ("content".into(), input.clone())])];
-        &shorthand
-    } else {
-        input.items()
-    };
+    let items = request.body["input"].items();
     validate::validate(request, items)?;
     render::render(request, items)
 }

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use crate::fault::Fault;
-use crate::prompt::Api;
 use crate::stage::{Answer, Event, Reply, deltas};
 use crate::turn::Call;
 
@@ -164,7 +163,7 @@ pub(crate) fn reply(answer: &Answer) -> Reply {
 pub(crate) fn failure(fault: &Fault) -> Vec<Event> {
     let mut stream = Stream::default();
     let started = stream.begin("failed", "");
-    stream.emit("error", fault.body(Api::Responses));
+    stream.emit("error", fault.openai());
     let failed =
         with(&started, json!({"status": "failed", "error": {"code": fault.code, "message": fault.message}}));
     stream.emit("response.failed", json!({"response": failed}));

@@ -1,7 +1,9 @@
 //! The reasons for which Responses refuses a request, apart from encrypted content.
 
+use std::collections::HashSet;
+
 use super::{Kind, kind};
-use crate::fault::Fault;
+use crate::fault::{Fault, refuse_if};
 use crate::json::Json;
 use crate::stage::Request;
 
@@ -9,23 +11,36 @@ fn bad_input(message: String) -> Result<(), Fault> {
     Err(Fault::invalid(message).param("input"))
 }
 
+/// A message on a socket names its type. Over HTTP, the fields of such a message are unknown.
+pub(crate) fn envelope(body: &Json, on_socket: bool) -> Result<(), Fault> {
+    if on_socket {
+        return refuse_if(body.kind() != "response.create", "Expected a message of type 'response.create'.");
+    }
+    match ["type", "generate", "stream_id"].into_iter().find(|name| body[name].is_set()) {
+        Some(name) => {
+            Err(Fault::invalid(format!("Unknown parameter: '{name}'.")).code("unknown_parameter").param(name))
+        }
+        None => Ok(()),
+    }
+}
+
 pub(super) fn validate(request: &Request, items: &[Json]) -> Result<(), Fault> {
     let body = request.body;
-    if let Some(id) = body["previous_response_id"].as_str() {
-        let fault = Fault::invalid(format!("Previous response with id '{id}' not found."));
-        return Err(fault.code("previous_response_not_found").param("previous_response_id"));
-    }
     if body["max_output_tokens"].as_u64().is_some_and(|limit| limit < 16) {
         let fault = Fault::invalid(
             "Invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16.",
         );
         return Err(fault.code("integer_below_min_value").param("max_output_tokens"));
     }
-    if items.is_empty() {
+    if items.is_empty() && !body["generate"].is_false() {
         return bad_input("Missing required parameter: 'input'.".to_owned());
     }
+    let mut seen = HashSet::new();
     for (index, item) in items.iter().enumerate() {
         id(index, item)?;
+        if let Some(id) = item["id"].as_str().filter(|id| !seen.insert(*id)) {
+            return bad_input(format!("Duplicate item found with id {id}. Remove it from your input."));
+        }
         parts(index, item)?;
         if kind(item) == Kind::Reasoning {
             reasoning(item, items.get(index + 1))?;

@@ -1,0 +1,156 @@
+//! Responses over WebSocket. Lanes run side by side, and each answers its messages in order.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{SinkExt, StreamExt};
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use serde_json::Value;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
+use tokio_tungstenite::tungstenite::{Error, Message};
+
+use crate::exchange::Exchange;
+use crate::fault::Fault;
+use crate::handles::Lane;
+use crate::provider::{BODY_LIMIT, Outcome, Payload};
+use crate::stage::Event;
+use crate::transport::{Shared, play};
+use crate::turn::Hold;
+
+const NAMED_LANES: usize = 32;
+const LIFETIME: Duration = Duration::from_secs(60 * 60);
+
+/// A connection whose upgrade was accepted.
+pub(crate) struct Socket {
+    pub number: u64,
+    pub opened: Duration,
+    /// The upgrade request, which lends its path and headers to each message.
+    pub upgrade: Exchange,
+    pub provider: Shared,
+}
+
+/// What a lane asks of the connection.
+enum Step {
+    Send(Message),
+    Cut,
+}
+
+fn close(code: CloseCode) -> Message {
+    Message::Close(Some(CloseFrame { code, reason: "".into() }))
+}
+
+impl Socket {
+    pub async fn serve(self, upgraded: OnUpgrade) -> Result<(), Error> {
+        let io = TokioIo::new(upgraded.await.map_err(std::io::Error::other)?);
+        let limits =
+            WebSocketConfig::default().max_message_size(Some(BODY_LIMIT)).max_frame_size(Some(BODY_LIMIT));
+        let mut stream = WebSocketStream::from_raw_socket(io, Role::Server, Some(limits)).await;
+        let (steps, mut asked) = mpsc::unbounded_channel();
+        let mut queues = HashMap::new();
+        let mut lanes = FuturesUnordered::new();
+        loop {
+            // Reading is also what answers pings and a close.
+            let message = tokio::select! {
+                message = stream.next() => message,
+                Some(()) = lanes.next() => continue,
+                Some(step) = asked.recv() => {
+                    let Step::Send(message) = step else { return Ok(()) };
+                    stream.send(message).await?;
+                    continue;
+                }
+            };
+            let raw = match message {
+                None => return Ok(()),
+                Some(Err(Error::Capacity(_))) => return stream.send(close(CloseCode::Size)).await,
+                Some(message) => match message? {
+                    message @ (Message::Text(_) | Message::Binary(_)) => message.into_data(),
+                    _ => continue,
+                },
+            };
+            match lane_of(&raw, &queues) {
+                Ok(name) => {
+                    let queue = queues.entry(name.clone()).or_insert_with(|| {
+                        let (queue, messages) = mpsc::unbounded_channel();
+                        lanes.push(self.run(Lane { socket: self.number, name }, messages, steps.clone()));
+                        queue
+                    });
+                    // A lane that has ended is taking the connection with it.
+                    queue.send(raw).ok();
+                }
+                Err(fault) => stream.send(self.refuse(raw, &fault)).await?,
+            }
+        }
+    }
+
+    fn exchange(&self, raw: Bytes) -> Exchange {
+        Exchange { socket: Some(self.number), body: raw.clone(), raw, ..self.upgrade.clone() }
+    }
+
+    /// Records a message that reaches no model, and gives its error frame.
+    fn refuse(&self, raw: Bytes, fault: &Fault) -> Message {
+        let error = Some(fault.message.clone());
+        self.provider.lock().exchanges.push(Exchange { status: fault.status, error, ..self.exchange(raw) });
+        Message::text(fault.frame().to_string())
+    }
+
+    async fn run(&self, lane: Lane, mut messages: UnboundedReceiver<Bytes>, steps: UnboundedSender<Step>) {
+        while let Some(raw) = messages.recv().await
+            && self.answer(&lane, raw, &steps).await.is_some()
+        {}
+    }
+
+    /// Gives `None` when the connection is to end.
+    async fn answer(&self, lane: &Lane, raw: Bytes, steps: &UnboundedSender<Step>) -> Option<()> {
+        if self.provider.lock().now() >= self.opened + LIFETIME {
+            let fault = Fault::invalid("The connection has reached its limit of 60 minutes. Open a new one.");
+            let frame = self.refuse(raw, &fault.code("websocket_connection_limit_reached"));
+            steps.send(Step::Send(frame)).ok()?;
+            steps.send(Step::Send(close(CloseCode::Normal))).ok()?;
+            return None;
+        }
+        let Outcome { payload, delivery, pending, .. } =
+            self.provider.lock().judge(self.exchange(raw), Some(lane));
+        let events = match payload {
+            Payload::Events(events) => events,
+            Payload::Whole(frame) => vec![Event::new(frame)],
+        };
+        let send = |event: &Event| {
+            let text = match (&lane.name, event.data.strip_suffix('}')) {
+                (Some(name), Some(open)) => format!("{open},\"stream_id\":{}}}", Value::from(name.as_str())),
+                _ => event.data.clone(),
+            };
+            steps.send(Step::Send(Message::text(text))).ok()
+        };
+        delivery.pass(Hold::BeforeHead).await;
+        play(&events, &delivery, pending, &self.provider, send).await?;
+        if delivery.cut_after.is_some() {
+            steps.send(Step::Cut).ok()?;
+            return None;
+        }
+        Some(())
+    }
+}
+
+/// The name of a message's lane. A message that is not JSON is refused on the default lane.
+fn lane_of<T>(raw: &[u8], open: &HashMap<Option<String>, T>) -> Result<Option<String>, Fault> {
+    let message: Value = serde_json::from_slice(raw).unwrap_or_default();
+    let name = match &message["stream_id"] {
+        Value::Null => return Ok(None),
+        Value::String(name) if (1..=256).contains(&name.chars().count()) => Some(name.clone()),
+        _ => {
+            let fault = Fault::invalid("'stream_id' must be a string of 1 to 256 characters.");
+            return Err(fault.code("invalid_stream_id").param("stream_id"));
+        }
+    };
+    if !open.contains_key(&name) && open.keys().flatten().count() >= NAMED_LANES {
+        let fault = Fault::invalid(format!("A connection has at most {NAMED_LANES} named streams."));
+        return Err(fault.code("websocket_stream_limit_reached").param("stream_id"));
+    }
+    Ok(name)
+}
