@@ -15,7 +15,7 @@ fn claude(world: &World, resume: bool, (variable, credential): (&str, &str)) -> 
 
 fn case<'a>(start: &'a dyn Fn(&World, bool) -> Command, path: &'a str, credential: &'a str) -> Case<'a> {
     let read = Turn::call("Read", json!({ "file_path": "notes.txt" }));
-    Case { start, read, path, credential, own_refusal: None }
+    Case { start, read, path, credential }
 }
 
 #[tokio::test]

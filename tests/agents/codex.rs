@@ -6,10 +6,10 @@ use tokio::process::Command;
 
 use crate::proof::{CHATGPT_TOKEN, Case, KEY, World};
 
-const NEWEST: &str = "gpt-6.3-astra";
+pub const NEWEST: &str = "gpt-6.3-astra";
 
 /// Codex's own sandbox cannot be nested inside every test namespace.
-const CONFIG: &str = r#"
+pub const CONFIG: &str = r#"
 sandbox_mode = "danger-full-access"
 check_for_update_on_startup = false
 analytics.enabled = false
@@ -44,7 +44,7 @@ async fn account_service() -> String {
 
 fn case<'a>(start: &'a dyn Fn(&World, bool) -> Command, path: &'a str, credential: &'a str) -> Case<'a> {
     let read = Turn::call("exec_command", json!({ "cmd": "cat notes.txt", "login": false }));
-    Case { start, read, path, credential, own_refusal: None }
+    Case { start, read, path, credential }
 }
 
 #[tokio::test]

@@ -1,11 +1,16 @@
 //! Real agents, started by `sidewire run`, against the simulated provider. `.ci/run agents` runs these.
 
+mod chain;
 mod claude;
 mod codex;
+mod codex_socket;
 #[path = "../common/mod.rs"]
 mod common;
 mod opencode;
 mod pi;
 mod pi_session;
+mod pi_socket;
+mod pi_threads;
 mod proof;
+mod rpc;
 mod user;

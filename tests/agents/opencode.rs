@@ -12,7 +12,7 @@ fn opencode(world: &World, resume: bool, model: &str) -> Command {
 
 fn case<'a>(start: &'a dyn Fn(&World, bool) -> Command, path: &'a str, credential: &'a str) -> Case<'a> {
     let read = Turn::call("read", json!({ "filePath": "notes.txt" }));
-    Case { start, read, path, credential, own_refusal: None }
+    Case { start, read, path, credential }
 }
 
 #[tokio::test]

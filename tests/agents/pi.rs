@@ -25,7 +25,7 @@ fn with_login(world: &World, resume: bool, model: &str, token: &str) -> Command 
 
 fn case<'a>(start: &'a dyn Fn(&World, bool) -> Command, path: &'a str, credential: &'a str) -> Case<'a> {
     let read = Turn::call("read", json!({ "path": "notes.txt" }));
-    Case { start, read, path, credential, own_refusal: None }
+    Case { start, read, path, credential }
 }
 
 #[tokio::test]
@@ -53,14 +53,13 @@ async fn an_aside_reads_the_cache_on_chat_completions() {
     case(&start, "/deepseek/chat/completions", KEY).prove().await;
 }
 
-/// Pi opens a message thread only at Anthropic's own URL. The simulator declines to continue it.
+/// Pi opens a message thread only at Anthropic's own URL.
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn with_a_claude_login_pi_still_sees_the_official_url() {
     let start =
         |world: &World, resume| with_login(world, resume, "anthropic/claude-sonnet-5-5", CLAUDE_TOKEN);
-    let own_refusal = Some("Threads cannot be continued");
-    let first = Case { own_refusal, ..case(&start, "/anthropic/v1/messages", CLAUDE_TOKEN) }.prove().await;
+    let first = case(&start, "/anthropic/v1/messages", CLAUDE_TOKEN).prove().await;
     assert_eq!(first.json()["thread"]["type"], "create");
 }
 

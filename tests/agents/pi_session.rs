@@ -1,14 +1,11 @@
 //! The Pi extension over a longer session: purposes, new sessions, and a gateway that dies, stops or is missing.
 
-use std::process::Stdio;
-
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::process::{Child, ChildStdout};
 
-use crate::common::{eventually, within};
+use crate::common::eventually;
 use crate::proof::{KEY, World};
+use crate::rpc::Rpc;
 use crate::user::{succeed, text};
 
 const PI: &str = "pi --model anthropic/claude-sonnet-5-5";
@@ -22,42 +19,12 @@ async fn world() -> World {
     world
 }
 
-struct Rpc {
-    child: Child,
-    lines: Lines<BufReader<ChildStdout>>,
-    notices: Vec<String>,
-}
-
-impl Rpc {
-    fn start(world: &World) -> Self {
-        let mut command = world.run(&format!("{PI} --mode rpc"));
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        Self { child, lines, notices: Vec::new() }
-    }
-
-    async fn send(&mut self, command: Value, until: &str) {
-        self.child.stdin.as_mut().unwrap().write_all(format!("{command}\n").as_bytes()).await.unwrap();
-        loop {
-            let line = within(self.lines.next_line()).await.unwrap().unwrap();
-            let event: Value = serde_json::from_str(&line).unwrap();
-            assert!(event["success"] != false && event["type"] != "extension_error", "{event}");
-            if event["method"] == "notify" {
-                self.notices.push(event["message"].as_str().unwrap().to_owned());
-            }
-            if event["type"] == until {
-                return;
-            }
-        }
-    }
-
-    async fn prompt(&mut self, message: &str) {
-        self.send(json!({ "type": "prompt", "message": message }), "agent_settled").await;
-    }
+fn start(world: &World) -> Rpc {
+    Rpc::spawn(world.run(&format!("{PI} --mode rpc")))
 }
 
 /// The ledger, once it has `count` rows.
-async fn rows(world: &World, count: usize) -> Vec<Value> {
+pub async fn rows(world: &World, count: usize) -> Vec<Value> {
     eventually(async || Some(world.user.json(&["log"]).await).filter(|rows| rows.len() >= count)).await
 }
 
@@ -73,7 +40,7 @@ fn has_labels(world: &World) -> bool {
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn compaction_is_labelled_and_a_new_session_is_a_new_conversation() {
     let world = world().await;
-    let mut pi = Rpc::start(&world);
+    let mut pi = start(&world);
     pi.prompt("One").await;
     pi.send(json!({ "type": "compact" }), "response").await;
     pi.prompt("Two").await;
@@ -93,7 +60,7 @@ async fn compaction_is_labelled_and_a_new_session_is_a_new_conversation() {
 async fn a_killed_gateway_comes_back_and_a_stopped_one_does_not() {
     let world = world().await;
     let home = world.user.home();
-    let mut pi = Rpc::start(&world);
+    let mut pi = start(&world);
     pi.prompt("One").await;
     rows(&world, 1).await;
 

@@ -16,10 +16,10 @@ pub const FAR_FUTURE: u64 = 4_102_444_800_000;
 /// GPT-5.5 caches a prompt in whole steps of this many tokens.
 const GPT_5_5_STEP: u64 = 2048;
 
-const TASK: &str = "Summarise notes.txt";
-const QUESTION: &str = "Why did you read that file?";
-const FOLLOW_UP: &str = "Carry on please";
-const NOTE: &str = "The heron stands in the shallows.";
+pub const TASK: &str = "Summarise notes.txt";
+pub const QUESTION: &str = "Why did you read that file?";
+pub const FOLLOW_UP: &str = "Carry on please";
+pub const NOTE: &str = "The heron stands in the shallows.";
 
 /// Switches off every agent's telemetry, updates and downloads.
 const QUIET: &[&str] = &[
@@ -56,9 +56,27 @@ impl World {
         Self { user, sim }
     }
 
+    /// The model makes the call `read` once, and answers everything else in words.
+    pub fn script(&self, read: Turn) {
+        self.sim.script(move |prompt| match prompt.rounds {
+            _ if prompt.tools.is_empty() => Turn::text("A title"),
+            _ if prompt.last_user_text.contains(QUESTION) => Turn::text("To summarise it."),
+            0 if !prompt.text.contains(FOLLOW_UP) => read.clone().with_thinking("The file comes first."),
+            _ => Turn::text("It is about a heron.").with_thinking("That is enough."),
+        });
+    }
+
     /// `sidewire run`, with these words after it.
     pub fn run(&self, words: &str) -> Command {
-        let mut command = self.user.sidewire(&["run"]);
+        Self::quiet(self.user.sidewire(&["run"]), words)
+    }
+
+    /// The agent by itself, with these words after its name.
+    pub fn direct(&self, agent: &str, words: &str) -> Command {
+        Self::quiet(self.user.command(agent, &[]), words)
+    }
+
+    fn quiet(mut command: Command, words: &str) -> Command {
         command.args(words.split_whitespace()).envs(QUIET.iter().map(|name| (name, "1")));
         command.env("PI_TELEMETRY", "0").env("npm_config_offline", "true");
         command
@@ -73,8 +91,6 @@ pub struct Case<'a> {
     /// Where the model requests must arrive.
     pub path: &'a str,
     pub credential: &'a str,
-    /// The start of a refusal that the agent provokes by itself, and recovers from.
-    pub own_refusal: Option<&'a str>,
 }
 
 impl Case<'_> {
@@ -91,13 +107,7 @@ impl Case<'_> {
     /// Returns the cache read of the second turn, and the first request of the first.
     async fn converse(&self, aside: bool) -> (u64, Exchange) {
         let world = World::new().await;
-        let read = self.read.clone();
-        world.sim.script(move |prompt| match prompt.rounds {
-            _ if prompt.tools.is_empty() => Turn::text("A title"),
-            _ if prompt.last_user_text.contains(QUESTION) => Turn::text("To summarise it."),
-            0 if !prompt.text.contains(FOLLOW_UP) => read.clone().with_thinking("The file comes first."),
-            _ => Turn::text("It is about a heron.").with_thinking("That is enough."),
-        });
+        world.script(self.read.clone());
 
         self.turn(&world, false, TASK).await;
         let looped = self.answered(&world, NOTE).pop().expect("the tool's result reaches the model");
@@ -142,9 +152,6 @@ impl Case<'_> {
     fn answered(&self, world: &World, words: &str) -> Vec<Exchange> {
         let mut requests = world.sim.exchanges();
         requests.retain(|it| it.method == "POST");
-        requests.retain(|it| {
-            !it.error.as_ref().zip(self.own_refusal).is_some_and(|(it, own)| it.starts_with(own))
-        });
         for request in &requests {
             assert_eq!(request.status, 200, "{}: {:?}", request.path, request.error);
             assert!(request.path.starts_with(self.path), "{}", request.path);

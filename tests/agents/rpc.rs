@@ -1,0 +1,49 @@
+//! An agent that stays running and is driven by JSON lines.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
+
+use crate::common::within;
+
+pub struct Rpc {
+    child: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+    pub notices: Vec<String>,
+}
+
+impl Rpc {
+    pub fn spawn(mut command: Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        Self { child, lines, notices: Vec::new() }
+    }
+
+    pub async fn write(&mut self, command: Value) {
+        self.child.stdin.as_mut().unwrap().write_all(format!("{command}\n").as_bytes()).await.unwrap();
+    }
+
+    /// Gives the first event whose type (Pi) or method (Codex) is `until`.
+    pub async fn send(&mut self, command: Value, until: &str) -> Value {
+        self.write(command).await;
+        loop {
+            let line = within(self.lines.next_line()).await.unwrap().unwrap();
+            let event: Value = serde_json::from_str(&line).unwrap();
+            assert!(event["success"] != false && event["type"] != "extension_error", "{event}");
+            assert!(event["error"].is_null(), "{event}");
+            if event["method"] == "notify" {
+                self.notices.push(event["message"].as_str().unwrap().to_owned());
+            }
+            if event["type"] == until || event["method"] == until {
+                return event;
+            }
+        }
+    }
+
+    /// One turn of Pi.
+    pub async fn prompt(&mut self, message: &str) {
+        self.send(json!({ "type": "prompt", "message": message }), "agent_settled").await;
+    }
+}
