@@ -33,6 +33,8 @@ pub enum Command {
     Status(Format),
     /// Print the ledger, a line for each upstream request
     Log(Log),
+    /// Check the gateway, the configuration, the ledger and the installed agents
+    Doctor(Format),
     /// Run the gateway in the foreground
     Serve(Serve),
     /// Start the gateway in the background, unless it is running

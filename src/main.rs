@@ -33,6 +33,11 @@ fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
+    if !matches!(command, Command::Stop | Command::Doctor(_))
+        && let Some(warning) = commands::serve::other_version(&home)
+    {
+        output::note(format_args!("Warning: {warning}"));
+    }
     match command {
         Command::Run { mut command } => {
             let program = command.remove(0);
@@ -40,6 +45,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         }
         Command::Serve(args) => commands::serve::serve(home, args).await,
         Command::Start(format) => commands::serve::start(&home, format).await,
+        Command::Doctor(format) => commands::doctor::doctor(&home, format).await,
         Command::Stop => commands::serve::stop(&home).await,
         Command::Status(format) => commands::status::status(&home, format).await,
         Command::Ask(args) => commands::ask::ask(&home, args).await,

@@ -16,6 +16,8 @@ use crate::{launch, output};
 pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
     start_logging();
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Past a file size limit, a write must fail as on a full disk, and not end the process.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let settings = Box::new(Watched::open(&home, args.on_demand)?);
     let server =
         Server::bind(Options { home, listen: args.listen, on_demand: args.on_demand, settings }).await?;
@@ -79,4 +81,13 @@ pub async fn stop(home: &Home) -> anyhow::Result<()> {
     }
     output::note("The gateway has stopped.");
     Ok(())
+}
+
+/// A gateway is never replaced unasked: that would drop its observations, and its agents may be busy.
+pub fn other_version(home: &Home) -> Option<String> {
+    let own = env!("CARGO_PKG_VERSION");
+    let running = home.running().map(|endpoint| endpoint.version).filter(|version| version != own)?;
+    Some(format!(
+        "the running gateway is version {running} and this is {own}; replace it with `sidewire stop && sidewire start`"
+    ))
 }

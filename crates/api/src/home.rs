@@ -26,6 +26,7 @@ pub struct Endpoint {
     pub address: SocketAddr,
     pub token: String,
     pub pid: u32,
+    pub version: String,
 }
 
 impl Endpoint {

@@ -1,6 +1,7 @@
 //! Who sent a request, in which of its sessions, and why. Everything particular to one agent lives here.
 
 pub mod credential;
+pub mod side;
 
 use http::HeaderMap;
 use memchr::memmem;

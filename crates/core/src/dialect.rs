@@ -1,11 +1,13 @@
 //! The three provider APIs. Their field names appear in this module and its children, and nowhere else.
 
 mod chat;
+mod delta;
 pub(crate) mod envelope;
 mod growing;
 pub(crate) mod markers;
 mod messages;
 mod responses;
+pub mod socket;
 
 use crate::json::{Json, Object};
 use crate::reply::{Failure, Progress, Replay, ToolCall};
@@ -261,6 +263,14 @@ impl Draft {
             Self::Messages(draft) => draft.replay(),
             Self::Responses(draft) => draft.replay(request),
             Self::Chat(draft) => draft.replay(request),
+        }
+    }
+
+    pub fn output(&self) -> Vec<Json> {
+        match self {
+            Self::Messages(draft) => draft.output().into_iter().collect(),
+            Self::Responses(draft) => draft.output(),
+            Self::Chat(_) => Vec::new(),
         }
     }
 

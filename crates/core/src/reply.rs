@@ -118,6 +118,11 @@ impl Reply {
             .filter(|replay| !replay.items.is_empty())
     }
 
+    /// What a provider that keeps this reply adds to the history, whether or not a question could follow it.
+    pub(crate) fn output(&self) -> Vec<Json> {
+        self.draft.output()
+    }
+
     /// The answer's visible text so far.
     pub fn text(&self) -> String {
         self.draft.text()

@@ -106,7 +106,7 @@ impl Request {
             Ok(())
         })?;
         cursor.finish()?;
-        if !has_history && request.parent().is_none() {
+        if !has_history && request.parent().is_none() && !request.only_warms() {
             return Err(ParseError::NoHistory(api.history_key()));
         }
         let offsets = (1..8).map(|eighth| body.len() / 8 * eighth);

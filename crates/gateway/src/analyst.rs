@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::exchange::{Ending, Entry, Head};
-use crate::registry::{ExchangeId, Registry};
+use crate::registry::{ExchangeId, Registry, next_id};
 use crate::state::lock;
 
 /// When this much waits to be analysed, further bodies are relayed without analysis.
@@ -23,7 +23,6 @@ type Job = Box<dyn FnOnce(&mut Registry) + Send>;
 
 #[derive(Default)]
 struct Counters {
-    exchanges: AtomicU64,
     backlog: AtomicUsize,
     panics: AtomicU64,
 }
@@ -77,10 +76,6 @@ impl Analyst {
         });
     }
 
-    pub fn next_id(&self) -> ExchangeId {
-        self.counters.exchanges.fetch_add(1, Relaxed)
-    }
-
     pub fn problem(&self) -> Option<String> {
         let panics = self.counters.panics.load(Relaxed);
         (panics > 0).then(|| {
@@ -99,7 +94,7 @@ pub struct Tap {
 
 impl Tap {
     pub fn open(analyst: &Analyst, head: Head, entry: Entry, work: TaskTrackerToken) -> Arc<Self> {
-        let id = analyst.next_id();
+        let id = next_id();
         analyst.post(move |registry| registry.open(id, Arc::new(head), entry));
         Arc::new(Self { id, analyst: analyst.clone(), ending: Mutex::new(None), _work: work })
     }

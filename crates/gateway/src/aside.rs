@@ -5,7 +5,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, EXPECT};
 use sidewire_api::{Answer, Ask, AskEvent, Row, Tier};
 use sidewire_core::agent::Purpose;
 use sidewire_core::fork::Fork;
@@ -148,12 +147,7 @@ async fn send(
     entry.row.conversation = Some(basis.conversation.clone());
     (entry.row.agent, entry.row.directory) = (basis.agent.clone(), basis.directory.clone());
     (entry.row.model, entry.row.sent_bytes) = (turn.request.model(), body.len() as u64);
-    let mut headers = upstream::outbound(&basis.headers());
-    [CONTENT_LENGTH, CONTENT_ENCODING, ACCEPT_ENCODING, EXPECT]
-        .iter()
-        .for_each(|name| drop(headers.remove(name)));
-    // A repeated key would get the main request's answer again.
-    headers.remove("idempotency-key");
+    let headers = upstream::outbound(&basis.headers());
     let request =
         state.upstreams.client(&turn.head.url)?.post(turn.head.url.clone()).headers(headers).body(body);
     let mut attempt = Attempt { state, entry: Some(entry), reading: None };

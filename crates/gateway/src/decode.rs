@@ -15,6 +15,14 @@ pub const MAX_DECODED: usize = 128 << 20;
 #[derive(Default)]
 pub struct Sink(Vec<u8>);
 
+impl Sink {
+    pub fn take(&mut self) -> Bytes {
+        let mut decoded = std::mem::take(&mut self.0);
+        decoded.shrink_to_fit();
+        decoded.into()
+    }
+}
+
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.0.len() + bytes.len() > MAX_DECODED {
@@ -59,8 +67,6 @@ impl Decoder {
             Self::Brotli(decoder) => feed(decoder).map(|()| decoder.get_mut()),
             Self::Zstd(decoder) => feed(decoder).map(|()| decoder.get_mut()),
         }?;
-        let mut decoded = std::mem::take(&mut sink.0);
-        decoded.shrink_to_fit();
-        Ok(decoded.into())
+        Ok(sink.take())
     }
 }

@@ -35,6 +35,8 @@ pub enum Ending {
     UpstreamCut,
     Unreachable,
     TooLarge,
+    /// Its socket sent something that could not be read, so nothing more is known of it.
+    NotAnalysed,
 }
 
 impl Ending {
@@ -45,6 +47,7 @@ impl Ending {
             Self::UpstreamCut => "upstream_cut",
             Self::Unreachable => "upstream_unreachable",
             Self::TooLarge => "request_too_large",
+            Self::NotAnalysed => "not_analysed",
         }
     }
 }

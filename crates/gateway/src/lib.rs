@@ -8,6 +8,7 @@ mod aside;
 mod control;
 mod decode;
 mod exchange;
+mod frames;
 mod guard;
 mod launches;
 pub mod ledger;

@@ -6,12 +6,16 @@
 mod basis;
 mod conversation;
 mod matching;
+mod parents;
+mod socket;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use http::HeaderMap;
+use http::header::UPGRADE;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{self, Agent, Purpose, Sender};
 use sidewire_core::dialect::Api;
@@ -22,6 +26,8 @@ use tokio::sync::watch;
 pub use self::basis::{Basis, Lookup};
 use self::conversation::{Conversation, Turn};
 use self::matching::Origin;
+pub use self::socket::Side;
+use self::socket::Socket;
 use crate::decode::Decoder;
 use crate::exchange::{Ending, Entry, Head};
 use crate::ledger::Ledger;
@@ -30,6 +36,11 @@ use crate::reading::Reading;
 /// Rises with each exchange, so it also orders them.
 pub type ExchangeId = u64;
 
+pub fn next_id() -> ExchangeId {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 /// Bounds the work of matching a request, where tiny conversations would never fill the memory budget.
 const MAX_CONVERSATIONS: usize = 1000;
 
@@ -37,8 +48,17 @@ struct Exchange {
     head: Arc<Head>,
     entry: Entry,
     /// Set once the request is understood.
-    asked: Option<(Purpose, Arc<Request>)>,
+    asked: Option<Asked>,
     reading: Option<Reading>,
+}
+
+struct Asked {
+    purpose: Purpose,
+    /// The whole request that the agent meant, unless it continues a history that was never seen.
+    request: Arc<Request>,
+    is_delta: bool,
+    /// The agent may continue the reply by its handle.
+    continuable: bool,
 }
 
 impl Exchange {
@@ -54,6 +74,7 @@ impl Exchange {
 
 pub struct Registry {
     exchanges: HashMap<ExchangeId, Exchange>,
+    sockets: HashMap<ExchangeId, Socket>,
     /// Least recently used first.
     conversations: Vec<Conversation>,
     /// Why the newest request that was not understood was not, for an `ask` that finds nothing.
@@ -65,7 +86,14 @@ pub struct Registry {
 impl Registry {
     pub fn new(ledger: Arc<Ledger>) -> Self {
         let changes = watch::Sender::new(());
-        Self { exchanges: HashMap::new(), conversations: Vec::new(), last_unread: None, ledger, changes }
+        Self {
+            exchanges: HashMap::new(),
+            sockets: HashMap::new(),
+            conversations: Vec::new(),
+            last_unread: None,
+            ledger,
+            changes,
+        }
     }
 
     pub fn open(&mut self, id: ExchangeId, head: Arc<Head>, entry: Entry) {
@@ -91,15 +119,24 @@ impl Registry {
             Request::parse(api, &body, predecessor).map_err(|error| error.to_string())
         });
         let request = match parsed {
-            Ok(request) => Arc::new(request),
+            Ok(request) => request,
             Err(cause) => return self.last_unread = Some(cause),
         };
+        #[cfg(debug_assertions)]
+        assert!(!head.headers.contains_key("x-sidewire-panic"), "a test asked for a panic in analysis");
+        let continuable = request.is_stored() || head.headers.contains_key(UPGRADE);
+        let is_delta = request.parent().is_some();
+        let parent = matching::parent(&self.conversations, &head.route, &request);
+        let whole = parent.filter(|(_, turn)| turn.request.parent().is_none());
+        let request =
+            Arc::new(whole.map(|(_, turn)| request.expand(&turn.request, &turn.reply)).unwrap_or(request));
         let origin = Origin { head, directory: agent::directory(&request), sender };
         let mut purpose = origin.sender.purpose(&head.headers, &request);
         if Api::compacts(head.url.path()) {
             purpose = Purpose::Compaction;
         }
-        let found = matching::find(&self.conversations, &origin, purpose, &request);
+        let found =
+            matching::find(&self.conversations, &origin, purpose, &request, parent.map(|(index, _)| index));
         let mut conversation =
             found.map_or_else(|| Conversation::new(&origin), |index| self.conversations.remove(index));
         if purpose.is_turn() && conversation.is_warmed_by(&request) {
@@ -115,7 +152,7 @@ impl Registry {
             row.model = request.model();
             row.agent = origin.agent_name();
             row.directory = conversation.directory().map(str::to_owned);
-            exchange.asked = Some((purpose, request));
+            exchange.asked = Some(Asked { purpose, request, is_delta, continuable });
         }
         self.conversations.push(conversation);
         self.settle(id, false);
@@ -157,8 +194,7 @@ impl Registry {
     fn settle(&mut self, id: ExchangeId, closed: bool) {
         self.changes.send_replace(());
         let Some(exchange) = self.exchanges.get(&id) else { return };
-        let (Some((purpose, request)), Some(name)) = (&exchange.asked, &exchange.entry.row.conversation)
-        else {
+        let (Some(asked), Some(name)) = (&exchange.asked, &exchange.entry.row.conversation) else {
             return;
         };
         let Some(conversation) = self.conversations.iter_mut().rfind(|conversation| conversation.id == *name)
@@ -168,17 +204,20 @@ impl Registry {
         if exchange.entry.row.status.is_some_and(|status| !matches!(status, 401 | 403)) {
             conversation.adopt(id, &exchange.head, Credential::of(&exchange.head.headers));
         }
-        match exchange.reply().filter(|reply| reply.succeeded()) {
-            Some(reply) if purpose.is_turn() => {
-                conversation.observe(Turn {
-                    id,
-                    head: exchange.head.clone(),
-                    request: request.clone(),
-                    reply: reply.clone(),
-                });
+        let Some(reply) = exchange.reply().filter(|reply| reply.succeeded()) else {
+            if closed || exchange.stage().1 {
+                conversation.fail(id);
             }
-            Some(_) if *purpose == Purpose::Compaction => conversation.compacted(id),
-            None if closed || exchange.stage().1 => conversation.fail(id),
+            return;
+        };
+        let turn =
+            Turn { id, head: exchange.head.clone(), request: asked.request.clone(), reply: reply.clone() };
+        if asked.continuable {
+            conversation.parents.add(turn.clone(), asked.is_delta);
+        }
+        match asked.purpose {
+            Purpose::Compaction => conversation.compacted(id),
+            purpose if purpose.is_turn() => conversation.observe(turn),
             _ => {}
         }
     }

@@ -3,11 +3,12 @@
 //! Dropping the future or the response body drops the upstream request, which is how a client that leaves cancels it.
 
 mod body;
+mod socket;
 
 use std::sync::Arc;
 
 use axum::body::Body;
-use http::header::{CONTENT_TYPE, EXPECT, UPGRADE};
+use http::header::{CONTENT_TYPE, EXPECT};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body as _;
 use hyper::body::Incoming;
@@ -18,7 +19,7 @@ use sidewire_core::dialect::Api;
 use self::body::{Download, MAX_BODY, Upload};
 use crate::analyst::Tap;
 use crate::exchange::{Ending, Entry, Head};
-use crate::routes::Target;
+use crate::routes::{Target, below};
 use crate::settings::Settings;
 use crate::state::State;
 use crate::upstream;
@@ -43,6 +44,11 @@ impl Refusal {
         response
     }
 
+    fn broken_body() -> Self {
+        let message = "the request body is malformed or ended early".into();
+        Self { status: StatusCode::BAD_REQUEST, code: "bad_body", message }
+    }
+
     fn too_large() -> Self {
         let message = format!("the request body is larger than {} MiB", MAX_BODY >> 20);
         Self { status: StatusCode::PAYLOAD_TOO_LARGE, code: "request_too_large", message }
@@ -58,6 +64,9 @@ pub async fn relay(state: &State, request: Request<Incoming>) -> Response<Body> 
     let settings = state.settings();
     let uri = request.uri().clone();
     let outcome = match head(state, &settings, &request) {
+        Ok(head) if socket::is_requested(&head.headers) => {
+            socket::upgrade(state, settings, head, request).await
+        }
         Ok(head) => forward(state, settings, head, request).await,
         Err(refusal) => {
             // A client that waits for `100 Continue` has sent nothing that could block it.
@@ -79,7 +88,8 @@ fn head(state: &State, settings: &Settings, request: &Request<Incoming>) -> Resu
         refusal(StatusCode::NOT_FOUND, "unknown_route", message)
     })?;
     let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
-    let url = Url::parse(&format!("{base}{rest}{query}")).ok().filter(|url| url.as_str().starts_with(&base));
+    let url =
+        Url::parse(&format!("{base}{rest}{query}")).ok().filter(|url| below(url.as_str(), &base).is_some());
     let url = url.ok_or_else(|| {
         refusal(StatusCode::BAD_REQUEST, "bad_path", format!("the path leaves route {route}"))
     })?;
@@ -90,14 +100,9 @@ fn head(state: &State, settings: &Settings, request: &Request<Incoming>) -> Resu
     if request.body().size_hint().lower() > MAX_BODY {
         return Err(Refusal::too_large());
     }
-    if request
-        .headers()
-        .get(UPGRADE)
-        .is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
-    {
-        return Err(refusal(StatusCode::UPGRADE_REQUIRED, "use_http", "WebSockets are not relayed".into()));
-    }
-    let api = Api::of_path(url.path()).filter(|_| request.method() == Method::POST);
+    let upgrades = socket::is_requested(request.headers());
+    let api = Api::of_path(url.path())
+        .filter(|&api| if upgrades { api == Api::Responses } else { request.method() == Method::POST });
     let launch = launch.and_then(|id| state.launches.get(id));
     Ok(Head { route: route.to_owned(), url, headers: request.headers().clone(), api, launch })
 }
@@ -113,15 +118,31 @@ async fn forward(
     *outgoing.headers_mut() = upstream::outbound(&head.headers);
     let entry = Entry::new(&head, if analysed { Purpose::Main } else { Purpose::Auxiliary }, settings);
     let tap = Tap::open(&state.analyst, head, entry, state.work.token());
+    if request.body().size_hint().exact().is_none() {
+        // Without this, hyper takes a GET of unknown length to have no body.
+        outgoing.headers_mut().insert(http::header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+    }
     if !request.body().is_end_stream() {
         *outgoing.body_mut() =
             Some(reqwest::Body::wrap(Upload::new(request.into_body(), tap.clone(), analysed)));
     }
     let sent = async { state.upstreams.client(&url)?.execute(outgoing).await.map_err(upstream::cause) };
-    let response = sent.await.map_err(|cause| {
+    respond(sent.await, &route, &url, tap, analysed)
+}
+
+/// Turns what came of an upstream request into the client's response.
+fn respond(
+    sent: Result<reqwest::Response, String>,
+    route: &str,
+    url: &Url,
+    tap: Arc<Tap>,
+    analysed: bool,
+) -> Result<Response<Body>, Refusal> {
+    let response = sent.map_err(|cause| {
         let refusal = match tap.end(Ending::Unreachable) {
+            Ending::ClientLeft => return Refusal::broken_body(),
             Ending::TooLarge => Refusal::too_large(),
-            _ => Refusal::unreachable(&route, &url, &cause),
+            _ => Refusal::unreachable(route, url, &cause),
         };
         tap.response(refusal.status.as_u16(), Default::default());
         refusal

@@ -70,7 +70,12 @@ impl Server {
         let wanted = listen.or(source.current().gateway.listen).map(|address| address.0);
         let (listener, address) = listen_on(wanted, last.as_ref().map(|last| last.address), on_demand)?;
         let token = last.as_ref().map_or_else(|| random_id(32), |last| last.token.clone());
-        let published = home.publish(&Endpoint { address, token: token.clone(), pid: std::process::id() });
+        let published = home.publish(&Endpoint {
+            address,
+            token: token.clone(),
+            pid: std::process::id(),
+            version: env!("CARGO_PKG_VERSION").into(),
+        });
         // On a full disk the old file still leads here, and attached agents need the gateway back.
         if last.is_none_or(|last| last.address != address) {
             published?;

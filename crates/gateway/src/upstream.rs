@@ -31,15 +31,30 @@ const HOP_BY_HOP: [&str; 9] = [
 pub struct Upstreams {
     local: OnceLock<Result<Client, String>>,
     remote: OnceLock<Result<Client, String>>,
+    remote_http1: OnceLock<Result<Client, String>>,
 }
 
 impl Upstreams {
     pub fn client(&self, url: &Url) -> Result<&Client, String> {
+        self.choose(url, &self.remote, |builder| builder)
+    }
+
+    /// An upgrade exists only in HTTP/1.1.
+    pub fn for_upgrade(&self, url: &Url) -> Result<&Client, String> {
+        self.choose(url, &self.remote_http1, ClientBuilder::http1_only)
+    }
+
+    fn choose<'a>(
+        &'a self,
+        url: &Url,
+        remote: &'a OnceLock<Result<Client, String>>,
+        adjust: fn(ClientBuilder) -> ClientBuilder,
+    ) -> Result<&'a Client, String> {
         // A proxy would look for a local model server on its own machine.
         let client = if url.scheme() == "http" && is_local(url) {
             self.local.get_or_init(|| build(Client::builder().no_proxy().tls_certs_only([])))
         } else {
-            self.remote.get_or_init(|| build(Client::builder()))
+            remote.get_or_init(|| build(adjust(Client::builder())))
         };
         client.as_ref().map_err(String::clone)
     }

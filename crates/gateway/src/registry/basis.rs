@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use http::HeaderMap;
-use sidewire_core::agent::Purpose;
 use sidewire_core::agent::credential::Credential;
+use sidewire_core::agent::{Purpose, side};
 use sidewire_core::cache::cacheable;
 use tokio::sync::watch;
 
@@ -27,7 +27,7 @@ impl Basis {
     pub fn headers(&self) -> HeaderMap {
         let mut headers = self.turn.head.headers.clone();
         self.credential.apply(&mut headers);
-        headers
+        side::headers(headers, &self.turn.request)
     }
 }
 
@@ -125,7 +125,7 @@ impl Registry {
     /// `Some(None)` while the exchange is open but its reply has not begun.
     fn turn_in_flight(&self, id: ExchangeId) -> Option<Option<Turn>> {
         let exchange = self.exchanges.get(&id)?;
-        let (_, request) = exchange.asked.as_ref()?;
+        let request = &exchange.asked.as_ref()?.request;
         let reply = exchange.reply().filter(|reply| reply.progress.begun);
         Some(reply.map(|reply| Turn {
             id,

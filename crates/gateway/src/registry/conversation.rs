@@ -10,6 +10,7 @@ use sidewire_core::request::Request;
 
 use super::ExchangeId;
 use super::matching::Origin;
+use super::parents::Parents;
 use crate::exchange::Head;
 
 /// The output limit up to which a repeated request is a cache refresh. Responses accepts none lower.
@@ -54,6 +55,7 @@ pub struct Conversation {
     /// The newest turn that succeeded.
     pub observation: Option<Turn>,
     pub pending: Option<ExchangeId>,
+    pub parents: Parents,
     pub outcome: Outcome,
     pub access: Option<Access>,
     pub requests: u64,
@@ -77,6 +79,7 @@ impl Conversation {
             latest: None,
             observation: None,
             pending: None,
+            parents: Parents::default(),
             outcome: Outcome::Failed,
             access: None,
             requests: 0,
@@ -154,6 +157,8 @@ impl Conversation {
             .as_ref()
             .zip(self.observation.as_ref())
             .is_some_and(|(a, b)| Arc::ptr_eq(a, &b.request));
-        self.observed_size + if shared { 0 } else { self.latest_size }
+        self.parents.footprint(self.observation.as_ref())
+            + self.observed_size
+            + if shared { 0 } else { self.latest_size }
     }
 }

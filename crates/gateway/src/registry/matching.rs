@@ -8,7 +8,7 @@ use sidewire_core::agent::{Purpose, Sender};
 use sidewire_core::digest::Digest;
 use sidewire_core::request::{Item, Kind, Request};
 
-use super::conversation::Conversation;
+use super::conversation::{Conversation, Turn};
 use crate::exchange::Head;
 
 /// How many entries are compared to tell an edited history from another conversation's.
@@ -57,12 +57,32 @@ pub fn predecessor<'a>(
         .max_by_key(|request| request.resemblance(body))
 }
 
-pub fn find(all: &[Conversation], origin: &Origin<'_>, purpose: Purpose, request: &Request) -> Option<usize> {
+/// The turn that a delta continues, and the index of its conversation.
+pub fn parent<'a>(all: &'a [Conversation], route: &str, request: &Request) -> Option<(usize, &'a Turn)> {
+    let handle = request.parent()?;
+    let mut on_route = all.iter().enumerate().rev().filter(|(_, conversation)| conversation.route == route);
+    on_route.find_map(|(index, conversation)| Some((index, conversation.parents.find(&handle)?)))
+}
+
+/// `parent` is the conversation whose reply the request continues, if any.
+pub fn find(
+    all: &[Conversation],
+    origin: &Origin<'_>,
+    purpose: Purpose,
+    request: &Request,
+    parent: Option<usize>,
+) -> Option<usize> {
     let own = all.iter().enumerate().filter(|(_, conversation)| {
         conversation.route == origin.head.route && conversation.sender == origin.sender
     });
     if origin.trusted_session().is_some() {
         return own.map(|(index, _)| index).next_back();
+    }
+    if let Some(index) = parent.filter(|&index| all[index].sender == origin.sender) {
+        return Some(index);
+    }
+    if request.parent().is_some() {
+        return None;
     }
     let agree = |a: Option<&str>, b: Option<&str>| a.zip(b).is_none_or(|(a, b)| a == b);
     let mut here = own.filter(|(_, conversation)| {
@@ -72,8 +92,8 @@ pub fn find(all: &[Conversation], origin: &Origin<'_>, purpose: Purpose, request
     let by_content = here.clone().filter_map(|(index, conversation)| {
         Some((kinship(conversation.latest.as_deref()?, request)?, index))
     });
-    // A helper call or an unexpanded delta shares nothing with the history that it serves.
-    let shares_nothing = !purpose.is_turn() || request.parent().is_some();
+    // A title or a flattened summary shares nothing with the history that it serves.
+    let shares_nothing = !purpose.is_turn() && !request.only_warms();
     by_content
         .max()
         .map(|(_, index)| index)

@@ -1,0 +1,48 @@
+//! The headers of a request that sidewire sends beside a conversation: the agent's, made fit for a new HTTP request.
+
+use http::header::{ACCEPT, CONTENT_TYPE, SEC_WEBSOCKET_KEY};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use super::CODEX_METADATA;
+use crate::request::Request;
+
+/// They describe the observed body or its connection. A repeated idempotency key would get the old answer again.
+const OBSERVED_ONLY: [&str; 9] = [
+    "content-length",
+    "content-encoding",
+    "accept-encoding",
+    "expect",
+    "idempotency-key",
+    "sec-websocket-key",
+    "sec-websocket-version",
+    "sec-websocket-extensions",
+    "sec-websocket-protocol",
+];
+
+/// On a socket, Codex carries the headers that vary by request in the body, under this prefix.
+const CODEX_HEADER: &str = "ws_request_header_";
+
+pub fn headers(mut headers: HeaderMap, observed: &Request) -> HeaderMap {
+    if headers.contains_key(SEC_WEBSOCKET_KEY) {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        if headers.get("openai-beta").is_some_and(|beta| beta.as_bytes().starts_with(b"responses_websockets"))
+        {
+            headers.remove("openai-beta");
+        }
+        for (key, value) in observed.fields.object("client_metadata").members() {
+            let key = key.text().unwrap_or_default();
+            let name = key.strip_prefix(CODEX_HEADER).map(|name| name.replace('_', "-"));
+            let name = name
+                .or((key == CODEX_METADATA).then(|| key.to_string()))
+                .filter(|name| name.starts_with("x-"));
+            let value = value.text().and_then(|value| HeaderValue::from_str(&value).ok());
+            if let (Some(name), Some(value)) = (name.and_then(|name| HeaderName::try_from(name).ok()), value)
+            {
+                headers.insert(name, value);
+            }
+        }
+    }
+    OBSERVED_ONLY.iter().for_each(|name| drop(headers.remove(*name)));
+    headers
+}

@@ -1,0 +1,135 @@
+//! The WebSocket relay. The client shakes hands with the upstream itself, and from then on bytes are copied as
+//! they are, so frames, masks, pings, extensions and close codes cannot change on the way.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use bytes::BytesMut;
+use http::header::{CONNECTION, UPGRADE};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use sidewire_core::agent::Purpose;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{Refusal, respond};
+use crate::analyst::{Analyst, Tap};
+use crate::exchange::{Ending, Entry, Head};
+use crate::registry::{self, ExchangeId, Side};
+use crate::settings::Settings;
+use crate::state::State;
+use crate::upstream;
+
+const BUFFER: usize = 16 << 10;
+/// How long one side's last bytes, such as its close frame, may take once the other side is gone.
+const PARTING: Duration = Duration::from_secs(1);
+/// A close frame with code 1001, "going away".
+const GOING_AWAY: [u8; 4] = [0x88, 2, 0x03, 0xe9];
+
+pub fn is_requested(headers: &HeaderMap) -> bool {
+    headers.get(UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
+
+/// Passes the handshake on. A refusal reaches the client as it is, and only a refusal gets a row of its own.
+pub async fn upgrade(
+    state: &State,
+    settings: Arc<Settings>,
+    head: Head,
+    mut request: Request<Incoming>,
+) -> Result<Response<Body>, Refusal> {
+    let mut outgoing = reqwest::Request::new(request.method().clone(), head.url.clone());
+    *outgoing.headers_mut() = upstream::outbound(&head.headers);
+    keep_upgrade(&head.headers, outgoing.headers_mut());
+    let handshake = Head { api: None, ..head.clone() };
+    let entry = Entry::new(&handshake, Purpose::Auxiliary, settings.clone());
+    let sent =
+        async { state.upstreams.for_upgrade(&head.url)?.execute(outgoing).await.map_err(upstream::cause) };
+    match sent.await {
+        Ok(accepted) if accepted.status() == StatusCode::SWITCHING_PROTOCOLS => {
+            let mut accepted = Response::from(accepted);
+            let mut response = Response::new(Body::empty());
+            *response.status_mut() = accepted.status();
+            *response.headers_mut() = upstream::inbound(accepted.headers());
+            keep_upgrade(accepted.headers(), response.headers_mut());
+            join(state, head, settings, hyper::upgrade::on(&mut request), hyper::upgrade::on(&mut accepted));
+            Ok(response)
+        }
+        sent => respond(
+            sent,
+            &head.route,
+            &head.url,
+            Tap::open(&state.analyst, handshake, entry, state.work.token()),
+            false,
+        ),
+    }
+}
+
+/// Puts back the two hop-by-hop headers that make an upgrade.
+fn keep_upgrade(from: &HeaderMap, to: &mut HeaderMap) {
+    to.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    to.extend(from.get(UPGRADE).map(|protocol| (UPGRADE, protocol.clone())));
+}
+
+/// Joins the two connections once both have switched protocols.
+fn join(state: &State, head: Head, settings: Arc<Settings>, client: OnUpgrade, upstream: OnUpgrade) {
+    let (id, analyst, closing) = (registry::next_id(), state.analyst.clone(), state.closing.clone());
+    state.work.spawn(async move {
+        let Ok((client, upstream)) = tokio::try_join!(client, upstream) else { return };
+        analyst.post(move |registry| registry.open_socket(id, Arc::new(head), settings));
+        let (from_client, mut to_client) = tokio::io::split(TokioIo::new(client));
+        let (from_upstream, to_upstream) = tokio::io::split(TokioIo::new(upstream));
+        let ending = {
+            let mut up = std::pin::pin!(copy(from_client, to_upstream, &analyst, id, Side::Client));
+            let mut down = std::pin::pin!(copy(from_upstream, &mut to_client, &analyst, id, Side::Upstream));
+            tokio::select! {
+                            () = &mut up => {
+            let _ = timeout(PARTING, down).await;
+            Ending::ClientLeft
+            }
+                            () = &mut down => {
+            let _ = timeout(PARTING, up).await;
+            Ending::UpstreamCut
+            }
+                            () = drained(&closing, &analyst, id) => Ending::Complete,
+                        }
+        };
+        if ending == Ending::Complete {
+            let _ = timeout(PARTING, to_client.write_all(&GOING_AWAY)).await;
+        }
+        analyst.post(move |registry| registry.close_socket(id, ending));
+    });
+}
+
+/// Copies until either end fails or closes, and passes the close on. It reads only as fast as it can write.
+async fn copy(
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+    analyst: &Analyst,
+    id: ExchangeId,
+    side: Side,
+) {
+    let mut buffer = BytesMut::with_capacity(BUFFER);
+    while from.read_buf(&mut buffer).await.is_ok_and(|count| count > 0) {
+        let chunk = buffer.split().freeze();
+        analyst.post_bytes(chunk.clone(), move |registry, chunk| registry.socket_chunk(id, side, chunk));
+        if to.write_all(&chunk).await.is_err() || to.flush().await.is_err() {
+            return;
+        }
+        buffer.reserve(BUFFER);
+    }
+    let _ = to.shutdown().await;
+}
+
+/// Resolves when the gateway is closing and no reply is under way on the socket.
+async fn drained(closing: &CancellationToken, analyst: &Analyst, id: ExchangeId) {
+    closing.cancelled().await;
+    while analyst.call(move |registry| registry.socket_is_busy(id)).await == Some(true) {
+        sleep(Duration::from_millis(50)).await;
+    }
+    // The analyst sees a chunk just before it is written.
+    sleep(Duration::from_millis(50)).await;
+}

@@ -1,0 +1,140 @@
+//! `doctor`: checks the set-up, and says what each installed agent loses behind a gateway.
+
+use std::io::{self, Write};
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde::Serialize;
+use sidewire_api::display::{count, one_line};
+use sidewire_api::{Client, Home};
+use sidewire_gateway::ledger;
+use tokio::process::Command;
+
+use crate::args::Format;
+use crate::{config, output};
+
+/// Each agent's command, the version that the tests run, and what a custom URL costs it, with the remedy.
+const AGENTS: [(&str, &str, &str); 4] = [
+    (
+        "pi",
+        "1.10.0",
+        "Loses nothing: the extension leaves its URLs as they are. Bedrock and Google models go direct.",
+    ),
+    (
+        "codex",
+        "0.177.3",
+        "Loses nothing on its built-in provider. A model_provider of your own has no native compaction unless its name is \"OpenAI\".",
+    ),
+    (
+        "claude",
+        "2.1.358",
+        "Loses the globally cached system block, the provider's cache diagnostics, message threads and, reportedly, Remote Control and claude.ai connectors; run `claude` directly when you need those. Older versions also need ENABLE_TOOL_SEARCH=true.",
+    ),
+    ("opencode", "1.19.5", "No loss is known."),
+];
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Ok,
+    Absent,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    verdict: Verdict,
+    detail: String,
+    note: Option<&'static str>,
+}
+
+impl Check {
+    fn new(name: &'static str, verdict: Verdict, detail: impl Into<String>) -> Self {
+        Self { name, verdict, detail: detail.into(), note: None }
+    }
+}
+
+pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
+    let mut checks = gateway(home).await;
+    let file = home.config_file();
+    checks.push(match config::read(&file) {
+        Ok(_) if !file.exists() => {
+            Check::new("configuration", Verdict::Ok, format!("defaults; {} does not exist", file.display()))
+        }
+        Ok(_) => Check::new("configuration", Verdict::Ok, file.display().to_string()),
+        Err(error) => Check::new("configuration", Verdict::Problem, format!("{error:#}")),
+    });
+    checks.push(match ledger::check(home) {
+        Ok(rows) => Check::new(
+            "ledger",
+            Verdict::Ok,
+            format!("{} rows in {}", count(rows), home.ledger_file().display()),
+        ),
+        Err(error) => Check::new("ledger", Verdict::Problem, format!("{:#}", anyhow::Error::from(error))),
+    });
+    checks.extend(futures_util::future::join_all(AGENTS.map(agent)).await);
+
+    let problems = checks.iter().filter(|check| check.verdict == Verdict::Problem).count();
+    let mut out = io::stdout().lock();
+    if format.json {
+        output::json(&mut out, &serde_json::json!({ "ok": problems == 0, "checks": checks }))?;
+    } else {
+        for Check { name, verdict, detail, note } in &checks {
+            let mark = match verdict {
+                Verdict::Ok => "ok",
+                Verdict::Absent => "-",
+                Verdict::Problem => "PROBLEM",
+            };
+            writeln!(out, "{mark:<8}{name:<15}{}", one_line(detail))?;
+            note.iter().try_for_each(|note| writeln!(out, "{:<23}{note}", ""))?;
+        }
+    }
+    anyhow::ensure!(problems == 0, "found {problems} problem(s)");
+    Ok(())
+}
+
+async fn gateway(home: &Home) -> Vec<Check> {
+    let check = |verdict, detail: String| Check::new("gateway", verdict, detail);
+    let Ok(client) = Client::find(home) else {
+        return vec![check(Verdict::Absent, "not running; `sidewire run AGENT` starts it".into())];
+    };
+    let status = match client.status().await {
+        Ok(status) => status,
+        Err(error) => {
+            return vec![check(Verdict::Problem, format!("{error}; its pid is {}", client.endpoint().pid))];
+        }
+    };
+    let running = format!("version {} on {}, {} attached", status.version, status.url, status.attached.len());
+    let problems = status.problems.into_iter().chain(super::serve::other_version(home));
+    [check(Verdict::Ok, running)]
+        .into_iter()
+        .chain(problems.map(|problem| check(Verdict::Problem, problem)))
+        .collect()
+}
+
+async fn agent((name, tested, loses): (&'static str, &'static str, &'static str)) -> Check {
+    let asked = Command::new(name).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
+    let version = match tokio::time::timeout(PATIENCE, asked).await {
+        Ok(Err(error)) if error.kind() == io::ErrorKind::NotFound => {
+            return Check::new(name, Verdict::Absent, "not installed");
+        }
+        Ok(Ok(output)) if output.status.success() => {
+            String::from_utf8_lossy(&output.stdout).lines().next().map(str::to_owned)
+        }
+        _ => None,
+    };
+    let check = match version {
+        Some(version) if version.contains(tested) => Check::new(name, Verdict::Ok, version),
+        Some(version) => {
+            Check::new(name, Verdict::Ok, format!("{version}; sidewire is tested with {tested}"))
+        }
+        None => Check::new(
+            name,
+            Verdict::Problem,
+            format!("`{name} --version` fails; reinstall it, or check the Node it uses"),
+        ),
+    };
+    Check { note: Some(loses), ..check }
+}

@@ -1,0 +1,117 @@
+//! Stopping, idling out, reloading, and meeting a gateway of another version.
+
+use std::time::Duration;
+
+use sidewire_api::{Client, Home, Launch};
+use sidewire_sim::{Api, Hold, Sim, Turn};
+
+use crate::aside::set_up;
+use crate::aside_timing::hold;
+use crate::common::dialogue::Dialogue;
+use crate::common::{Gateway, Output, eventually, route, within};
+
+/// Waits until the gateway has let go of its address, though it may still be draining.
+pub async fn until_released(gateway: &Gateway) {
+    eventually(async || Home::at(gateway.home()).running().is_none().then_some(())).await;
+}
+
+async fn attach(gateway: &Gateway) -> sidewire_api::Events<sidewire_api::LaunchEvent> {
+    let launch = Launch { id: "a1".into(), agent: "codex".into(), directory: "/project".into() };
+    Client::find(&Home::at(gateway.home())).unwrap().attach(&launch).await.unwrap()
+}
+
+#[tokio::test]
+async fn stop_warns_of_attached_agents_and_lets_a_stream_finish() {
+    let (sim, mut gateway, mut agent) = set_up(Api::Messages).await;
+    let _attached = attach(&gateway).await;
+    let gate = hold(&sim, Turn::text("the whole reply"), Hold::AfterFirstText);
+    let main = agent.start("slow");
+    gate.reached().await;
+    let stop = gateway.command(&["stop"]).spawn().unwrap();
+    until_released(&gateway).await;
+    gate.open();
+    assert!(main.await.unwrap().unwrap().contains("message_stop"));
+    assert!(Output::of(stop).await.stderr.contains("codex in /project is still attached"));
+    assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
+    assert_eq!(gateway.rows(1).await[0]["complete"], true);
+}
+
+#[tokio::test]
+async fn a_second_gateway_is_refused() {
+    Gateway::start("").await.run(&["serve"]).await.failed_with("already running");
+}
+
+#[tokio::test]
+async fn a_gateway_started_on_demand_exits_when_unused_but_not_under_an_agent() {
+    let gateway = Gateway::unstarted("[gateway]\nlisten = \"127.0.0.1:0\"\nidle_exit = \"1s\"\n");
+    gateway.run(&["start", "--json"]).await.json();
+    let attached = attach(&gateway).await;
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    assert_eq!(gateway.status().await["attached"][0]["agent"], "codex");
+    drop(attached);
+    until_released(&gateway).await;
+}
+
+#[tokio::test]
+async fn an_edit_applies_at_once_and_a_bad_one_names_line_and_key_and_changes_nothing() {
+    let (first, gateway, mut agent) = set_up(Api::Chat).await;
+    let second = Sim::start().await;
+    gateway.configure(&route(&second.url()));
+    agent.say("one").await;
+    gateway.configure(&format!("{}reuse_login = \"yes\"\n", route(&first.url())));
+    agent.say("two").await;
+    assert_eq!((first.exchanges().len(), second.exchanges().len()), (0, 2));
+    assert!(gateway.run(&["status"]).await.stderr.contains("line 3, at `reuse_login`"));
+    let doctor = gateway.run(&["doctor"]).await;
+    assert!(
+        doctor.code == Some(1) && doctor.stdout.contains("line 3, at `reuse_login`"),
+        "{}",
+        doctor.stdout
+    );
+
+    gateway.run(&["stop"]).await;
+    gateway.run(&["serve"]).await.failed_with("line 3, at `reuse_login`");
+    let url = gateway.run(&["start", "--json"]).await.json()["url"].as_str().unwrap().to_owned();
+    agent.url = format!("{url}/up/v1/chat/completions");
+    agent.say("three").await;
+    gateway.run(&["stop"]).await;
+    assert_eq!(second.exchanges().len(), 3);
+}
+
+#[tokio::test]
+async fn a_file_from_windows_works_and_each_bad_value_is_named() {
+    let sim = Sim::start().await;
+    let gateway = Gateway::start(&format!("\u{feff}{}", route(&sim.url()).replace('\n', "\r\n"))).await;
+    Dialogue::new(&gateway, Api::Chat).say("hello").await;
+    for (config, words) in [
+        ("[ledger]\nretention = \"soon\"", "line 2, at `retention`: \"soon\" is no length of time"),
+        ("[gateway]\nlisten = \"0.0.0.0:80\"", "not a loopback address"),
+        ("[routes.OpenAI]\nurl = \"https://example.com\"", "as \"openai\""),
+        ("[routes.x]\nurl = \"example.com\"", "start with http"),
+        ("\n\n[routs.x]", "line 3, at `[routs.x]`: unknown field `routs`"),
+    ] {
+        Gateway::unstarted(config).run(&["serve"]).await.failed_with(words);
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_of_another_version_is_noticed() {
+    let gateway = Gateway::start("").await;
+    let home = Home::at(gateway.home());
+    home.publish(&sidewire_api::Endpoint { version: "0.0.1".into(), ..home.running().unwrap() }).unwrap();
+    assert!(gateway.run(&["run", "/bin/true"]).await.stderr.contains("the running gateway is version 0.0.1"));
+    assert!(gateway.run(&["doctor"]).await.stdout.contains("sidewire stop && sidewire start"));
+}
+
+#[tokio::test]
+async fn doctor_lists_installed_agents_with_what_they_lose() {
+    let gateway = Gateway::start("").await;
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sidewire"), gateway.file("claude")).unwrap();
+    let doctor = gateway.command(&["doctor", "--json"]).env("PATH", gateway.home()).spawn().unwrap();
+    let report = Output::of(doctor).await.json();
+    let verdicts: Vec<_> =
+        report["checks"].as_array().unwrap().iter().map(|check| &check["verdict"]).collect();
+    assert_eq!(verdicts, ["ok", "ok", "ok", "absent", "absent", "ok", "absent"]);
+    assert!(report["checks"][5]["detail"].as_str().unwrap().contains(env!("CARGO_PKG_VERSION")));
+    assert!(report["checks"][5]["note"].as_str().unwrap().contains("Remote Control"));
+}
