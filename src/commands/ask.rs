@@ -11,8 +11,12 @@ use crate::output;
 
 pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
     let directory = std::env::current_dir().ok().map(|directory| directory.to_string_lossy().into_owned());
-    let ask =
-        sidewire_api::Ask { question: args.question.join(" "), conversation: args.conversation, directory };
+    let ask = sidewire_api::Ask {
+        question: args.question.join(" "),
+        conversation: args.conversation,
+        directory,
+        ..Default::default()
+    };
     let mut events = Client::find(home)?.ask(&ask).await?;
     let (mut out, mut mid_line) = (io::stdout(), false);
     while let Some(event) = events.next().await? {
@@ -26,14 +30,14 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
                 mid_line = !text.ends_with('\n');
             }
             AskEvent::Waiting => output::note("Waiting for the agent's reply to begin."),
-            AskEvent::Tool { name } => output::note(format_args!("({name} is not available in an aside)")),
+            AskEvent::Tool(step) => output::note(format_args!("({})", step.summary())),
             AskEvent::Done { answer } if args.format.json => return Ok(output::json(&mut out, &answer)?),
             AskEvent::Done { answer } => {
                 output::note(answer.summary());
                 return Ok(());
             }
             AskEvent::Failed { message } => bail!(message),
-            AskEvent::Text { .. } | AskEvent::Unknown => {}
+            _ => {}
         }
     }
     bail!("the gateway ended before the answer did")

@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use jiff::Timestamp;
-use sidewire_api::display::count;
+use sidewire_api::display::{age, count};
 use sidewire_api::{Client, Conversation, Home};
 
 use crate::args::Format;
@@ -50,10 +49,5 @@ fn line(conversation: Conversation) -> [String; 8] {
         Some(window) => format!("{} ({}%)", count(tokens), tokens.saturating_mul(100) / window),
         None => count(tokens),
     });
-    let age = match Timestamp::now().duration_since(updated).as_secs().max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds => format!("{}h", seconds / 3600),
-    };
-    [id, cell(agent), purpose, cell(model), cell(size), state, age, cell(directory)]
+    [id, cell(agent), purpose, cell(model), cell(size), state, age(updated), cell(directory)]
 }

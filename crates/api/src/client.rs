@@ -7,7 +7,8 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Ask, AskEvent, Endpoint, Home, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, Status,
+    Aside, Ask, AskEvent, Endpoint, Home, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest,
+    SentBack, SessionEvent, SessionReply, Status,
 };
 
 /// For calls that answer at once. Event streams have no deadline.
@@ -57,8 +58,32 @@ impl Client {
         Events::open(self.request(Method::POST, "/launches").json(launch)).await
     }
 
+    /// The events of this one question.
     pub async fn ask(&self, ask: &Ask) -> Result<Events<AskEvent>, Error> {
         Events::open(self.request(Method::POST, "/asides").json(ask)).await
+    }
+
+    /// Newest first.
+    pub async fn asides(&self) -> Result<Vec<Aside>, Error> {
+        answer(self.request(Method::GET, "/asides")).await
+    }
+
+    /// An aside's events from its start, until its newest question is over.
+    pub async fn reopen(&self, aside: &str) -> Result<Events<AskEvent>, Error> {
+        Events::open(self.request(Method::GET, "/asides/events").query(&[("aside", aside)])).await
+    }
+
+    /// Stops the reply under way, and keeps what has arrived.
+    pub async fn stop_aside(&self, aside: &str) -> Result<Aside, Error> {
+        answer(self.request(Method::POST, "/asides/stop").query(&[("aside", aside)])).await
+    }
+
+    pub async fn send_back(&self, aside: &str) -> Result<SentBack, Error> {
+        answer(self.request(Method::POST, "/asides/send-back").query(&[("aside", aside)])).await
+    }
+
+    pub async fn session_event(&self, event: &SessionEvent) -> Result<SessionReply, Error> {
+        answer(self.request(Method::POST, "/sessions").json(event)).await
     }
 
     /// Asks the gateway to finish its open streams and exit. The one event is its last status, and the stream

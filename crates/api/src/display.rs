@@ -1,6 +1,6 @@
 //! How every client shows the API's values to a person.
 
-use crate::{Answer, Tier};
+use crate::{Answer, Step, Tier};
 
 /// `text` without anything that a terminal would act on, or that reorders what it shows. Lines and tabs stay.
 pub fn inert(text: &str) -> String {
@@ -45,5 +45,23 @@ impl Answer {
         parts.extend((usage.cache_write > 0).then(|| format!("wrote {}", count(usage.cache_write))));
         parts.push(dollars(self.cost_usd));
         parts.join(" · ")
+    }
+}
+
+impl Step {
+    /// `read src/main.rs`, or `bash: not available in an aside`
+    pub fn summary(&self) -> String {
+        let call = format!("{} {}", self.name, self.subject);
+        let error = self.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+        one_line(&format!("{}{error}", call.trim_end()))
+    }
+}
+
+/// `12s`, `5m` or `3h` since `time`.
+pub fn age(time: jiff::Timestamp) -> String {
+    match jiff::Timestamp::now().duration_since(time).as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds => format!("{}h", seconds / 3600),
     }
 }

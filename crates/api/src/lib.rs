@@ -3,12 +3,16 @@
 //! The API lives under [`PREFIX`] on the gateway's own listener and needs the bearer token from [`Home`].
 //! Its JSON is a released interface: fields are added, never renamed or removed.
 
+mod aside;
 mod client;
+mod discussion;
 pub mod display;
 mod home;
 mod types;
 
+pub use aside::*;
 pub use client::{Client, Error, Events};
+pub use discussion::{Discussion, Part, Round, RoundState};
 pub use home::{Endpoint, Home, HomeError, random_id};
 pub use types::*;
 

@@ -96,6 +96,11 @@ pub enum LaunchEvent {
     Attached,
     /// The user stopped the gateway on purpose: do not start it again.
     Stopping,
+    /// The user sent an aside back to one of this launch's sessions.
+    SendBack {
+        session: String,
+        text: String,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -111,62 +116,6 @@ pub struct Route {
     pub name: String,
     /// The gateway path that stands for the requested URL: `/NAME`, then whatever the URL adds to the route's own.
     pub path: String,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
-#[serde(default)]
-pub struct Ask {
-    pub question: String,
-    /// A conversation's id, or a unique prefix of one.
-    pub conversation: Option<String>,
-    /// Without `conversation`, the newest main conversation in this directory is preferred.
-    pub directory: Option<String>,
-}
-
-/// The progress of an aside. The last event is `done` or `failed`.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum AskEvent {
-    /// The main request has no reply yet, so its cache entry cannot be read.
-    Waiting,
-    Text {
-        text: String,
-    },
-    Tool {
-        name: String,
-    },
-    Done {
-        answer: Answer,
-    },
-    Failed {
-        message: String,
-    },
-    #[serde(other)]
-    Unknown,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Tier {
-    /// Checked to extend the request that the agent really sent.
-    Exact,
-    /// Built from the agent's own history, and not expected to read the cache.
-    Rebuilt,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct Answer {
-    pub answer: String,
-    pub conversation: String,
-    pub tier: Tier,
-    /// Why the tier is not `exact`.
-    pub reason: Option<String>,
-    /// The tokens that the main request left in the cache; null until its usage is reported.
-    pub cacheable: Option<u64>,
-    /// Of the question's first request.
-    pub usage: Option<Usage>,
-    /// Of all the question's requests.
-    pub cost_usd: Option<f64>,
 }
 
 /// The body of every refusal by the control API.

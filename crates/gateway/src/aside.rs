@@ -57,7 +57,10 @@ async fn answer(state: &State, ask: Ask, events: &UnboundedSender<AskEvent>) -> 
             let cacheable = state.analyst.call(move |registry| registry.cacheable(id)).await.flatten();
             return Ok(Answer {
                 answer: text,
-                conversation: basis.conversation.clone(),
+                aside: String::new(),
+                stopped: false,
+                quick: false,
+                conversation: Some(basis.conversation.clone()),
                 tier: Tier::Exact,
                 reason: None,
                 cacheable: cacheable.or(basis.turn.cacheable()),
@@ -65,7 +68,13 @@ async fn answer(state: &State, ask: Ask, events: &UnboundedSender<AskEvent>) -> 
                 cost_usd: rows.iter().map(|row| row.cost_usd).sum(),
             });
         }
-        calls.into_iter().for_each(|call| drop(events.send(AskEvent::Tool { name: call.name })));
+        calls.into_iter().for_each(|call| {
+            drop(events.send(AskEvent::Tool(sidewire_api::Step {
+                name: call.name,
+                subject: String::new(),
+                error: Some("not available in an aside".into()),
+            })))
+        });
         fork.advance(&reply, |_| Err("This tool is not available in an aside.".into()), None);
     }
     Err(format!(

@@ -1,0 +1,159 @@
+//! Asides as the control API carries them. An aside is a log of events, which every client folds the same way.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::Usage;
+
+/// A question. Without `aside` or `follow` it starts a new aside on a fresh fork.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Ask {
+    pub question: String,
+    /// A conversation's id, or a unique prefix of one.
+    pub conversation: Option<String>,
+    /// Without `conversation`, the newest main conversation in this directory is preferred.
+    pub directory: Option<String>,
+    /// For plug-ins: the host's own id for the conversation.
+    pub session: Option<String>,
+    /// Follow up on the aside with this id, or a unique prefix of it.
+    pub aside: Option<String>,
+    /// Follow up on the last aside.
+    pub follow: bool,
+    /// Lower the effort, if that keeps the cache.
+    pub quick: bool,
+    /// Go on answering after the asker has left.
+    pub detached: bool,
+    /// For plug-ins: the ticket of a request that the host's own client has just lent to the gateway.
+    pub loan: Option<String>,
+}
+
+/// The progress of an aside. Each question starts with `question` and ends with `done` or `failed`.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum AskEvent {
+    Question {
+        aside: String,
+        text: String,
+    },
+    /// The main request has no reply yet, so its cache entry cannot be read.
+    Waiting,
+    /// The provider is throttling or overloaded.
+    Retrying {
+        delay_ms: u64,
+    },
+    Text {
+        text: String,
+    },
+    Tool(Step),
+    /// One upstream request is over, whatever became of it after the provider accepted it.
+    Request(AsideRequest),
+    Done {
+        answer: Answer,
+    },
+    Failed {
+        message: String,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+/// A tool call in an aside.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    pub name: String,
+    /// The path or pattern that it was about.
+    pub subject: String,
+    /// Why it gave no result.
+    pub error: Option<String>,
+}
+
+/// What a host needs to count one request of an aside.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct AsideRequest {
+    pub tier: Tier,
+    pub model: Option<String>,
+    /// The tokens that it was expected to read from the cache.
+    pub predicted_read: Option<u64>,
+    pub usage: Option<Usage>,
+    pub cost_usd: Option<f64>,
+    /// SHA-256 of the request that was forked.
+    pub forked: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    /// Checked to extend the request that the agent really sent.
+    Exact,
+    /// Built from the agent's own history, and not expected to read the cache.
+    Rebuilt,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Answer {
+    pub answer: String,
+    pub aside: String,
+    /// Null only for a rebuilt aside on a session that the gateway has not seen.
+    pub conversation: Option<String>,
+    pub tier: Tier,
+    /// Why the tier is not `exact`.
+    pub reason: Option<String>,
+    /// The tokens that the main request, or for a follow-up the aside's last one, left in the cache; null until reported.
+    pub cacheable: Option<u64>,
+    /// Of the question's first request.
+    pub usage: Option<Usage>,
+    /// Of all the question's requests.
+    pub cost_usd: Option<f64>,
+    /// The user stopped it, and `answer` is what had arrived.
+    pub stopped: bool,
+    /// The effort was lowered.
+    pub quick: bool,
+}
+
+/// An aside in the gateway's memory.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Aside {
+    pub id: String,
+    pub conversation: Option<String>,
+    /// The first one.
+    pub question: String,
+    pub questions: u64,
+    pub replying: bool,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated: jiff::Timestamp,
+}
+
+/// What became of sending an aside back to its agent.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct SentBack {
+    /// False if the agent has no way to take it.
+    pub delivered: bool,
+    /// The discussion, framed for the agent.
+    pub text: String,
+}
+
+/// Something that happened in a host's session, which the wire shows late or never.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct SessionEvent {
+    /// The host's own id.
+    pub session: String,
+    pub kind: SessionEventKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SessionEventKind {
+    /// The user has sent a prompt. The answer carries what was sent back since the last one.
+    Prompt,
+    Compacted,
+    /// The user moved to another branch.
+    Moved,
+    /// The user switched to another session.
+    Left,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct SessionReply {
+    pub sent_back: Vec<String>,
+}
