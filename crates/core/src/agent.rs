@@ -2,6 +2,7 @@
 
 pub mod credential;
 pub mod side;
+pub mod tools;
 
 use http::HeaderMap;
 use memchr::memmem;

@@ -19,6 +19,8 @@ mod routes;
 mod server;
 pub mod settings;
 mod state;
+#[allow(dead_code)]
+mod tools;
 mod upstream;
 
 pub use server::{Options, Server, StartError};

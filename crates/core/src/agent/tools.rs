@@ -1,0 +1,195 @@
+//! What a tool call asks for, if that is one of the four things an aside may do: read, grep, find and ls.
+//!
+//! An aside keeps the agent's declarations, so calls arrive under the agent's names. No two agents give one name
+//! different meanings, which lets the name decide, whoever the agent is.
+
+mod script;
+mod shell;
+#[cfg(test)]
+mod tests;
+
+use crate::json::{Json, Object};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Request {
+    /// What `path` is relative to, itself relative to the conversation's directory unless it is absolute.
+    pub workdir: String,
+    pub path: String,
+    pub action: Action,
+    pub window: Window,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    Read { numbered: bool },
+    Grep(Search, Filter),
+    Find(Filter),
+    List { dotfiles: bool },
+}
+
+/// The lines of the result that are wanted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Window {
+    pub skip: usize,
+    pub limit: Option<usize>,
+}
+
+/// Which files of a tree are wanted.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Filter {
+    /// One that starts with `!` excludes.
+    pub globs: Vec<String>,
+    /// ripgrep's names for file types.
+    pub types: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Search {
+    pub patterns: Vec<String>,
+    pub case: Case,
+    pub literal: bool,
+    pub word: bool,
+    pub multiline: bool,
+    pub before: usize,
+    pub after: usize,
+    pub report: Report,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Case {
+    #[default]
+    Sensitive,
+    Insensitive,
+    Smart,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Report {
+    #[default]
+    Lines,
+    Files,
+    Counts,
+}
+
+/// Worded for the model, which gets it as the tool's result.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("This tool is not available in an aside.")]
+    Unavailable,
+    #[error("The parameter `{0}` is missing or has a value that cannot be used.")]
+    Parameter(&'static str),
+    #[error("{0} is not available in an aside. {usage}", usage = shell::USAGE)]
+    Command(String),
+    #[error("This script is not available in an aside. {} {}", script::USAGE, shell::USAGE)]
+    Script,
+}
+
+/// The requests in a call with this name and input: at least one, and several where a command names several paths.
+pub fn requests(name: &str, input: &Json) -> Result<Vec<Request>, Refusal> {
+    let input_text = input.text();
+    let input = Parameters(input.object());
+    let request = match name {
+        "read" | "Read" => input.read(),
+        "grep" => input.grep(Report::Lines),
+        "Grep" => input.grep(Report::Files),
+        "find" | "glob" | "Glob" => input.find(),
+        "ls" | "list" | "LS" => input.request(Action::List { dotfiles: true }),
+        "exec_command" => return shell::line(&input.required("cmd")?, &input.workdir()?),
+        "shell_command" => return shell::line(&input.required("command")?, &input.workdir()?),
+        "shell" => return shell::words(&input.words("command")?, &input.workdir()?),
+        "exec" => return script::requests(&input_text.ok_or(Refusal::Unavailable)?),
+        _ => Err(Refusal::Unavailable),
+    };
+    Ok(vec![request?])
+}
+
+struct Parameters(Object);
+
+impl Parameters {
+    fn read(&self) -> Result<Request, Refusal> {
+        // Pi, whose parameter is `path`, is the one agent that shows a file without line numbers.
+        let key = ["file_path", "filePath"].into_iter().find(|key| self.get(key).is_some());
+        Ok(Request {
+            workdir: String::new(),
+            path: self.required(key.unwrap_or("path"))?,
+            action: Action::Read { numbered: key.is_some() },
+            window: Window {
+                skip: self.count("offset")?.unwrap_or(1).saturating_sub(1),
+                limit: self.limit()?,
+            },
+        })
+    }
+
+    fn grep(&self, usual: Report) -> Result<Request, Refusal> {
+        let context = self.count("context")?.or(self.count("-C")?).unwrap_or(0);
+        let search = Search {
+            patterns: vec![self.required("pattern")?],
+            case: if self.on("ignoreCase") || self.on("-i") { Case::Insensitive } else { Case::Sensitive },
+            literal: self.on("literal"),
+            word: false,
+            multiline: self.on("multiline"),
+            before: self.count("-B")?.unwrap_or(context),
+            after: self.count("-A")?.unwrap_or(context),
+            report: match self.text("output_mode")?.as_deref() {
+                None => usual,
+                Some("content") => Report::Lines,
+                Some("files_with_matches") => Report::Files,
+                Some("count") => Report::Counts,
+                Some(_) => return Err(Refusal::Parameter("output_mode")),
+            },
+        };
+        let globs = self.text("glob")?.into_iter().chain(self.text("include")?).collect();
+        self.request(Action::Grep(search, Filter { globs, types: self.text("type")?.into_iter().collect() }))
+    }
+
+    fn find(&self) -> Result<Request, Refusal> {
+        self.request(Action::Find(Filter { globs: vec![self.required("pattern")?], types: Vec::new() }))
+    }
+
+    fn request(&self, action: Action) -> Result<Request, Refusal> {
+        let path = self.text("path")?.unwrap_or_else(|| ".".into());
+        let window = Window { skip: self.count("offset")?.unwrap_or(0), limit: self.limit()? };
+        Ok(Request { workdir: String::new(), path, action, window })
+    }
+
+    fn limit(&self) -> Result<Option<usize>, Refusal> {
+        Ok(self.count("limit")?.or(self.count("head_limit")?).filter(|&limit| limit > 0))
+    }
+
+    fn workdir(&self) -> Result<String, Refusal> {
+        Ok(self.text("workdir")?.unwrap_or_default())
+    }
+
+    /// A strict schema makes the model write null, and habit an empty string, for what it leaves out.
+    fn get(&self, key: &str) -> Option<&Json> {
+        self.0.get(key).filter(|value| !matches!(&value.bytes()[..], b"null" | b"\"\""))
+    }
+
+    fn on(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| matches!(&value.bytes()[..], b"true" | b"\"true\""))
+    }
+
+    fn text(&self, key: &'static str) -> Result<Option<String>, Refusal> {
+        self.get(key).map(|value| value.text().map(String::from).ok_or(Refusal::Parameter(key))).transpose()
+    }
+
+    fn required(&self, key: &'static str) -> Result<String, Refusal> {
+        self.text(key)?.ok_or(Refusal::Parameter(key))
+    }
+
+    fn words(&self, key: &'static str) -> Result<Vec<String>, Refusal> {
+        let words: Option<Vec<_>> =
+            self.0.elements(key).iter().map(|word| word.text().map(String::from)).collect();
+        words.filter(|words| !words.is_empty()).ok_or(Refusal::Parameter(key))
+    }
+
+    /// Schemas say `number`, so `10.0` is valid; and agents forgive `"10"`.
+    fn count(&self, key: &'static str) -> Result<Option<usize>, Refusal> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        let number = value.number::<f64>().or_else(|| value.text()?.parse().ok());
+        number
+            .filter(|&number| number >= 0.0)
+            .map(|number| Some(number as usize))
+            .ok_or(Refusal::Parameter(key))
+    }
+}

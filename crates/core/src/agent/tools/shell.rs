@@ -1,0 +1,198 @@
+//! Codex reads files through a shell. A plain `cat`, `sed -n`, `ls` or `rg` is interpreted here, and whatever would
+//! need a real shell, or a flag whose effect we do not have, is refused.
+
+use std::collections::VecDeque;
+
+use super::{Action, Case, Filter, Refusal, Report, Request, Search, Window};
+
+pub(super) const USAGE: &str = "No shell runs here. These work, one command at a time, without pipes, redirection, \
+    substitution or unquoted wildcards: `cat [-n] FILE...`, `sed -n 'A,Bp' FILE`, `ls [-a] [PATH...]`, \
+    `rg [-n -i -S -F -w -U -l -c] [-A|-B|-C N] [-g 'GLOB'] [-t TYPE] [-e] PATTERN [PATH...]` and \
+    `rg --files [-g 'GLOB'] [PATH...]`.";
+
+pub(super) fn line(line: &str, workdir: &str) -> Result<Vec<Request>, Refusal> {
+    if let Some(special) = special(line.trim()) {
+        return Err(Refusal::Command(format!("The shell's {special:?}")));
+    }
+    words(&shlex::split(line.trim()).ok_or_else(|| Refusal::Command("An unclosed quote".into()))?, workdir)
+}
+
+pub(super) fn words(words: &[String], workdir: &str) -> Result<Vec<Request>, Refusal> {
+    let (program, rest) = words.split_first().ok_or_else(|| Refusal::Command("An empty command".into()))?;
+    let name = program.strip_prefix("/usr/bin/").or_else(|| program.strip_prefix("/bin/")).unwrap_or(program);
+    let mut arguments = Arguments { words: rest.iter().cloned().collect(), ..Arguments::default() };
+    let (action, window) = match (name, rest) {
+        ("bash" | "sh" | "zsh", [flag, script]) if flag == "-lc" || flag == "-c" => {
+            return line(script, workdir);
+        }
+        ("cat", _) => (cat(&mut arguments)?, Window::default()),
+        ("sed", _) => (Action::Read { numbered: false }, sed(&mut arguments)?),
+        ("ls", _) => (ls(&mut arguments)?, Window::default()),
+        ("rg", _) => (rg(&mut arguments)?, Window::default()),
+        _ => return Err(Refusal::Command(format!("`{program}`"))),
+    };
+    let mut paths = arguments.operands;
+    if paths.is_empty() {
+        if matches!(action, Action::Read { .. }) {
+            return Err(Refusal::Command(format!("`{name}` without a file")));
+        }
+        paths.push_back(".".into());
+    }
+    let request = |path| Request { workdir: workdir.into(), path, action: action.clone(), window };
+    Ok(paths.into_iter().map(request).collect())
+}
+
+/// The first character that a shell would act on. shlex removes quotes without saying what they protected.
+fn special(line: &str) -> Option<char> {
+    let (mut chars, mut quote) = (line.chars().peekable(), None);
+    let expands = |next: &char| next.is_alphanumeric() || "_({[@*#?$!-".contains(*next);
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (Some('\''), _) => {}
+            (_, '\\') => _ = chars.next(),
+            (None, '\'' | '"') => quote = Some(c),
+            (None, _) if "|&;<>()$`*?[{\n".contains(c) => return Some(c),
+            (Some(_), '`') => return Some(c),
+            (Some(_), '$') if chars.peek().is_some_and(expands) => return Some(c),
+            _ => {}
+        }
+    }
+    None
+}
+
+fn cat(arguments: &mut Arguments) -> Result<Action, Refusal> {
+    let mut numbered = false;
+    while let Some(flag) = arguments.flag()? {
+        match flag.as_str() {
+            "-n" | "--number" => numbered = true,
+            _ => return Err(unknown(&flag)),
+        }
+    }
+    Ok(Action::Read { numbered })
+}
+
+fn sed(arguments: &mut Arguments) -> Result<Window, Refusal> {
+    let mut quiet = false;
+    while let Some(flag) = arguments.flag()? {
+        match flag.as_str() {
+            "-n" | "--quiet" => quiet = true,
+            _ => return Err(unknown(&flag)),
+        }
+    }
+    // sed counts lines across its files, so a range over several is not a range of each.
+    let script = arguments.operands.pop_front().filter(|_| quiet && arguments.operands.len() <= 1);
+    script.as_deref().and_then(range).ok_or_else(|| Refusal::Command("This form of `sed`".into()))
+}
+
+fn range(script: &str) -> Option<Window> {
+    let range = script.strip_suffix('p')?;
+    let (first, last) = range.split_once(',').unwrap_or((range, range));
+    let skip = first.parse::<usize>().ok()?.checked_sub(1)?;
+    let limit = match (last, last.strip_prefix('+')) {
+        ("$", _) => None,
+        (_, Some(more)) => Some(more.parse::<usize>().ok()?.saturating_add(1)),
+        _ => Some(last.parse::<usize>().ok()?.saturating_sub(skip).max(1)),
+    };
+    Some(Window { skip, limit })
+}
+
+fn ls(arguments: &mut Arguments) -> Result<Action, Refusal> {
+    let mut dotfiles = false;
+    while let Some(flag) = arguments.flag()? {
+        match flag.as_str() {
+            "-a" | "-A" | "--all" => dotfiles = true,
+            "-l" | "-h" | "-1" | "-F" | "-p" => {}
+            _ => return Err(unknown(&flag)),
+        }
+    }
+    Ok(Action::List { dotfiles })
+}
+
+fn rg(arguments: &mut Arguments) -> Result<Action, Refusal> {
+    let (mut search, mut filter, mut files) = (Search::default(), Filter::default(), false);
+    while let Some(flag) = arguments.flag()? {
+        match flag.as_str() {
+            "--files" => files = true,
+            "-e" | "--regexp" => search.patterns.push(arguments.value(&flag)?),
+            "-g" | "--glob" => filter.globs.push(arguments.value(&flag)?),
+            "-t" | "--type" => filter.types.push(arguments.value(&flag)?),
+            "-i" | "--ignore-case" => search.case = Case::Insensitive,
+            "-S" | "--smart-case" => search.case = Case::Smart,
+            "-s" | "--case-sensitive" => search.case = Case::Sensitive,
+            "-F" | "--fixed-strings" => search.literal = true,
+            "-w" | "--word-regexp" => search.word = true,
+            "-U" | "--multiline" => search.multiline = true,
+            "-l" | "--files-with-matches" => search.report = Report::Files,
+            "-c" | "--count" => search.report = Report::Counts,
+            "-A" | "--after-context" => search.after = arguments.count(&flag)?,
+            "-B" | "--before-context" => search.before = arguments.count(&flag)?,
+            "-C" | "--context" => {
+                search.before = arguments.count(&flag)?;
+                search.after = search.before;
+            }
+            "--color" => _ = arguments.value(&flag)?,
+            // These ask for what every search here does.
+            "-n" | "--line-number" | "-H" | "--with-filename" | "--no-heading" | "--hidden" => {}
+            _ => return Err(unknown(&flag)),
+        }
+    }
+    if files {
+        return Ok(Action::Find(filter));
+    }
+    if search.patterns.is_empty() {
+        let pattern = arguments.operands.pop_front();
+        search.patterns.push(pattern.ok_or_else(|| Refusal::Command("`rg` without a pattern".into()))?);
+    }
+    Ok(Action::Grep(search, filter))
+}
+
+fn unknown(flag: &str) -> Refusal {
+    Refusal::Command(format!("The flag `{flag}`"))
+}
+
+/// Hands out a command's flags one by one, and sets its operands aside.
+#[derive(Default)]
+struct Arguments {
+    words: VecDeque<String>,
+    operands: VecDeque<String>,
+    /// What follows the last flag in its word: more flags, or its value.
+    attached: String,
+}
+
+impl Arguments {
+    fn flag(&mut self) -> Result<Option<String>, Refusal> {
+        while self.attached.is_empty() {
+            let Some(word) = self.words.pop_front() else { return Ok(None) };
+            if word == "--" {
+                self.operands.append(&mut self.words);
+            } else if word.starts_with("--") {
+                let (flag, value) = word.split_at(word.find('=').unwrap_or(word.len()));
+                self.attached = value.into();
+                return Ok(Some(flag.into()));
+            } else if word == "-" {
+                return Err(Refusal::Command("Standard input".into()));
+            } else if let Some(flags) = word.strip_prefix('-') {
+                self.attached = flags.into();
+            } else {
+                self.operands.push_back(word);
+            }
+        }
+        Ok(Some(format!("-{}", self.attached.remove(0))))
+    }
+
+    fn value(&mut self, flag: &str) -> Result<String, Refusal> {
+        let attached = std::mem::take(&mut self.attached);
+        if attached.is_empty() {
+            return self
+                .words
+                .pop_front()
+                .ok_or_else(|| Refusal::Command(format!("`{flag}` without a value")));
+        }
+        Ok(attached.strip_prefix('=').unwrap_or(&attached).into())
+    }
+
+    fn count(&mut self, flag: &str) -> Result<usize, Refusal> {
+        self.value(flag)?.parse().map_err(|_| Refusal::Command(format!("`{flag}` without a number")))
+    }
+}

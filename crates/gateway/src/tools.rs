@@ -1,0 +1,134 @@
+//! The read-only tools of an aside. They block, start no process, and see only what `tree` lets through.
+
+mod output;
+mod rules;
+mod search;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use sidewire_core::agent::tools::{Action, Refusal, Request, requests};
+use sidewire_core::json::Json;
+use sidewire_core::reply::ToolCall;
+
+use output::Output;
+use tree::{Fault, Place, Tree};
+
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+const MAX_SUBJECT_CHARS: usize = 80;
+const MAX_REQUESTS: usize = 32;
+
+#[derive(Debug)]
+pub struct Outcome {
+    /// The path or pattern, short and on one line. Empty if the call was not understood.
+    pub subject: String,
+    /// What the model is told. Never empty.
+    pub result: Result<String, String>,
+}
+
+pub fn run(directory: Option<&Path>, call: &ToolCall) -> Outcome {
+    answer(directory, &call.name, &call.input, Instant::now() + TIME_LIMIT)
+}
+
+fn answer(directory: Option<&Path>, name: &str, input: &Json, deadline: Instant) -> Outcome {
+    let requests = requests(name, input);
+    let subject = requests.iter().flatten().next().map(|first| subject(directory, first)).unwrap_or_default();
+    let result = match (directory, requests) {
+        (None, _) => Err(Refusal::Unavailable.to_string()),
+        (_, Err(refusal)) => Err(refusal.to_string()),
+        (Some(directory), Ok(requests)) => perform_all(directory, &requests, deadline),
+    };
+    Outcome { subject, result: result.map_err(|message| output::shorten(&message, output::MAX_LINE_CHARS)) }
+}
+
+fn subject(directory: Option<&Path>, request: &Request) -> String {
+    let text = match &request.action {
+        Action::Grep(search, _) => search.patterns.join("|"),
+        Action::Find(filter) if !filter.globs.is_empty() => filter.globs.join(" "),
+        _ => {
+            let path = Path::new(&request.workdir).join(&request.path);
+            let short = directory.and_then(|directory| path.strip_prefix(directory).ok()).unwrap_or(&path);
+            if short.as_os_str().is_empty() { ".".into() } else { short.display().to_string() }
+        }
+    };
+    output::shorten(&text.replace(char::is_control, " "), MAX_SUBJECT_CHARS)
+}
+
+/// Like a shell command, several requests go on after one has failed. The call fails if all of them do.
+fn perform_all(directory: &Path, requests: &[Request], deadline: Instant) -> Result<String, String> {
+    if requests.len() > MAX_REQUESTS {
+        return Err(format!("One call can name at most {MAX_REQUESTS} paths in an aside."));
+    }
+    let tree = Tree::open(directory).map_err(|fault| format!("The conversation's directory: {fault}"))?;
+    let (mut output, mut succeeded) = (Output::new(deadline), false);
+    for request in requests {
+        let path = Path::new(&request.workdir).join(&request.path);
+        let title = (requests.len() > 1).then(|| subject(Some(directory), request));
+        if !output.begin(title.map(|title| heading(request, &title)), request.window) {
+            succeeded = true;
+            break;
+        }
+        match tree.find(&path).and_then(|place| perform(&tree, &place, request, &mut output)) {
+            Ok(()) => succeeded = true,
+            Err(fault) => output.note(&format!("{}: {fault}", path.display())),
+        }
+    }
+    if succeeded { Ok(output.finish()) } else { Err(output.finish()) }
+}
+
+fn heading(request: &Request, subject: &str) -> String {
+    match request.action {
+        Action::Grep(..) => format!("==> {subject} in {} <==", request.path),
+        _ => format!("==> {subject} <=="),
+    }
+}
+
+fn perform(tree: &Tree, place: &Place, request: &Request, output: &mut Output) -> Result<(), Fault> {
+    let workdir = || tree.find(Path::new(&request.workdir));
+    match &request.action {
+        // OpenCode lists a directory with its `read`.
+        Action::Read { .. } if place.is_dir => list(tree, place, true, output),
+        Action::Read { numbered } => read(&tree.text(place)?, *numbered, request, output),
+        Action::List { dotfiles } => list(tree, place, *dotfiles, output),
+        Action::Find(filter) => search::find(&search::Scope::new(tree, place, workdir()?, filter)?, output),
+        Action::Grep(search, filter) => {
+            search::grep(&search::Scope::new(tree, place, workdir()?, filter)?, search, output)
+        }
+    }
+}
+
+fn read(text: &str, numbered: bool, request: &Request, output: &mut Output) -> Result<(), Fault> {
+    let total = text.lines().count();
+    let mut shown = request.window.skip;
+    output.skip_nothing();
+    for (number, line) in (1..).zip(text.lines()).skip(shown) {
+        let line = if numbered { format!("{number}\t{line}") } else { line.into() };
+        if output.line(&line).is_break() {
+            output.note(&format!("[The file has {total} lines. Continue from line {number}.]"));
+            return Ok(());
+        }
+        shown = number;
+    }
+    if total == 0 {
+        output.note("[The file is empty.]");
+    } else if shown == request.window.skip {
+        output.note(&format!("[The file ends at line {total}.]"));
+    }
+    Ok(())
+}
+
+fn list(tree: &Tree, place: &Place, dotfiles: bool, output: &mut Output) -> Result<(), Fault> {
+    let entries = if place.is_dir { tree.children(place)? } else { vec![place.clone()] };
+    let flow = entries.iter().try_for_each(|entry| {
+        let name = entry.path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with('.') && place.is_dir && !dotfiles {
+            return std::ops::ControlFlow::Continue(());
+        }
+        output.line(&format!("{name}{}", if entry.is_dir { "/" } else { "" }))
+    });
+    output.conclude(flow, "[No entries. Ignored and secret files are left out.]");
+    Ok(())
+}

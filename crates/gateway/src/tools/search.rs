@@ -1,0 +1,192 @@
+//! Find and grep: a walk over the files that a filter selects.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::types::{Types, TypesBuilder};
+use sidewire_core::agent::tools::{Case, Filter, Report, Search};
+
+use super::output::{MAX_LINES, Output};
+use super::tree::{Fault, MAX_FILE_BYTES, Place, Tree};
+
+/// The clock is read only between files and matches, so one file must not take long.
+const MAX_REGEX_BYTES: usize = 2 << 20;
+
+pub(super) struct Scope<'a> {
+    tree: &'a Tree,
+    start: &'a Place,
+    workdir: Place,
+    include: GlobSet,
+    exclude: GlobSet,
+    types: Types,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(tree: &'a Tree, start: &'a Place, workdir: Place, filter: &Filter) -> Result<Self, Fault> {
+        let (mut include, mut exclude) = (GlobSetBuilder::new(), GlobSetBuilder::new());
+        for glob in &filter.globs {
+            let (set, glob) =
+                glob.strip_prefix('!').map_or((&mut include, &**glob), |glob| (&mut exclude, glob));
+            let glob = tree.relative(Path::new(glob)).map_or(glob.into(), Path::to_string_lossy);
+            let glob = glob.trim_end_matches('/');
+            let glob = match glob.strip_prefix("./").or_else(|| glob.strip_prefix('/')) {
+                Some(anchored) => anchored.into(),
+                None if glob.contains('/') => glob.into(),
+                None => format!("**/{glob}"),
+            };
+            set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(invalid)?);
+        }
+        let mut types = TypesBuilder::new();
+        types.add_defaults();
+        for name in &filter.types {
+            types.select(name);
+        }
+        let (include, exclude) = (include.build().map_err(invalid)?, exclude.build().map_err(invalid)?);
+        Ok(Self { tree, start, workdir, include, exclude, types: types.build().map_err(invalid)? })
+    }
+
+    /// ripgrep reads a glob from where it runs, and the other tools from where they search.
+    fn matches(&self, globs: &GlobSet, place: &Place) -> bool {
+        let bases = [&self.start.path, &self.workdir.path];
+        bases
+            .into_iter()
+            .filter_map(|base| place.path.strip_prefix(base).ok())
+            .any(|path| globs.is_match(path))
+    }
+
+    /// A name by which the model can ask for the file.
+    fn name(&self, place: &Place) -> String {
+        let path = place.path.strip_prefix(&self.workdir.path);
+        path.map_or_else(|_| self.tree.root.join(&place.path), Path::to_owned).display().to_string()
+    }
+
+    fn walk(
+        &self,
+        output: &mut Output,
+        mut visit: impl FnMut(&Place, &mut Output) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>, Fault> {
+        if !self.start.is_dir {
+            return Ok(visit(self.start, output));
+        }
+        let mut pending = self.tree.children(self.start)?;
+        pending.reverse();
+        let mut all = || {
+            while let Some(place) = pending.pop() {
+                output.check()?;
+                if self.matches(&self.exclude, &place) {
+                    continue;
+                }
+                let included = self.include.is_empty() || self.matches(&self.include, &place);
+                if place.is_dir {
+                    pending.extend(self.tree.children(&place).unwrap_or_default().into_iter().rev());
+                } else if place.is_file && included && !self.types.matched(&place.path, false).is_ignore() {
+                    visit(&place, output)?;
+                }
+            }
+            ControlFlow::Continue(())
+        };
+        Ok(all())
+    }
+}
+
+fn invalid(error: impl ToString) -> Fault {
+    Fault::Pattern(error.to_string())
+}
+
+pub(super) fn find(scope: &Scope, output: &mut Output) -> Result<(), Fault> {
+    let flow = scope.walk(output, |file, output| output.line(&scope.name(file)))?;
+    output.conclude(flow, "[No files. Ignored and secret files are left out.]");
+    Ok(())
+}
+
+pub(super) fn grep(scope: &Scope, search: &Search, output: &mut Output) -> Result<(), Fault> {
+    let matcher = matcher(search)?;
+    let mut searcher = SearcherBuilder::new()
+        .multi_line(search.multiline)
+        .before_context(search.before.min(MAX_LINES))
+        .after_context(search.after.min(MAX_LINES))
+        .build();
+    let (mut large, mut refusal) = (0, None);
+    let flow = scope.walk(output, |file, output| {
+        let name = scope.name(file);
+        let mut sink =
+            Matches { name, report: search.report, count: 0, flow: ControlFlow::Continue(()), output };
+        let searched = scope
+            .tree
+            .text(file)
+            .and_then(|text| searcher.search_slice(&matcher, text.as_bytes(), &mut sink).map_err(Fault::Io));
+        match searched {
+            Err(fault) if !scope.start.is_dir => refusal = Some(fault),
+            Err(Fault::Large) => large += 1,
+            _ => {}
+        }
+        sink.summarise()
+    })?;
+    refusal.map_or(Ok(()), Err)?;
+    output.conclude(flow, "[No matches. Ignored, secret and binary files are left out.]");
+    if large > 0 {
+        output.note(&format!("[Files over {} MiB that were not searched: {large}.]", MAX_FILE_BYTES >> 20));
+    }
+    Ok(())
+}
+
+fn matcher(search: &Search) -> Result<RegexMatcher, Fault> {
+    RegexMatcherBuilder::new()
+        .multi_line(true)
+        .line_terminator((!search.multiline).then_some(b'\n'))
+        .dot_matches_new_line(search.multiline)
+        .case_insensitive(search.case == Case::Insensitive)
+        .case_smart(search.case == Case::Smart)
+        .fixed_strings(search.literal)
+        .word(search.word)
+        .size_limit(MAX_REGEX_BYTES)
+        .build_many(&search.patterns)
+        .map_err(invalid)
+}
+
+/// Writes one file's matches.
+struct Matches<'a> {
+    name: String,
+    report: Report,
+    count: usize,
+    flow: ControlFlow<()>,
+    output: &'a mut Output,
+}
+
+impl Matches<'_> {
+    fn write(&mut self, first: Option<u64>, mark: char, lines: &[u8]) -> io::Result<bool> {
+        self.flow = match self.report {
+            Report::Lines => (first.unwrap_or(1)..).zip(String::from_utf8_lossy(lines).lines()).try_for_each(
+                |(number, line)| self.output.line(&format!("{}{mark}{number}{mark}{line}", self.name)),
+            ),
+            Report::Files | Report::Counts => self.output.check(),
+        };
+        Ok(self.flow.is_continue())
+    }
+
+    fn summarise(self) -> ControlFlow<()> {
+        self.flow?;
+        match self.report {
+            Report::Files if self.count > 0 => self.output.line(&self.name),
+            Report::Counts if self.count > 0 => self.output.line(&format!("{}:{}", self.name, self.count)),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}
+
+impl Sink for Matches<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        self.count += 1;
+        Ok(self.write(found.line_number(), ':', found.bytes())? && self.report != Report::Files)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext) -> io::Result<bool> {
+        self.write(context.line_number(), '-', context.bytes())
+    }
+}
