@@ -1,6 +1,7 @@
 //! The command line. Scripts depend on these names: add to them, and do not rename them.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 use sidewire_gateway::settings::Loopback;
@@ -29,6 +30,8 @@ pub enum Command {
     },
     /// Ask a side question that the agent never sees
     Ask(Ask),
+    /// List the asides in memory, or print one as Markdown
+    Asides(Asides),
     /// List the gateway's conversations
     Status(Format),
     /// Print the ledger, a line for each upstream request
@@ -41,6 +44,8 @@ pub enum Command {
     Start(Format),
     /// Let open streams finish, and end the gateway
     Stop,
+    /// The prompt hook of Claude Code and Codex, which delivers asides that were sent back
+    Hook,
 }
 
 #[derive(Clone, Copy, clap::Args)]
@@ -55,11 +60,31 @@ pub struct Ask {
     /// A conversation's id or a unique prefix of it [default: the newest, preferring this directory's]
     #[arg(short, long)]
     pub conversation: Option<String>,
+    /// Follow up on the last aside
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Follow up on, or reopen, the aside with this id or a unique prefix of it
+    #[arg(short, long, conflicts_with_all = ["follow", "conversation"])]
+    pub aside: Option<String>,
+    /// Lower the model's effort, where that keeps the cache
+    #[arg(short, long)]
+    pub quick: bool,
     #[command(flatten)]
     pub format: Format,
-    /// The question; several words need no quotes
-    #[arg(required = true)]
+    /// The question; several words need no quotes. Without one, the panel opens
     pub question: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Asides {
+    /// An aside's id or a unique prefix of it
+    #[arg(conflicts_with = "json")]
+    pub aside: Option<String>,
+    /// Write the Markdown to a new file; without an id, the last aside's
+    #[arg(long, value_name = "FILE", conflicts_with = "json")]
+    pub save: Option<PathBuf>,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 #[derive(clap::Args)]

@@ -33,7 +33,7 @@ fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
-    if !matches!(command, Command::Stop | Command::Doctor(_))
+    if !matches!(command, Command::Stop | Command::Doctor(_) | Command::Hook)
         && let Some(warning) = commands::serve::other_version(&home)
     {
         output::note(format_args!("Warning: {warning}"));
@@ -49,6 +49,8 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Stop => commands::serve::stop(&home).await,
         Command::Status(format) => commands::status::status(&home, format).await,
         Command::Ask(args) => commands::ask::ask(&home, args).await,
+        Command::Asides(args) => commands::asides::asides(&home, args).await,
+        Command::Hook => commands::hook::hook(&home).await,
         Command::Log(args) => commands::log::log(&home, args).await,
     }?;
     Ok(ExitCode::SUCCESS)

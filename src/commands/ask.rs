@@ -15,6 +15,9 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
         question: args.question.join(" "),
         conversation: args.conversation,
         directory,
+        aside: args.aside,
+        follow: args.follow,
+        quick: args.quick,
         ..Default::default()
     };
     let mut events = Client::find(home)?.ask(&ask).await?;
@@ -30,10 +33,19 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
                 mid_line = !text.ends_with('\n');
             }
             AskEvent::Waiting => output::note("Waiting for the agent's reply to begin."),
+            AskEvent::Retrying { delay_ms } => output::note(format_args!(
+                "The provider is busy; trying again in {:.1} s.",
+                delay_ms as f64 / 1000.0
+            )),
             AskEvent::Tool(step) => output::note(format_args!("({})", step.summary())),
             AskEvent::Done { answer } if args.format.json => return Ok(output::json(&mut out, &answer)?),
             AskEvent::Done { answer } => {
                 output::note(answer.summary());
+                if ask.quick && !answer.quick {
+                    output::note(
+                        "The effort was left as it is: it is low already, or lowering it would lose the cache.",
+                    );
+                }
                 return Ok(());
             }
             AskEvent::Failed { message } => bail!(message),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use sidewire_api::Home;
 
 use super::settings::{self, folder, load, merge, text, variable};
-use super::{ANTHROPIC, Attachment, Plan, arguments, with_host};
+use super::{ANTHROPIC, Attachment, Plan, arguments, daemon, with_host};
 
 pub const MANAGEMENT: &[&str] = &[
     "-v",
@@ -74,11 +74,19 @@ pub async fn plan(home: &Home, gateway: &Attachment, directory: &Path, args: &[O
             ours[name] = with_host(list, &gateway.host()).into();
         }
     }
-    merge(&mut flag, json!({ "env": ours }));
+    let mut hooks = flag["hooks"]["UserPromptSubmit"].as_array().cloned().unwrap_or_default();
+    hooks.push(prompt_hook()?);
+    merge(&mut flag, json!({ "env": ours, "hooks": { "UserPromptSubmit": hooks } }));
 
     let file = home.write_private(&format!("launches/{}.json", gateway.id()), flag.to_string().as_bytes())?;
     let args = [vec![FLAG[0].into(), file.clone().into()], arguments::without(args, FLAG, |_| true)].concat();
     Ok(Plan { args, env: Vec::new(), scratch: Some(file) })
+}
+
+/// Delivers asides that were sent back. Claude Code runs the command in a shell.
+fn prompt_hook() -> Result<Value> {
+    let program = daemon::executable()?.to_string_lossy().replace('\'', r"'\''");
+    Ok(json!({"hooks": [{"type": "command", "command": format!("'{program}' hook"), "timeout": 5}]}))
 }
 
 /// What the user's own `--settings` holds.

@@ -39,7 +39,9 @@ impl Answer {
                 format!("rebuilt ({})", reason.as_deref().unwrap_or("no reason given"))
             }
         }];
-        let Some(usage) = self.usage else { return format!("{} · usage not reported", parts[0]) };
+        parts.extend(self.quick.then(|| "quick".to_owned()));
+        parts.extend(self.stopped.then(|| "stopped".to_owned()));
+        let Some(usage) = self.usage else { return format!("{} · usage not reported", parts.join(" · ")) };
         let of = self.cacheable.map(|cacheable| format!(" of {} cacheable", count(cacheable)));
         parts.push(format!("read {}{}", count(usage.cache_read), of.unwrap_or_default()));
         parts.extend((usage.cache_write > 0).then(|| format!("wrote {}", count(usage.cache_write))));

@@ -69,7 +69,7 @@ pub struct Conversation {
     pub model: Option<String>,
     /// `main` or `subagent`.
     pub purpose: String,
-    /// `waiting` for a reply, `replying`, running `tools`, `idle`, `failed`, or `compacted`.
+    /// `waiting` for a reply, `replying`, running `tools`, `idle`, `failed`, `compacted`, or `moved` to another branch.
     pub state: String,
     /// The size of the newest prompt and its reply, as reported.
     pub context_tokens: Option<u64>,
@@ -116,6 +116,13 @@ pub struct Route {
     pub name: String,
     /// The gateway path that stands for the requested URL: `/NAME`, then whatever the URL adds to the route's own.
     pub path: String,
+}
+
+/// What plug-ins need to know of the user's configuration.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct HostSettings {
+    /// While the agent is busy, a message that ends in a question mark is an aside.
+    pub question_mark: bool,
 }
 
 /// The body of every refusal by the control API.

@@ -14,6 +14,8 @@ use crate::request::{Item, Kind, Request};
 pub const OWN_HEADERS: &str = "x-sidewire-";
 const SESSION_LABEL: &str = "x-sidewire-session";
 const PURPOSE_LABEL: &str = "x-sidewire-purpose";
+/// Marks a request that a host lends to the gateway, and names its ticket.
+pub const LOAN_LABEL: &str = "x-sidewire-loan";
 const CODEX_METADATA: &str = "x-codex-turn-metadata";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,7 +66,7 @@ impl Purpose {
 
     /// The purposes that a client may claim.
     fn claimed(name: &str) -> Option<Self> {
-        let all = [Self::Main, Self::Subagent, Self::Auxiliary, Self::Compaction, Self::Warm];
+        let all = [Self::Main, Self::Subagent, Self::Auxiliary, Self::Compaction, Self::Warm, Self::Aside];
         all.into_iter().find(|purpose| purpose.name() == name)
     }
 

@@ -14,16 +14,19 @@ enum Regime {
     Unknown,
 }
 
+fn without_vendor(model: &str) -> &str {
+    model.rsplit('/').next().unwrap_or(model)
+}
+
+pub(crate) fn gpt_version(model: &str) -> Option<(u32, u32)> {
+    let rest = without_vendor(model).strip_prefix("gpt-")?;
+    let mut parts = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.split('.');
+    Some((parts.next()?.parse().ok()?, parts.next().and_then(|minor| minor.parse().ok()).unwrap_or(0)))
+}
+
 fn regime(model: &str) -> Regime {
-    let name = model.rsplit('/').next().unwrap_or(model);
-    let gpt = name.strip_prefix("gpt-").and_then(|rest| {
-        let mut parts = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.split('.');
-        Some((
-            parts.next()?.parse::<u32>().ok()?,
-            parts.next().and_then(|minor| minor.parse().ok()).unwrap_or(0u32),
-        ))
-    });
-    match gpt {
+    let name = without_vendor(model);
+    match gpt_version(model) {
         Some(version) if version >= (5, 6) => Regime::Reported,
         Some((5, 5)) => Regime::Steps { step: 2048, minimum: 1024 },
         Some(_) => Regime::Steps { step: 128, minimum: 1024 },

@@ -2,6 +2,7 @@
 
 mod chat;
 mod delta;
+pub(crate) mod effort;
 pub(crate) mod envelope;
 mod growing;
 pub(crate) mod markers;
@@ -11,7 +12,7 @@ pub mod socket;
 
 use crate::json::{Json, Object};
 use crate::reply::{Failure, Progress, Replay, ToolCall};
-use crate::request::{Kind, Request};
+use crate::request::{Item, Kind, Request};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Api {
@@ -174,6 +175,33 @@ impl Request {
             Api::Messages => text_message("assistant", "text", text).into(),
             Api::Responses => text_message("assistant", "output_text", text).with("type", "message").into(),
             Api::Chat => chat::acceptable(message("assistant", text.into()), self),
+        }
+    }
+}
+
+impl Item {
+    /// What a message says in words.
+    pub fn text(&self) -> String {
+        let message = self.json.object();
+        let parts = message.elements("content");
+        let of_parts = || ["text", "input_text", "output_text"].map(|kind| text_of(&parts, kind)).concat();
+        message.string("content").unwrap_or_else(of_parts)
+    }
+}
+
+impl Failure {
+    /// Whether the same request may succeed in a moment. An exhausted quota comes as 429 too, and will not.
+    pub fn is_transient(&self, status: u16) -> bool {
+        match self.code.as_deref().unwrap_or_default() {
+            "usage_limit_reached" | "usage_not_included" | "insufficient_quota" => false,
+            "overloaded_error"
+            | "rate_limit_error"
+            | "api_error"
+            | "rate_limit_exceeded"
+            | "server_error"
+            | "server_is_overloaded"
+            | "slow_down" => true,
+            _ => matches!(status, 408 | 429 | 500 | 502..=504 | 529),
         }
     }
 }

@@ -92,3 +92,8 @@ fn write_text(hash: &mut Sha256, text: &[u8]) {
     hash.update((text.len() as u64).to_le_bytes());
     hash.update(text);
 }
+
+/// The plain SHA-256 of `bytes`, in hexadecimal.
+pub fn sha256(bytes: &[u8]) -> String {
+    Digest(Sha256::digest(bytes).into()).hex(32)
+}

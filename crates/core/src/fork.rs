@@ -4,17 +4,20 @@
 //! agent's trailing configuration item. [`Fork::body`] hands out no bytes until it has read them back and found
 //! that they extend the observation.
 
+mod gain;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::dialect::{ToolResult, markers};
+use crate::dialect::{ToolResult, effort, markers};
 use crate::json::Json;
 use crate::reply::{Reply, ToolCall};
 use crate::request::{Item, Kind, ParseError, Request};
 
 const UNFINISHED: &str = "(This reply is not finished yet.)";
 const EMPTY: &str = "(This reply had no content.)";
+const STOPPED: &str = "(The user stopped this reply.)";
 const NOT_SEEN: &str = "The result of this call is not seen yet.";
 
 /// Why a fork would not read the observation's cache, or would be refused.
@@ -37,14 +40,40 @@ pub type Outcome = Result<String, String>;
 pub struct Fork {
     observed: Arc<Request>,
     request: Request,
+    quick: bool,
 }
 
 impl Fork {
     /// Asks `question` after the observed request and its reply, which may still be streaming.
     pub fn new(observed: Arc<Request>, reply: &Reply, question: &str) -> Self {
-        let mut fork = Self { request: Request::clone(&observed), observed };
+        let mut fork = Self::at(observed);
         fork.advance(reply, |_| Ok(NOT_SEEN.into()), Some(question));
         fork
+    }
+
+    /// As [`new`](Self::new), with what followed the reply in `lent`, the host's own rendering of its history.
+    pub fn with_gain(observed: Arc<Request>, reply: &Reply, lent: &Request, question: &str) -> Self {
+        let Some(entries) = gain::reply_and_since(&observed, reply, lent) else {
+            return Self::new(observed, reply, question);
+        };
+        let mut fork = Self::at(observed);
+        fork.append(entries, Some(question));
+        fork
+    }
+
+    /// The host's own request, with `question` in the place of its last user message.
+    pub fn rebuilt(mut lent: Request, question: &str) -> Option<Self> {
+        lent.detach();
+        let at = gain::question(&lent)?;
+        let message = markers::marked_like(lent.api.user_message(question), &lent.history[at].json);
+        lent.history[at] = Item::new(lent.api, message);
+        let mut before = lent.clone();
+        before.history.truncate(at);
+        Some(Self { observed: Arc::new(before), request: lent, quick: false })
+    }
+
+    fn at(observed: Arc<Request>) -> Self {
+        Self { request: Request::clone(&observed), observed, quick: false }
     }
 
     /// The calls that `reply`, the answer to this fork's last request, leaves open.
@@ -59,18 +88,29 @@ impl Fork {
         mut answer: impl FnMut(&ToolCall) -> Outcome,
         message: Option<&str>,
     ) {
-        let api = self.request.api;
-        let mut entries: Vec<Json> = match reply.replay(&self.request) {
+        let entries = match reply.replay(&self.request) {
             Some(replay) => {
                 let result = |call| {
                     let outcome = answer(call);
                     ToolResult { call, is_error: outcome.is_err(), text: outcome.unwrap_or_else(|text| text) }
                 };
-                let results = api.tool_results(&replay.calls.iter().map(result).collect::<Vec<_>>());
+                let results =
+                    self.request.api.tool_results(&replay.calls.iter().map(result).collect::<Vec<_>>());
                 [replay.items, results].concat()
             }
             None => vec![self.request.assistant_message(if reply.succeeded() { EMPTY } else { UNFINISHED })],
         };
+        self.append(entries, message);
+    }
+
+    /// Moves on from a reply that was stopped after `text`.
+    pub fn advance_stopped(&mut self, text: &str, message: &str) {
+        let turn = self.request.assistant_message(format!("{text}\n\n{STOPPED}").trim_start());
+        self.append(vec![turn], Some(message));
+    }
+
+    fn append(&mut self, mut entries: Vec<Json>, message: Option<&str>) {
+        let api = self.request.api;
         entries.extend(message.map(|text| api.user_message(text)));
         let configuration =
             self.request.history.last().filter(|item| item.kind == Kind::Configuration).cloned();
@@ -79,6 +119,23 @@ impl Fork {
             .history
             .extend(entries.into_iter().map(|json| Item::new(api, json)).chain(configuration));
         markers::place(&mut self.request, cached);
+    }
+
+    /// Lowers the effort from the next request on, if a trailing item can do that and leave the prefix alone.
+    pub fn lower_effort(&mut self) {
+        let Some(item) = effort::lowered(&self.request) else { return };
+        self.request.history.pop_if(|last| last.kind == Kind::Configuration);
+        self.request.history.push(Item::new(self.request.api, item));
+        self.quick = true;
+    }
+
+    pub fn is_quick(&self) -> bool {
+        self.quick
+    }
+
+    /// The bytes that holding this fork costs.
+    pub fn footprint(&self) -> usize {
+        self.request.footprint()
     }
 
     pub fn body(&self) -> Result<Bytes, Mismatch> {

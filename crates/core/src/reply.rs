@@ -123,7 +123,7 @@ impl Reply {
         self.draft.output()
     }
 
-    /// The answer's visible text so far.
+    /// The answer's visible text. While it streams, Responses has only that of its finished items.
     pub fn text(&self) -> String {
         self.draft.text()
     }

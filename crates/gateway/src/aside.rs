@@ -1,212 +1,216 @@
-//! Runs an aside: waits for the main reply to begin, forks, and answers the fork's tool calls until it has an answer.
-//!
-//! Its requests go straight upstream and never through the registry, so they cannot become an observation.
+//! The asides in memory. Each is a log of events that any number of clients can follow, and the fork that its
+//! next question extends.
 
-use std::sync::Arc;
+mod answer;
+pub mod send_back;
+mod thread;
 
-use bytes::Bytes;
-use sidewire_api::{Answer, Ask, AskEvent, Row, Tier};
-use sidewire_core::agent::Purpose;
-use sidewire_core::fork::Fork;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
-use tokio::sync::mpsc::UnboundedSender;
+use std::sync::{Arc, Mutex};
 
-use crate::exchange::{Ending, Entry};
-use crate::reading::Reading;
-use crate::registry::{Basis, Lookup};
-use crate::state::State;
-use crate::upstream;
+use futures_util::{Stream, stream};
+use jiff::Timestamp;
+use sidewire_api::{Ask, AskEvent, random_id};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-const ROUNDS: usize = 8;
-const NOTICE: &str = "<aside>\nThe user has stepped out of the session to ask you a side question. This is a temporary \
-side conversation: the agent that is doing the work carries on separately and will not see it. Do not continue the \
-task. Tools are not available here, so answer from what you already know.\n</aside>";
+use self::thread::Thread;
+use crate::state::{State, lock};
 
-pub async fn run(state: Arc<State>, ask: Ask, events: UnboundedSender<AskEvent>) {
-    let outcome = tokio::select! {
-        outcome = answer(&state, ask, &events) => outcome,
-        () = events.closed() => return,
-    };
-    let _ = events.send(
-        outcome.map_or_else(|message| AskEvent::Failed { message }, |answer| AskEvent::Done { answer }),
-    );
+const KEPT: usize = 100;
+/// What the forks of all idle asides may hold. Past it the oldest lose their fork, and keep their text.
+const FORK_BUDGET: usize = 64 << 20;
+
+pub struct Aside {
+    id: String,
+    log: watch::Sender<Vec<AskEvent>>,
+    inner: Mutex<Inner>,
 }
 
-async fn answer(state: &State, ask: Ask, events: &UnboundedSender<AskEvent>) -> Result<Answer, String> {
+#[derive(Default)]
+struct Inner {
+    owner: Owner,
+    /// As of the last question that was answered or stopped.
+    thread: Option<Thread>,
+    /// It has had a thread, so it is worth listing.
+    answered: bool,
+    /// Set while a question is being answered.
+    stop: Option<CancellationToken>,
+    updated: Timestamp,
+}
+
+/// Whom an aside is about.
+#[derive(Clone, Default)]
+struct Owner {
+    conversation: Option<String>,
+    session: Option<String>,
+    launch: Option<String>,
+}
+
+/// Least recently asked first.
+#[derive(Default)]
+pub struct Asides(Mutex<Vec<Arc<Aside>>>);
+
+/// Starts answering, and returns the question's events.
+pub fn ask(state: &Arc<State>, ask: Ask) -> Result<impl Stream<Item = AskEvent> + use<>, String> {
     if ask.question.trim().is_empty() {
         return Err("the question is empty".into());
     }
-    let basis = wait_for_basis(state, &ask, events).await?;
-    let mut fork =
-        Fork::new(forkable(state, &basis)?, &basis.turn.reply, &format!("{NOTICE}\n\n{}", ask.question));
-    let (mut text, mut rows) = (String::new(), Vec::<Row>::new());
-    for _ in 0..ROUNDS {
-        let body = fork.body().map_err(|mismatch| format!("the aside was not sent: {mismatch}"))?;
-        let mut separator = if text.is_empty() { "" } else { "\n\n" };
-        let mut say = |piece: &str| {
-            let piece = format!("{}{piece}", std::mem::take(&mut separator));
-            text.push_str(&piece);
-            let _ = events.send(AskEvent::Text { text: piece });
-        };
-        let (reply, row) = send(state, &basis, body, &mut say).await?;
-        rows.push(row);
-        let calls = fork.open_calls(&reply);
-        if calls.is_empty() {
-            let id = basis.turn.id;
-            let cacheable = state.analyst.call(move |registry| registry.cacheable(id)).await.flatten();
-            return Ok(Answer {
-                answer: text,
-                aside: String::new(),
-                stopped: false,
-                quick: false,
-                conversation: Some(basis.conversation.clone()),
-                tier: Tier::Exact,
-                reason: None,
-                cacheable: cacheable.or(basis.turn.cacheable()),
-                usage: rows[0].usage,
-                cost_usd: rows.iter().map(|row| row.cost_usd).sum(),
-            });
+    let aside = match (&ask.aside, ask.follow) {
+        (Some(prefix), _) => state.asides.find(prefix)?,
+        (None, true) => state.asides.last(ask.conversation.as_deref())?,
+        (None, false) => {
+            Arc::new(Aside { id: random_id(4), log: Default::default(), inner: Default::default() })
         }
-        calls.into_iter().for_each(|call| {
-            drop(events.send(AskEvent::Tool(sidewire_api::Step {
-                name: call.name,
-                subject: String::new(),
-                error: Some("not available in an aside".into()),
-            })))
-        });
-        fork.advance(&reply, |_| Err("This tool is not available in an aside.".into()), None);
-    }
-    Err(format!(
-        "the model called tools for {ROUNDS} rounds and gave no answer; ask something that it can answer from the conversation"
-    ))
+    };
+    let (thread, stop) = aside.begin(&ask)?;
+    state.asides.keep(&aside);
+    let events = aside.events(aside.log.borrow().len() - 1, (!ask.detached).then(|| stop.clone()));
+    let state = state.clone();
+    state.work.clone().spawn(async move {
+        // In a task of its own, so that even a panic ends the question.
+        let answering = tokio::spawn(answer::run(state, aside.clone(), ask, thread, stop));
+        aside.end(
+            answering.await.unwrap_or_else(|_| Err("the aside failed, which is a bug in sidewire".into())),
+        );
+    });
+    Ok(events)
 }
 
-async fn wait_for_basis(
-    state: &State,
-    ask: &Ask,
-    events: &UnboundedSender<AskEvent>,
-) -> Result<Box<Basis>, String> {
-    let (mut wanted, mut told) = (ask.conversation.clone(), false);
-    loop {
-        let (prefix, directory) = (wanted.clone(), ask.directory.clone());
-        let lookup =
-            state.analyst.call(move |registry| registry.basis(prefix.as_deref(), directory.as_deref())).await;
-        match lookup.ok_or("the gateway failed to look up the conversation; see `sidewire status`")?? {
-            Lookup::Ready(basis) => return Ok(basis),
-            Lookup::Waiting { conversation, mut changed } => {
-                if !std::mem::replace(&mut told, true) {
-                    let _ = events.send(AskEvent::Waiting);
-                }
-                wanted = Some(conversation);
-                let _ = changed.changed().await;
+impl Aside {
+    fn begin(&self, ask: &Ask) -> Result<(Option<Thread>, CancellationToken), String> {
+        let mut inner = lock(&self.inner);
+        if inner.stop.is_some() {
+            return Err(format!("aside {} is still replying; wait for it or stop it", self.id));
+        }
+        if inner.answered && inner.thread.is_none() {
+            return Err(format!(
+                "the fork of aside {} was dropped to save memory; ask a new question",
+                self.id
+            ));
+        }
+        inner.owner.session = inner.owner.session.take().or(ask.session.clone());
+        inner.updated = Timestamp::now();
+        self.emit(AskEvent::Question { aside: self.id.clone(), text: ask.question.clone() });
+        Ok((inner.thread.clone(), inner.stop.insert(CancellationToken::new()).clone()))
+    }
+
+    fn end(&self, outcome: Result<(sidewire_api::Answer, Thread), String>) {
+        let mut inner = lock(&self.inner);
+        (inner.stop, inner.updated) = (None, Timestamp::now());
+        self.emit(match outcome {
+            Ok((answer, thread)) => {
+                (inner.thread, inner.answered) = (Some(thread), true);
+                AskEvent::Done { answer }
+            }
+            Err(message) => AskEvent::Failed { message },
+        });
+    }
+
+    fn emit(&self, event: AskEvent) {
+        self.log.send_modify(|log| log.push(event));
+    }
+
+    /// The events from `start` on, until the question that is now the newest is over. Dropping it cancels `stop`.
+    pub fn events(
+        &self,
+        start: usize,
+        stop: Option<CancellationToken>,
+    ) -> impl Stream<Item = AskEvent> + use<> {
+        let newest = self.log.borrow().len() - 1;
+        let cursor = (self.log.subscribe(), Some(start), stop.map(CancellationToken::drop_guard));
+        stream::unfold(cursor, move |(mut log, at, guard)| async move {
+            let at = at?;
+            let event = log.wait_for(|log| log.len() > at).await.ok()?[at].clone();
+            let is_last = at >= newest && matches!(event, AskEvent::Done { .. } | AskEvent::Failed { .. });
+            Some((event, (log, (!is_last).then_some(at + 1), guard)))
+        })
+    }
+
+    pub fn stop(&self) {
+        lock(&self.inner).stop.iter().for_each(CancellationToken::cancel);
+    }
+
+    pub fn summary(&self) -> sidewire_api::Aside {
+        let (inner, log) = (lock(&self.inner), self.log.borrow());
+        let questions = log.iter().filter_map(|event| match event {
+            AskEvent::Question { text, .. } => Some(text),
+            _ => None,
+        });
+        sidewire_api::Aside {
+            id: self.id.clone(),
+            conversation: inner.owner.conversation.clone(),
+            question: questions.clone().next().cloned().unwrap_or_default(),
+            questions: questions.count() as u64,
+            replying: inner.stop.is_some(),
+            updated: inner.updated,
+        }
+    }
+}
+
+impl Asides {
+    /// Newest first, without those that never got an answer.
+    pub fn list(&self) -> Vec<sidewire_api::Aside> {
+        let worthy = |inner: &Inner| inner.answered || inner.stop.is_some();
+        lock(&self.0)
+            .iter()
+            .rev()
+            .filter(|aside| worthy(&lock(&aside.inner)))
+            .map(|aside| aside.summary())
+            .collect()
+    }
+
+    pub fn find(&self, prefix: &str) -> Result<Arc<Aside>, String> {
+        let (wanted, all) = (prefix.trim().to_lowercase(), lock(&self.0));
+        match all.iter().filter(|aside| aside.id.starts_with(&wanted)).collect::<Vec<_>>()[..] {
+            [only] => Ok(only.clone()),
+            [] => Err(format!(
+                "no aside in memory has an id that starts with {prefix:?}; `sidewire asides` lists them"
+            )),
+            ref several => {
+                Err(format!("{prefix:?} is ambiguous: it starts the ids of {} asides", several.len()))
             }
         }
     }
-}
 
-/// The observed request on its own, if an aside may be built on it.
-fn forkable(state: &State, basis: &Basis) -> Result<Arc<Request>, String> {
-    let (route, mut request) = (&basis.turn.head.route, Request::clone(&basis.turn.request));
-    if request.parent().is_some() || request.uses_provider_conversation() {
-        return Err("cannot fork this conversation: the agent sent only what was new, continuing a history that the gateway has not seen; ask again once it has sent a whole request".into());
+    fn last(&self, conversation: Option<&str>) -> Result<Arc<Aside>, String> {
+        let wanted = conversation.unwrap_or_default().trim().to_lowercase();
+        let belongs = |aside: &sidewire_api::Aside| {
+            aside.conversation.as_deref().unwrap_or_default().starts_with(&wanted)
+        };
+        self.find(
+            &self
+                .list()
+                .into_iter()
+                .find(belongs)
+                .ok_or("there is no aside to follow up on; ask a new question")?
+                .id,
+        )
     }
-    let allowed = state.settings().routes.get(route.as_str()).is_some_and(|route| route.reuse_login);
-    if basis.credential.is_login(route) && !allowed {
-        return Err(format!(
-            "this conversation uses a subscription login, and the provider's terms may restrict its use by other programs; to allow it, put `reuse_login = true` under [routes.{route}] in config.toml"
-        ));
+
+    /// Stops the replies about a session that the user has left.
+    pub fn stop_session(&self, session: &str) {
+        let all = lock(&self.0);
+        all.iter()
+            .filter(|aside| lock(&aside.inner).owner.session.as_deref() == Some(session))
+            .for_each(|aside| aside.stop());
     }
-    request.detach();
-    Ok(Arc::new(request))
-}
 
-/// One request of an aside. Its row is written however it ends, also when the asker leaves.
-struct Attempt<'a> {
-    state: &'a State,
-    entry: Option<Entry>,
-    reading: Option<Reading>,
-}
-
-impl Attempt<'_> {
-    fn close(&mut self, ending: Ending) -> Option<Row> {
-        let mut entry = self.entry.take()?;
-        entry.row.status = self.reading.as_ref().map(|reading| reading.status);
-        let row = entry.close(ending, self.reading.as_ref().map(|reading| &reading.reply));
-        self.state.ledger.record(row.clone());
-        Some(row)
-    }
-}
-
-impl Drop for Attempt<'_> {
-    fn drop(&mut self) {
-        self.close(Ending::ClientLeft);
-    }
-}
-
-async fn send(
-    state: &State,
-    basis: &Basis,
-    body: Bytes,
-    say: &mut impl FnMut(&str),
-) -> Result<(Reply, Row), String> {
-    let Basis { turn, .. } = basis;
-    let route = &turn.head.route;
-    let mut entry = Entry::new(&turn.head, Purpose::Aside, state.settings());
-    entry.row.conversation = Some(basis.conversation.clone());
-    (entry.row.agent, entry.row.directory) = (basis.agent.clone(), basis.directory.clone());
-    (entry.row.model, entry.row.sent_bytes) = (turn.request.model(), body.len() as u64);
-    let headers = upstream::outbound(&basis.headers());
-    let request =
-        state.upstreams.client(&turn.head.url)?.post(turn.head.url.clone()).headers(headers).body(body);
-    let mut attempt = Attempt { state, entry: Some(entry), reading: None };
-    let mut response = request.send().await.map_err(|error| {
-        attempt.close(Ending::Unreachable);
-        format!("route {route} cannot be reached: {}", upstream::cause(error))
-    })?;
-    let reading = attempt.reading.insert(Reading::new(
-        turn.request.api,
-        response.status().as_u16(),
-        response.headers(),
-    ));
-    let mut streamed = false;
-    let ending = loop {
-        match response.chunk().await {
-            Ok(Some(chunk)) => reading.push(chunk, |piece| {
-                if let Some(piece) = piece.text().filter(|piece| !piece.is_empty()) {
-                    streamed = true;
-                    say(&piece);
-                }
-            }),
-            Ok(None) => break Ending::Complete,
-            Err(_) => break Ending::UpstreamCut,
+    /// Makes `aside` the newest, and forgets what no longer fits.
+    fn keep(&self, aside: &Arc<Aside>) {
+        let mut all = lock(&self.0);
+        all.retain(|other| !Arc::ptr_eq(other, aside));
+        if all.len() >= KEPT
+            && let Some(oldest) = all.iter().position(|other| lock(&other.inner).stop.is_none())
+        {
+            all.remove(oldest);
         }
-    };
-    reading.finish();
-    let (status, reply) = (reading.status, reading.reply.clone());
-    let row = attempt.close(ending).unwrap_or_default();
-    if !reply.succeeded() {
-        return Err(explain(route, status, &reply));
-    }
-    if !streamed && !reply.text().is_empty() {
-        say(&reply.text());
-    }
-    Ok((reply, row))
-}
-
-fn explain(route: &str, status: u16, reply: &Reply) -> String {
-    let Some(failure) = reply.failure() else {
-        return format!("the reply from route {route} broke off (status {status}); ask again");
-    };
-    let code = failure.code.as_ref().map(|code| format!(", {code}")).unwrap_or_default();
-    let said = format!("(status {status}{code}): {}", failure.message);
-    match status {
-        401 | 403 => format!(
-            "route {route} refused the conversation's credential {said}\nIt may have expired. Send the agent a prompt, so that it uses a fresh one, and ask again."
-        ),
-        200 | 408 | 429 | 500.. => format!("route {route} could not answer {said}\nAsk again in a moment."),
-        _ => format!(
-            "route {route} refused the aside {said}\nThe agent's conversation is untouched; ask again after its next request."
-        ),
+        let mut held = 0;
+        for other in all.iter().rev() {
+            lock(&other.inner).thread.take_if(|thread| {
+                held += thread.fork.footprint();
+                held > FORK_BUDGET
+            });
+        }
+        all.push(aside.clone());
     }
 }

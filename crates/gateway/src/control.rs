@@ -1,5 +1,7 @@
 //! The control API's routes. The server has checked the token before any of them runs.
 
+mod asides;
+
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -13,10 +15,12 @@ use futures_util::{Stream, StreamExt, stream};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde::Serialize;
-use sidewire_api::{Ask, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, Status};
-use tokio::sync::mpsc;
+use sidewire_api::{
+    HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, SessionEvent, SessionEventKind,
+    SessionReply, Status,
+};
 
-use crate::aside;
+use crate::registry::Outcome;
 use crate::state::State;
 
 pub fn router(state: Arc<State>) -> Router {
@@ -24,7 +28,12 @@ pub fn router(state: Arc<State>) -> Router {
         .route("/status", get(status))
         .route("/routes", post(route))
         .route("/launches", post(attach))
-        .route("/asides", post(ask))
+        .route("/settings", get(settings))
+        .route("/sessions", post(session))
+        .route("/asides", get(asides::list).post(asides::ask))
+        .route("/asides/events", get(asides::events))
+        .route("/asides/stop", post(asides::stop))
+        .route("/asides/send-back", post(asides::send_back))
         .route("/stop", post(stop));
     let unknown = async || {
         Refused(StatusCode::NOT_FOUND, "the running gateway does not know this call; if it is older than this program, end it with `sidewire stop`".into())
@@ -72,14 +81,6 @@ fn lines<T: Serialize>(events: impl Stream<Item = T> + Send + 'static) -> Respon
     ([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response()
 }
 
-/// `first` at once; then the stream stays open until `last` resolves.
-fn held_open<T: Serialize + Send + 'static>(
-    first: T,
-    last: impl Future<Output = Option<T>> + Send + 'static,
-) -> Response {
-    lines(stream::iter([first]).chain(stream::once(last).filter_map(async |event| event)))
-}
-
 async fn status(Shared(state): Shared<Arc<State>>) -> Json<Status> {
     Json(state.status().await)
 }
@@ -98,26 +99,39 @@ async fn attach(
     if launch.id.is_empty() || !launch.id.chars().all(|c| c.is_ascii_alphanumeric()) {
         return Err(Refused::invalid("a launch's id must be letters and digits"));
     }
-    let attachment = state.launches.attach(launch);
-    Ok(held_open(LaunchEvent::Attached, async move {
-        let _attachment = attachment;
-        state.closing.cancelled().await;
-        state.stopped_by_user.is_cancelled().then_some(LaunchEvent::Stopping)
-    }))
+    let attached = Some((state.launches.attach(launch), state));
+    Ok(lines(stream::unfold(attached, async |attached| {
+        let (mut attachment, state) = attached?;
+        match state.closing.run_until_cancelled(attachment.events.recv()).await {
+            Some(event) => Some((event?, Some((attachment, state)))),
+            None => state.stopped_by_user.is_cancelled().then_some((LaunchEvent::Stopping, None)),
+        }
+    })))
 }
 
-async fn ask(Shared(state): Shared<Arc<State>>, Input(ask): Input<Ask>) -> Response {
-    let (events, mut received) = mpsc::unbounded_channel();
-    state.work.spawn(aside::run(state.clone(), ask, events));
-    lines(stream::poll_fn(move |context| received.poll_recv(context)))
+async fn settings(Shared(state): Shared<Arc<State>>) -> Json<HostSettings> {
+    Json(HostSettings { question_mark: state.settings().aside.question_mark })
+}
+
+async fn session(Shared(state): Shared<Arc<State>>, Input(event): Input<SessionEvent>) -> Json<SessionReply> {
+    let (SessionEvent { session, kind }, mut reply) = (event, SessionReply::default());
+    match kind {
+        SessionEventKind::Prompt => reply.sent_back = state.mailboxes.collect(session),
+        SessionEventKind::Left => state.asides.stop_session(&session),
+        SessionEventKind::Compacted => {
+            state.analyst.post(move |registry| registry.abandon(&session, Outcome::Compacted))
+        }
+        SessionEventKind::Moved => {
+            state.analyst.post(move |registry| registry.abandon(&session, Outcome::Moved))
+        }
+    }
+    Json(reply)
 }
 
 async fn stop(Shared(state): Shared<Arc<State>>) -> Response {
     let status = state.status().await;
     state.stopped_by_user.cancel();
     state.closing.cancel();
-    held_open(status, async move {
-        state.drained.cancelled().await;
-        None
-    })
+    let drained = stream::once(state.drained.clone().cancelled_owned()).filter_map(async |()| None);
+    lines(stream::iter([status]).chain(drained))
 }

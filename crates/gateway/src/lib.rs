@@ -5,6 +5,7 @@
 
 mod analyst;
 mod aside;
+mod call;
 mod control;
 mod decode;
 mod exchange;
@@ -12,6 +13,7 @@ mod frames;
 mod guard;
 mod launches;
 pub mod ledger;
+mod loans;
 mod reading;
 mod registry;
 mod relay;

@@ -5,9 +5,11 @@
 
 mod basis;
 mod conversation;
+mod lookup;
 mod matching;
 mod parents;
 mod socket;
+mod summary;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,8 +25,10 @@ use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 use tokio::sync::watch;
 
-pub use self::basis::{Basis, Lookup};
+pub use self::basis::{Basis, NoBasis};
+pub use self::conversation::Outcome;
 use self::conversation::{Conversation, Turn};
+pub use self::lookup::{Lookup, Wanted};
 use self::matching::Origin;
 pub use self::socket::Side;
 use self::socket::Socket;
@@ -216,7 +220,7 @@ impl Registry {
             conversation.parents.add(turn.clone(), asked.is_delta);
         }
         match asked.purpose {
-            Purpose::Compaction => conversation.compacted(id),
+            Purpose::Compaction => conversation.abandon(id, Outcome::Compacted),
             purpose if purpose.is_turn() => conversation.observe(turn),
             _ => {}
         }

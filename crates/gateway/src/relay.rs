@@ -8,12 +8,14 @@ mod socket;
 use std::sync::Arc;
 
 use axum::body::Body;
+use bytes::Bytes;
 use http::header::{CONTENT_TYPE, EXPECT};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body as _;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use reqwest::Url;
-use sidewire_core::agent::Purpose;
+use sidewire_core::agent::{LOAN_LABEL, Purpose};
 use sidewire_core::dialect::Api;
 
 use self::body::{Download, MAX_BODY, Upload};
@@ -64,6 +66,7 @@ pub async fn relay(state: &State, request: Request<Incoming>) -> Response<Body> 
     let settings = state.settings();
     let uri = request.uri().clone();
     let outcome = match head(state, &settings, &request) {
+        Ok(head) if head.headers.contains_key(LOAN_LABEL) => borrow(state, head, request.into_body()).await,
         Ok(head) if socket::is_requested(&head.headers) => {
             socket::upgrade(state, settings, head, request).await
         }
@@ -105,6 +108,21 @@ fn head(state: &State, settings: &Settings, request: &Request<Incoming>) -> Resu
         .filter(|&api| if upgrades { api == Api::Responses } else { request.method() == Method::POST });
     let launch = launch.and_then(|id| state.launches.get(id));
     Ok(Head { route: route.to_owned(), url, headers: request.headers().clone(), api, launch })
+}
+
+async fn collect(body: Incoming) -> Result<Bytes, Refusal> {
+    let collected = Limited::new(body, MAX_BODY as usize).collect().await;
+    collected.map(|body| body.to_bytes()).map_err(|error| {
+        if error.is::<LengthLimitError>() { Refusal::too_large() } else { Refusal::broken_body() }
+    })
+}
+
+async fn borrow(state: &State, head: Head, body: Incoming) -> Result<Response<Body>, Refusal> {
+    let ticket = String::from_utf8_lossy(head.headers[LOAN_LABEL].as_bytes()).into_owned();
+    state.loans.accept(ticket, head, collect(body).await?).await;
+    let mut response = Response::new(Body::empty());
+    *response.status_mut() = StatusCode::ACCEPTED;
+    Ok(response)
 }
 
 async fn forward(

@@ -32,6 +32,7 @@ impl Source for Arc<Settings> {
 pub struct Settings {
     pub gateway: Gateway,
     pub ledger: Ledger,
+    pub aside: Aside,
     pub routes: BTreeMap<RouteName, Route>,
     #[serde(deserialize_with = "prices")]
     pub prices: Prices,
@@ -63,6 +64,12 @@ impl Default for Ledger {
     fn default() -> Self {
         Self { retention: Period::hours(400 * 24) }
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Aside {
+    pub question_mark: bool,
 }
 
 #[derive(Default, Deserialize)]

@@ -9,8 +9,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::analyst::Analyst;
+use crate::aside::Asides;
+use crate::aside::send_back::Mailboxes;
 use crate::launches::Launches;
 use crate::ledger::Ledger;
+use crate::loans::Loans;
 use crate::routes::Routes;
 use crate::settings::{Settings, Source};
 use crate::upstream::Upstreams;
@@ -24,6 +27,9 @@ pub struct State {
     pub routes: Routes,
     pub upstreams: Upstreams,
     pub launches: Launches,
+    pub loans: Loans,
+    pub asides: Asides,
+    pub mailboxes: Mailboxes,
     pub analyst: Analyst,
     pub ledger: Arc<Ledger>,
     pub last_used: Mutex<Instant>,

@@ -58,6 +58,11 @@ pub fn place(request: &mut Request, cached: usize) {
     request.history[end] = Item::new(api, marked_end);
 }
 
+/// `message` with the last marker of `model`, if that has one.
+pub fn marked_like(message: Json, model: &Json) -> Json {
+    of(model).pop().and_then(|marker| mark(&message, &marker)).unwrap_or(message)
+}
+
 pub fn unmarked(api: super::Api, item: &Item) -> Item {
     if item.markers == 0 { item.clone() } else { Item::new(api, strip(&item.json, DEPTH)) }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{Purpose, Sender};
+use sidewire_core::cache::cacheable;
 use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 
@@ -25,12 +26,21 @@ pub struct Turn {
     pub reply: Reply,
 }
 
+impl Turn {
+    pub fn cacheable(&self) -> Option<u64> {
+        let usage = self.reply.progress.usage.as_ref()?;
+        Some(cacheable(&self.request.model().unwrap_or_default(), usage.last()))
+    }
+}
+
 /// How the newest turn that is over ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
     Answered,
     Failed,
     Compacted,
+    /// The user went to another branch.
+    Moved,
 }
 
 /// The newest credential that an upstream did not refuse.
@@ -129,8 +139,8 @@ impl Conversation {
     }
 
     /// The agent has replaced its history, so an aside on the old one would answer about the past.
-    pub fn compacted(&mut self, id: ExchangeId) {
-        if self.end(id, Outcome::Compacted) {
+    pub fn abandon(&mut self, id: ExchangeId, outcome: Outcome) {
+        if self.end(id, outcome) {
             (self.observation, self.observed_size) = (None, 0);
         }
     }

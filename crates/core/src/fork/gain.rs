@@ -1,0 +1,34 @@
+//! What a host's history has gained since the observed reply: tool results and steers, which reach the wire only
+//! with the next request. They are cut from a request that the host rendered, so they are in the host's own form.
+
+use crate::dialect::markers;
+use crate::json::Json;
+use crate::reply::Reply;
+use crate::request::{Item, Kind, Request};
+
+/// The place of the user message that ends `lent`, not counting instructions and options after it.
+pub fn question(lent: &Request) -> Option<usize> {
+    let trails = |item: &Item| matches!(item.kind, Kind::Configuration | Kind::System | Kind::Tools);
+    lent.history.iter().rposition(|item| !trails(item)).filter(|&at| lent.history[at].kind == Kind::User)
+}
+
+/// The reply, then what stands between it and the question in `lent`. `None` if the reply is not found there, or
+/// one of its calls has no result.
+pub fn reply_and_since(observed: &Request, reply: &Reply, lent: &Request) -> Option<Vec<Json>> {
+    let (replay, text) = (reply.replay(observed)?, reply.text());
+    let history = &lent.history[..question(lent).filter(|_| lent.api == observed.api)?];
+    let names = |item: &Item, id: &Json| memchr::memmem::find(item.json.bytes(), id.bytes()).is_some();
+    let is_reply = |item: &Item| match replay.calls.last() {
+        Some(call) => names(item, &call.id),
+        None => Some(item.text()).is_some_and(|own| !own.is_empty() && text.ends_with(&own)),
+    };
+    let at = history.iter().rposition(|item| item.kind == Kind::Assistant && is_reply(item))?;
+    let since: Vec<&Item> = history[at..].iter().skip_while(|item| item.kind == Kind::Assistant).collect();
+    let answered = |id| since.iter().any(|item| item.kind == Kind::ToolResult && names(item, id));
+    let unmarked = since.iter().map(|item| markers::unmarked(lent.api, item).json);
+    replay
+        .calls
+        .iter()
+        .all(|call| answered(&call.id))
+        .then(|| replay.items.iter().cloned().chain(unmarked).collect())
+}

@@ -1,0 +1,127 @@
+//! A request that the gateway starts itself. It goes straight upstream and never through the registry, so it
+//! cannot become an observation. Its row is written however it ends, also when the future is dropped.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::RETRY_AFTER;
+use sidewire_api::Row;
+use sidewire_core::dialect::Api;
+use sidewire_core::reply::Reply;
+use tokio_util::sync::CancellationToken;
+
+use crate::exchange::{Ending, Entry, Head};
+use crate::reading::Reading;
+use crate::state::State;
+use crate::upstream;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// A provider that asks for a longer pause is not tried again.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub struct Call<'a> {
+    pub state: &'a State,
+    pub head: &'a Head,
+    pub api: Api,
+    pub entry: Entry,
+    pub stop: &'a CancellationToken,
+}
+
+/// What came back, however little.
+pub struct Outcome {
+    pub row: Row,
+    pub reply: Reply,
+    retry_after: Option<Duration>,
+    /// Why there is no status.
+    unreachable: Option<String>,
+}
+
+struct Open<'a> {
+    state: &'a State,
+    entry: Option<Entry>,
+    reading: Option<Reading>,
+}
+
+impl Open<'_> {
+    fn close(&mut self, ending: Ending) -> Option<Row> {
+        let mut entry = self.entry.take()?;
+        entry.row.status = self.reading.as_ref().map(|reading| reading.status);
+        let row = entry.close(ending, self.reading.as_ref().map(|reading| &reading.reply));
+        self.state.ledger.record(row.clone());
+        Some(row)
+    }
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        self.close(Ending::ClientLeft);
+    }
+}
+
+impl Call<'_> {
+    /// Calls `say` with each piece of the answer's text, streamed or not.
+    pub async fn send(self, body: Bytes, mut say: impl FnMut(&str)) -> Outcome {
+        let Self { state, head, api, mut entry, stop } = self;
+        entry.row.sent_bytes = body.len() as u64;
+        let mut open = Open { state, entry: Some(entry), reading: None };
+        let (mut retry_after, mut streamed) = (None, false);
+        let exchange = async {
+            let request = state.upstreams.client(&head.url)?.post(head.url.clone());
+            let request = request.headers(upstream::outbound(&head.headers)).body(body);
+            let mut response = request.send().await.map_err(upstream::cause)?;
+            let seconds =
+                response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            let reading =
+                open.reading.insert(Reading::new(api, response.status().as_u16(), response.headers()));
+            while let Some(chunk) = response.chunk().await.transpose() {
+                let Ok(chunk) = chunk else { return Ok(Ending::UpstreamCut) };
+                reading.push(chunk, |piece| {
+                    if let Some(piece) = piece.text().filter(|piece| !piece.is_empty()) {
+                        streamed = true;
+                        say(&piece);
+                    }
+                });
+            }
+            reading.finish();
+            Ok::<_, String>(Ending::Complete)
+        };
+        let ending = stop.run_until_cancelled(exchange).await.unwrap_or(Ok(Ending::ClientLeft));
+        let row = open.close(*ending.as_ref().unwrap_or(&Ending::Unreachable)).unwrap_or_default();
+        let reply = open.reading.take().map_or_else(|| Reply::new(api), |reading| reading.reply);
+        if !streamed && !reply.text().is_empty() {
+            say(&reply.text());
+        }
+        Outcome { row, reply, retry_after, unreachable: ending.err() }
+    }
+}
+
+impl Outcome {
+    /// How long to wait before trying again, after `retries` earlier retries. `None` if that would not help.
+    pub fn pause(&self, retries: u32) -> Option<Duration> {
+        let transient = self.reply.failure()?.is_transient(self.row.status?);
+        let pause = self.retry_after.unwrap_or(FIRST_PAUSE * 2u32.pow(retries));
+        (transient && pause <= LONGEST_PAUSE).then_some(pause)
+    }
+
+    /// What went wrong, for the user. `what` names the request.
+    pub fn explain(&self, what: &str) -> String {
+        let route = &self.row.route;
+        let Some(status) = self.row.status else {
+            return format!(
+                "route {route} cannot be reached: {}",
+                self.unreachable.as_deref().unwrap_or("no answer")
+            );
+        };
+        let Some(failure) = self.reply.failure() else {
+            return format!("the reply from route {route} broke off (status {status})");
+        };
+        let code = failure.code.as_ref().map(|code| format!(", {code}")).unwrap_or_default();
+        let said = format!("(status {status}{code}): {}", failure.message);
+        match status {
+            401 | 403 => format!("route {route} refused the conversation's credential {said}"),
+            200 | 408 | 429 | 500.. => format!("route {route} could not answer {said}"),
+            _ => format!("route {route} refused the {what} {said}"),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The control routes for asides.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Query, State as Shared};
+use axum::response::Response;
+use http::StatusCode;
+use http::request::Parts;
+use serde::Deserialize;
+use sidewire_api::{Aside, Ask, SentBack};
+
+use super::{Input, Refused, lines};
+use crate::aside;
+use crate::state::State;
+
+#[derive(Deserialize)]
+struct Which {
+    aside: String,
+}
+
+/// The aside that the query names.
+pub struct Named(Arc<aside::Aside>);
+
+impl FromRequestParts<Arc<State>> for Named {
+    type Rejection = Refused;
+
+    async fn from_request_parts(parts: &mut Parts, state: &Arc<State>) -> Result<Self, Refused> {
+        let which =
+            Query::<Which>::try_from_uri(&parts.uri).map_err(|error| Refused::invalid(error.body_text()))?;
+        state.asides.find(&which.aside).map(Self).map_err(|message| Refused(StatusCode::NOT_FOUND, message))
+    }
+}
+
+pub async fn list(Shared(state): Shared<Arc<State>>) -> Json<Vec<Aside>> {
+    Json(state.asides.list())
+}
+
+pub async fn ask(Shared(state): Shared<Arc<State>>, Input(ask): Input<Ask>) -> Result<Response, Refused> {
+    aside::ask(&state, ask).map(lines).map_err(Refused::invalid)
+}
+
+pub async fn events(Named(aside): Named) -> Response {
+    lines(aside.events(0, None))
+}
+
+pub async fn stop(Named(aside): Named) -> Json<Aside> {
+    aside.stop();
+    Json(aside.summary())
+}
+
+pub async fn send_back(Shared(state): Shared<Arc<State>>, Named(aside): Named) -> Json<SentBack> {
+    Json(aside::send_back::send_back(&state, &aside))
+}
