@@ -13,4 +13,5 @@ mod pi_socket;
 mod pi_threads;
 mod proof;
 mod rpc;
+mod send_back;
 mod user;

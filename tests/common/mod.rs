@@ -10,7 +10,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use serde_json::Value;
-use sidewire_api::Home;
+use sidewire_api::{Client, Home};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -98,6 +98,10 @@ impl Gateway {
 
     pub async fn run(&self, args: &[&str]) -> Output {
         Output::of(self.command(args).spawn().unwrap()).await
+    }
+
+    pub fn client(&self) -> Client {
+        Client::find(&Home::at(self.home())).unwrap()
     }
 
     pub async fn ask(&self, question: &str) -> Value {

@@ -78,33 +78,39 @@ async fn a_conversation_that_is_not_streamed_is_forked_too() {
 }
 
 #[tokio::test]
-async fn a_tool_call_is_refused_and_the_fork_goes_on() {
-    for api in APIS {
-        let (sim, gateway, mut agent) = set_up(api).await;
-        agent.say("hello").await;
-        sim.script(|prompt| match prompt.tool_results.first() {
-            None => Turn::call("bash", json!({"path": "x"})).with_text("Let me look.").with_thinking("hm"),
-            Some(result) => Turn::text(result),
-        });
-        let answer = gateway.ask("what now?").await;
-        assert_eq!(answer["answer"], "Let me look.\n\nThis tool is not available in an aside.");
-        let [_, first, second] = &sim.exchanges()[..] else { panic!("three requests") };
-        assert_eq!(answer["usage"]["input"], first.usage.unwrap().input);
-        assert!(
-            second.usage.unwrap().cache_read
-                >= first.usage.unwrap().cache_read + first.usage.unwrap().cache_write
-        );
+async fn throttling_and_overload_are_retried_before_any_output_and_an_exhausted_quota_is_not() {
+    let (sim, gateway, mut agent) = set_up(Api::Messages).await;
+    agent.say("hello").await;
+    let throttled = Turn::error(429, "rate_limit_error", "slow down").with_header("retry-after", "0");
+    let overloaded = Turn::stream_error("overloaded_error", "busy").with_header("retry-after", "0");
+    let mut turns = [throttled.clone(), overloaded, Turn::text("at last")].into_iter();
+    sim.script(move |_| turns.next().unwrap());
+    assert_eq!(gateway.ask("why?").await["answer"], "at last");
+
+    for (turn, attempts) in [
+        (throttled, 5),
+        (Turn::error(429, "usage_limit_reached", "no more"), 1),
+        (Turn::error(429, "rate_limit_error", "tomorrow").with_header("retry-after", "86400"), 1),
+        (Turn::text("some words and then nothing").cut_after(4), 1),
+    ] {
+        let before = sim.exchanges().len();
+        sim.script(move |_| turn.clone());
+        gateway.run(&["ask", "why?"]).await.failed_with("route up");
+        assert_eq!(sim.exchanges().len() - before, attempts);
     }
 }
 
 #[tokio::test]
-async fn a_model_that_only_calls_tools_is_stopped() {
-    let (sim, gateway, mut agent) = set_up(Api::Messages).await;
-    agent.say("hello").await;
-    sim.script(|_| Turn::call("bash", json!({})));
-    gateway.run(&["ask", "loop"]).await.failed_with("8 rounds");
-    assert_eq!(sim.exchanges().len(), 1 + 8);
-    assert!(sim.exchanges().iter().all(|exchange| exchange.status == 200));
+async fn quick_lowers_the_effort_only_where_that_keeps_the_cache() {
+    for api in APIS {
+        let (sim, gateway, mut agent) = set_up(api).await;
+        agent.say("hello").await;
+        let answer = gateway.run(&["ask", "--quick", "--json", "why?"]).await.json();
+        assert_eq!(answer["usage"]["cache_read"], answer["cacheable"]);
+        assert_eq!(answer["quick"], api == Api::Responses);
+        let last = sim.exchanges().remove(1).history.pop().unwrap();
+        assert_eq!(last["reasoning"]["effort"] == "low", api == Api::Responses);
+    }
 }
 
 #[tokio::test]

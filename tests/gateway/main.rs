@@ -4,8 +4,12 @@
 mod common;
 
 mod aside;
+mod aside_follow_ups;
+mod aside_loans;
 mod aside_refusals;
+mod aside_send_back;
 mod aside_timing;
+mod aside_tools;
 mod conversations;
 mod deltas;
 mod faults;

@@ -21,7 +21,6 @@ mod routes;
 mod server;
 pub mod settings;
 mod state;
-#[allow(dead_code)]
 mod tools;
 mod upstream;
 

@@ -22,8 +22,11 @@ pub struct Loan {
     pub request: Request,
 }
 
+/// A ticket, with its loan or what is wrong with it.
+type Kept = (String, Result<Loan, String>);
+
 #[derive(Clone, Default)]
-pub struct Loans(Arc<Mutex<VecDeque<(String, Result<Loan, String>)>>>);
+pub struct Loans(Arc<Mutex<VecDeque<Kept>>>);
 
 impl Loans {
     /// What is wrong with a loan is kept too: the host's client does not show it, and the control call will.

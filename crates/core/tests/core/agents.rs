@@ -54,7 +54,7 @@ fn labels_decide_the_purpose() {
         (&["x-codex-turn-metadata={broken"], Purpose::Main),
         (&["x-opencode-session-id=s", "x-opencode-parent-session-id=p"], Purpose::Subagent),
         (&["x-sidewire-purpose=compaction"], Purpose::Compaction),
-        (&["x-sidewire-purpose=aside"], Purpose::Main),
+        (&["x-sidewire-purpose=nonsense"], Purpose::Main),
     ] {
         assert_eq!(purpose(lines, &turn), expected, "{lines:?}");
     }

@@ -7,6 +7,7 @@ mod chunking;
 mod digests;
 mod forks;
 mod incremental;
+mod lent_forks;
 mod markers;
 mod messages_replies;
 mod responses_replies;

@@ -129,7 +129,7 @@ impl Answering<'_> {
                 Some(401 | 403) => {
                     "It may have expired. Send the agent a prompt, so that it uses a fresh one, and ask again."
                 }
-                Some(400..408 | 409..429) => {
+                Some(400..=407 | 409..=428) => {
                     "The agent's conversation is untouched; ask again after its next request."
                 }
                 _ => "Ask again in a moment.",

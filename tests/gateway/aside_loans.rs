@@ -1,0 +1,72 @@
+//! Asides that a plug-in starts, with a request lent by its host's own client.
+
+use serde_json::json;
+use sidewire_api::{Answer, Ask, SessionEvent, SessionEventKind, Tier};
+use sidewire_sim::{Api, Turn};
+
+use crate::aside::set_up;
+use crate::aside_follow_ups::answer;
+use crate::common::Gateway;
+use crate::common::dialogue::{APIS, Dialogue};
+
+async fn ask_with_loan(gateway: &Gateway, host: &Dialogue) -> Answer {
+    let mut lent = host.clone().header("x-sidewire-loan", "t1").header("authorization", "Bearer sk-fresh");
+    lent = lent.header("x-session-id", "fresh-session");
+    assert_eq!(lent.push_user("placeholder").send().await.status(), 202);
+    let ask = Ask {
+        question: "why?".into(),
+        session: Some("s1".into()),
+        loan: Some("t1".into()),
+        ..Ask::default()
+    };
+    answer(&mut gateway.client().ask(&ask).await.unwrap()).await
+}
+
+#[tokio::test]
+async fn a_loan_gives_its_credential_and_what_the_wire_has_not_seen_and_nothing_else() {
+    let (sim, gateway, agent) = set_up(Api::Responses).await;
+    sim.configure(|options| {
+        options.accounts.extend(["sk-first", "sk-fresh"].map(|key| (key.into(), "one".into())))
+    });
+    let mut agent = agent.header("x-sidewire-session", "s1").header("x-session-id", "main-session");
+    agent.say(r#"[[call read {"path":"a"}]]"#).await;
+    let call = agent.history.last().unwrap()["call_id"].clone();
+    agent.history.push(json!({"type": "function_call_output", "call_id": call, "output": "the real result"}));
+    agent.push_user("a steer").fields["prompt_cache_key"] = "another".into();
+    sim.script(|_| Turn::text("because"));
+
+    let answer = ask_with_loan(&gateway, &agent).await;
+    assert_eq!((answer.tier, Some(answer.usage.unwrap().cache_read)), (Tier::Exact, answer.cacheable));
+    let [_, aside] = &sim.exchanges()[..] else { panic!("a loan is not sent on") };
+    assert_eq!(aside.headers["authorization"], "Bearer sk-fresh");
+    assert_eq!(aside.headers["x-session-id"], "main-session");
+    let has =
+        ["the real result", "a steer", "key-1", "placeholder"].map(|words| aside.text().contains(words));
+    assert_eq!(has, [true, true, true, false]);
+}
+
+#[tokio::test]
+async fn without_a_usable_observation_the_loan_is_sent_as_rebuilt() {
+    for api in APIS {
+        let (sim, gateway, agent) = set_up(api).await;
+        let mut agent = agent.header("x-sidewire-session", "s1");
+        let unseen = ask_with_loan(&gateway, &agent).await;
+        assert_eq!(unseen.tier, Tier::Rebuilt);
+        assert!(unseen.reason.unwrap().contains("has been observed"));
+        assert_eq!(sim.exchanges()[0].headers["x-session-id"], "fresh-session");
+        assert!(gateway.conversations().await.is_empty());
+
+        for (kind, reason) in
+            [(SessionEventKind::Compacted, "compacted"), (SessionEventKind::Moved, "another branch")]
+        {
+            agent.clone().say("the old branch").await;
+            gateway.client().session_event(&SessionEvent { session: "s1".into(), kind }).await.unwrap();
+            assert!(ask_with_loan(&gateway, &agent).await.reason.unwrap().contains(reason));
+            assert!(!sim.exchanges().pop().unwrap().text().contains("the old branch"));
+        }
+
+        agent.clone().say("hello").await;
+        agent.url = agent.url.replace("/v1/", "/v2/");
+        assert!(ask_with_loan(&gateway, &agent).await.reason.unwrap().contains("endpoint has changed"));
+    }
+}

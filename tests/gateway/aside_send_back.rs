@@ -1,0 +1,40 @@
+//! Sending an aside back through the prompt hook.
+
+use std::process::Stdio;
+
+use serde_json::json;
+use sidewire_sim::Api;
+use tokio::io::AsyncWriteExt;
+
+use crate::aside::set_up;
+use crate::common::{Gateway, Output};
+
+async fn prompt(gateway: &Gateway, session: &str) -> String {
+    let mut hook = gateway.command(&["hook"]).stdin(Stdio::piped()).spawn().unwrap();
+    let input = json!({"session_id": session, "prompt": "next"}).to_string();
+    hook.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    let output = Output::of(hook).await;
+    assert_eq!((output.code, output.stderr.as_str()), (Some(0), ""));
+    output.stdout
+}
+
+#[tokio::test]
+async fn it_arrives_once_with_the_next_prompt_of_its_own_session_and_sends_nothing() {
+    let (sim, gateway, agent) = set_up(Api::Messages).await;
+    agent.header("x-claude-code-session-id", "s1").say("hello").await;
+    let answer = gateway.ask("why? [[say because]]").await;
+    let send_back = async || gateway.client().send_back(answer["aside"].as_str().unwrap()).await.unwrap();
+    assert!(!send_back().await.delivered, "the session has shown no hook yet");
+
+    assert_eq!(prompt(&gateway, "s1").await, "");
+    assert!(send_back().await.delivered && send_back().await.delivered);
+    assert_eq!(prompt(&gateway, "s2").await, "");
+    assert_eq!(prompt(&gateway, "s1").await.matches("<side-conversation>").count(), 1);
+    assert_eq!(prompt(&gateway, "s1").await, "");
+    assert_eq!(sim.exchanges().len(), 2);
+}
+
+#[tokio::test]
+async fn the_hook_is_silent_without_a_gateway() {
+    assert_eq!(prompt(&Gateway::unstarted(""), "s1").await, "");
+}
