@@ -4,6 +4,7 @@ mod agents;
 mod cacheable;
 mod chat_replies;
 mod chunking;
+mod deltas;
 mod digests;
 mod forks;
 mod incremental;
