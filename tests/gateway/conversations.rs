@@ -1,6 +1,6 @@
 //! Telling conversations apart, and keeping each together, as agents really behave.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sidewire_sim::{Api, Sim, Turn};
 
 use crate::aside::set_up;
@@ -76,6 +76,18 @@ async fn a_rewind_and_a_model_switch_stay_in_the_conversation_and_the_aside_foll
         );
         assert_eq!(column(&gateway.conversations().await, "model"), ["claude-opus-5-5"]);
     }
+}
+
+#[tokio::test]
+async fn an_unknown_client_that_drops_the_instructions_between_its_turns_keeps_its_conversation() {
+    let (_sim, gateway, mut agent) = set_up(Api::Chat).await;
+    for text in ["first", "second", "third"] {
+        agent.say(text).await;
+        agent.history.push(json!({"role": "system", "content": "Think hard."}));
+    }
+    agent.history.retain(|entry| entry["content"] != "Think hard.");
+    agent.say("the same talk").await;
+    assert_eq!(gateway.conversations().await.len(), 1);
 }
 
 #[tokio::test]

@@ -19,4 +19,5 @@ mod relay;
 mod routes;
 mod safety;
 mod socket_relay;
+mod steering;
 mod survival;

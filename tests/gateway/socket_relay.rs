@@ -1,10 +1,12 @@
 //! What crosses a WebSocket, byte for byte, against a scripted upstream.
 
 use std::io::Write;
+use std::time::Duration;
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use serde_json::json;
+use tokio::time::timeout;
 
 use crate::common::Gateway;
 use crate::common::upstream::{Peer, Upstream};
@@ -20,7 +22,7 @@ const COMPLETED: &[u8] =
     br#"{"type":"response.completed","response":{"usage":{"input_tokens":11,"output_tokens":7}}}"#;
 
 /// `first` is the frame's first byte: FIN, the compression bit and the opcode.
-fn frame(first: u8, masked: bool, payload: &[u8]) -> Vec<u8> {
+pub fn frame(first: u8, masked: bool, payload: &[u8]) -> Vec<u8> {
     let (bit, mask) = if masked { (0x80, &[1u8, 2, 3, 4][..]) } else { (0, &[][..]) };
     let length = match payload.len() {
         short @ ..126 => vec![bit | short as u8],
@@ -32,7 +34,12 @@ fn frame(first: u8, masked: bool, payload: &[u8]) -> Vec<u8> {
 
 async fn connected() -> (Gateway, Peer, Peer) {
     let (upstream, gateway) = Upstream::behind_gateway().await;
-    let mut client = Peer::begin(&gateway, "GET /up/v1/responses", OFFER).await;
+    let (client, server) = shake_hands(&upstream, &gateway).await;
+    (gateway, client, server)
+}
+
+pub async fn shake_hands(upstream: &Upstream, gateway: &Gateway) -> (Peer, Peer) {
+    let mut client = Peer::begin(gateway, "GET /up/v1/responses", OFFER).await;
     let mut server = upstream.accept().await;
     let offer = server.head().await;
     assert_eq!(offer.header("sec-websocket-key"), Some("dGhlIHNhbXBsZSBub25jZQ=="));
@@ -42,10 +49,10 @@ async fn connected() -> (Gateway, Peer, Peer) {
     let accepted = client.head().await;
     assert_eq!((accepted.status(), accepted.header("sec-websocket-accept")), (101, Some("from-upstream")));
     assert_eq!(accepted.header("x-codex-turn-state"), Some("kept"));
-    (gateway, client, server)
+    (client, server)
 }
 
-async fn passes(from: &mut Peer, to: &mut Peer, bytes: &[u8]) {
+pub async fn passes(from: &mut Peer, to: &mut Peer, bytes: &[u8]) {
     let receive = async {
         let mut received = Vec::new();
         while received.len() < bytes.len() {
@@ -94,6 +101,48 @@ async fn a_side_that_vanishes_is_gone_for_the_other_without_a_close_frame() {
         let row = &gateway.rows(1).await[0];
         assert_eq!((&row["complete"], &row["error"]), (&json!(false), &json!(error)));
     }
+}
+
+#[tokio::test]
+async fn a_client_that_vanishes_under_a_flood_of_events_is_not_blamed_on_the_upstream() {
+    for _ in 0..8 {
+        let (gateway, mut client, mut server) = connected().await;
+        passes(&mut client, &mut server, &frame(0x81, true, CREATE)).await;
+        passes(&mut server, &mut client, &frame(0x81, false, CREATED)).await;
+        flood(&mut server).await;
+        drop(client);
+        assert_eq!(gateway.rows(1).await[0]["error"], "client_left");
+    }
+}
+
+/// Sends pings until the peer stops taking them, and fails if it takes more than buffers could explain.
+async fn flood(server: &mut Peer) {
+    let pings = frame(0x89, false, &[0; 125]).repeat(512);
+    for _ in 0..2000 {
+        if timeout(Duration::from_millis(100), server.send(&pings)).await.is_err() {
+            return;
+        }
+    }
+    panic!("a client that reads nothing did not hold the upstream back");
+}
+
+#[tokio::test]
+async fn a_frame_too_large_to_analyse_passes_and_its_exchange_says_so() {
+    let (gateway, mut client, mut server) = connected().await;
+    passes(&mut client, &mut server, &frame(0x81, true, CREATE)).await;
+    let opening = [&[0x81, 127][..], &(129u64 << 20).to_be_bytes(), CREATED].concat();
+    passes(&mut server, &mut client, &opening).await;
+    assert_eq!(gateway.rows(1).await[0]["error"], "not_analysed");
+    passes(&mut server, &mut client, b"and the rest of it").await;
+}
+
+#[tokio::test]
+async fn an_upstream_that_drops_the_handshake_gives_502() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let mut client = Peer::begin(&gateway, "GET /up/v1/responses", OFFER).await;
+    upstream.accept().await.head().await;
+    client.message().await.refused_with(502, "route up cannot reach");
+    assert_eq!(gateway.rows(1).await[0]["error"], "upstream_unreachable");
 }
 
 #[tokio::test]

@@ -55,14 +55,13 @@ async fn every_request_gets_its_purpose_and_conversation() {
 
 #[tokio::test]
 #[ignore = "needs SIDEWIRE_RECORDINGS"]
-async fn pi_without_its_extension_keeps_its_purposes_and_one_conversation_while_the_model_stays() {
+async fn pi_without_its_extension_keeps_its_purposes_and_one_conversation_until_it_compacts() {
     let traces = traces();
     for (name, purposes, conversations) in EXPECTED.iter().filter(|(name, ..)| name.starts_with("pi-")) {
-        let (exchanges, found) = (&traces[*name], filed(&traces[*name]).await);
+        let found = filed(&traces[*name]).await;
         assert_eq!(found.0, *purposes, "{name}");
-        // For another model Pi may rewrite most of the history, and then nothing ties the two together.
-        let model = exchanges[0].request()["model"].take();
-        let steady = exchanges.iter().take_while(|exchange| exchange.request()["model"] == model).count();
+        // A summary replaces the history, and then nothing ties the two together.
+        let steady = purposes.find('c').map_or(purposes.len(), |compaction| compaction + 1);
         assert_eq!(found.1[..steady], conversations[..steady], "{name}");
     }
 }

@@ -59,9 +59,12 @@ pub fn predecessor<'a>(
 
 /// The turn that a delta continues, and the index of its conversation.
 pub fn parent<'a>(all: &'a [Conversation], route: &str, request: &Request) -> Option<(usize, &'a Turn)> {
-    let handle = request.parent()?;
+    by_handle(all, route, &request.parent()?)
+}
+
+pub fn by_handle<'a>(all: &'a [Conversation], route: &str, handle: &str) -> Option<(usize, &'a Turn)> {
     let mut on_route = all.iter().enumerate().rev().filter(|(_, conversation)| conversation.route == route);
-    on_route.find_map(|(index, conversation)| Some((index, conversation.parents.find(&handle)?)))
+    on_route.find_map(|(index, conversation)| Some((index, conversation.parents.find(handle)?)))
 }
 
 /// `parent` is the conversation whose reply the request continues, if any.
@@ -89,8 +92,10 @@ pub fn find(
         agree(conversation.stated_directory.as_deref(), origin.directory.as_deref())
             && agree(conversation.launch_directory.as_deref(), origin.launch_directory())
     });
+    let new = dialogue(request);
     let by_content = here.clone().filter_map(|(index, conversation)| {
-        Some((kinship(conversation.latest.as_deref()?, request)?, index))
+        let latest = conversation.latest.as_deref().filter(|latest| latest.api == request.api)?;
+        Some((kinship(&dialogue(latest), &new)?, index))
     });
     // A title or a flattened summary shares nothing with the history that it serves.
     let shares_nothing = !purpose.is_turn() && !request.only_warms();
@@ -100,13 +105,12 @@ pub fn find(
         .or_else(|| here.next_back().filter(|_| shares_nothing).map(|(index, _)| index))
 }
 
-/// How strongly `request` looks like a successor of `latest`, or `None` if it is another conversation.
-fn kinship(latest: &Request, request: &Request) -> Option<(bool, usize)> {
-    let (old, new) = (dialogue(latest), dialogue(request));
-    let is_opening = |items: &[Item]| !items.iter().any(|item| item.kind == Kind::Assistant);
+/// How strongly `new` looks like a successor of `old`, or `None` if it is another conversation.
+fn kinship(old: &[&Item], new: &[&Item]) -> Option<(bool, usize)> {
+    let is_opening = |items: &[&Item]| !items.iter().any(|item| item.kind == Kind::Assistant);
     let common = old.len().min(new.len());
     // The same first prompt as a conversation that has moved on is a new start, not a rewind.
-    if latest.api != request.api || common == 0 || (is_opening(new) && !is_opening(old)) {
+    if common == 0 || (is_opening(new) && !is_opening(old)) {
         return None;
     }
     let samples = common.min(SAMPLES);
@@ -121,9 +125,8 @@ fn kinship(latest: &Request, request: &Request) -> Option<(bool, usize)> {
     Some((shared == old.len(), shared))
 }
 
-/// The history without the instructions that every conversation of an agent starts with.
-fn dialogue(request: &Request) -> &[Item] {
-    let opening =
-        request.history.iter().take_while(|item| matches!(item.kind, Kind::System | Kind::Tools)).count();
-    &request.history[opening..]
+/// The history without instructions and options, which an agent's conversations share and a model switch changes.
+fn dialogue(request: &Request) -> Vec<&Item> {
+    let is_said = |item: &&Item| !matches!(item.kind, Kind::System | Kind::Tools | Kind::Configuration);
+    request.history.iter().filter(is_said).collect()
 }

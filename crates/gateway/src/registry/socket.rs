@@ -6,9 +6,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use sidewire_core::agent::Purpose;
 use sidewire_core::dialect::Api;
-use sidewire_core::dialect::socket::{Event, Lane, request_lane};
+use sidewire_core::dialect::socket::{Lane, Steering};
 
-use super::{ExchangeId, Registry, next_id};
+use super::{ExchangeId, Registry, matching, next_id};
 use crate::exchange::{Ending, Entry, Head};
 use crate::frames::Frames;
 use crate::reading::Reading;
@@ -26,21 +26,26 @@ pub struct Socket {
     /// From the client and from the upstream. `None` if the socket is not, or no longer, understood.
     frames: Option<(Frames, Frames)>,
     lanes: HashMap<Lane, Queue>,
+    steering: Steering,
 }
 
 #[derive(Default)]
 struct Queue {
     /// The first is the one being answered.
     open: VecDeque<ExchangeId>,
-    /// The conversation of the last one, to which a response that steering starts also belongs.
+    /// The conversation and the handle of the last one, which a response that steering starts continues.
     conversation: Option<String>,
+    handle: Option<String>,
     just_failed: bool,
 }
 
 impl Registry {
     pub fn open_socket(&mut self, id: ExchangeId, head: Arc<Head>, settings: Arc<Settings>) {
         let frames = head.api.map(|_| Default::default());
-        self.sockets.insert(id, Socket { head, settings, frames, lanes: HashMap::new() });
+        self.sockets.insert(
+            id,
+            Socket { head, settings, frames, lanes: HashMap::new(), steering: Steering::default() },
+        );
     }
 
     /// Bytes as they were relayed; `None` if they were skipped.
@@ -93,14 +98,28 @@ impl Registry {
     }
 
     fn sent(&mut self, socket: &mut Socket, message: Bytes) {
-        if let Some(lane) = request_lane(&message) {
-            let id = self.enqueue(socket, lane, message.len());
-            self.request(id, Api::Responses, &socket.head, Ok(message));
+        let size = message.len();
+        if let Some((lane, request)) = socket.steering.sent(message) {
+            let id = self.enqueue(socket, lane, size);
+            self.request(id, Api::Responses, &socket.head, Ok(request));
+        }
+    }
+
+    /// A response that no request asked for.
+    fn steered(&mut self, socket: &mut Socket, lane: Lane) {
+        let handle = socket.lanes.get(&lane).and_then(|queue| queue.handle.clone());
+        let id = self.enqueue(socket, lane, 0);
+        let request = handle.and_then(|handle| {
+            let parent = matching::by_handle(&self.conversations, &socket.head.route, &handle);
+            socket.steering.successor(&handle, parent.map(|(_, turn)| &*turn.request))
+        });
+        if let Some(request) = request {
+            self.request(id, Api::Responses, &socket.head, Ok(request));
         }
     }
 
     fn received(&mut self, socket: &mut Socket, message: &Bytes) {
-        let Some(event) = Event::of(message) else { return };
+        let Some(event) = socket.steering.received(message) else { return };
         let mut busy = socket.lanes.iter().filter(|(_, queue)| !queue.open.is_empty()).map(|(lane, _)| lane);
         // An event need not name its lane while only one is in use.
         let lane = match (event.lane, busy.next(), busy.next()) {
@@ -108,7 +127,7 @@ impl Registry {
             (lane, ..) => lane,
         };
         if event.opens && socket.lanes.get(&lane).is_none_or(|queue| queue.open.is_empty()) {
-            self.enqueue(socket, lane.clone(), 0);
+            self.steered(socket, lane.clone());
         }
         let Some(queue) = socket.lanes.get_mut(&lane) else { return };
         if std::mem::take(&mut queue.just_failed) && event.repeats_error {
@@ -126,6 +145,7 @@ impl Registry {
         if reading.reply.progress.end.is_some() {
             queue.just_failed = reading.reply.failure().is_some() && !event.repeats_error;
             queue.conversation = exchange.entry.row.conversation.clone();
+            queue.handle = reading.reply.progress.handle.clone();
             queue.open.pop_front();
             self.close(id, Ending::Complete);
         } else if exchange.stage() != before {

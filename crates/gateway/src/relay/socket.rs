@@ -1,11 +1,13 @@
 //! The WebSocket relay. The client shakes hands with the upstream itself, and from then on bytes are copied as
 //! they are, so frames, masks, pings, extensions and close codes cannot change on the way.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use bytes::BytesMut;
+use futures_util::future::{FutureExt, select};
 use http::header::{CONNECTION, UPGRADE};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use hyper::body::Incoming;
@@ -83,19 +85,12 @@ fn join(state: &State, head: Head, settings: Arc<Settings>, client: OnUpgrade, u
         let (from_client, mut to_client) = tokio::io::split(TokioIo::new(client));
         let (from_upstream, to_upstream) = tokio::io::split(TokioIo::new(upstream));
         let ending = {
-            let mut up = std::pin::pin!(copy(from_client, to_upstream, &analyst, id, Side::Client));
-            let mut down = std::pin::pin!(copy(from_upstream, &mut to_client, &analyst, id, Side::Upstream));
+            let up = copy(from_client, to_upstream, &analyst, id, Side::Client);
+            let down = copy(from_upstream, &mut to_client, &analyst, id, Side::Upstream);
             tokio::select! {
-                            () = &mut up => {
-            let _ = timeout(PARTING, down).await;
-            Ending::ClientLeft
+                ending = both_ways(up, down) => ending,
+                () = drained(&closing, &analyst, id) => Ending::Complete,
             }
-                            () = &mut down => {
-            let _ = timeout(PARTING, up).await;
-            Ending::UpstreamCut
-            }
-                            () = drained(&closing, &analyst, id) => Ending::Complete,
-                        }
         };
         if ending == Ending::Complete {
             let _ = timeout(PARTING, to_client.write_all(&GOING_AWAY)).await;
@@ -104,24 +99,38 @@ fn join(state: &State, head: Head, settings: Arc<Settings>, client: OnUpgrade, u
     });
 }
 
-/// Copies until either end fails or closes, and passes the close on. It reads only as fast as it can write.
+/// Runs both directions until one ends, and says what ended it.
+async fn both_ways(up: impl Future<Output = Ending>, down: impl Future<Output = Ending>) -> Ending {
+    let (up, down) = (pin!(up.left_future()), pin!(down.right_future()));
+    let (ending, other) = select(up, down).await.into_inner();
+    let _ = timeout(PARTING, other).await;
+    ending
+}
+
+/// Copies what `side` sends until either end fails or closes, and passes the close on. It reads only as fast as it
+/// can write.
 async fn copy(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
     analyst: &Analyst,
     id: ExchangeId,
     side: Side,
-) {
+) -> Ending {
+    let (sender_gone, receiver_gone) = match side {
+        Side::Client => (Ending::ClientLeft, Ending::UpstreamCut),
+        Side::Upstream => (Ending::UpstreamCut, Ending::ClientLeft),
+    };
     let mut buffer = BytesMut::with_capacity(BUFFER);
     while from.read_buf(&mut buffer).await.is_ok_and(|count| count > 0) {
         let chunk = buffer.split().freeze();
         analyst.post_bytes(chunk.clone(), move |registry, chunk| registry.socket_chunk(id, side, chunk));
         if to.write_all(&chunk).await.is_err() || to.flush().await.is_err() {
-            return;
+            return receiver_gone;
         }
         buffer.reserve(BUFFER);
     }
     let _ = to.shutdown().await;
+    sender_gone
 }
 
 /// Resolves when the gateway is closing and no reply is under way on the socket.
