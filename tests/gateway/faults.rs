@@ -152,6 +152,24 @@ async fn a_401_before_the_upload_ends_reaches_the_client() {
     assert_eq!(gateway.rows(1).await[0]["status"], 401);
 }
 
+/// Whether the gateway first reads the answer or fails to write is a race, so this runs it many times.
+#[tokio::test]
+async fn a_401_from_an_upstream_that_hangs_up_on_the_upload_reaches_the_client() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    tokio::spawn(async move {
+        loop {
+            let mut server = upstream.accept().await;
+            server.head().await;
+            server.respond("401 Unauthorized", "connection: close\r\n", "bad key").await;
+        }
+    });
+    let body = vec![b' '; 4 * MIB];
+    for _ in 0..40 {
+        let response = Peer::request(&gateway, "POST /up/v1/messages", "", &body).await.message().await;
+        assert_eq!((response.status(), &*String::from_utf8_lossy(&response.body)), (401, "bad key"));
+    }
+}
+
 #[tokio::test]
 async fn a_declared_body_over_128_mib_gets_413_before_it_is_sent() {
     let (_upstream, gateway) = Upstream::behind_gateway().await;

@@ -204,9 +204,32 @@ async fn a_body_that_is_corrupt_or_decodes_past_the_cap_passes_unanalysed() {
 }
 
 #[tokio::test]
-async fn a_body_of_70_mib_passes() {
+async fn a_request_nested_a_hundred_thousand_deep_passes_and_is_analysed() {
     let (upstream, gateway) = Upstream::behind_gateway().await;
-    let body = PROMPT.replace("hi", &"0123456789".repeat(7 << 20));
+    let body = PROMPT.replace("\"hi\"", &("[".repeat(100_000) + &"]".repeat(100_000)));
+    let (mut client, mut server) =
+        tokio::join!(Peer::request(&gateway, "POST /up/v1/messages", "", &body), upstream.accept());
+    assert!(server.message().await.body == body.as_bytes());
+    server.respond("200 OK", "", EVENTS.concat()).await;
+    assert_eq!(client.message().await.status(), 200);
+    assert_eq!(gateway.rows(1).await[0]["model"], "claude-sonnet-5-5");
+}
+
+#[tokio::test]
+async fn an_event_past_the_cap_passes_unanalysed() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let (mut client, mut server) = upstream.prompted(&gateway).await;
+    let stream = EVENTS.concat().replace("héllo", &"x".repeat(sidewire_core::sse::MAX_EVENT));
+    let ((), response) = tokio::join!(server.respond("200 OK", "", &stream), client.message());
+    assert!(response.body == stream.as_bytes());
+    let row = &gateway.rows(1).await[0];
+    assert_eq!((&row["usage"], &row["complete"]), (&Value::Null, &json!(true)), "{row}");
+}
+
+#[tokio::test]
+async fn a_body_of_exactly_128_mib_passes() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let body = PROMPT.replace("hi", &"x".repeat((128 << 20) - PROMPT.len() + "hi".len()));
     let (mut client, (request, mut server)) =
         tokio::join!(Peer::request(&gateway, "POST /up/v1/messages", "", &body), async {
             let mut server = upstream.accept().await;

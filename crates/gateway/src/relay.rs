@@ -3,6 +3,7 @@
 //! Dropping the future or the response body drops the upstream request, which is how a client that leaves cancels it.
 
 mod body;
+mod early;
 mod socket;
 
 use std::sync::Arc;
@@ -140,11 +141,20 @@ async fn forward(
         // Without this, hyper takes a GET of unknown length to have no body.
         outgoing.headers_mut().insert(http::header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
     }
+    let bodiless = outgoing.try_clone().filter(|_| analysed);
     if !request.body().is_end_stream() {
         *outgoing.body_mut() =
             Some(reqwest::Body::wrap(Upload::new(request.into_body(), tap.clone(), analysed)));
     }
-    let sent = async { state.upstreams.client(&url)?.execute(outgoing).await.map_err(upstream::cause) };
+    let sent = async {
+        let client = state.upstreams.client(&url)?;
+        match (client.execute(outgoing).await.map_err(upstream::cause), bodiless) {
+            (Err(cause), Some(head)) if early::may_be_lost(&cause) => {
+                early::refusal(client, head).await.ok_or(cause)
+            }
+            (sent, _) => sent,
+        }
+    };
     respond(sent.await, &route, &url, tap, analysed)
 }
 

@@ -62,6 +62,9 @@ impl Upstreams {
 
 fn build(builder: ClientBuilder) -> Result<Client, String> {
     let builder = builder.redirect(redirect::Policy::none()).retry(retry::never()).connect_timeout(CONNECT);
+    // reqwest would give up on an upstream that takes no bytes for 30 seconds, such as a busy local server.
+    #[cfg(target_os = "linux")]
+    let builder = builder.tcp_user_timeout(None);
     builder.http2_adaptive_window(true).build().map_err(cause)
 }
 
