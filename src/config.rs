@@ -19,20 +19,32 @@ pub fn read(path: &Path) -> anyhow::Result<(String, Settings)> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
         text => text.with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?,
     };
-    let settings = toml::from_str(&text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        let line =
-            text[before.rfind('\n').map_or(0, |newline| newline + 1)..].lines().next().unwrap_or_default();
-        // Only the key is quoted: a value that was pasted in the wrong place may be a secret.
-        let key = line.split('=').next().unwrap_or_default().trim();
-        anyhow!(
-            "{}, line {}, at `{key}`: {}",
-            path.display(),
-            before.matches('\n').count() + 1,
-            error.message()
-        )
-    })?;
+    let settings =
+        toml::from_str(&text).map_err(|error| anyhow!("{}, {}", path.display(), describe(&error, &text)))?;
     Ok((text, settings))
+}
+
+/// Line, key and cause. This reaches the log, and what was pasted in the wrong place may be a secret, so only a key
+/// or a table's header is quoted.
+fn describe(error: &toml::de::Error, text: &str) -> String {
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let line = text[before.rfind('\n').map_or(0, |newline| newline + 1)..].lines().next().unwrap_or_default();
+    let line = line.trim_start_matches('\u{feff}').trim();
+    let key = match line.split_once('=') {
+        _ if line.starts_with('[') => line.split_inclusive(']').next(),
+        Some((key, value)) if !value.trim_matches('=').is_empty() && !key.contains([':', '#']) => {
+            Some(key.trim())
+        }
+        _ => None,
+    };
+    let place = key.map(|key| format!(", at `{key}`")).unwrap_or_default();
+    let cause = match error.message().rsplit_once(", expected ") {
+        Some((found, expected)) if found.starts_with("invalid type: string") => {
+            format!("expected {expected}, not text")
+        }
+        _ => error.message().to_owned(),
+    };
+    format!("line {}{place}: {cause}", before.matches('\n').count() + 1)
 }
 
 /// Tells one version of a file from the next.

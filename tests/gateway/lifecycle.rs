@@ -95,6 +95,37 @@ async fn a_file_from_windows_works_and_each_bad_value_is_named() {
 }
 
 #[tokio::test]
+async fn a_secret_pasted_in_the_wrong_place_is_not_repeated() {
+    for (config, words) in [
+        ("[routes.x]\nsk-SECRET", "line 2: "),
+        ("[routes.x]\nSECRET==", "line 2: "),
+        ("# SECRET\r[gateway]\ridle_exit = \"1h\"", "line 1: carriage return"),
+        ("[routes.x]\nhttps://me:SECRET@example.com/?a=b", "line 2: "),
+        ("[routes.x]\napi_key = \"SECRET\"", "line 2, at `api_key`: unknown field"),
+        ("[routes]\nx = \"https://me:SECRET@example.com\"", "line 2, at `x`: expected a table"),
+        ("\u{feff}[routs] # SECRET", "line 1, at `[routs]`: unknown field"),
+    ] {
+        let refusal = Gateway::unstarted(config).run(&["serve"]).await;
+        refusal.failed_with(words);
+        assert!(!refusal.stderr.contains("SECRET"), "{}", refusal.stderr);
+    }
+}
+
+#[tokio::test]
+async fn a_shorter_retention_prunes_the_ledger_without_a_restart() {
+    let (sim, gateway, mut agent) = set_up(Api::Chat).await;
+    agent.say("one").await;
+    agent.say("two").await;
+    gateway.rows(2).await;
+    let ledger = rusqlite::Connection::open(gateway.file("ledger.sqlite")).unwrap();
+    let two_days = Duration::from_hours(48).as_nanos() as i64;
+    ledger.execute("UPDATE requests SET time_ns = time_ns - ? WHERE id = 1", [two_days]).unwrap();
+    gateway.configure(&format!("{}[ledger]\nretention = \"1d\"\n", route(&sim.url())));
+    agent.say("three").await;
+    eventually(async || gateway.rows(2).await.first().filter(|row| row["id"] == 2).map(drop)).await;
+}
+
+#[tokio::test]
 async fn a_gateway_of_another_version_is_noticed() {
     let gateway = Gateway::start("").await;
     let home = Home::at(gateway.home());

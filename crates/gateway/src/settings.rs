@@ -73,7 +73,7 @@ pub struct Aside {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as [routes.NAME]")]
 pub struct Route {
     /// May be left out for a route that is built in or was registered.
     pub url: Option<BaseUrl>,
