@@ -1,5 +1,5 @@
-//! Two request bodies, split at a NUL: the slicer agrees with `serde_json` on what is JSON, a predecessor changes
-//! nothing, and whatever was understood can be forked.
+//! A request body and, after a NUL, its predecessor: the slicer agrees with `serde_json` on what is JSON, a
+//! predecessor changes nothing, and whatever was understood can be forked.
 
 #![no_main]
 
@@ -13,7 +13,8 @@ use sidewire_core::request::Request;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut halves = data.splitn(2, |&byte| byte == 0).map(Bytes::copy_from_slice);
-    let (body, before) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+    let body = halves.next().unwrap_or_default();
+    let before = halves.next().unwrap_or_else(|| body.clone());
     assert_eq!(Json::parse(body.clone()).is_ok(), serde_json::from_slice::<IgnoredAny>(&body).is_ok());
     for api in [Api::Messages, Api::Responses, Api::Chat] {
         let plain = Request::parse(api, &body, None).ok();
