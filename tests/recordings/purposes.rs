@@ -60,8 +60,8 @@ async fn pi_without_its_extension_keeps_its_purposes_and_one_conversation_until_
     for (name, purposes, conversations) in EXPECTED.iter().filter(|(name, ..)| name.starts_with("pi-")) {
         let found = filed(&traces[*name]).await;
         assert_eq!(found.0, *purposes, "{name}");
-        // A summary replaces the history, and then nothing ties the two together.
-        let steady = purposes.find('c').map_or(purposes.len(), |compaction| compaction + 1);
+        // Its summary request has no session header and shares no history, so nothing ties it to the rest.
+        let steady = purposes.find('c').unwrap_or(purposes.len());
         assert_eq!(found.1[..steady], conversations[..steady], "{name}");
     }
 }
