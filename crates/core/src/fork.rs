@@ -53,8 +53,10 @@ impl Fork {
 
     /// As [`new`](Self::new), with what followed the reply in `lent`, the host's own rendering of its history.
     pub fn with_gain(observed: Arc<Request>, reply: &Reply, lent: &Request, question: &str) -> Self {
-        let Some(entries) = gain::reply_and_since(&observed, reply, lent) else {
-            return Self::new(observed, reply, question);
+        let entries = match gain::reply_and_since(&observed, reply, lent) {
+            Some(entries) => entries,
+            None if reply.succeeded() => return Self::new(observed, reply, question),
+            None => [vec![observed.assistant_message(UNFINISHED)], gain::steers(&observed, lent)].concat(),
         };
         let mut fork = Self::at(observed);
         fork.append(entries, Some(question));

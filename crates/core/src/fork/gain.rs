@@ -8,7 +8,6 @@ use crate::request::{Item, Kind, Request};
 
 /// The place of the user message that ends `lent`, not counting instructions and options after it.
 pub fn question(lent: &Request) -> Option<usize> {
-    let trails = |item: &Item| matches!(item.kind, Kind::Configuration | Kind::System | Kind::Tools);
     lent.history.iter().rposition(|item| !trails(item)).filter(|&at| lent.history[at].kind == Kind::User)
 }
 
@@ -31,4 +30,18 @@ pub fn reply_and_since(observed: &Request, reply: &Reply, lent: &Request) -> Opt
         .iter()
         .all(|call| answered(&call.id))
         .then(|| replay.items.iter().cloned().chain(unmarked).collect())
+}
+
+/// The steers that wait for an unfinished reply: the user messages between the observed request's end and the
+/// question in `lent`. Empty if that end is not found there.
+pub fn steers(observed: &Request, lent: &Request) -> Vec<Json> {
+    let history = &lent.history[..question(lent).filter(|_| lent.api == observed.api).unwrap_or(0)];
+    let end = observed.history.iter().rfind(|item| !trails(item));
+    let at = history.iter().rposition(|item| end.is_some_and(|end| end.digest == item.digest));
+    let since = at.map_or(&[][..], |at| &history[at + 1..]).iter();
+    since.filter(|item| item.kind == Kind::User).map(|item| markers::unmarked(lent.api, item).json).collect()
+}
+
+fn trails(item: &Item) -> bool {
+    matches!(item.kind, Kind::Configuration | Kind::System | Kind::Tools)
 }
