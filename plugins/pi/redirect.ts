@@ -2,13 +2,25 @@
  * Sends Pi's model requests to the gateway by wrapping `fetch` and `WebSocket`. Pi still sees each model's real
  * URL, from which it derives features, so it builds the request that it would have sent directly.
  *
- * Only labelled requests are touched, and a request that goes direct loses its labels.
+ * Only labelled requests are touched, and a request that goes direct loses its labels. A loan never goes direct.
  */
 
 import type { Gateway } from "../shared/gateway.ts";
 
 export const SESSION = "x-sidewire-session";
 export const PURPOSE = "x-sidewire-purpose";
+export const LOAN = "x-sidewire-loan";
+
+/** Other adapters may use a transport that is not wrapped, and would carry the labels to the provider. */
+const RELAYED = new Set<string>([
+  "anthropic-messages",
+  "azure-openai-responses",
+  "openai-codex-responses",
+  "openai-completions",
+  "openai-responses",
+  // Stands for one of the other models, chosen for each request.
+  "pi-virtual",
+]);
 
 /** What the three APIs add to a base URL. */
 const ENDPOINT = /\/(v1\/messages|responses|chat\/completions)(\?.*)?$/;
@@ -18,17 +30,28 @@ const SLOT = Symbol.for("sidewire.redirect");
 
 interface Slot {
   gateway: Gateway;
+  fetch: typeof fetch;
 }
 
 type HeaderList = ConstructorParameters<typeof Headers>[0];
 
+const host = globalThis as { [SLOT]?: Slot };
+
+/** Why requests on this API cannot pass through the gateway, if they cannot. */
+export function whyNotRelayed(api: string): string | undefined {
+  return RELAYED.has(api) ? undefined : `the ${api} API cannot be relayed`;
+}
+
+/** The wrapped `fetch`, even if another extension has replaced the global one since. */
+export const redirectedFetch: typeof fetch = (input, init) =>
+  host[SLOT]?.fetch(input, init) ?? Promise.reject(new Error("no session has started"));
+
 export function redirectTo(gateway: Gateway): void {
-  const host = globalThis as { [SLOT]?: Slot };
   if (host[SLOT]) {
     host[SLOT].gateway = gateway;
     return;
   }
-  const slot = { gateway };
+  const slot = { gateway, fetch: globalThis.fetch };
   host[SLOT] = slot;
   wrapFetch(slot);
   wrapWebSocket(slot);
@@ -36,14 +59,18 @@ export function redirectTo(gateway: Gateway): void {
 
 function wrapFetch(slot: Slot): void {
   const original = globalThis.fetch;
-  globalThis.fetch = async (input, init) => {
-    if (input instanceof Request || !isLabelled(init?.headers)) return original(input, init);
-    const url = new URL(input).href;
+  slot.fetch = async (input, init) => {
+    const lent = new Headers(init?.headers).has(LOAN);
+    if (!lent && (input instanceof Request || !isLabelled(init?.headers))) return original(input, init);
+    const url = input instanceof Request ? "" : new URL(input).href;
     const known = ENDPOINT.test(url);
     if (known) await slot.gateway.register(url.replace(ENDPOINT, ""));
     const target = known ? slot.gateway.locate(url) : undefined;
-    return target ? original(target, init) : original(input, { ...init, headers: unlabelled(init?.headers) });
+    if (target) return original(target, init);
+    if (lent) throw new Error("the gateway has no route to this provider");
+    return original(input, { ...init, headers: unlabelled(init?.headers) });
   };
+  globalThis.fetch = slot.fetch;
 }
 
 function wrapWebSocket(slot: Slot): void {

@@ -1,43 +1,79 @@
 /** The Pi extension: attaches each session to the gateway, and labels its model requests so that they go there. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { call } from "../shared/control.ts";
 import { Gateway } from "../shared/gateway.ts";
+import { Asides } from "./asides.ts";
+import { trackBranch } from "./branch.ts";
 import { trackPurpose } from "./purpose.ts";
-import { PURPOSE, redirectTo, SESSION } from "./redirect.ts";
+import { routeQuestions } from "./question-mark.ts";
+import { PURPOSE, redirectTo, SESSION, whyNotRelayed } from "./redirect.ts";
 
-/** Other adapters may use a transport that is not wrapped, and would carry the labels to the provider. */
-const RELAYED = new Set<string>([
-  "anthropic-messages",
-  "azure-openai-responses",
-  "openai-codex-responses",
-  "openai-completions",
-  "openai-responses",
-  // Stands for one of the other models, chosen for each request.
-  "pi-virtual",
-]);
+const ROLL_CALL = "sidewire:roll-call";
 
 export default function sidewire(pi: ExtensionAPI): void {
+  if (!isFirstCopy(pi)) return;
   const nextPurpose = trackPurpose(pi);
   let gateway: Gateway | undefined;
+  let asides: Asides | undefined;
+  // In this order, a question that goes aside is not taken for a steer.
+  routeQuestions(pi, () => asides);
+  const branch = trackBranch(pi);
 
   pi.on("session_start", (_event, ctx) => {
     gateway?.close();
     gateway = new Gateway("pi", ctx.cwd, (message) => notify(ctx, message));
     redirectTo(gateway);
+    asides = new Asides({ pi, ctx, gateway, branch, session: ctx.sessionManager.getSessionId() });
   });
 
-  pi.on("session_shutdown", () => gateway?.close());
+  pi.on("session_compact", (_event, ctx) => report(gateway, ctx, "compacted"));
+  pi.on("session_tree", (_event, ctx) => report(gateway, ctx, "moved"));
+
+  pi.on("session_shutdown", async ({ reason }, ctx) => {
+    await asides?.close();
+    if (reason !== "quit" && reason !== "reload") await report(gateway, ctx, "left");
+    gateway?.close();
+  });
 
   pi.on("before_provider_headers", async (event, { model, sessionManager }) => {
     const purpose = nextPurpose();
     if (!gateway || !model) return;
-    if (!RELAYED.has(model.api)) return gateway.goDirect(`the ${model.api} API cannot be relayed`);
+    const obstacle = whyNotRelayed(model.api);
+    if (obstacle) return gateway.goDirect(obstacle);
     await gateway.ready();
     // A socket is opened without waiting, so its route has to be known by then.
     if (model.api === "openai-codex-responses") await gateway.register(model.baseUrl);
     event.headers[SESSION] = sessionManager.getSessionId();
     event.headers[PURPOSE] = purpose;
   });
+
+  pi.registerCommand("aside", {
+    description: "Ask a side question that the agent never sees, or reopen the last one",
+    handler: async (words) => asides?.command(words),
+  });
+}
+
+/** An installed package and `sidewire run pi` each load a copy. Pi clears its event bus when it loads them anew. */
+function isFirstCopy(pi: ExtensionAPI): boolean {
+  const present: string[] = [];
+  pi.events.emit(ROLL_CALL, present);
+  if (present.length > 0) return false;
+  pi.events.on(ROLL_CALL, (list) => (list as string[]).push("sidewire"));
+  return true;
+}
+
+/** Tells the gateway of a change that the wire would show only with the next request. */
+async function report(
+  gateway: Gateway | undefined,
+  ctx: ExtensionContext,
+  kind: "compacted" | "moved" | "left",
+): Promise<void> {
+  if (!gateway?.endpoint) return;
+  const event = { session: ctx.sessionManager.getSessionId(), kind };
+  await call(gateway.endpoint, "/sessions", event).catch((error: Error) =>
+    notify(ctx, `sidewire: asides may be out of date until the next prompt: ${error.message}`),
+  );
 }
 
 function notify(ctx: ExtensionContext, message: string): void {

@@ -24,15 +24,21 @@ export async function sidewire(...args: string[]): Promise<unknown> {
     const { stdout } = await promisify(execFile)(binary, [...args, "--json"], { timeout: PATIENCE_MS });
     return JSON.parse(stdout);
   } catch (error) {
-    const { stderr, message } = error as Error & { stderr?: string };
+    const { stderr, message, code } = error as NodeJS.ErrnoException & { stderr?: string };
+    if (code === "ENOENT") throw new Error(`${binary} was not found; put it on PATH, or set SIDEWIRE_BIN`);
     throw new Error(stderr?.trim().replace(/^sidewire: /, "") || message);
   }
 }
 
-async function post(endpoint: Endpoint, path: string, body: unknown): Promise<IncomingMessage> {
+async function send(
+  endpoint: Endpoint,
+  method: string,
+  path: string,
+  body?: unknown,
+): Promise<IncomingMessage> {
   const headers = { authorization: `Bearer ${endpoint.token}`, "content-type": "application/json" };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const options = { method: "POST", headers, agent: false, timeout: PATIENCE_MS };
+    const options = { method, headers, agent: false, timeout: PATIENCE_MS };
     const call = request(endpoint.url + PREFIX + path, options, resolve);
     call.on("timeout", () => call.destroy(new Error("the gateway does not answer")));
     call.on("error", reject).end(JSON.stringify(body));
@@ -43,8 +49,12 @@ async function post(endpoint: Endpoint, path: string, body: unknown): Promise<In
   return response;
 }
 
-export async function call<T>(endpoint: Endpoint, path: string, body: unknown): Promise<T> {
-  return (await json(await post(endpoint, path, body))) as T;
+export async function call<T>(endpoint: Endpoint, path: string, body?: unknown): Promise<T> {
+  return (await json(await send(endpoint, "POST", path, body))) as T;
+}
+
+export async function read<T>(endpoint: Endpoint, path: string): Promise<T> {
+  return (await json(await send(endpoint, "GET", path))) as T;
 }
 
 export interface Events<T> {
@@ -56,7 +66,7 @@ export interface Events<T> {
 }
 
 export async function subscribe<T>(endpoint: Endpoint, path: string, body: unknown): Promise<Events<T>> {
-  const response = await post(endpoint, path, body);
+  const response = await send(endpoint, "POST", path, body);
   const socket = response.socket.setTimeout(0);
   const reader = createInterface({ input: response });
   const lines = reader[Symbol.asyncIterator]();

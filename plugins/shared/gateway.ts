@@ -12,9 +12,17 @@ import { call, type Endpoint, type Events, sidewire, subscribe } from "./control
 /** The least time between two starts, should the gateway keep dying. */
 const PAUSE_MS = 200;
 
-type LaunchEvents = Events<{ type: string }>;
+/** An aside that the user has sent back to one of the host's sessions. */
+export interface SendBack {
+  type: "send_back";
+  session: string;
+  text: string;
+}
+
+type LaunchEvents = Events<SendBack | { type: "attached" | "stopping" }>;
 
 export class Gateway {
+  onSendBack: ((event: SendBack) => void) | undefined;
   readonly #launch: { id: string; agent: string; directory: string };
   readonly #notify: (message: string) => void;
   readonly #told = new Set<string>();
@@ -35,6 +43,11 @@ export class Gateway {
   async ready(): Promise<void> {
     this.#attaching = this.#attaching.then(() => (this.#events ? undefined : this.#rejoin()));
     await this.#attaching;
+  }
+
+  /** Where the control API is, while attached. */
+  get endpoint(): Endpoint | undefined {
+    return this.#events && this.#endpoint;
   }
 
   /** Makes `locate` work for URLs under `base`. */
@@ -100,7 +113,9 @@ export class Gateway {
   async #watch(events: LaunchEvents): Promise<void> {
     const earliest = Date.now() + PAUSE_MS;
     let event = await events.next();
-    while (event && event.type !== "stopping") event = await events.next();
+    for (; event && event.type !== "stopping"; event = await events.next()) {
+      if (event.type === "send_back" && !this.#closed) this.onSendBack?.(event);
+    }
     events.close();
     this.#events = undefined;
     if (event) {

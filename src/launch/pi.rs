@@ -17,8 +17,23 @@ macro_rules! embedded {
 }
 
 const ENTRY: &str = "pi/sidewire.ts";
-const FILES: &[(&str, &str)] =
-    &embedded!["shared/control.ts", "shared/gateway.ts", "pi/purpose.ts", "pi/redirect.ts", "pi/sidewire.ts"];
+const FILES: &[(&str, &str)] = &embedded![
+    "pi/aside.ts",
+    "pi/asides.ts",
+    "pi/branch.ts",
+    "pi/direct.ts",
+    "pi/loan.ts",
+    "pi/overlay.ts",
+    "pi/purpose.ts",
+    "pi/question-mark.ts",
+    "pi/redirect.ts",
+    "pi/sidewire.ts",
+    "pi/usage.ts",
+    "shared/control.ts",
+    "shared/discussion.ts",
+    "shared/display.ts",
+    "shared/gateway.ts"
+];
 
 pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     let folder = concat!("plugins/", env!("CARGO_PKG_VERSION"));

@@ -28,6 +28,21 @@ impl Rpc {
     /// Gives the first event whose type (Pi) or method (Codex) is `until`.
     pub async fn send(&mut self, command: Value, until: &str) -> Value {
         self.write(command).await;
+        self.until(until).await
+    }
+
+    /// The data of Pi's response to a command.
+    pub async fn request(&mut self, command: Value) -> Value {
+        self.write(command.clone()).await;
+        loop {
+            let mut response = self.until("response").await;
+            if response["command"] == command["type"] {
+                return response["data"].take();
+            }
+        }
+    }
+
+    pub async fn until(&mut self, until: &str) -> Value {
         loop {
             let line = within(self.lines.next_line()).await.unwrap().unwrap();
             let event: Value = serde_json::from_str(&line).unwrap();
@@ -40,6 +55,13 @@ impl Rpc {
                 return event;
             }
         }
+    }
+
+    /// Closes the input, and expects a clean exit.
+    pub async fn quit(mut self) {
+        drop(self.child.stdin.take());
+        while within(self.lines.next_line()).await.unwrap().is_some() {}
+        assert!(within(self.child.wait()).await.unwrap().success());
     }
 
     /// One turn of Pi.

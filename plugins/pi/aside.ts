@@ -1,0 +1,131 @@
+/** One aside: its questions go to the gateway, each with a loan. If the gateway is out of reach, Pi answers alone. */
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { call, type Endpoint, type Events, subscribe } from "../shared/control.ts";
+import { type AskEvent, Discussion } from "../shared/discussion.ts";
+import { markdown } from "../shared/display.ts";
+import type { Gateway } from "../shared/gateway.ts";
+import { type Branch, userMessage } from "./branch.ts";
+import { Direct } from "./direct.ts";
+import { lend } from "./loan.ts";
+import { recordUsage } from "./usage.ts";
+
+/** One Pi session and its attachment to the gateway. */
+export interface Host {
+  pi: ExtensionAPI;
+  ctx: ExtensionContext;
+  session: string;
+  gateway: Gateway;
+  branch(ctx: ExtensionContext): Branch;
+}
+
+interface Submitted {
+  endpoint: Endpoint;
+  events: Events<AskEvent>;
+}
+
+export class Aside {
+  readonly discussion = new Discussion();
+  readonly #host: Host;
+  readonly #branch: Branch;
+  readonly #changed: () => void;
+  /** Known once the gateway has answered, and so holds a fork for follow-ups. */
+  #id: string | undefined;
+  #direct: Direct | undefined;
+  #stop = new AbortController();
+  #abandoned = false;
+
+  constructor(host: Host, changed: () => void) {
+    this.#host = host;
+    this.#branch = host.branch(host.ctx);
+    this.#changed = changed;
+  }
+
+  /** Resolves when the question is over. A failure ends up in the discussion. */
+  async ask(question: string, quick: boolean): Promise<void> {
+    this.#stop = new AbortController();
+    this.discussion.begin(question);
+    this.#changed();
+    try {
+      const submitted = this.#direct ? undefined : await this.#submit(question, quick);
+      if (submitted) await this.#follow(submitted);
+      else await this.#direct?.ask(question, this.#stop.signal, (event) => this.#apply(event));
+    } catch (error) {
+      this.#apply({ type: "failed", message: (error as Error).message });
+    }
+  }
+
+  stop(): void {
+    this.#stop.abort(new Error("stopped before it was sent"));
+  }
+
+  /** From now on nothing is written or drawn, since Pi has moved on to another session. */
+  abandon(): void {
+    this.#abandoned = true;
+  }
+
+  /** Returns the framed discussion, unless the gateway delivers it as an event. */
+  async sendBack(): Promise<string | undefined> {
+    const { endpoint } = this.#host.gateway;
+    if (endpoint && this.#id && !this.#direct) {
+      const path = `/asides/send-back?aside=${encodeURIComponent(this.#id)}`;
+      // A gateway that has restarted no longer knows the aside.
+      const sent = await call<{ delivered: boolean; text: string }>(endpoint, path).catch(() => undefined);
+      if (sent) return sent.delivered ? undefined : sent.text;
+    }
+    const frame = "The user had this side discussion about the session, and brings it back as context.";
+    return `${frame}\n\n${markdown(this.discussion.rounds)}`;
+  }
+
+  /** If the gateway does not take the question, this aside is Pi's to answer from here on. */
+  async #submit(question: string, quick: boolean): Promise<Submitted | undefined> {
+    const { ctx, gateway, session } = this.#host;
+    const { model, context, options } = this.#branch;
+    const { signal } = this.#stop;
+    try {
+      await gateway.ready();
+      const { endpoint } = gateway;
+      if (!endpoint) throw new Error("the gateway is not running");
+      // Of a follow-up's loan, only the credentials count.
+      const base = this.#id ? { messages: [] } : context;
+      const lent = { ...base, messages: [...base.messages, userMessage(question)] };
+      const loan = await lend(ctx, model, lent, { ...options, signal });
+      signal.throwIfAborted();
+      const ask = { question, quick, loan, session, directory: ctx.cwd, aside: this.#id };
+      return { endpoint, events: await subscribe<AskEvent>(endpoint, "/asides", ask) };
+    } catch (error) {
+      signal.throwIfAborted();
+      const earlier = markdown(this.discussion.rounds.slice(0, -1)).trim();
+      this.#direct = new Direct(ctx.modelRegistry, this.#branch, (error as Error).message, earlier);
+      return undefined;
+    }
+  }
+
+  async #follow({ endpoint, events }: Submitted): Promise<void> {
+    const { signal } = this.#stop;
+    try {
+      for (let event = await events.next(); event; event = await events.next()) {
+        if (event.type === "question") {
+          const path = `/asides/stop?aside=${encodeURIComponent(event.aside)}`;
+          // Leaving stops the reply too, but loses its usage.
+          const stop = () => void call(endpoint, path).catch(() => events.close());
+          if (signal.aborted) stop();
+          else signal.addEventListener("abort", stop);
+        }
+        if (event.type === "done") this.#id = event.answer.aside;
+        this.#apply(event);
+        if (!this.discussion.replying) return;
+      }
+      throw new Error("lost contact with the gateway");
+    } finally {
+      events.close();
+    }
+  }
+
+  #apply(event: AskEvent): void {
+    if (this.#abandoned) return;
+    if (event.type === "request") recordUsage(this.#host.pi, this.#branch.model, event);
+    this.discussion.apply(event);
+    this.#changed();
+  }
+}

@@ -1,0 +1,72 @@
+/** How a discussion is put into words. It matches the terminal panel, whose source is `crates/api/src/display.rs`. */
+
+import type { Answer, Round, Step } from "./discussion.ts";
+
+/** `text` without anything that a terminal would act on, or that reorders what it shows. Lines and tabs stay. */
+export function inert(text: string): string {
+  return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "");
+}
+
+export function oneLine(text: string): string {
+  return inert(text).replace(/[\n\t]/g, " ");
+}
+
+/** `exact · read 151,040 of 151,040 cacheable · $0.04`, or what the question is waiting for. */
+export function header({ state }: Round): string {
+  if (state.is === "done") return oneLine(summary(state.answer));
+  return {
+    waiting: "waiting for the agent's reply to begin…",
+    retrying: "the provider is busy; retrying…",
+    replying: "replying…",
+    failed: "failed",
+  }[state.is];
+}
+
+export function stepSummary({ name, subject, error }: Step): string {
+  return oneLine(`${name} ${subject}`.trimEnd() + (error ? `: ${error}` : ""));
+}
+
+/** Why a reply ends early, if it does. */
+export function ending({ state }: Round): string | undefined {
+  if (state.is === "failed") return `failed: ${oneLine(state.message)}`;
+  return state.is === "done" && state.answer.stopped ? "stopped" : undefined;
+}
+
+/** One answer as Markdown, with its tool steps. */
+export function reply(round: Round): string {
+  const blocks = round.parts.map((part) =>
+    part.type === "text" ? part.text.trim() : `*(${stepSummary(part)})*`,
+  );
+  const end = ending(round);
+  return (end ? [...blocks, `*(${end})*`] : blocks).join("\n\n");
+}
+
+export function markdown(rounds: Round[]): string {
+  const quoted = (question: string) => question.replace(/^/gm, "> ");
+  const blocks = rounds.flatMap((round) => [
+    "## Question",
+    quoted(round.question),
+    "## Answer",
+    reply(round),
+  ]);
+  return `${blocks.join("\n\n")}\n`;
+}
+
+function summary({ tier, reason, usage, cacheable, cost_usd, quick }: Answer): string {
+  const kind = tier === "exact" ? tier : `rebuilt (${reason ?? "no reason given"})`;
+  const label = quick ? `${kind} · quick` : kind;
+  if (!usage) return `${label} · usage not reported`;
+  const of = cacheable === null ? "" : ` of ${count(cacheable)} cacheable`;
+  const wrote = usage.cache_write > 0 ? [`wrote ${count(usage.cache_write)}`] : [];
+  return [label, `read ${count(usage.cache_read)}${of}`, ...wrote, dollars(cost_usd)].join(" · ");
+}
+
+function count(number: number): string {
+  return number.toLocaleString("en-US");
+}
+
+function dollars(cost: number | null): string {
+  if (cost === null) return "unpriced";
+  if (cost >= 0.01 || cost === 0) return `$${cost.toFixed(2)}`;
+  return cost >= 0.0001 ? `$${cost.toFixed(4)}` : "<$0.0001";
+}

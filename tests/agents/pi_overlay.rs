@@ -1,0 +1,140 @@
+//! The overlay of `/aside`, driven by keys in tmux.
+
+use std::time::Duration;
+
+use sidewire_sim::Turn;
+
+use crate::pi_desk::*;
+use crate::proof::{QUESTION, TASK};
+use crate::user::{succeed, text};
+
+const KEYS: &str = "Esc hide";
+
+struct Screen<'a>(&'a Desk);
+
+impl<'a> Screen<'a> {
+    async fn open(desk: &'a Desk) -> Self {
+        let screen = Self(desk);
+        desk.world.user.write(".tmux.conf", "set -g set-clipboard on\nset -g extended-keys on\n");
+        let pi = [env!("CARGO_BIN_EXE_sidewire"), "run", "pi", "--model", MESSAGES];
+        screen.tmux(&[&["new-session", "-d", "-x", "100", "-y", "30"], &pi[..]].concat()).await;
+        screen.shows("claude-sonnet-5-5").await;
+        screen
+    }
+
+    fn command(&self, args: &[&str]) -> tokio::process::Command {
+        let mut command = self.0.world.direct("tmux", "-u -S ../tmux");
+        command.args(args).env("LANG", "C.UTF-8");
+        command
+    }
+
+    async fn tmux(&self, args: &[&str]) -> String {
+        text(&succeed(&mut self.command(args)).await.stdout)
+    }
+
+    async fn press(&self, key: &str) {
+        self.tmux(&["send-keys", key]).await;
+    }
+
+    async fn write(&self, words: &str) {
+        self.tmux(&["send-keys", "-l", words]).await;
+        self.shows(words.trim()).await;
+    }
+
+    async fn enter(&self, words: &str) {
+        self.write(words).await;
+        self.press("Enter").await;
+    }
+
+    async fn until(&self, claim: &str, holds: impl Fn(&str) -> bool) -> String {
+        let mut screen = String::new();
+        for _ in 0..1200 {
+            screen = self.tmux(&["capture-pane", "-p"]).await;
+            if holds(&screen) {
+                println!("{claim}:\n{screen}");
+                return screen;
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        panic!("never {claim}:\n{screen}");
+    }
+
+    async fn shows(&self, words: &str) -> String {
+        self.until(&format!("shows {words:?}"), |screen| screen.contains(words)).await
+    }
+
+    async fn hide(&self) {
+        self.press("Escape").await;
+        self.until("hidden", |screen| !screen.contains(KEYS)).await;
+    }
+}
+
+impl Drop for Screen<'_> {
+    fn drop(&mut self) {
+        let _ = self.command(&["kill-server"]).into_std().output();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent and tmux: .ci/run agents"]
+async fn every_key_works_while_the_agent_is_busy() {
+    let desk = Desk::new().await;
+    desk.configure("[aside]\nquestion_mark = true\n");
+    let screen = Screen::open(&desk).await;
+    screen.enter(LONG_TASK).await;
+    screen.shows("until [ -e go ]").await;
+    screen.write(QUESTION).await;
+    screen.shows("Enter asks this aside").await;
+    screen.press("Enter").await;
+    assert_has(&screen.shows("exact · read").await, ANSWER);
+
+    screen.enter(SLOW).await;
+    screen.shows("│ Slow").await;
+    screen.press("C-c").await;
+    assert_has(&screen.shows("(stopped)").await, "│ Slow");
+    screen.press("C-y").await;
+    screen.shows("copied").await;
+    assert_has(&screen.tmux(&["show-buffer"]).await, ANSWER);
+
+    screen.enter(WITHHELD).await;
+    screen.shows("replying…").await;
+    screen.hide().await;
+    screen.shows("aside: replying…").await;
+    desk.gate.open();
+    screen.shows("aside: reply ready").await;
+    screen.enter("/aside ").await;
+    screen.shows("At last.").await;
+    screen.press("C-s").await;
+    screen.shows("sent back").await;
+    screen.hide().await;
+
+    desk.release();
+    screen.shows("It is about a heron.").await;
+    assert_eq!((desk.requests(), desk.last().text().matches("At last.").count()), (5, 1));
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent and tmux: .ci/run agents"]
+async fn a_long_wide_answer_scrolls_survives_resizing_and_stays_text() {
+    let desk = Desk::new().await;
+    let screen = Screen::open(&desk).await;
+    screen.enter(TASK).await;
+    screen.shows("It is about a heron.").await;
+    let list: String = (1..=40).map(|line| format!("- **鷺** number {line} 浅瀬に立つ青鷺\n")).collect();
+    let answer = format!("# Herons\n\n{list}\n\u{1b}]2;renamed\u{7}\u{1b}[2J The end.");
+    desk.world.sim.script(move |_| Turn::text(&answer));
+    screen.enter(&format!("/aside {QUESTION}")).await;
+    let shown = screen.shows("exact · read").await;
+    assert!(shown.contains("The end.") && shown.contains("鷺 number 40") && !shown.contains("Herons"));
+    assert!(!screen.tmux(&["display-message", "-p", "#T"]).await.contains("renamed"));
+
+    screen.tmux(&["send-keys", "PageUp", "PageUp", "PageUp"]).await;
+    screen.shows("Herons").await;
+    for (columns, rows) in [(24, "14"), (8, "5"), (120, "40")] {
+        screen.tmux(&["resize-window", "-x", &columns.to_string(), "-y", rows]).await;
+        let top = format!("╭{}╮", "─".repeat(columns - 2));
+        screen.shows(&top).await;
+    }
+    screen.shows("Herons").await;
+    screen.hide().await;
+}
