@@ -59,6 +59,18 @@ fn a_reply_in_words_is_found_by_its_text() {
 }
 
 #[test]
+fn steers_follow_an_unfinished_reply_if_the_observed_end_is_found() {
+    let observed = Arc::new(request(Api::Messages, json!({"messages": [user("a")]})));
+    for (end, steers) in [("a", vec![user("a steer")]), ("rewritten", vec![])] {
+        let history = [user("earlier"), user(end), user("a steer"), user("placeholder")];
+        let lent = request(Api::Messages, json!({"messages": history}));
+        let body = sent(&Fork::with_gain(observed.clone(), &Reply::new(Api::Messages), &lent, "Why?"));
+        let [_, unfinished, between @ .., _] = &body["messages"].as_array().unwrap()[..] else { panic!() };
+        assert_eq!((&unfinished["role"], between), (&json!("assistant"), &steers[..]));
+    }
+}
+
+#[test]
 fn a_rebuilt_fork_replaces_the_last_user_message_and_keeps_its_marker_and_what_trails_it() {
     let marked = json!({"role": "user", "content": [{"type": "text", "text": "x", "cache_control": {"type": "ephemeral"}}]});
     let effort = json!({"role": "system", "content": [], "output_config": {"effort": "high"}});
