@@ -46,21 +46,21 @@ impl<'a> Screen<'a> {
         self.press("Enter").await;
     }
 
-    async fn until(&self, claim: &str, holds: impl Fn(&str) -> bool) -> String {
+    /// A capture can catch a frame half drawn, so every claim about the screen is awaited.
+    async fn until(&self, claim: &str, holds: impl Fn(&str) -> bool) {
         let mut screen = String::new();
         for _ in 0..1200 {
             screen = self.tmux(&["capture-pane", "-p"]).await;
             if holds(&screen) {
-                println!("{claim}:\n{screen}");
-                return screen;
+                return println!("{claim}:\n{screen}");
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         panic!("never {claim}:\n{screen}");
     }
 
-    async fn shows(&self, words: &str) -> String {
-        self.until(&format!("shows {words:?}"), |screen| screen.contains(words)).await
+    async fn shows(&self, words: &str) {
+        self.until(&format!("shows {words:?}"), |screen| screen.contains(words)).await;
     }
 
     async fn hide(&self) {
@@ -86,12 +86,14 @@ async fn every_key_works_while_the_agent_is_busy() {
     screen.write(QUESTION).await;
     screen.shows("Enter asks this aside").await;
     screen.press("Enter").await;
-    assert_has(&screen.shows("exact · read").await, ANSWER);
+    screen.shows("exact · read").await;
+    screen.shows(ANSWER).await;
 
     screen.enter(SLOW).await;
     screen.shows("│ Slow").await;
     screen.press("C-c").await;
-    assert_has(&screen.shows("(stopped)").await, "│ Slow");
+    screen.shows("(stopped)").await;
+    screen.shows("│ Slow").await;
     screen.press("C-y").await;
     screen.shows("copied").await;
     assert_has(&screen.tmux(&["show-buffer"]).await, ANSWER);
@@ -124,8 +126,9 @@ async fn a_long_wide_answer_scrolls_survives_resizing_and_stays_text() {
     let answer = format!("# Herons\n\n{list}\n\u{1b}]2;renamed\u{7}\u{1b}[2J The end.");
     desk.world.sim.script(move |_| Turn::text(&answer));
     screen.enter(&format!("/aside {QUESTION}")).await;
-    let shown = screen.shows("exact · read").await;
-    assert!(shown.contains("The end.") && shown.contains("鷺 number 40") && !shown.contains("Herons"));
+    screen.shows("exact · read").await;
+    screen.shows("鷺 number 40").await;
+    screen.until("at the end", |shown| shown.contains("The end.") && !shown.contains("Herons")).await;
     assert!(!screen.tmux(&["display-message", "-p", "#T"]).await.contains("renamed"));
 
     screen.tmux(&["send-keys", "PageUp", "PageUp", "PageUp"]).await;
