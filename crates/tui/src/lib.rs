@@ -1,0 +1,37 @@
+//! sidewire's terminal views. They are ordinary clients of the control API, and hold nothing that outlives them
+//! but what the gateway holds too.
+//!
+//! A view borrows the [`Screen`], so one view can open another and get the screen back.
+
+mod markdown;
+pub mod panel;
+mod screen;
+mod wrap;
+
+use sidewire_api::{Ask, Client};
+
+use panel::{Left, Panel};
+pub use screen::Screen;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("standard input and output must be a terminal")]
+    NoTerminal,
+    #[error("the terminal failed")]
+    Terminal(#[from] std::io::Error),
+    /// The terminal has been restored, and the program should now die of this signal.
+    #[error("ended by signal {0}")]
+    Signal(i32),
+    #[error(transparent)]
+    Gateway(#[from] sidewire_api::Error),
+    #[error("the gateway does not answer")]
+    Silent,
+    #[error("there is no aside to reopen; ask a new question")]
+    NoAside,
+}
+
+/// Shows the aside panel until the user leaves it. `template` is as for [`Panel::open`].
+pub async fn panel(client: Client, template: Ask) -> Result<Left, Error> {
+    let panel = Panel::open(client, template).await?;
+    panel.run(&mut Screen::enter()?).await
+}

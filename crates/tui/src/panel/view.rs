@@ -1,0 +1,251 @@
+//! What the panel shows and what its keys mean, without I/O. A draft stays until the gateway has taken it.
+
+use std::fmt::Display;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::{Style, Stylize};
+use ratatui::widgets::{Block, Borders, Paragraph};
+use sidewire_api::{Aside, AskEvent, Round, RoundState, Tier};
+
+use super::editor::Editor;
+use super::transcript::Transcript;
+use crate::wrap::{Row, hang, wrap};
+
+const HELP: &str = "Ask about the agent's conversation. The agent does not see it.
+
+Enter      ask, then follow up
+Ctrl+J     new line
+Ctrl+C     stop the reply
+Ctrl+Y     copy the discussion
+Ctrl+S     send it back to the agent
+Ctrl+N     new question
+Tab        other asides
+PgUp PgDn  scroll
+Esc        leave; the reply goes on";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Action {
+    Ask(String),
+    Stop(String),
+    Copy(String),
+    SendBack(String),
+    New,
+    Switch { older: bool },
+    Leave,
+}
+
+#[derive(Default)]
+pub struct View {
+    /// Newest first.
+    pub asides: Vec<Aside>,
+    transcript: Transcript,
+    editor: Editor,
+    /// Whether the draft was last drawn on several rows, so that it needs the arrow keys.
+    tall_draft: bool,
+    /// The question under way, if it was asked here. It becomes the draft again if it fails.
+    own_question: Option<String>,
+    /// Shown until the next key.
+    notice: Option<(String, Style)>,
+}
+
+impl View {
+    pub fn aside(&self) -> Option<&str> {
+        self.transcript.discussion().aside.as_deref()
+    }
+
+    pub fn is_replying(&self) -> bool {
+        self.round().is_some_and(|round| !round.is_over())
+    }
+
+    /// Whether the gateway lists more questions than are on show.
+    pub fn is_behind(&self) -> bool {
+        self.position()
+            .is_some_and(|at| self.asides[at].questions > self.transcript.discussion().rounds.len() as u64)
+    }
+
+    /// The next aside in the list, which is a ring.
+    pub fn neighbour(&self, older: bool) -> Option<String> {
+        let count = self.asides.len();
+        let at = match self.position() {
+            Some(_) if count == 1 => return None,
+            Some(at) => (at + if older { 1 } else { count - 1 }) % count,
+            None if older => 0,
+            None => count.checked_sub(1)?,
+        };
+        self.asides.get(at).map(|aside| aside.id.clone())
+    }
+
+    /// The gateway has taken the draft, and answered with this event.
+    pub fn asked(&mut self, event: AskEvent) {
+        self.own_question = Some(self.editor.text());
+        self.editor.clear();
+        self.transcript.apply(event);
+        self.transcript.scroll(isize::MAX);
+    }
+
+    pub fn apply(&mut self, event: AskEvent) {
+        match (&event, &self.own_question) {
+            (AskEvent::Failed { .. }, Some(question)) if self.editor.is_empty() => {
+                self.editor.insert(question)
+            }
+            _ => {}
+        }
+        self.transcript.apply(event);
+        self.own_question = self.own_question.take().filter(|_| self.is_replying());
+    }
+
+    pub fn clear(&mut self) {
+        (self.transcript, self.own_question) = Default::default();
+    }
+
+    pub fn tell(&mut self, notice: &str) {
+        self.notice = Some((notice.into(), Style::new().bold()));
+    }
+
+    pub fn warn(&mut self, error: impl Display) {
+        self.notice = Some((error.to_string(), Style::new().bold().red()));
+    }
+
+    pub fn handle(&mut self, event: Event) -> Option<Action> {
+        match event {
+            Event::Paste(text) => self.editor.insert(&text),
+            Event::Key(key) if !key.is_release() => {
+                self.notice = None;
+                return self.key(key);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn key(&mut self, key: KeyEvent) -> Option<Action> {
+        const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
+        let aside = self.aside().map(String::from);
+        match (key.modifiers, key.code) {
+            (_, KeyCode::Esc) => return Some(Action::Leave),
+            (_, KeyCode::Tab) => return Some(Action::Switch { older: true }),
+            (_, KeyCode::BackTab) => return Some(Action::Switch { older: false }),
+            (CONTROL, KeyCode::Char('n')) => return Some(Action::New),
+            (KeyModifiers::NONE, KeyCode::Enter) => return self.submit(),
+            (CONTROL, KeyCode::Char('c')) if self.is_replying() => return aside.map(Action::Stop),
+            // It never leaves, because the reply may have ended just before the key.
+            (CONTROL, KeyCode::Char('c')) => self.tell("There is no reply to stop. Esc leaves."),
+            (CONTROL, KeyCode::Char('y' | 's')) if aside.is_none() => self.tell("Ask a question first."),
+            (CONTROL, KeyCode::Char('y')) => {
+                return Some(Action::Copy(self.transcript.discussion().markdown()));
+            }
+            (CONTROL, KeyCode::Char('s')) => return aside.map(Action::SendBack),
+            (_, KeyCode::PageUp) => self.transcript.scroll(-self.transcript.page()),
+            (_, KeyCode::PageDown) => self.transcript.scroll(self.transcript.page()),
+            (_, KeyCode::Up) if !self.tall_draft => self.transcript.scroll(-1),
+            (_, KeyCode::Down) if !self.tall_draft => self.transcript.scroll(1),
+            (_, KeyCode::Home) if self.editor.is_empty() => self.transcript.scroll(isize::MIN),
+            (_, KeyCode::End) if self.editor.is_empty() => self.transcript.scroll(isize::MAX),
+            _ => self.editor.key(key),
+        }
+        None
+    }
+
+    fn submit(&mut self) -> Option<Action> {
+        let question = Some(self.editor.text().trim().to_owned()).filter(|question| !question.is_empty())?;
+        if self.is_replying() {
+            self.tell("Still replying. Ctrl+C stops it, and Ctrl+N starts another aside.");
+            return None;
+        }
+        Some(Action::Ask(question))
+    }
+
+    fn round(&self) -> Option<&Round> {
+        self.transcript.discussion().rounds.last()
+    }
+
+    fn position(&self) -> Option<usize> {
+        self.asides.iter().position(|aside| Some(&*aside.id) == self.aside())
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame) {
+        let mut body = frame.area();
+        let (width, share) = (usize::from(body.width), (body.height / 3).max(1));
+        let (header, footer) = (self.header(width), self.footer(width));
+        // The last column is for the cursor after a full row.
+        let draft_width = body.width.saturating_sub(3);
+        let draft_rows = self.editor.height(draft_width);
+        self.tall_draft = draft_rows > 1;
+
+        // In a low terminal, what is cut off first gets its rows first.
+        let rows = |count: usize| count.min(share.into()) as u16;
+        let has_room = body.height >= 8;
+        let footer_area =
+            cut_bottom(&mut body, if has_room || self.notice.is_some() { rows(footer.len()) } else { 0 });
+        let draft = cut_bottom(&mut body, draft_rows.min(share));
+        let header_area = cut_top(&mut body, rows(header.len()));
+        let (upper, lower) = (cut_top(&mut body, has_room.into()), cut_bottom(&mut body, has_room.into()));
+
+        if self.aside().is_some() {
+            self.transcript.draw(frame, body);
+        } else {
+            frame.render_widget(Paragraph::new(hang("", HELP, Style::new().dim(), width)), body);
+        }
+        let rule = Block::new().borders(Borders::TOP).dim();
+        frame.render_widget(&rule, upper);
+        match self.transcript.rows_below() {
+            0 => frame.render_widget(rule, lower),
+            below => {
+                frame.render_widget(rule.title(Row::from(format!(" ↓ {below} more ")).right_aligned()), lower)
+            }
+        }
+        frame.render_widget(Paragraph::new(header), header_area);
+        frame.render_widget(Paragraph::new(footer), footer_area);
+        frame.render_widget("›".bold().magenta(), draft);
+        let placeholder = if self.aside().is_some() { "Follow up" } else { "Ask a side question" };
+        self.editor.draw(frame, Rect { x: draft.x + 2, width: draft_width, ..draft }, placeholder);
+    }
+
+    fn header(&self, width: usize) -> Vec<Row> {
+        let count = self.asides.len();
+        let title = match (self.aside(), self.position()) {
+            (Some(aside), Some(at)) if count > 1 => format!("aside {aside} ({}/{count})", at + 1),
+            (Some(aside), _) => format!("aside {aside}"),
+            (None, _) => "new aside".into(),
+        };
+        let state = match self.round().map(|round| &round.state) {
+            None if count == 0 => return wrap(&[title.bold()], width),
+            None => format!("{count} more under Tab").dim(),
+            Some(RoundState::Waiting) => "waiting for the agent's reply to begin…".yellow(),
+            Some(RoundState::Retrying) => "the provider is busy; trying again…".yellow(),
+            Some(RoundState::Replying) => "replying…".yellow(),
+            Some(RoundState::Failed(_)) => "failed".red(),
+            Some(RoundState::Done(answer)) if answer.tier == Tier::Exact => answer.summary().green(),
+            Some(RoundState::Done(answer)) => answer.summary().yellow(),
+        };
+        wrap(&[title.bold(), " · ".dim(), state], width)
+    }
+
+    /// The notice, or as many of the keys as fit on a row.
+    fn footer(&self, width: usize) -> Vec<Row> {
+        if let Some((notice, style)) = &self.notice {
+            return hang("", notice, *style, width);
+        }
+        let keys: &[&str] = match self.aside() {
+            None => &["Esc leave", "Enter ask"],
+            Some(_) if self.is_replying() => &["Esc leave", "^C stop", "^Y copy", "^N new", "Tab next"],
+            Some(_) => &["Esc leave", "Enter follow up", "^Y copy", "^S send back", "^N new", "Tab next"],
+        };
+        let mut lines = (1..=keys.len()).rev().map(|count| keys[..count].join("  "));
+        lines.find(|line| line.len() <= width).map(|line| line.dim().into()).into_iter().collect()
+    }
+}
+
+fn cut_top(area: &mut Rect, rows: u16) -> Rect {
+    let cut = Rect { height: rows.min(area.height), ..*area };
+    (area.y, area.height) = (cut.bottom(), area.height - cut.height);
+    cut
+}
+
+fn cut_bottom(area: &mut Rect, rows: u16) -> Rect {
+    let height = rows.min(area.height);
+    area.height -= height;
+    Rect { y: area.bottom(), height, ..*area }
+}

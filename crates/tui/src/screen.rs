@@ -1,0 +1,133 @@
+//! The terminal while a view has it. However the view ends, by return, error, panic or signal, the shell gets the
+//! terminal back as it was.
+
+use std::io::{self, IsTerminal, Stdout};
+use std::mem::ManuallyDrop;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream};
+use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
+use crossterm::{cursor, execute};
+use futures_util::StreamExt;
+use futures_util::future::select_all;
+use ratatui::backend::CrosstermBackend;
+use ratatui::style::{Color, Style};
+use ratatui::{Frame, Terminal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::Error;
+
+static ENTERED: AtomicBool = AtomicBool::new(false);
+
+/// There is one for the life of the process: the signals that it catches stay caught.
+pub struct Screen {
+    /// Its destructor would panic on a terminal that has hung up.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>,
+    input: EventStream,
+    signals: Signals,
+    colour: bool,
+    _guard: Guard,
+}
+
+impl Screen {
+    pub fn enter() -> Result<Self, Error> {
+        if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+            return Err(Error::NoTerminal);
+        }
+        let signals = Signals::catch()?;
+        let guard = Guard::enter()?;
+        Ok(Self {
+            terminal: ManuallyDrop::new(Terminal::new(CrosstermBackend::new(io::stdout()))?),
+            input: EventStream::new(),
+            signals,
+            colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            _guard: guard,
+        })
+    }
+
+    pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<(), Error> {
+        self.terminal.draw(|frame| {
+            view(frame);
+            // crossterm honours NO_COLOR by writing a reset for each colour, which would end bold text too.
+            if !self.colour {
+                let area = frame.area();
+                frame.buffer_mut().set_style(area, Style::new().fg(Color::Reset).bg(Color::Reset));
+            }
+        })?;
+        Ok(())
+    }
+
+    /// The next key, paste or resize. Safe to cancel.
+    pub async fn input(&mut self) -> Result<Event, Error> {
+        tokio::select! {
+            biased;
+            signal = self.signals.next() => Err(signal),
+            event = self.input.next() => Ok(event.ok_or(Error::NoTerminal)??),
+        }
+    }
+
+    /// Waits for `work`. Keys wait their turn, and signals do not.
+    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Error> {
+        tokio::select! {
+            signal = self.signals.next() => Err(signal),
+            outcome = work => Ok(outcome),
+        }
+    }
+
+    /// Offers `text` to the clipboard with OSC 52. A terminal does not say whether it took it.
+    pub fn copy(&mut self, text: &str) -> Result<(), Error> {
+        Ok(execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?)
+    }
+}
+
+struct Signals(Vec<(SignalKind, Signal)>);
+
+impl Signals {
+    fn catch() -> io::Result<Self> {
+        let kinds =
+            [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()];
+        kinds.into_iter().map(|kind| Ok((kind, signal(kind)?))).collect::<Result<_, _>>().map(Self)
+    }
+
+    async fn next(&mut self) -> Error {
+        let (_, which, _) = select_all(self.0.iter_mut().map(|(_, signal)| Box::pin(signal.recv()))).await;
+        Error::Signal(self.0[which].0.as_raw_value())
+    }
+}
+
+struct Guard;
+
+impl Guard {
+    fn enter() -> io::Result<Self> {
+        // A panic's message is printed before anything is dropped, and would vanish with the alternate screen.
+        static HOOK: Once = Once::new();
+        HOOK.call_once(|| {
+            let report = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                restore();
+                report(panic);
+            }));
+        });
+        enable_raw_mode()?;
+        ENTERED.store(true, Ordering::SeqCst);
+        let guard = Self;
+        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        Ok(guard)
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// Only once: leaving the alternate screen again would move the cursor back over a panic's message.
+fn restore() {
+    if ENTERED.swap(false, Ordering::SeqCst) {
+        _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+        _ = disable_raw_mode();
+    }
+}
