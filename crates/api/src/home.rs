@@ -106,6 +106,11 @@ impl Home {
         serde_json::from_slice(&fs::read(self.state_file(ENDPOINT)).ok()?).ok()
     }
 
+    /// Whether `path` is where some home keeps its gateway's token.
+    pub fn keeps_token_in(path: &Path) -> bool {
+        path.ends_with(ENDPOINT) && path.with_file_name(LOCK).exists()
+    }
+
     pub fn running(&self) -> Option<Endpoint> {
         let lock = File::open(self.state_file(LOCK)).ok()?;
         let held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));

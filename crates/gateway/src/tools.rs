@@ -54,6 +54,11 @@ fn subject(directory: Option<&Path>, request: &Request) -> String {
             if short.as_os_str().is_empty() { ".".into() } else { short.display().to_string() }
         }
     };
+    label(&text)
+}
+
+/// A path or pattern as our own remarks quote it, which must leave room for what they say.
+fn label(text: &str) -> String {
     output::shorten(&text.replace(char::is_control, " "), MAX_SUBJECT_CHARS)
 }
 
@@ -73,7 +78,7 @@ fn perform_all(directory: &Path, requests: &[Request], deadline: Instant) -> Res
         }
         match tree.find(&path).and_then(|place| perform(&tree, &place, request, &mut output)) {
             Ok(()) => succeeded = true,
-            Err(fault) => output.note(&format!("{}: {fault}", path.display())),
+            Err(fault) => output.note(&format!("{}: {fault}", label(&path.to_string_lossy()))),
         }
     }
     if succeeded { Ok(output.finish()) } else { Err(output.finish()) }
@@ -81,7 +86,7 @@ fn perform_all(directory: &Path, requests: &[Request], deadline: Instant) -> Res
 
 fn heading(request: &Request, subject: &str) -> String {
     match request.action {
-        Action::Grep(..) => format!("==> {subject} in {} <==", request.path),
+        Action::Grep(..) => format!("==> {subject} in {} <==", label(&request.path)),
         _ => format!("==> {subject} <=="),
     }
 }

@@ -50,6 +50,8 @@ pub struct Search {
     pub literal: bool,
     pub word: bool,
     pub multiline: bool,
+    /// A dot matches a line end too.
+    pub dot_all: bool,
     pub before: usize,
     pub after: usize,
     pub report: Report,
@@ -128,6 +130,7 @@ impl Parameters {
             literal: self.on("literal"),
             word: false,
             multiline: self.on("multiline"),
+            dot_all: self.on("multiline"),
             before: self.count("-B")?.unwrap_or(context),
             after: self.count("-A")?.unwrap_or(context),
             report: match self.text("output_mode")?.as_deref() {

@@ -43,6 +43,10 @@ impl Output {
         self.window.skip = 0;
     }
 
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
     /// Whether there is still time and room.
     pub fn check(&mut self) -> ControlFlow<()> {
         if self.stopped.is_none() && Instant::now() >= self.deadline {

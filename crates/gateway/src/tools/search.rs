@@ -1,8 +1,9 @@
 //! Find and grep: a walk over the files that a filter selects.
 
-use std::io;
+use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::Instant;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -13,8 +14,9 @@ use sidewire_core::agent::tools::{Case, Filter, Report, Search};
 use super::output::{MAX_LINES, Output};
 use super::tree::{Fault, MAX_FILE_BYTES, Place, Tree};
 
-/// The clock is read only between files and matches, so one file must not take long.
 const MAX_REGEX_BYTES: usize = 2 << 20;
+/// How much is searched between two readings of the clock.
+const STRIDE: u64 = 4096;
 
 pub(super) struct Scope<'a> {
     tree: &'a Tree,
@@ -31,7 +33,11 @@ impl<'a> Scope<'a> {
         for glob in &filter.globs {
             let (set, glob) =
                 glob.strip_prefix('!').map_or((&mut include, &**glob), |glob| (&mut exclude, glob));
-            let glob = tree.relative(Path::new(glob)).map_or(glob.into(), Path::to_string_lossy);
+            let glob = tree
+                .relative(Path::new(glob))
+                .ok()
+                .filter(|_| glob.starts_with('/'))
+                .map_or(glob.into(), |inside| format!("/{}", inside.display()));
             let glob = glob.trim_end_matches('/');
             let glob = match glob.strip_prefix("./").or_else(|| glob.strip_prefix('/')) {
                 Some(anchored) => anchored.into(),
@@ -112,13 +118,14 @@ pub(super) fn grep(scope: &Scope, search: &Search, output: &mut Output) -> Resul
         .build();
     let (mut large, mut refusal) = (0, None);
     let flow = scope.walk(output, |file, output| {
-        let name = scope.name(file);
+        let (name, deadline) = (scope.name(file), output.deadline());
         let mut sink =
             Matches { name, report: search.report, count: 0, flow: ControlFlow::Continue(()), output };
-        let searched = scope
-            .tree
-            .text(file)
-            .and_then(|text| searcher.search_slice(&matcher, text.as_bytes(), &mut sink).map_err(Fault::Io));
+        let searched = scope.tree.text(file).and_then(|text| {
+            searcher
+                .search_reader(&matcher, Timed { rest: text.as_bytes(), deadline }, &mut sink)
+                .map_err(Fault::Io)
+        });
         match searched {
             Err(fault) if !scope.start.is_dir => refusal = Some(fault),
             Err(Fault::Large) => large += 1,
@@ -138,7 +145,7 @@ fn matcher(search: &Search) -> Result<RegexMatcher, Fault> {
     RegexMatcherBuilder::new()
         .multi_line(true)
         .line_terminator((!search.multiline).then_some(b'\n'))
-        .dot_matches_new_line(search.multiline)
+        .dot_matches_new_line(search.dot_all)
         .case_insensitive(search.case == Case::Insensitive)
         .case_smart(search.case == Case::Smart)
         .fixed_strings(search.literal)
@@ -146,6 +153,18 @@ fn matcher(search: &Search) -> Result<RegexMatcher, Fault> {
         .size_limit(MAX_REGEX_BYTES)
         .build_many(&search.patterns)
         .map_err(invalid)
+}
+
+/// Text that ends early at the deadline, since a slow pattern can need minutes for one file.
+struct Timed<'a> {
+    rest: &'a [u8],
+    deadline: Instant,
+}
+
+impl Read for Timed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if Instant::now() >= self.deadline { Ok(0) } else { self.rest.by_ref().take(STRIDE).read(buffer) }
+    }
 }
 
 /// Writes one file's matches.
@@ -173,7 +192,7 @@ impl Matches<'_> {
         match self.report {
             Report::Files if self.count > 0 => self.output.line(&self.name),
             Report::Counts if self.count > 0 => self.output.line(&format!("{}:{}", self.name, self.count)),
-            _ => ControlFlow::Continue(()),
+            _ => self.output.check(),
         }
     }
 }

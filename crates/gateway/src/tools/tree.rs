@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
+use sidewire_api::Home;
 
 use super::rules::{Rules, is_secret};
 
@@ -59,6 +60,9 @@ pub(super) struct Tree {
 impl Tree {
     pub fn open(directory: &Path) -> Result<Self, Fault> {
         let root = directory.canonicalize()?;
+        if root.ancestors().any(is_secret) {
+            return Err(Fault::Secret);
+        }
         let handle = Dir::open_ambient_dir(&root, cap_std::ambient_authority())?;
         Ok(Self { rules: Rules::above(&root), root, handle })
     }
@@ -116,7 +120,7 @@ impl Tree {
 
     fn allow(&self, place: &Place) -> Result<(), Fault> {
         let path = self.root.join(&place.path);
-        if is_secret(&path) {
+        if is_secret(&path) || Home::keeps_token_in(&path) {
             return Err(Fault::Secret);
         }
         if place.rules.ignore(&path, place.is_dir) { Err(Fault::Ignored) } else { Ok(()) }

@@ -53,6 +53,7 @@ fn special(line: &str) -> Option<char> {
             (_, '\\') => _ = chars.next(),
             (None, '\'' | '"') => quote = Some(c),
             (None, _) if "|&;<>()$`*?[{\n".contains(c) => return Some(c),
+            (None, ' ' | '\t') if chars.peek() == Some(&'~') => return Some('~'),
             (Some(_), '`') => return Some(c),
             (Some(_), '$') if chars.peek().is_some_and(expands) => return Some(c),
             _ => {}

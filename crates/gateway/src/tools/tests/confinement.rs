@@ -1,0 +1,131 @@
+use std::os::unix::fs::symlink;
+
+use super::*;
+
+#[test]
+fn no_path_or_link_leads_out() {
+    let project = Project::with(&[("src/a.txt", "inside"), ("../project-2/b.txt", "beyond")]);
+    let (root, outside) = (&project.root, project.scratch.path().join("outside.txt"));
+    symlink("../outside.txt", root.join("relative")).unwrap();
+    symlink(&outside, root.join("absolute")).unwrap();
+    symlink("..", root.join("up")).unwrap();
+    for path in [
+        "..",
+        "../outside.txt",
+        "../missing",
+        "src/../../outside.txt",
+        "relative",
+        "absolute",
+        "up/outside.txt",
+    ] {
+        project.refuses(path, "cannot leave");
+        project.refuses(root.join(path), "cannot leave");
+    }
+    project.refuses(&outside, "cannot leave");
+    project.refuses(project.scratch.path().join("project-2/b.txt"), "cannot leave");
+    for workdir in [Path::new(".."), project.scratch.path()] {
+        let result = project.call("exec_command", json!({"cmd": "cat outside.txt", "workdir": workdir}));
+        assert!(result.unwrap_err().contains("cannot leave"));
+    }
+    assert_eq!(project.shell("rg 'inside|beyond'"), "src/a.txt:1:inside");
+    assert!(project.shell("rg --files -g '../*'").starts_with("[No files."));
+}
+
+#[test]
+fn paths_and_links_that_stay_inside_work() {
+    let mut project = Project::with(&[("src/a.txt", "inside")]);
+    let (real, alias) = (project.root.clone(), project.scratch.path().join("alias"));
+    symlink("src", real.join("link")).unwrap();
+    symlink("loop", real.join("loop")).unwrap();
+    symlink(&real, &alias).unwrap();
+    for root in [&real, &alias] {
+        project.root = root.clone();
+        for path in [
+            "src/../src/./a.txt".into(),
+            "link/a.txt".into(),
+            real.join("src/a.txt"),
+            alias.join("src/a.txt"),
+        ] {
+            assert_eq!(project.read(&path).as_deref(), Ok("inside"), "{path:?}");
+        }
+    }
+    assert!(project.read("loop").is_err());
+    assert_eq!(project.shell("rg --files"), "src/a.txt");
+}
+
+#[test]
+fn secrets_are_neither_read_nor_listed_under_any_name() {
+    let secrets = [
+        ".env",
+        "app/.ENV.local",
+        "app/prod.env",
+        "app/tls.pem",
+        "id_ed25519",
+        ".git/config",
+        ".aws/config",
+        ".npmrc",
+    ];
+    let project = Project::with(&secrets.map(|path| (path, "token")));
+    project.write(".env.example", "token");
+    project.write("credentials/secret.rs", "token");
+    symlink(".env", project.root.join("notes")).unwrap();
+    symlink(".aws", project.root.join("cloud")).unwrap();
+    for path in secrets.into_iter().chain(["notes", "cloud/config", "app/../.env", ".env.missing"]) {
+        project.refuses(path, "secrets");
+    }
+    assert_eq!(project.shell("rg -l token"), ".env.example\ncredentials/secret.rs");
+    assert!(project.shell("ls -a app").starts_with("[No entries."));
+}
+
+#[test]
+fn a_conversation_inside_a_secret_directory_reads_nothing() {
+    let mut project = Project::with(&[(".aws/sso/cache.json", "token")]);
+    project.root.push(".aws/sso");
+    project.refuses("cache.json", "secrets");
+}
+
+#[test]
+fn a_gateways_own_token_is_a_secret_wherever_its_home_is() {
+    let project = Project::with(&[
+        ("state/gateway.lock", ""),
+        ("state/gateway.json", "token"),
+        ("api/gateway.json", "token"),
+    ]);
+    project.refuses("state/gateway.json", "secrets");
+    assert_eq!(project.shell("rg -l token"), "api/gateway.json");
+}
+
+#[test]
+fn ignored_files_are_hidden_from_reads_and_searches_alike() {
+    let hidden = ["build/out.txt", "a.log", "src/local.txt", "excluded.txt", "above.txt"];
+    let project = Project::with(&hidden.map(|path| (path, "word")));
+    project.write(".gitignore", b"\xef\xbb\xbfbuild/\r\n# caf\xe9\r\n*.log\r\n!keep.log\r\n");
+    project.write("src/.ignore", "/local.txt");
+    project.write("../.git/info/exclude", "excluded.txt");
+    project.write("../.gitignore", "/project/above.txt");
+    project.write("keep.log", "word");
+    project.write("local.txt", "word");
+    symlink("a.log", project.root.join("link")).unwrap();
+    for path in hidden.into_iter().chain(["link", "build"]) {
+        project.refuses(path, "ignored");
+    }
+    assert_eq!(project.shell("rg -l word"), "keep.log\nlocal.txt");
+    assert_eq!(project.shell("rg --files -g '*.log'"), "keep.log");
+}
+
+#[test]
+fn a_pipe_is_never_waited_for() {
+    let project = Project::with(&[("a.txt", "word")]);
+    let made =
+        std::process::Command::new("mkfifo").args(["pipe", ".gitignore"]).current_dir(&project.root).status();
+    assert!(made.unwrap().success());
+    assert_eq!(project.read("pipe").unwrap_err(), "pipe: not a regular file.");
+    assert_eq!(project.shell("rg word"), "a.txt:1:word");
+}
+
+#[test]
+fn without_a_directory_nothing_is_available() {
+    let input = Json::parse(r#"{"path":"Cargo.toml"}"#.into()).unwrap();
+    let outcome = answer(None, "read", &input, Instant::now() + TIME_LIMIT);
+    assert_eq!(outcome.result.unwrap_err(), "This tool is not available in an aside.");
+}
