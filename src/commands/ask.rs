@@ -1,4 +1,5 @@
-//! `ask`: streams an aside's answer to standard output, and its progress and cost to standard error.
+//! `ask`: streams an aside's answer to standard output, and its progress and cost to standard error. Without a
+//! question, it opens the panel.
 
 use std::io::{self, Write};
 
@@ -20,6 +21,9 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
         quick: args.quick,
         ..Default::default()
     };
+    if args.question.is_empty() && !args.format.json {
+        return panel(Client::find(home)?, ask).await;
+    }
     let mut events = Client::find(home)?.ask(&ask).await?;
     let (mut out, mut mid_line) = (io::stdout(), false);
     while let Some(event) = events.next().await? {
@@ -53,4 +57,16 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
         }
     }
     bail!("the gateway ended before the answer did")
+}
+
+async fn panel(client: Client, template: sidewire_api::Ask) -> anyhow::Result<()> {
+    match sidewire_tui::panel(client, template).await {
+        Ok(left) => left.replying.iter().for_each(|aside| {
+            output::note(format_args!("The reply goes on; `sidewire ask --aside {aside}` reopens it."));
+        }),
+        Err(sidewire_tui::Error::Signal(signal)) => signal_hook::low_level::emulate_default_handler(signal)?,
+        Err(sidewire_tui::Error::NoTerminal) => bail!("give a question, or open the panel in a terminal"),
+        Err(error) => return Err(error.into()),
+    }
+    Ok(())
 }
