@@ -33,7 +33,7 @@ pub enum Command {
     /// List the asides in memory, or print one as Markdown
     Asides(Asides),
     /// List the gateway's conversations
-    Status(Format),
+    Status(Status),
     /// Print the ledger, a line for each upstream request
     Log(Log),
     /// Check the gateway, the configuration, the ledger and the installed agents
@@ -73,6 +73,15 @@ pub struct Ask {
     pub format: Format,
     /// The question; several words need no quotes. Without one, the panel opens
     pub question: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Status {
+    /// One conversation in detail, by its id or a unique prefix of it
+    #[arg(short, long)]
+    pub conversation: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 #[derive(clap::Args)]

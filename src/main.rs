@@ -47,7 +47,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Start(format) => commands::serve::start(&home, format).await,
         Command::Doctor(format) => commands::doctor::doctor(&home, format).await,
         Command::Stop => commands::serve::stop(&home).await,
-        Command::Status(format) => commands::status::status(&home, format).await,
+        Command::Status(args) => commands::status::status(&home, args).await,
         Command::Ask(args) => commands::ask::ask(&home, args).await,
         Command::Asides(args) => commands::asides::asides(&home, args).await,
         Command::Hook => commands::hook::hook(&home).await,

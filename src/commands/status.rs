@@ -2,18 +2,37 @@
 
 use std::io::{self, Write};
 
-use sidewire_api::display::{age, count};
-use sidewire_api::{Client, Conversation, Home};
+use anyhow::ensure;
+use sidewire_api::display::{age, count, one_line};
+use sidewire_api::{Client, ContextViews, Conversation, Home, Status};
 
-use crate::args::Format;
+use crate::args;
 use crate::output::{self, cell};
 
-pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
-    let status = Client::find(home)?.status().await?;
-    let mut out = io::stdout().lock();
-    if format.json {
-        return Ok(output::json(&mut out, &status)?);
+pub async fn status(home: &Home, args: args::Status) -> anyhow::Result<()> {
+    let mut status = Client::find(home)?.status().await?;
+    if let Some(prefix) = &args.conversation {
+        status.conversations.retain(|own| own.id.starts_with(&prefix.trim().to_lowercase()));
+        let found = status.conversations.len();
+        ensure!(
+            found == 1,
+            "{prefix:?} starts the ids of {found} conversations; `sidewire status` lists them"
+        );
     }
+    let mut out = io::stdout().lock();
+    if args.format.json {
+        output::json(&mut out, &status)?;
+    } else if args.conversation.is_some() {
+        let views = ContextViews::new(&status, status.conversations.first());
+        let topics = [views.status, views.continuation, views.manifest, views.health];
+        writeln!(out, "{}", topics.map(|lines| lines.join("\n")).join("\n\n"))?;
+    } else {
+        overview(&mut out, status)?;
+    }
+    Ok(())
+}
+
+fn overview(out: &mut impl Write, status: Status) -> io::Result<()> {
     writeln!(
         out,
         "sidewire {} on {}, pid {}, {} attached",
@@ -26,7 +45,10 @@ pub async fn status(home: &Home, format: Format) -> anyhow::Result<()> {
         writeln!(out, "No conversations yet. Start an agent with `sidewire run AGENT`.")?;
     } else {
         let headings = ["ID", "AGENT", "PURPOSE", "MODEL", ">TOKENS", "STATE", ">AGE", "DIRECTORY"];
-        output::table(&mut out, headings, status.conversations.into_iter().map(line).collect())?;
+        output::table(out, headings, status.conversations.iter().cloned().map(line).collect())?;
+    }
+    if status.continuation.enabled {
+        continuation(out, &status)?;
     }
     status.problems.iter().for_each(|problem| output::note(format_args!("Warning: {problem}")));
     Ok(())
@@ -50,4 +72,35 @@ fn line(conversation: Conversation) -> [String; 8] {
         None => count(tokens),
     });
     [id, cell(agent), purpose, cell(model), cell(size), state, age(updated), cell(directory)]
+}
+
+fn continuation(out: &mut impl Write, status: &Status) -> io::Result<()> {
+    writeln!(out, "\nContinuation: {}", one_line(&status.continuation.summary()))?;
+    status.continuation.off.iter().try_for_each(|off| writeln!(out, "Off on {off}"))?;
+    let line = |conversation: &Conversation| {
+        let own = &conversation.continuation;
+        let pair = |a, b| format!("{} / {}", count(a), count(b));
+        Some([
+            conversation.id.clone(),
+            own.profile.clone()?,
+            pair(own.full, own.delta),
+            pair(own.items_sent, own.items_omitted),
+            pair(own.bytes_sent, own.bytes_omitted),
+            cell(own.state_age_ms.map(|age| format!("{}s", age / 1000))),
+            cell(own.retry_outcome.as_ref()),
+            cell(own.last_reason.as_ref()),
+        ])
+    };
+    let lines: Vec<_> = status.conversations.iter().filter_map(line).collect();
+    let headings = [
+        "ID",
+        "PROFILE",
+        ">FULL / DELTA",
+        ">ITEMS SENT / OMITTED",
+        ">BYTES SENT / OMITTED",
+        ">AGE",
+        "RETRY",
+        "LAST FULL BECAUSE",
+    ];
+    if lines.is_empty() { Ok(()) } else { output::table(out, headings, lines) }
 }

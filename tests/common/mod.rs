@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sidewire_api::{Client, Home};
+use sidewire_sim::{Exchange, Sim};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -131,6 +132,30 @@ impl Gateway {
 
 pub fn route(upstream: &str) -> String {
     format!("[routes.up]\nurl = \"{upstream}\"\n")
+}
+
+pub const CONSENT: &str = "[continuation]\nenabled = true\nallow_provider_storage = true\n";
+
+/// The model requests so far, without the gateway's probes.
+pub fn turns(sim: &Sim) -> Vec<Exchange> {
+    let is_turn =
+        |exchange: &Exchange| exchange.method == "POST" && !exchange.text().contains("Reply with OK.");
+    sim.exchanges().into_iter().filter(is_turn).collect()
+}
+
+pub fn forms(sim: &Sim) -> Vec<String> {
+    turns(sim).iter().map(form).collect()
+}
+
+/// How a request went on the wire: `plain`, `full` or `delta`, after `refused` if it was.
+pub fn form(exchange: &Exchange) -> String {
+    let body = exchange.json();
+    let form = match (body["previous_response_id"].is_string(), body["store"] == true) {
+        (true, _) => "delta",
+        (false, true) => "full",
+        (false, false) => "plain",
+    };
+    format!("{}{form}", if exchange.error.is_some() { "refused " } else { "" })
 }
 
 /// A client that neither uses a proxy nor follows a redirect.

@@ -10,6 +10,8 @@ mod aside_refusals;
 mod aside_send_back;
 mod aside_timing;
 mod aside_tools;
+mod continuation;
+mod continuation_faults;
 mod conversations;
 mod deltas;
 mod faults;

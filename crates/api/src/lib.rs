@@ -5,6 +5,7 @@
 
 mod aside;
 mod client;
+mod context;
 mod discussion;
 pub mod display;
 mod home;
@@ -12,6 +13,7 @@ mod types;
 
 pub use aside::*;
 pub use client::{Client, Error, Events};
+pub use context::*;
 pub use discussion::{Discussion, Part, Round, RoundState};
 pub use home::{Endpoint, Home, HomeError, random_id};
 pub use types::*;

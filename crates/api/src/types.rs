@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::{Consent, Continuation, Section};
+
 /// Tokens as the provider reported them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
@@ -57,6 +59,7 @@ pub struct Status {
     pub conversations: Vec<Conversation>,
     /// Faults that the gateway is working around, such as a bad configuration file or a full disk.
     pub problems: Vec<String>,
+    pub continuation: Consent,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -75,6 +78,11 @@ pub struct Conversation {
     pub context_tokens: Option<u64>,
     pub context_window: Option<u64>,
     pub requests: u64,
+    /// The host's own id for it, where it sends one.
+    pub session: Option<String>,
+    pub continuation: Continuation,
+    /// The parts of its newest request.
+    pub manifest: Vec<Section>,
     #[schema(value_type = String, format = DateTime)]
     pub updated: jiff::Timestamp,
 }
@@ -99,6 +107,10 @@ pub enum LaunchEvent {
     /// The user sent an aside back to one of this launch's sessions.
     SendBack {
         session: String,
+        text: String,
+    },
+    /// Something that the user should know now.
+    Notice {
         text: String,
     },
     #[serde(other)]

@@ -50,6 +50,8 @@ pub enum Purpose {
     Compaction,
     Warm,
     Aside,
+    /// A tiny request that finds out what a route can do.
+    Probe,
 }
 
 impl Purpose {
@@ -61,6 +63,7 @@ impl Purpose {
             Self::Compaction => "compaction",
             Self::Warm => "warm",
             Self::Aside => "aside",
+            Self::Probe => "probe",
         }
     }
 

@@ -9,6 +9,7 @@ pub(crate) mod markers;
 mod messages;
 mod responses;
 pub mod socket;
+pub(crate) mod stored;
 
 use crate::json::{Json, Object};
 use crate::reply::{Failure, Progress, Replay, ToolCall};
@@ -23,6 +24,10 @@ pub enum Api {
     /// OpenAI Chat Completions, and its many imitations.
     Chat,
 }
+
+const OUTPUT_LIMITS: [&str; 3] = ["max_tokens", "max_output_tokens", "max_completion_tokens"];
+const PER_TURN: [&str; 6] =
+    ["metadata", "client_metadata", "diagnostics", "store", "stream", "stream_options"];
 
 /// The answer to one tool call.
 pub struct ToolResult<'a> {
@@ -128,9 +133,21 @@ impl Request {
     }
 
     pub fn output_limit(&self) -> Option<u64> {
-        ["max_tokens", "max_output_tokens", "max_completion_tokens"]
-            .iter()
-            .find_map(|key| self.fields.count(key))
+        OUTPUT_LIMITS.iter().find_map(|key| self.fields.count(key))
+    }
+
+    /// The fields that are neither part of the prompt nor expected to change from turn to turn.
+    pub(crate) fn options(&self) -> impl Iterator<Item = (&Json, Json)> {
+        let prompt = [Some(self.api.history_key()), Some(self.api.tools_key()), self.api.system_key()];
+        let is_option = move |key: &Json| {
+            !prompt.iter().flatten().chain(&OUTPUT_LIMITS).chain(&PER_TURN).any(|name| key.is(name))
+        };
+        self.fields.members().filter(move |(key, _)| is_option(key)).map(|(key, value)| {
+            match key.is("prompt_cache_options") {
+                true => (key, value.object().without(&["comparison_response_id"]).into()),
+                false => (key, value.clone()),
+            }
+        })
     }
 
     /// Whether it only fills the cache or prepares state, and asks for no answer.
@@ -247,6 +264,10 @@ pub(crate) fn failure(body: &Object) -> Option<Failure> {
         Some(text) if text.is_string() => Object::default().with("message", text.clone()),
         Some(nested) if nested.is_object() => nested.object(),
         _ if body.is("type", "error") => body.clone(),
+        // The ChatGPT backend's refusals.
+        _ if body.members().count() == 1 => {
+            Object::default().with("message", body.get("detail").filter(|text| text.is_string())?.clone())
+        }
         _ => return None,
     };
     let code = error.object("details").string("error_code").or(error.string("code")).or(error.string("type"));

@@ -53,6 +53,8 @@ pub struct Progress {
     pub model: Option<String>,
     /// The first event has arrived, so the request's cache entry can be read.
     pub begun: bool,
+    /// Something other than opening events has arrived. Only Responses tells the two apart.
+    pub producing: bool,
     pub end: Option<End>,
     pub usage: Option<Usage>,
 }

@@ -70,6 +70,13 @@ pub struct Request {
     landmarks: Vec<(usize, [u8; LANDMARK])>,
 }
 
+pub struct Section {
+    pub name: &'static str,
+    pub count: usize,
+    pub bytes: usize,
+    pub digest: Digest,
+}
+
 const LANDMARK: usize = 48;
 
 impl Request {
@@ -143,6 +150,35 @@ impl Request {
     /// How many leading history entries the two requests share.
     pub fn shared_history(&self, other: &Request) -> usize {
         self.history.iter().zip(&other.history).take_while(|(a, b)| a.digest == b.digest).count()
+    }
+
+    /// The prompt's parts and the options, without any of their text.
+    pub fn manifest(&self) -> [Section; 4] {
+        let section = |name, items: &[Item]| Section {
+            name,
+            count: items.len(),
+            bytes: items.iter().map(|item| item.json.bytes().len()).sum(),
+            digest: Digest::of_parts(items.iter().map(|item| item.digest)),
+        };
+        let options: Vec<_> = self.options().collect();
+        let options = Section {
+            name: "options",
+            count: options.len(),
+            bytes: options.iter().map(|(key, value)| key.bytes().len() + value.bytes().len()).sum(),
+            digest: self.options_digest(),
+        };
+        [
+            options,
+            section("tools", &self.tools),
+            section("system", &self.system),
+            section("history", &self.history),
+        ]
+    }
+
+    pub fn options_digest(&self) -> Digest {
+        let mut options: Vec<_> = self.options().collect();
+        options.sort_by_key(|(key, _)| key.bytes());
+        Digest::of_parts(options.iter().flat_map(|(key, value)| [key.bytes(), value.bytes()]))
     }
 
     pub fn declares_tools(&self) -> bool {

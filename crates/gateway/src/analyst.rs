@@ -105,6 +105,20 @@ impl Tap {
         self.analyst.post_bytes(body, move |registry, body| registry.request_body(id, body, size));
     }
 
+    /// Runs `job` on this exchange, after everything posted so far. `None` if it panicked.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Registry, ExchangeId) -> Option<T> + Send + 'static,
+    ) -> Option<T> {
+        let id = self.id;
+        self.analyst.call(move |registry| job(registry, id)).await?
+    }
+
+    pub fn sent(&self, size: u64) {
+        let id = self.id;
+        self.analyst.post(move |registry| registry.sent_bytes(id, size));
+    }
+
     pub fn response(&self, status: u16, headers: HeaderMap) {
         let id = self.id;
         self.analyst.post(move |registry| registry.response(id, status, &headers));

@@ -7,17 +7,17 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::rejection::JsonRejection;
-use axum::extract::{FromRequest, State as Shared};
+use axum::extract::{FromRequest, Query, State as Shared};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures_util::{Stream, StreamExt, stream};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sidewire_api::{
-    HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, SessionEvent, SessionEventKind,
-    SessionReply, Status,
+    ContextViews, HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, SessionEvent,
+    SessionEventKind, SessionReply, Status,
 };
 
 use crate::registry::Outcome;
@@ -30,6 +30,7 @@ pub fn router(state: Arc<State>) -> Router {
         .route("/launches", post(attach))
         .route("/settings", get(settings))
         .route("/sessions", post(session))
+        .route("/context", get(context))
         .route("/asides", get(asides::list).post(asides::ask))
         .route("/asides/events", get(asides::events))
         .route("/asides/stop", post(asides::stop))
@@ -111,6 +112,17 @@ async fn attach(
 
 async fn settings(Shared(state): Shared<Arc<State>>) -> Json<HostSettings> {
     Json(HostSettings { question_mark: state.settings().aside.question_mark })
+}
+
+#[derive(Deserialize)]
+struct Session {
+    session: String,
+}
+
+async fn context(Shared(state): Shared<Arc<State>>, Query(wanted): Query<Session>) -> Json<ContextViews> {
+    let status = state.status().await;
+    let own = status.conversations.iter().find(|own| own.session.as_ref() == Some(&wanted.session));
+    Json(ContextViews::new(&status, own))
 }
 
 async fn session(Shared(state): Shared<Arc<State>>, Input(event): Input<SessionEvent>) -> Json<SessionReply> {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use reqwest::Url;
 use sidewire_api::{Launch, Row};
 use sidewire_core::agent::Purpose;
+use sidewire_core::agent::credential::Credential;
 use sidewire_core::dialect::Api;
 use sidewire_core::reply::Reply;
 use sidewire_core::usage::Usage;
@@ -24,6 +25,14 @@ pub struct Head {
     /// `None` for endpoints that carry no conversation.
     pub api: Option<Api>,
     pub launch: Option<Arc<Launch>>,
+}
+
+impl Head {
+    /// Whether it carries a subscription login that sidewire may not use for requests of its own.
+    pub fn needs_login_consent(&self, settings: &Settings) -> bool {
+        let allowed = settings.routes.get(self.route.as_str()).is_some_and(|route| route.reuse_login);
+        !allowed && Credential::of(&self.headers).is_login(&self.route)
+    }
 }
 
 /// Why an exchange is over.
@@ -74,6 +83,12 @@ impl Entry {
         Self { row, settings, started: Instant::now() }
     }
 
+    /// Starts over for another attempt at the same request, and returns the entry of the attempt so far.
+    pub fn again(&mut self) -> Self {
+        let row = Row { time: Timestamp::now(), ..self.row.clone() };
+        std::mem::replace(self, Self { row, settings: self.settings.clone(), started: Instant::now() })
+    }
+
     pub fn close(self, ending: Ending, reply: Option<&Reply>) -> Row {
         let Self { mut row, settings, started } = self;
         let progress = reply.map(|reply| &reply.progress);
@@ -89,7 +104,8 @@ impl Entry {
         row.error = code
             .map(|code| code.unwrap_or("error"))
             .or((!row.complete).then(|| ending.code()))
-            .map(Into::into);
+            .map(Into::into)
+            .or(row.error);
         let answered_by = progress.and_then(|progress| progress.model.as_ref());
         if let Some(usage) = progress.and_then(|progress| progress.usage.as_ref()) {
             row.usage = Some(shown(usage));

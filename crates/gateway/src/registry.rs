@@ -3,13 +3,16 @@
 //! Only the analyst's thread touches it. A reply may begin before its request has been read to the end, so every
 //! step works with whichever half is there.
 
+mod attempt;
 mod basis;
+mod chain;
 mod conversation;
 mod lookup;
 mod matching;
 mod parents;
 mod socket;
 mod summary;
+mod support;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,8 +26,11 @@ use sidewire_core::agent::{self, Agent, Purpose, Sender};
 use sidewire_core::dialect::Api;
 use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 
+use self::attempt::Rewrite;
+pub use self::attempt::{Attempt, Plan};
 pub use self::basis::{Basis, NoBasis};
 pub use self::conversation::Outcome;
 use self::conversation::{Conversation, Turn};
@@ -32,7 +38,10 @@ pub use self::lookup::{Lookup, Wanted};
 use self::matching::Origin;
 pub use self::socket::Side;
 use self::socket::Socket;
+use self::support::Support;
+pub use self::support::{Unsupported, Verdict};
 use crate::decode::Decoder;
+use crate::errands::Errand;
 use crate::exchange::{Ending, Entry, Head};
 use crate::ledger::Ledger;
 use crate::reading::Reading;
@@ -58,8 +67,11 @@ struct Exchange {
 
 struct Asked {
     purpose: Purpose,
-    /// The whole request that the agent meant, unless it continues a history that was never seen.
+    /// The whole request as the model sees it, unless it continues a history that was never seen.
     request: Arc<Request>,
+    /// Of the agent's own body, decoded.
+    size: usize,
+    rewrite: Option<Rewrite>,
     is_delta: bool,
     /// The agent may continue the reply by its handle.
     continuable: bool,
@@ -84,11 +96,13 @@ pub struct Registry {
     /// Why the newest request that was not understood was not, for an `ask` that finds nothing.
     last_unread: Option<String>,
     ledger: Arc<Ledger>,
+    support: Support,
+    errands: UnboundedSender<Errand>,
     changes: watch::Sender<()>,
 }
 
 impl Registry {
-    pub fn new(ledger: Arc<Ledger>) -> Self {
+    pub fn new(ledger: Arc<Ledger>, errands: UnboundedSender<Errand>) -> Self {
         let changes = watch::Sender::new(());
         Self {
             exchanges: HashMap::new(),
@@ -96,6 +110,8 @@ impl Registry {
             conversations: Vec::new(),
             last_unread: None,
             ledger,
+            support: Support::default(),
+            errands,
             changes,
         }
     }
@@ -118,6 +134,7 @@ impl Registry {
     fn request(&mut self, id: ExchangeId, api: Api, head: &Head, body: Result<Bytes, String>) {
         let launched = head.launch.as_ref().and_then(|launch| Agent::named(&launch.agent));
         let sender = Sender::of(&head.headers, launched);
+        let size = body.as_ref().map_or(0, Bytes::len);
         let parsed = body.and_then(|body| {
             let predecessor = matching::predecessor(&self.conversations, &head.route, &sender, &body);
             Request::parse(api, &body, predecessor).map_err(|error| error.to_string())
@@ -156,10 +173,15 @@ impl Registry {
             row.model = request.model();
             row.agent = origin.agent_name();
             row.directory = conversation.directory().map(str::to_owned);
-            exchange.asked = Some(Asked { purpose, request, is_delta, continuable });
+            exchange.asked = Some(Asked { purpose, request, size, rewrite: None, is_delta, continuable });
         }
         self.conversations.push(conversation);
         self.settle(id, false);
+    }
+
+    /// The size of a rewritten body as it goes upstream.
+    pub fn sent_bytes(&mut self, id: ExchangeId, size: u64) {
+        self.exchanges.entry(id).and_modify(|exchange| exchange.entry.row.sent_bytes = size);
     }
 
     pub fn response(&mut self, id: ExchangeId, status: u16, headers: &HeaderMap) {
@@ -211,6 +233,7 @@ impl Registry {
         let Some(reply) = exchange.reply().filter(|reply| reply.succeeded()) else {
             if closed || exchange.stage().1 {
                 conversation.fail(id);
+                self.conclude(id);
             }
             return;
         };
@@ -224,6 +247,7 @@ impl Registry {
             purpose if purpose.is_turn() => conversation.observe(turn),
             _ => {}
         }
+        self.conclude(id);
     }
 
     /// Forgets the least recently used conversations until the rest fit. One with an open turn stays.

@@ -4,6 +4,7 @@
 
 mod body;
 mod early;
+mod rewritten;
 mod socket;
 
 use std::sync::Arc;
@@ -70,6 +71,9 @@ pub async fn relay(state: &State, request: Request<Incoming>) -> Response<Body> 
         Ok(head) if head.headers.contains_key(LOAN_LABEL) => borrow(state, head, request.into_body()).await,
         Ok(head) if socket::is_requested(&head.headers) => {
             socket::upgrade(state, settings, head, request).await
+        }
+        Ok(head) if rewritten::may_apply(&settings, &head) => {
+            rewritten::forward(state, settings, head, request.into_body()).await
         }
         Ok(head) => forward(state, settings, head, request).await,
         Err(refusal) => {

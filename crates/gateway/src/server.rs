@@ -22,13 +22,13 @@ use tokio_util::task::TaskTracker;
 
 use crate::analyst::Analyst;
 use crate::control::{self, Refused};
-use crate::guard;
 use crate::ledger::Ledger;
 use crate::registry::Registry;
 use crate::relay::{Refusal, relay};
 use crate::routes::Routes;
 use crate::settings::{Loopback, Source};
 use crate::state::{State, lock};
+use crate::{errands, guard};
 
 const DEFAULT_PORT: u16 = 7433;
 /// How long finished responses get to leave their buffers before the process exits.
@@ -81,6 +81,7 @@ impl Server {
             published?;
         }
         let ledger = Arc::new(Ledger::open(&home));
+        let (errands, to_run) = tokio::sync::mpsc::unbounded_channel();
         let state = State {
             address,
             token,
@@ -92,7 +93,7 @@ impl Server {
             loans: Default::default(),
             asides: Default::default(),
             mailboxes: Default::default(),
-            analyst: Analyst::start(Registry::new(ledger.clone())).map_err(StartError::Thread)?,
+            analyst: Analyst::start(Registry::new(ledger.clone(), errands)).map_err(StartError::Thread)?,
             ledger,
             last_used: Mutex::new(Instant::now()),
             work: TaskTracker::new(),
@@ -100,7 +101,9 @@ impl Server {
             stopped_by_user: Default::default(),
             drained: Default::default(),
         };
-        Ok(Self { listener, claim, state: Arc::new(state), on_demand })
+        let state = Arc::new(state);
+        tokio::spawn(errands::run(state.clone(), to_run));
+        Ok(Self { listener, claim, state, on_demand })
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -1,6 +1,8 @@
 //! What a user can configure. A value that would be unsafe or meaningless is refused while it is read, so that the
 //! error can point at its line.
 
+mod continuation;
+
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -9,6 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 use sidewire_core::pricing::{Override, Prices};
 
+pub use self::continuation::Continuation;
 pub use crate::routes::{BaseUrl, RouteName};
 
 /// Where the gateway gets its settings. It asks before every request, so an edit applies at once.
@@ -33,6 +36,7 @@ pub struct Settings {
     pub gateway: Gateway,
     pub ledger: Ledger,
     pub aside: Aside,
+    pub continuation: Continuation,
     pub routes: BTreeMap<RouteName, Route>,
     #[serde(deserialize_with = "prices")]
     pub prices: Prices,

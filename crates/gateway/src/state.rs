@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sidewire_api::Status;
+use sidewire_api::{Consent, Status};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -14,6 +14,7 @@ use crate::aside::send_back::Mailboxes;
 use crate::launches::Launches;
 use crate::ledger::Ledger;
 use crate::loans::Loans;
+use crate::registry::Unsupported;
 use crate::routes::Routes;
 use crate::settings::{Settings, Source};
 use crate::upstream::Upstreams;
@@ -58,18 +59,29 @@ impl State {
 
     pub async fn status(&self) -> Status {
         let settings = self.settings();
-        let conversations = self.analyst.call(move |registry| registry.summaries(&settings)).await;
+        let own = settings.clone();
+        let known =
+            self.analyst.call(move |registry| (registry.summaries(&own), registry.routes_off())).await;
+        let (conversations, off) = known.unwrap_or_default();
+        let lost = off.iter().filter(|(_, why)| *why == Unsupported::LostHistory);
         self.ledger.flush().await;
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
             url: format!("http://{}", self.address),
             attached: self.launches.attached(),
-            conversations: conversations.unwrap_or_default(),
+            conversations,
             problems: [self.source.problem(), self.ledger.problem(), self.analyst.problem()]
                 .into_iter()
                 .flatten()
+                .chain(lost.map(|(text, _)| format!("continuation is off on {text}")))
                 .collect(),
+            continuation: Consent {
+                enabled: settings.continuation.enabled,
+                allow_provider_storage: settings.continuation.allow_provider_storage,
+                profiles: settings.continuation.profiles.iter().map(ToString::to_string).collect(),
+                off: off.into_iter().map(|(text, _)| text).collect(),
+            },
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use http::HeaderMap;
 
+use crate::digest::Digest;
+
 const NAMES: [&str; 8] = [
     "authorization",
     "x-api-key",
@@ -26,6 +28,12 @@ impl Credential {
             own.append(name, value);
         }
         Self(own)
+    }
+
+    /// Equal for requests on one account. A refreshed token counts as another account, and a cookie does not.
+    pub fn account(&self) -> Digest {
+        let names = NAMES.iter().filter(|name| **name != "cookie");
+        Digest::of_parts(names.map(|name| self.0.get(*name).map_or(&[][..], |value| value.as_bytes())))
     }
 
     /// Replaces whatever credential `headers` has.

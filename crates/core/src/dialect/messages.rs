@@ -96,7 +96,8 @@ impl Draft {
         self.stop_reason = message.string("stop_reason");
         self.usage = message.object("usage");
         let (handle, model) = (message.string("id"), message.string("model"));
-        *progress = Progress { handle, model, begun: true, end: None, usage: usage(&self.usage) };
+        *progress =
+            Progress { handle, model, begun: true, producing: true, end: None, usage: usage(&self.usage) };
     }
 
     fn stop(&self, progress: &mut Progress) {

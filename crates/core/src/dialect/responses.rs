@@ -69,6 +69,8 @@ impl Draft {
         let kind = event.text("type")?;
         let kind = kind.strip_prefix("response.")?;
         progress.begun = true;
+        progress.producing |=
+            progress.end.is_none() && !matches!(kind, "created" | "queued" | "in_progress" | "failed");
         match kind {
             "output_text.delta" => return event.get("delta").cloned(),
             "created" => identify(&event.object("response"), progress),

@@ -2,6 +2,7 @@
 
 mod agents;
 mod cacheable;
+mod chains;
 mod chat_replies;
 mod chunking;
 mod deltas;

@@ -7,7 +7,7 @@ use sidewire_core::agent::{self, Purpose, Sender, side};
 use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 
-use super::conversation::Turn;
+use super::conversation::{Conversation, Turn};
 use super::next_id;
 use crate::exchange::{Entry, Head};
 use crate::loans::Loan;
@@ -39,6 +39,17 @@ impl NoBasis {
 }
 
 impl Basis {
+    /// With the turn's own credential.
+    pub(super) fn of(conversation: &Conversation, turn: Turn) -> Self {
+        Self {
+            conversation: Some(conversation.id.clone()),
+            agent: conversation.agent.clone(),
+            directory: conversation.directory().map(str::to_owned),
+            credential: Credential::of(&turn.head.headers),
+            turn,
+        }
+    }
+
     /// A loan on its own, with no reply.
     pub fn of_loan(Loan { head, request }: Loan, conversation: Option<String>) -> Self {
         let launch = head.launch.clone();
@@ -64,8 +75,7 @@ impl Basis {
     /// For a request that sidewire starts without the host.
     pub fn may_reuse_credential(&self, settings: &Settings) -> Result<(), String> {
         let route = &self.turn.head.route;
-        let allowed = settings.routes.get(route.as_str()).is_some_and(|route| route.reuse_login);
-        if self.credential.is_login(route) && !allowed {
+        if self.head().needs_login_consent(settings) {
             return Err(format!(
                 "this conversation uses a subscription login, and the provider's terms may restrict its use by other programs; to allow it, put `reuse_login = true` under [routes.{route}] in config.toml"
             ));

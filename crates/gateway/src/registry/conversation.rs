@@ -10,6 +10,7 @@ use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 
 use super::ExchangeId;
+use super::chain::Continued;
 use super::matching::Origin;
 use super::parents::Parents;
 use crate::exchange::Head;
@@ -66,6 +67,7 @@ pub struct Conversation {
     pub observation: Option<Turn>,
     pub pending: Option<ExchangeId>,
     pub parents: Parents,
+    pub continued: Continued,
     pub outcome: Outcome,
     pub access: Option<Access>,
     pub requests: u64,
@@ -90,6 +92,7 @@ impl Conversation {
             observation: None,
             pending: None,
             parents: Parents::default(),
+            continued: Continued::default(),
             outcome: Outcome::Failed,
             access: None,
             requests: 0,
@@ -104,13 +107,13 @@ impl Conversation {
         self.stated_directory.as_deref().or(self.launch_directory.as_deref())
     }
 
-    /// Whether `request` repeats the observation only to keep its cache entry alive.
+    /// Whether `request` repeats the newest turn only to keep its cache entry alive.
     pub fn is_warmed_by(&self, request: &Request) -> bool {
         request.output_limit().is_some_and(|limit| limit <= WARMING_LIMIT)
-            && self.observation.as_ref().is_some_and(|turn| {
-                turn.request.output_limit() != request.output_limit()
-                    && turn.request.history.len() == request.history.len()
-                    && turn.request.shared_history(request) == request.history.len()
+            && self.latest.as_ref().filter(|_| self.observation.is_some()).is_some_and(|latest| {
+                latest.output_limit() != request.output_limit()
+                    && latest.history.len() == request.history.len()
+                    && latest.shared_history(request) == request.history.len()
             })
     }
 

@@ -51,15 +51,9 @@ impl Registry {
                 }
             })?,
         };
-        Ok(Lookup::Ready(Box::new(Basis {
-            credential: self
-                .credential(&id, &turn.head)
-                .unwrap_or_else(|| Credential::of(&turn.head.headers)),
-            conversation: Some(id),
-            agent: conversation.agent.clone(),
-            directory: conversation.directory().map(str::to_owned),
-            turn,
-        })))
+        let basis = Basis::of(conversation, turn);
+        let credential = self.credential(&id, &basis.turn.head).unwrap_or(basis.credential);
+        Ok(Lookup::Ready(Box::new(Basis { credential, ..basis })))
     }
 
     /// A conversation's newest credential for the upstream of `head`. Its route may have been pointed elsewhere

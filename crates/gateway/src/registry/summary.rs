@@ -1,7 +1,9 @@
 //! The conversations as `status` lists them.
 
-use super::Registry;
+use sidewire_core::request::Section;
+
 use super::conversation::{Conversation, Outcome, Turn};
+use super::{Registry, Unsupported};
 use crate::settings::Settings;
 
 impl Registry {
@@ -13,6 +15,10 @@ impl Registry {
             .collect();
         summaries.sort_by_key(|summary| std::cmp::Reverse(summary.updated));
         summaries
+    }
+
+    pub fn routes_off(&self) -> Vec<(String, Unsupported)> {
+        self.support.off().map(|(route, why)| (format!("route {route}: {why}"), why)).collect()
     }
 
     fn summary(
@@ -50,7 +56,19 @@ impl Registry {
                 .and_then(|model| settings.prices.context_window(&conversation.route, model)),
             model,
             requests: conversation.requests,
+            session: conversation.sender.session.clone(),
+            continuation: conversation.continued.summary(),
+            manifest: latest.manifest().into_iter().map(section).collect(),
             updated: conversation.updated,
         })
+    }
+}
+
+fn section(Section { name, count, bytes, digest }: Section) -> sidewire_api::Section {
+    sidewire_api::Section {
+        name: name.into(),
+        count: count as u64,
+        bytes: bytes as u64,
+        digest: digest.hex(6),
     }
 }

@@ -1,0 +1,182 @@
+//! Sending only what is new, on the Responses API.
+//!
+//! A [`Chain`] is what the provider holds after a reply, as digests. It yields a [`Delta`] only for a request that is
+//! that history plus at least one entry, under the same options. [`Form::after`] decides what follows a refusal.
+
+use bytes::Bytes;
+
+use crate::dialect::stored;
+pub use crate::dialect::stored::{is_eligible, rejection};
+use crate::digest::Digest;
+use crate::reply::{End, Reply};
+use crate::request::{Item, Kind, Request};
+
+/// Encrypted reasoning has more bytes than this for each of its tokens.
+const REASONING_BYTES: usize = 3;
+
+/// Why a request is sent in full.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Break {
+    #[error("the model changed")]
+    Model,
+    #[error("the options, tools or instructions changed")]
+    Options,
+    #[error("the earlier history changed")]
+    Prefix,
+    #[error("the last reply did not come back as it was given")]
+    Output,
+    #[error("the request adds nothing")]
+    NothingNew,
+    #[error("the last reply had no id")]
+    NoHandle,
+    #[error("the last reply failed, was cut or was empty")]
+    Unfinished,
+}
+
+/// It holds a handle, so it has no `Debug`.
+pub struct Chain {
+    handle: String,
+    model: Option<String>,
+    options: Digest,
+    input: Vec<Digest>,
+    /// Projections.
+    output: Vec<Digest>,
+    /// The prompt tokens that the next request must exceed.
+    floor: u64,
+}
+
+pub struct Delta {
+    pub body: Bytes,
+    /// How many leading entries it leaves out.
+    pub omitted: usize,
+    floor: u64,
+}
+
+impl Chain {
+    /// `request` is the whole one that `reply` answers, whichever form of it was sent.
+    pub fn after(request: &Request, reply: &Reply) -> Result<Self, Break> {
+        let output = reply.output();
+        if reply.progress.end != Some(End::Finished) || output.is_empty() {
+            return Err(Break::Unfinished);
+        }
+        let usage = reply.progress.usage.as_ref().filter(|_| stored::only_grows(request, &output));
+        Ok(Self {
+            handle: reply.progress.handle.clone().filter(|id| !id.is_empty()).ok_or(Break::NoHandle)?,
+            model: request.model(),
+            options: options(request),
+            input: request.history.iter().map(|item| item.digest).collect(),
+            output: output.iter().map(stored::projection).collect(),
+            floor: usage.map_or(0, |usage| usage.last().prompt()),
+        })
+    }
+
+    pub fn delta(&self, request: &Request) -> Result<Delta, Break> {
+        if request.model() != self.model {
+            return Err(Break::Model);
+        }
+        if options(request) != self.options {
+            return Err(Break::Options);
+        }
+        let (input, rest) = request.history.split_at_checked(self.input.len()).ok_or(Break::Prefix)?;
+        if !input.iter().map(|item| &item.digest).eq(&self.input) {
+            return Err(Break::Prefix);
+        }
+        let (output, new) = rest.split_at_checked(self.output.len()).ok_or(Break::Output)?;
+        if !output.iter().map(|item| stored::projection(&item.json)).eq(self.output.iter().copied()) {
+            return Err(Break::Output);
+        }
+        if new.is_empty() {
+            return Err(Break::NothingNew);
+        }
+        Ok(Delta {
+            body: stored::body(request, new, Some(&self.handle)),
+            omitted: input.len() + output.len(),
+            floor: self.floor.saturating_sub(droppable(input, new)),
+        })
+    }
+}
+
+impl Delta {
+    /// Whether the provider counted so few tokens that it cannot have had the history.
+    pub fn fell_short(&self, reply: &Reply) -> bool {
+        let prompt = reply.progress.usage.as_ref().map(|usage| usage.last().prompt());
+        prompt.is_some_and(|prompt| (1..=self.floor).contains(&prompt))
+    }
+}
+
+fn options(request: &Request) -> Digest {
+    let prompt = request.tools.iter().chain(&request.system).map(|item| item.digest);
+    Digest::of_parts(prompt.chain([request.options_digest()]))
+}
+
+/// At most this many tokens leave the prompt, on models that forget a turn's reasoning when the user speaks.
+fn droppable(earlier: &[Item], new: &[Item]) -> u64 {
+    if !new.iter().any(|item| item.kind == Kind::User) {
+        return 0;
+    }
+    let turn = earlier.iter().rev().take_while(|item| item.kind != Kind::User);
+    let reasoning = turn.filter(|item| item.kind == Kind::Assistant && stored::is_reasoning(item));
+    reasoning.map(|item| (item.json.bytes().len() / REASONING_BYTES) as u64).sum()
+}
+
+/// The whole of `request`, stored so that it starts a chain.
+pub fn stored_in_full(request: &Request) -> Bytes {
+    stored::body(request, &request.history, None)
+}
+
+/// What the model sees when `request` goes as a delta on `reply`: the provider's own items stand where the agent has
+/// its copies of them. `before` is what it saw for that reply.
+pub fn context(request: &Request, before: &Request, reply: &Reply) -> Request {
+    let output: Vec<Item> = reply.output().into_iter().map(|json| Item::new(request.api, json)).collect();
+    let mut context = request.clone();
+    for (own, held) in context.history.iter_mut().zip(before.history.iter().chain(&output)) {
+        // The agent's bytes are kept where they do, so that no earlier body stays alive for one slice.
+        if own.digest != held.digest {
+            own.clone_from(held);
+        }
+    }
+    context
+}
+
+/// The two requests that show whether a route honours handles. The second is far shorter than the first, so it is
+/// counted as longer only if it inherits the first.
+pub fn probe(like: &Request, first: Option<&str>) -> Bytes {
+    let filler =
+        "This line only gives the request a measurable length. ".repeat(if first.is_some() { 0 } else { 8 });
+    stored::probe(like, &format!("{filler}Reply with OK."), first)
+}
+
+/// A refusal that a rewrite may have caused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rejection {
+    /// This handle is unknown, or stands for another history.
+    Stale,
+    /// No handle is accepted.
+    Handles,
+    Storage,
+}
+
+/// How a request goes on the wire.
+pub enum Form {
+    /// As the agent sent it.
+    Plain,
+    Stored,
+    Delta(Delta),
+}
+
+impl Form {
+    /// Whether `rejection` can be about this form at all.
+    pub fn explains(&self, rejection: Rejection) -> bool {
+        matches!((self, rejection), (Self::Delta(_), _) | (Self::Stored, Rejection::Storage))
+    }
+
+    /// The form to try next. Each has one rewrite fewer, so retries end.
+    pub fn after(&self, rejection: Rejection, retry_full: bool) -> Option<Self> {
+        match rejection {
+            _ if !self.explains(rejection) => None,
+            Rejection::Storage => Some(Self::Plain),
+            Rejection::Handles => retry_full.then_some(Self::Plain),
+            Rejection::Stale => retry_full.then_some(Self::Stored),
+        }
+    }
+}
