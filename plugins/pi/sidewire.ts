@@ -5,6 +5,7 @@ import { call } from "../shared/control.ts";
 import { Gateway } from "../shared/gateway.ts";
 import { Asides } from "./asides.ts";
 import { trackBranch } from "./branch.ts";
+import { describe, TOPICS } from "./context.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
 import { PURPOSE, redirectTo, SESSION, whyNotRelayed } from "./redirect.ts";
@@ -52,6 +53,20 @@ export default function sidewire(pi: ExtensionAPI): void {
     description: "Ask a side question that the agent never sees, or reopen the last one",
     handler: async (words) => asides?.command(words),
   });
+
+  pi.registerCommand("context", {
+    description: "Show what sidewire does with this session's context",
+    getArgumentCompletions: (prefix) =>
+      TOPICS.filter((topic) => topic.startsWith(prefix)).map((value) => ({ value, label: value })),
+    handler: async (words, ctx) => {
+      if (!gateway) return;
+      try {
+        notify(ctx, (await describe(gateway, ctx, words.trim().toLowerCase() || "status")).join("\n"), "info");
+      } catch (error) {
+        notify(ctx, `context: ${(error as Error).message}`);
+      }
+    },
+  });
 }
 
 /** An installed package and `sidewire run pi` each load a copy. Pi clears its event bus when it loads them anew. */
@@ -76,7 +91,7 @@ async function report(
   );
 }
 
-function notify(ctx: ExtensionContext, message: string): void {
-  if (ctx.hasUI) ctx.ui.notify(message, "warning");
+function notify(ctx: ExtensionContext, message: string, level: "info" | "warning" = "warning"): void {
+  if (ctx.hasUI) ctx.ui.notify(message, level);
   else console.error(message);
 }

@@ -19,7 +19,7 @@ export interface SendBack {
   text: string;
 }
 
-type LaunchEvents = Events<SendBack | { type: "attached" | "stopping" }>;
+type LaunchEvents = Events<SendBack | { type: "notice"; text: string } | { type: "attached" | "stopping" }>;
 
 export class Gateway {
   onSendBack: ((event: SendBack) => void) | undefined;
@@ -115,6 +115,7 @@ export class Gateway {
     let event = await events.next();
     for (; event && event.type !== "stopping"; event = await events.next()) {
       if (event.type === "send_back" && !this.#closed) this.onSendBack?.(event);
+      if (event.type === "notice" && !this.#closed) this.#notify(`sidewire: ${event.text}`);
     }
     events.close();
     this.#events = undefined;

@@ -21,6 +21,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "pi/aside.ts",
     "pi/asides.ts",
     "pi/branch.ts",
+    "pi/context.ts",
     "pi/direct.ts",
     "pi/loan.ts",
     "pi/overlay.ts",

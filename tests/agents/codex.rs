@@ -22,7 +22,7 @@ fn codex(world: &World, resume: bool, model: &str, config: &str) -> Command {
     world.run(&format!("codex exec -m {model} {}", if resume { "resume --last" } else { "" }))
 }
 
-fn with_key(world: &World, resume: bool, model: &str) -> Command {
+pub fn with_key(world: &World, resume: bool, model: &str) -> Command {
     world.user.write(".codex/auth.json", json!({ "auth_mode": "apikey", "OPENAI_API_KEY": KEY }));
     codex(world, resume, model, "")
 }

@@ -6,6 +6,7 @@ mod codex;
 mod codex_socket;
 #[path = "../common/mod.rs"]
 mod common;
+mod continuation;
 mod opencode;
 mod pi;
 mod pi_aside;

@@ -48,11 +48,6 @@ impl Desk {
             .write(".pi/agent/auth.json", json!({ "anthropic": key, "openai": key, "deepseek": key }));
     }
 
-    pub fn configure(&self, more: &str) {
-        let config = std::fs::read_to_string(self.world.user.path("sidewire/config.toml")).unwrap();
-        self.world.user.write("sidewire/config.toml", config + more);
-    }
-
     /// Pi in RPC mode, on the model that `words` starts with.
     pub fn pi(&self, words: &str) -> Rpc {
         Rpc::spawn(self.world.run(&format!("pi --mode rpc --model {words}")))

@@ -40,7 +40,7 @@ async fn misuse_is_explained_and_a_question_steers_by_default() {
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn once_opted_in_a_question_to_a_busy_agent_goes_aside() {
     let desk = Desk::new().await;
-    desk.configure("[aside]\nquestion_mark = true\n");
+    desk.world.configure("[aside]\nquestion_mark = true\n");
     let mut pi = desk.pi(MESSAGES);
     pi.get_busy().await;
     pi.request(steer("Mind the egrets")).await;

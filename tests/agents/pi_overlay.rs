@@ -79,7 +79,7 @@ impl Drop for Screen<'_> {
 #[ignore = "needs the real agent and tmux: .ci/run agents"]
 async fn every_key_works_while_the_agent_is_busy() {
     let desk = Desk::new().await;
-    desk.configure("[aside]\nquestion_mark = true\n");
+    desk.world.configure("[aside]\nquestion_mark = true\n");
     let screen = Screen::open(&desk).await;
     screen.enter(LONG_TASK).await;
     screen.shows("until [ -e go ]").await;

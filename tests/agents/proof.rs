@@ -66,6 +66,19 @@ impl World {
         });
     }
 
+    /// Adds to `config.toml`.
+    pub fn configure(&self, more: &str) {
+        let config = std::fs::read_to_string(self.user.path("sidewire/config.toml")).unwrap();
+        self.user.write("sidewire/config.toml", config + more);
+    }
+
+    /// Replaces words in `config.toml`.
+    pub fn reconfigure(&self, old: &str, new: &str) {
+        let config = std::fs::read_to_string(self.user.path("sidewire/config.toml")).unwrap();
+        assert!(config.contains(old));
+        self.user.write("sidewire/config.toml", config.replace(old, new));
+    }
+
     /// `sidewire run`, with these words after it.
     pub fn run(&self, words: &str) -> Command {
         Self::quiet(self.user.sidewire(&["run"]), words)

@@ -45,14 +45,14 @@ async fn only_what_is_new_is_sent_and_a_stale_handle_is_replaced_unseen() {
         assert_eq!(forms(&sim), ["full", "delta", "refused delta", "full", "delta"]);
         assert_eq!(last(&sim).json()["input"].as_array().unwrap().len(), 1);
 
-        let rows = gateway.rows(7).await;
-        let purposes: Vec<_> = rows.iter().map(|row| row["purpose"].as_str().unwrap()).collect();
-        assert_eq!(purposes, ["main", "probe", "probe", "main", "main", "main", "main"]);
+        let (probes, rows): (Vec<_>, Vec<_>) =
+            gateway.rows(7).await.into_iter().partition(|row| row["purpose"] == "probe");
+        assert_eq!((probes.len(), rows.len()), (2, 5));
         assert_eq!(
-            (&rows[4]["error"], &rows[5]["error"]),
+            (&rows[2]["error"], &rows[3]["error"]),
             (&json!("previous_response_not_found"), &Value::Null)
         );
-        let sent: Vec<_> = sim.exchanges().iter().map(|exchange| json!(exchange.raw.len())).collect();
+        let sent: Vec<_> = turns(&sim).iter().map(|exchange| json!(exchange.raw.len())).collect();
         assert_eq!(rows.iter().map(|row| row["sent_bytes"].clone()).collect::<Vec<_>>(), sent);
 
         let counts = counts(&gateway).await;
@@ -111,15 +111,19 @@ async fn requests_that_are_no_turn_or_have_their_own_handle_pass_unchanged_and_l
     agent.say("two").await;
     let mut own_handle = agent.clone().header("x-opencode-session-id", "s2");
     own_handle.fields["previous_response_id"] = "resp_mine".into();
-    let labelled = ["auxiliary", "compaction", "warm"]
-        .map(|purpose| agent.clone().header("x-sidewire-purpose", purpose));
-    for mut other in labelled.into_iter().chain([own_handle]) {
+    let labelled = |purpose| agent.clone().header("x-sidewire-purpose", purpose);
+    let passes = async |mut other: Dialogue| {
         let before = sim.exchanges().len();
         other.push_user("other").send().await.text().await.unwrap();
         assert_eq!((sim.exchanges().len(), last(&sim).text()), (before + 1, other.body().to_string()));
+    };
+    let summary = labelled("compaction");
+    for other in [labelled("auxiliary"), labelled("warm"), own_handle] {
+        passes(other).await;
     }
     agent.say("three").await;
     assert_eq!(forms(&sim).pop().unwrap(), "delta");
+    passes(summary).await;
 }
 
 #[tokio::test]

@@ -136,7 +136,8 @@ async fn a_delta_that_lost_its_history_turns_the_route_off_with_a_warning() {
     agent.say("four").await;
     assert_eq!(forms(&sim), ["full", "delta", "delta", "plain"]);
     assert!(gateway.run(&["status"]).await.stderr.contains("Warning: continuation is off on route up"));
-    assert_eq!(gateway.rows(6).await[4]["error"], "history_lost");
+    let rows = gateway.rows(6).await;
+    assert_eq!(rows.iter().filter(|row| row["purpose"] == "main").nth(2).unwrap()["error"], "history_lost");
 }
 
 #[tokio::test]

@@ -23,7 +23,7 @@ pub async fn run(state: Arc<State>, mut errands: UnboundedReceiver<Errand>) {
         match errand {
             Errand::Probe(basis) => drop(state.work.spawn(probe::run(state.clone(), *basis))),
             Errand::Notice { launch, text } => {
-                drop(state.launches.tell(&launch, LaunchEvent::Notice { text }))
+                state.launches.tell(&launch, LaunchEvent::Notice { text });
             }
         }
     }

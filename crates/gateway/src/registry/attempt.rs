@@ -153,7 +153,8 @@ impl Registry {
             let rejection =
                 continuation::rejection(*status, reply.failure()?).filter(|&it| form.explains(it))?;
             let why = refused(open.conversation, rejection, "relayed")?;
-            return Some(self.support.learn(open.head, &model, Verdict::Unsupported(why)));
+            self.support.learn(open.head, &model, Verdict::Unsupported(why));
+            return None;
         }
         match form {
             Form::Plain => return None,
