@@ -61,7 +61,11 @@ export default function sidewire(pi: ExtensionAPI): void {
     handler: async (words, ctx) => {
       if (!gateway) return;
       try {
-        notify(ctx, (await describe(gateway, ctx, words.trim().toLowerCase() || "status")).join("\n"), "info");
+        notify(
+          ctx,
+          (await describe(gateway, ctx, words.trim().toLowerCase() || "status")).join("\n"),
+          "info",
+        );
       } catch (error) {
         notify(ctx, `context: ${(error as Error).message}`);
       }

@@ -40,8 +40,9 @@ async fn prove(start: impl Fn(&World, bool) -> Command, read: Turn) {
         assert!(!format!("{output:?}").contains("not found"), "{output:?}");
     }
 
-    let (turns, helpers): (Vec<Exchange>, Vec<Exchange>) =
-        turns(&world.sim).into_iter().partition(|it| it.json()["tools"].is_array());
+    let (turns, helpers): (Vec<Exchange>, Vec<Exchange>) = turns(&world.sim)
+        .into_iter()
+        .partition(|it| form(it).ends_with("delta") || it.text().contains(r#""tools":[{"#));
     assert!(helpers.iter().all(|it| form(it) == "plain"));
     let forms: Vec<_> = turns.iter().map(form).collect();
     assert_eq!(forms, ["full", "delta", "refused delta", "full", "delta", "plain", "plain"]);
