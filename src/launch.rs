@@ -15,7 +15,7 @@ mod pi;
 mod settings;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
@@ -34,8 +34,7 @@ const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
 struct Plan {
     args: Vec<OsString>,
     env: Vec<(&'static str, OsString)>,
-    /// A state file that is only needed while the agent runs.
-    scratch: Option<PathBuf>,
+    settings: Option<claude::SettingsFile>,
 }
 
 pub async fn run(home: &Home, program: OsString, args: Vec<OsString>) -> Result<ExitCode> {
@@ -57,8 +56,8 @@ pub async fn run(home: &Home, program: OsString, args: Vec<OsString>) -> Result<
     if let Some(keeper) = keeper {
         keeper.abort();
     }
-    if let Some(file) = plan.scratch {
-        let _ = std::fs::remove_file(file);
+    if let Some(file) = plan.settings {
+        file.retire(matches!(ending, Ok(Ok(child::Ending::Code(0)))));
     }
     Ok(ending??.repeat())
 }

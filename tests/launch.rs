@@ -215,6 +215,23 @@ async fn claude_keeps_the_base_url_of_its_strongest_settings() {
 }
 
 #[tokio::test]
+async fn claudes_settings_file_stays_empty_for_a_month_and_can_be_named_again() {
+    let user = User::new();
+    let month_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(31 * 24 * 60 * 60);
+    let [spent, in_use] = [("spent", "{}"), ("in-use", r#"{"env":{}}"#)].map(|(name, content)| {
+        let path = user.write(&format!("sidewire/launches/{name}.json"), content);
+        std::fs::File::open(&path).unwrap().set_modified(month_ago).unwrap();
+        path
+    });
+    let first = lines(&mut run(&user, "claude", ARGUMENTS, &[]).await).await;
+    let again = lines(&mut run(&user, "claude", ARGUMENTS, &["--settings", &first[1]]).await).await;
+    for seen in [first, again] {
+        assert_eq!(std::fs::read_to_string(&seen[1]).unwrap(), "{}");
+    }
+    assert_eq!((spent.exists(), in_use.exists()), (false, true));
+}
+
+#[tokio::test]
 async fn claudes_settings_flag_is_merged_and_its_secrets_stay_off_the_command_line() {
     let user = User::new();
     let env = json!({ "ANTHROPIC_BASE_URL": RELAY, "ANTHROPIC_API_KEY": "sk-secret", "NO_PROXY": ".corp" });

@@ -3,6 +3,8 @@
 //! Claude Code takes one such flag, so the user's own is merged into ours. The result may hold secrets and
 //! therefore goes into a private file, never onto the command line.
 
+mod settings_file;
+
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -10,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sidewire_api::Home;
 
+pub use self::settings_file::SettingsFile;
 use super::settings::{self, folder, load, merge, text, variable};
 use super::{ANTHROPIC, Attachment, Plan, arguments, daemon, with_host};
 
@@ -41,6 +44,7 @@ pub const MANAGEMENT: &[&str] = &[
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const FLAG: &[&str] = &["--settings"];
+const PRINT: &[&str] = &["-p", "--print"];
 
 /// Switches to providers with endpoints and request signing of their own.
 const OTHER_PROVIDERS: &[&str] = &[
@@ -61,6 +65,7 @@ const MANAGED: &str = if cfg!(target_os = "macos") {
 
 pub async fn plan(home: &Home, gateway: &Attachment, directory: &Path, args: &[OsString]) -> Result<Plan> {
     let mut flag = flag_settings(directory, args)?;
+    let merged = flag.as_object().is_some_and(|own| !own.is_empty());
     let env = settings_env(directory, args, &flag)?;
     check_reachable(&env)?;
 
@@ -78,9 +83,9 @@ pub async fn plan(home: &Home, gateway: &Attachment, directory: &Path, args: &[O
     hooks.push(prompt_hook()?);
     merge(&mut flag, json!({ "env": ours, "hooks": { "UserPromptSubmit": hooks } }));
 
-    let file = home.write_private(&format!("launches/{}.json", gateway.id()), flag.to_string().as_bytes())?;
-    let args = [vec![FLAG[0].into(), file.clone().into()], arguments::without(args, FLAG, |_| true)].concat();
-    Ok(Plan { args, env: Vec::new(), scratch: Some(file) })
+    let file = SettingsFile::write(home, gateway.id(), &flag, merged, !arguments::has(args, PRINT))?;
+    let args = [vec![FLAG[0].into(), file.path().into()], arguments::without(args, FLAG, |_| true)].concat();
+    Ok(Plan { args, env: Vec::new(), settings: Some(file) })
 }
 
 /// Delivers asides that were sent back. Claude Code runs the command in a shell.
@@ -140,9 +145,7 @@ fn settings_env(directory: &Path, args: &[OsString], flag: &Value) -> Result<Val
     let trusted =
         |folder: &Path| state["projects"][&*folder.to_string_lossy()]["hasTrustDialogAccepted"] == true;
     ensure!(
-        project[BASE_URL].is_null()
-            || arguments::has(args, &["-p", "--print"])
-            || directory.ancestors().any(trusted),
+        project[BASE_URL].is_null() || arguments::has(args, PRINT) || directory.ancestors().any(trusted),
         "this folder's settings set {BASE_URL}, and you have not trusted the folder yet"
     );
 

@@ -70,7 +70,7 @@ pub async fn plan(gateway: &Attachment, directory: &Path, args: &[OsString]) -> 
     if !direct.is_empty() {
         eprintln!("sidewire: these providers are used without the gateway: {direct:?}");
     }
-    Ok(Plan { args: args.to_vec(), env: vec![(CONTENT, content.into())], scratch: None })
+    Ok(Plan { args: args.to_vec(), env: vec![(CONTENT, content.into())], settings: None })
 }
 
 /// From the weakest to the strongest.

@@ -48,6 +48,6 @@ pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     Ok(Plan {
         args: [&["-e".into(), extension.into()], args].concat(),
         env: vec![("SIDEWIRE_BIN", daemon::executable()?.into())],
-        scratch: None,
+        settings: None,
     })
 }

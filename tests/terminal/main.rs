@@ -5,4 +5,5 @@ mod common;
 
 mod panel;
 mod restoring;
+mod resuming;
 mod tmux;
