@@ -17,6 +17,8 @@ export class Asides {
   #latest: Aside | undefined;
   #overlay: Overlay | undefined;
   #closed = false;
+  /** What waits for the next prompt, and how many entries the session had then. */
+  #queued: { content: string; entries: number } | undefined;
 
   constructor(host: Host) {
     this.host = host;
@@ -131,11 +133,14 @@ export class Asides {
     return `sent back; the agent gets it ${when}`;
   }
 
-  /** Neither way starts a turn. */
+  /** Neither way starts a turn. A text that still waits for the next prompt is not queued again. */
   #deliver(text: string): void {
     if (this.#closed) return;
     const { pi, ctx } = this.host;
-    const message = { customType: "aside", content: inert(text), display: true };
-    pi.sendMessage(message, { deliverAs: ctx.isIdle() ? "nextTurn" : "steer" });
+    const [content, entries, idle] = [inert(text), ctx.sessionManager.getEntries().length, ctx.isIdle()];
+    if (idle && this.#queued?.content === content && this.#queued.entries === entries) return;
+    this.#queued = idle ? { content, entries } : undefined;
+    const message = { customType: "aside", content, display: true };
+    pi.sendMessage(message, { deliverAs: idle ? "nextTurn" : "steer" });
   }
 }

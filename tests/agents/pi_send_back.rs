@@ -5,12 +5,14 @@ use crate::proof::{QUESTION, TASK};
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
-async fn an_idle_agent_gets_it_with_the_next_prompt() {
+async fn an_idle_agent_gets_it_once_with_the_next_prompt() {
     let desk = Desk::new().await;
     let mut pi = desk.pi(MESSAGES);
     pi.prompt(TASK).await;
     pi.aside(QUESTION).await;
-    assert_has(&pi.aside("--send-back").await, "with your next prompt");
+    for _ in 0..2 {
+        assert_has(&pi.aside("--send-back").await, "with your next prompt");
+    }
     for (prompt, requests) in [("Go on", 4), ("And on", 5)] {
         pi.prompt(prompt).await;
         assert_eq!(desk.requests(), requests, "sending back starts no turn");
