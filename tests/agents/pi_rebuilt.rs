@@ -23,6 +23,9 @@ async fn before_any_request_and_after_compaction_the_branch_is_rebuilt() {
         pi.request(json!({ "type": "compact" })).await;
         assert_has(&pi.aside(QUESTION).await, "was just compacted)");
         assert!(desk.last().text().contains("<summary>") && !desk.last().text().contains(NOTE));
+        for rebuilt in [aside, desk.last()] {
+            assert_eq!(rebuilt.text().matches("running inside pi").count(), 1);
+        }
         let entries = pi.usage_entries().await;
         assert_eq!(entries.len(), 2);
         entries.iter().for_each(|entry| assert_has(entry["note"].as_str().unwrap(), "tier=rebuilt"));

@@ -46,6 +46,23 @@ async fn a_loan_gives_its_credential_and_what_the_wire_has_not_seen_and_nothing_
 }
 
 #[tokio::test]
+async fn a_follow_up_has_the_credential_of_its_own_loan() {
+    let (sim, gateway, agent) = set_up(Api::Responses).await;
+    let keys = ["sk-first", "sk-fresh", "sk-later"];
+    sim.configure(|options| options.accounts.extend(keys.map(|key| (key.into(), "one".into()))));
+    let mut agent = agent.header("x-sidewire-session", "s1");
+    agent.say("hello").await;
+    let first = ask_with_loan(&gateway, &agent).await;
+
+    let mut lent = agent.header("x-sidewire-loan", "t2").header("authorization", "Bearer sk-later");
+    assert_eq!(lent.push_user("placeholder").send().await.status(), 202);
+    let ask =
+        Ask { question: "and?".into(), aside: Some(first.aside), loan: Some("t2".into()), ..Ask::default() };
+    answer(&mut gateway.client().ask(&ask).await.unwrap()).await;
+    assert_eq!(sim.exchanges()[2].headers["authorization"], "Bearer sk-later");
+}
+
+#[tokio::test]
 async fn without_a_usable_observation_the_loan_is_sent_as_rebuilt() {
     for api in APIS {
         let (sim, gateway, agent) = set_up(api).await;

@@ -98,3 +98,52 @@ fn every_round_keeps_the_last_rounds_marker_and_never_a_fifth() {
         fork.advance(&reply(30), |_| Ok(String::new()), Some("And?"));
     }
 }
+
+#[test]
+fn a_pinned_marker_evicts_a_marked_entry_and_not_just_the_first() {
+    assert_eq!(after(automatic("55", ".5."), 19), "..5..");
+}
+
+#[test]
+fn a_marker_inside_a_tool_result_counts_and_gives_way_and_one_in_deeper_data_does_neither() {
+    let with_result = |inner: Value| {
+        let mut body = observed("55", ".5");
+        body["messages"][0]["content"] = json!([{"type": "tool_result", "content": [inner]}]);
+        body
+    };
+    let data = json!({"type": "search_result", "content": blocks("5")});
+    let mut marked = data.clone();
+    marked["cache_control"] = json!({"ttl": "5m"});
+    let fork = fork(Api::Messages, with_result(marked), &reply(1));
+    assert_eq!(pattern(&fork), ".5.5");
+    assert_eq!(sent(&fork)["messages"][0], with_result(data)["messages"][0]);
+}
+
+#[test]
+fn a_pinned_marker_turns_a_string_into_a_block_and_avoids_blocks_that_take_none() {
+    let pinned = |content: Value| {
+        let mut body = automatic("", ".");
+        body["messages"][0]["content"] = content;
+        sent(&fork(Api::Messages, body, &reply(19)))["messages"][0]["content"].take()
+    };
+    assert_eq!(pinned(json!("a")), json!(blocks("5")));
+    for last in [
+        json!({"type": "thinking"}),
+        json!({"type": "redacted_thinking"}),
+        json!({"type": "text", "text": ""}),
+    ] {
+        assert_eq!(pinned(json!([blocks(".")[0], last])), json!([blocks("5")[0], last]));
+    }
+}
+
+#[test]
+fn on_chat_completions_each_call_and_each_result_counts_towards_the_lookback() {
+    for (calls, pinned) in [(9, false), (10, true)] {
+        let call = |id: usize| json!({"id": id.to_string(), "function": {"name": "read", "arguments": "{}"}});
+        let message = json!({"tool_calls": (0..calls).map(call).collect::<Vec<_>>()});
+        let reply =
+            whole(Api::Chat, json!({"choices": [{"message": message, "finish_reason": "tool_calls"}]}));
+        let body = sent(&fork(Api::Chat, automatic("", "."), &reply));
+        assert_eq!(body["messages"][0]["content"] == json!(blocks("5")), pinned, "{body}");
+    }
+}
