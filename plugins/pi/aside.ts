@@ -16,7 +16,7 @@ export interface Host {
   ctx: ExtensionContext;
   session: string;
   gateway: Gateway;
-  branch(ctx: ExtensionContext): Branch;
+  branch(ctx: ExtensionContext, before?: string): Branch;
 }
 
 interface Submitted {

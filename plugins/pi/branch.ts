@@ -12,6 +12,7 @@ import type {
   UserMessage,
 } from "@earendil-works/pi-ai";
 import { convertToLlm, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { restored } from "./checkpoint.ts";
 
 const NOT_SEEN = "The result of this call has not been seen yet.";
 
@@ -24,8 +25,8 @@ export interface Branch {
 
 type Outcome = Pick<ToolResultMessage, "content" | "isError">;
 
-/** Returns a function that gives the branch as it is now. */
-export function trackBranch(pi: ExtensionAPI): (ctx: ExtensionContext) => Branch {
+/** Returns a function that gives the branch as it is now, or the part of it before an entry. */
+export function trackBranch(pi: ExtensionAPI): (ctx: ExtensionContext, before?: string) => Branch {
   // Pi records a reply when it ends, and the results of parallel calls when all of them have ended.
   let streaming: AssistantMessage | undefined;
   const finished = new Map<string, Outcome>();
@@ -41,10 +42,13 @@ export function trackBranch(pi: ExtensionAPI): (ctx: ExtensionContext) => Branch
   });
   const steers = trackSteers(pi);
 
-  return (ctx) => {
+  return (ctx, before) => {
     const settings = pi.getSettings();
-    const recorded = convertToLlm(ctx.sessionManager.buildSessionProjection().messages);
-    const complete = [...recorded, ...missingResults(recorded, finished), ...steers(ctx)];
+    const { entries } = ctx.sessionManager.buildSessionProjection();
+    const end = entries.findIndex(({ sourceEntry }) => sourceEntry.id === before);
+    const logged = entries.slice(0, end < 0 ? undefined : end).flatMap(({ messages }) => messages);
+    const recorded = convertToLlm(restored(ctx, logged));
+    const complete = [...recorded, ...missingResults(recorded, finished), ...(before ? [] : steers(ctx))];
     const messages = settings.images?.blockImages ? complete.map(withoutImages) : complete;
     const last = streaming ?? messages.findLast(isAnswer);
     const model = (last && ctx.modelRegistry.find(last.provider, last.model)) ?? ctx.model;

@@ -2,18 +2,30 @@
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { read } from "../shared/control.ts";
+import { oneLine } from "../shared/display.ts";
 import type { Gateway } from "../shared/gateway.ts";
+import { currentCheckpoint } from "./checkpoint.ts";
 
 const VIEWS = ["status", "continuation", "manifest", "health"] as const;
 type View = (typeof VIEWS)[number];
 
-export const TOPICS: readonly string[] = VIEWS;
+export const TOPICS: readonly string[] = [...VIEWS, "eject"];
 
 export async function describe(gateway: Gateway, ctx: ExtensionContext, topic: string): Promise<string[]> {
   const view = VIEWS.find((name) => name === topic);
   if (!view) throw new Error(`use ${TOPICS.map((name) => `/context ${name}`).join(", ")}`);
   await gateway.ready();
-  if (!gateway.endpoint) return ["The gateway is not running, so Pi goes direct."];
+  const own = view === "status" ? [checkpoint(ctx)] : [];
+  if (!gateway.endpoint)
+    return ["The gateway is not running, so Pi goes direct, with portable history.", ...own];
   const query = new URLSearchParams({ session: ctx.sessionManager.getSessionId() });
-  return (await read<Record<View, string[]>>(gateway.endpoint, `/context?${query}`))[view];
+  return [...(await read<Record<View, string[]>>(gateway.endpoint, `/context?${query}`))[view], ...own];
+}
+
+function checkpoint(ctx: ExtensionContext): string {
+  const marked = currentCheckpoint(ctx);
+  if (!marked) return "Checkpoint: none";
+  const { id, entry, stored } = marked;
+  const origin = stored ? `by ${stored.model} on route ${stored.route}` : "and its details are lost";
+  return oneLine(`Checkpoint: ${id}, made ${entry.timestamp} ${origin}`);
 }

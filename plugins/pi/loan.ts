@@ -11,8 +11,8 @@ import { LOAN, redirectedFetch, SESSION, whyNotRelayed } from "./redirect.ts";
 const KEPT = 202;
 
 /** Options that keep a request off the session's own socket and message thread. */
-export function detached(): SimpleStreamOptions {
-  return { sessionId: randomUUID(), transport: "sse", disableContinuation: true };
+export function detached(sessionId: string = randomUUID()): SimpleStreamOptions {
+  return { sessionId, transport: "sse", disableContinuation: true };
 }
 
 /** Returns the ticket, or throws the reason why the gateway did not get the request. */
@@ -21,6 +21,7 @@ export async function lend(
   model: Model<Api>,
   context: Context,
   options: SimpleStreamOptions = {},
+  sessionId?: string,
 ): Promise<string> {
   const obstacle = whyNotRelayed(model.api);
   if (obstacle) throw new Error(obstacle);
@@ -32,7 +33,7 @@ export async function lend(
 
   const stream = ctx.modelRegistry.streamSimple(model, context, {
     ...options,
-    ...detached(),
+    ...detached(sessionId),
     maxRetries: 0,
     headers: { ...options.headers, ...labels },
     // A virtual model may choose another API, and drops the headers if it chooses another provider.

@@ -9,6 +9,7 @@ import type { Gateway } from "../shared/gateway.ts";
 
 export const SESSION = "x-sidewire-session";
 export const PURPOSE = "x-sidewire-purpose";
+export const CHECKPOINT = "x-sidewire-checkpoint";
 export const LOAN = "x-sidewire-loan";
 
 /** Other adapters may use a transport that is not wrapped, and would carry the labels to the provider. */
@@ -93,6 +94,6 @@ function isLabelled(headers: HeaderList): boolean {
 
 function unlabelled(headers: HeaderList): Record<string, string> {
   return Object.fromEntries(
-    [...new Headers(headers)].filter(([name]) => name !== SESSION && name !== PURPOSE),
+    [...new Headers(headers)].filter(([name]) => ![SESSION, PURPOSE, CHECKPOINT].includes(name)),
   );
 }

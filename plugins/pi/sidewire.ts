@@ -5,10 +5,12 @@ import { call } from "../shared/control.ts";
 import { Gateway } from "../shared/gateway.ts";
 import { Asides } from "./asides.ts";
 import { trackBranch } from "./branch.ts";
+import { restored } from "./checkpoint.ts";
+import { Compactions } from "./compaction.ts";
 import { describe, TOPICS } from "./context.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
-import { PURPOSE, redirectTo, SESSION, whyNotRelayed } from "./redirect.ts";
+import { CHECKPOINT, PURPOSE, redirectTo, SESSION, whyNotRelayed } from "./redirect.ts";
 
 const ROLL_CALL = "sidewire:roll-call";
 
@@ -17,6 +19,7 @@ export default function sidewire(pi: ExtensionAPI): void {
   const nextPurpose = trackPurpose(pi);
   let gateway: Gateway | undefined;
   let asides: Asides | undefined;
+  let compactions: Compactions | undefined;
   // In this order, a question that goes aside is not taken for a steer.
   routeQuestions(pi, () => asides);
   const branch = trackBranch(pi);
@@ -25,7 +28,18 @@ export default function sidewire(pi: ExtensionAPI): void {
     gateway?.close();
     gateway = new Gateway("pi", ctx.cwd, (message) => notify(ctx, message));
     redirectTo(gateway);
-    asides = new Asides({ pi, ctx, gateway, branch, session: ctx.sessionManager.getSessionId() });
+    const host = { pi, ctx, gateway, branch, session: ctx.sessionManager.getSessionId() };
+    asides = new Asides(host);
+    compactions = new Compactions(host, (message) => notify(ctx, message));
+  });
+
+  pi.on("session_before_compact", (event) => compactions?.handle(event));
+  // The earliest hook, so that other extensions' filters see the history too.
+  pi.on("context", ({ messages }, ctx) => {
+    const lost = () =>
+      compactions?.warnOnce("history is missing: the log no longer holds what was compacted");
+    // In place, because Pi moves its system messages when it gets other messages back.
+    restored(ctx, messages, lost).forEach((own, at) => void Object.assign(messages[at] ?? {}, own));
   });
 
   pi.on("session_compact", (_event, ctx) => report(gateway, ctx, "compacted"));
@@ -47,6 +61,8 @@ export default function sidewire(pi: ExtensionAPI): void {
     if (model.api === "openai-codex-responses") await gateway.register(model.baseUrl);
     event.headers[SESSION] = sessionManager.getSessionId();
     event.headers[PURPOSE] = purpose;
+    const checkpoint = await compactions?.beforeRequest();
+    if (checkpoint) event.headers[CHECKPOINT] = checkpoint;
   });
 
   pi.registerCommand("aside", {
@@ -59,13 +75,12 @@ export default function sidewire(pi: ExtensionAPI): void {
     getArgumentCompletions: (prefix) =>
       TOPICS.filter((topic) => topic.startsWith(prefix)).map((value) => ({ value, label: value })),
     handler: async (words, ctx) => {
-      if (!gateway) return;
+      if (!gateway || !compactions) return;
+      const topic = words.trim().toLowerCase() || "status";
       try {
-        notify(
-          ctx,
-          (await describe(gateway, ctx, words.trim().toLowerCase() || "status")).join("\n"),
-          "info",
-        );
+        const lines = topic === "eject" ? [await compactions.eject()] : await describe(gateway, ctx, topic);
+        if (topic === "eject") await report(gateway, ctx, "compacted");
+        notify(ctx, lines.join("\n"), "info");
       } catch (error) {
         notify(ctx, `context: ${(error as Error).message}`);
       }

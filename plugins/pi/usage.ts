@@ -1,10 +1,10 @@
-/** Counts an aside's request in the session's totals. A usage entry never reaches the model. */
+/** Counts the gateway's requests in the session's totals. A usage entry never reaches the model. */
 
 import { type Api, calculateCost, type Model, type Usage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { AsideRequest } from "../shared/discussion.ts";
 
-export function recordUsage(pi: ExtensionAPI, model: Model<Api>, request: AsideRequest): void {
+export function piUsage(model: Model<Api>, request: Pick<AsideRequest, "usage" | "cost_usd">): Usage {
   const { input = 0, output = 0, cache_read = 0, cache_write = 0 } = request.usage ?? {};
   const usage: Usage = {
     input,
@@ -17,6 +17,11 @@ export function recordUsage(pi: ExtensionAPI, model: Model<Api>, request: AsideR
   calculateCost(model, usage);
   // The gateway also knows the cache lifetime and the service tier.
   usage.cost.total = request.cost_usd ?? usage.cost.total;
+  return usage;
+}
+
+export function recordUsage(pi: ExtensionAPI, model: Model<Api>, request: AsideRequest): void {
+  const usage = piUsage(model, request);
   const note = [
     `tier=${request.tier}`,
     `predicted_read=${request.predicted_read ?? "unknown"}`,

@@ -85,3 +85,23 @@ export async function subscribe<T>(endpoint: Endpoint, path: string, body: unkno
     close: () => socket.destroy(),
   };
 }
+
+/** A call whose one event may take minutes. Aborting it cancels the work. */
+export async function once<T>(
+  endpoint: Endpoint,
+  path: string,
+  body: unknown,
+  signal?: AbortSignal,
+): Promise<T> {
+  const events = await subscribe<T>(endpoint, path, body);
+  signal?.addEventListener("abort", events.close);
+  try {
+    const event = signal?.aborted ? undefined : await events.next();
+    signal?.throwIfAborted();
+    if (!event) throw new Error("lost contact with the gateway");
+    return event;
+  } finally {
+    signal?.removeEventListener("abort", events.close);
+    events.close();
+  }
+}

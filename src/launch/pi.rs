@@ -21,6 +21,8 @@ const FILES: &[(&str, &str)] = &embedded![
     "pi/aside.ts",
     "pi/asides.ts",
     "pi/branch.ts",
+    "pi/checkpoint.ts",
+    "pi/compaction.ts",
     "pi/context.ts",
     "pi/direct.ts",
     "pi/loan.ts",
@@ -30,7 +32,9 @@ const FILES: &[(&str, &str)] = &embedded![
     "pi/redirect.ts",
     "pi/sidewire.ts",
     "pi/usage.ts",
+    "shared/compaction.ts",
     "shared/control.ts",
+    "shared/portable.ts",
     "shared/discussion.ts",
     "shared/display.ts",
     "shared/gateway.ts"

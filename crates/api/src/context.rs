@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::display::{count, one_line};
-use crate::{Conversation, Status};
+use crate::{Conversation, Replay, Status};
 
 /// The `[continuation]` settings in force, and the routes that turned out not to support it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -90,7 +90,14 @@ fn overview(conversation: &Conversation) -> Vec<String> {
     let Conversation { id, route, api, state, requests, continuation, .. } = conversation;
     let model = conversation.model.as_deref().unwrap_or("no model");
     let tokens = |tokens: Option<u64>| tokens.map_or_else(|| "unknown".into(), count);
-    vec![
+    let replay =
+        conversation.replay.iter().map(|Replay { checkpoint, portable_because }| match portable_because {
+            None => format!("Last request: checkpoint {checkpoint} was replayed natively"),
+            Some(why) => {
+                format!("Last request: checkpoint {checkpoint} went as portable history, because {why}")
+            }
+        });
+    let lines = [
         format!("Conversation {id}: {model} on route {route} ({api}), {state}"),
         format!(
             "Context: {} tokens, in a window of {}",
@@ -98,7 +105,8 @@ fn overview(conversation: &Conversation) -> Vec<String> {
             tokens(conversation.context_window)
         ),
         format!("Requests: {requests}, of which {} went as deltas", continuation.delta),
-    ]
+    ];
+    lines.into_iter().chain(replay).collect()
 }
 
 fn continuation(conversation: &Conversation) -> Vec<String> {

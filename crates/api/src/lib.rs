@@ -5,6 +5,7 @@
 
 mod aside;
 mod client;
+mod compaction;
 mod context;
 mod discussion;
 pub mod display;
@@ -13,6 +14,7 @@ mod types;
 
 pub use aside::*;
 pub use client::{Client, Error, Events};
+pub use compaction::*;
 pub use context::*;
 pub use discussion::{Discussion, Part, Round, RoundState};
 pub use home::{Endpoint, Home, HomeError, random_id};

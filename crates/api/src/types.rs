@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Consent, Continuation, Section};
+use crate::{CompactionMode, Consent, Continuation, Replay, Section};
 
 /// Tokens as the provider reported them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -13,6 +13,19 @@ pub struct Usage {
     pub cache_read: u64,
     pub cache_write: u64,
     pub output: u64,
+}
+
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(other.input),
+            cache_read: self.cache_read.saturating_add(other.cache_read),
+            cache_write: self.cache_write.saturating_add(other.cache_write),
+            output: self.output.saturating_add(other.output),
+        }
+    }
 }
 
 /// One upstream request in the ledger.
@@ -81,6 +94,7 @@ pub struct Conversation {
     /// The host's own id for it, where it sends one.
     pub session: Option<String>,
     pub continuation: Continuation,
+    pub replay: Option<Replay>,
     /// The parts of its newest request.
     pub manifest: Vec<Section>,
     #[schema(value_type = String, format = DateTime)]
@@ -135,6 +149,9 @@ pub struct Route {
 pub struct HostSettings {
     /// While the agent is busy, a message that ends in a question mark is an aside.
     pub question_mark: bool,
+    pub compaction: CompactionMode,
+    /// In native mode, the share of the window below which history is left alone.
+    pub compaction_threshold: f64,
 }
 
 /// The body of every refusal by the control API.

@@ -8,7 +8,7 @@ use http::HeaderMap;
 use memchr::memmem;
 
 use crate::json::{Json, Object};
-use crate::request::{Item, Kind, Request};
+use crate::request::{Kind, Request};
 
 /// Headers with this prefix are for the gateway, and never go upstream.
 pub const OWN_HEADERS: &str = "x-sidewire-";
@@ -16,6 +16,8 @@ const SESSION_LABEL: &str = "x-sidewire-session";
 const PURPOSE_LABEL: &str = "x-sidewire-purpose";
 /// Marks a request that a host lends to the gateway, and names its ticket.
 pub const LOAN_LABEL: &str = "x-sidewire-loan";
+/// Names the checkpoint whose portable history the request carries.
+pub const CHECKPOINT_LABEL: &str = "x-sidewire-checkpoint";
 const CODEX_METADATA: &str = "x-codex-turn-metadata";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -153,10 +155,6 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
 }
 
-fn mentions(item: &Item, text: &str) -> bool {
-    memmem::find(item.json.bytes(), text.as_bytes()).is_some()
-}
-
 fn codex_purpose(headers: &HeaderMap, request: &Request) -> Purpose {
     // On a socket the header describes only the first request, so the body's copy comes first.
     let in_body = request.fields.object("client_metadata").string(CODEX_METADATA);
@@ -181,9 +179,9 @@ fn claude_purpose(headers: &HeaderMap, request: &Request) -> Purpose {
         last.markers == 0 && last.kind != Kind::System && earlier.iter().any(|item| item.markers > 0)
     });
     let is_subagent = headers.contains_key("x-claude-code-agent-id")
-        || request.system.first().is_some_and(|block| mentions(block, "cc_is_subagent=true"));
+        || request.system.first().is_some_and(|block| block.mentions("cc_is_subagent=true"));
     match side {
-        Some((last, _)) if mentions(last, "<summary>") => Purpose::Compaction,
+        Some((last, _)) if last.mentions("<summary>") => Purpose::Compaction,
         Some(_) => Purpose::Auxiliary,
         None => {
             helper_purpose(request).unwrap_or(if is_subagent { Purpose::Subagent } else { Purpose::Main })
@@ -200,7 +198,7 @@ fn helper_purpose(request: &Request) -> Option<Purpose> {
         return None;
     }
     let flattened =
-        request.history.iter().any(|item| item.kind == Kind::User && mentions(item, "<conversation>"));
+        request.history.iter().any(|item| item.kind == Kind::User && item.mentions("<conversation>"));
     Some(if flattened { Purpose::Compaction } else { Purpose::Auxiliary })
 }
 
@@ -212,7 +210,7 @@ pub fn directory(request: &Request) -> Option<String> {
     opening.filter(|item| item.json.bytes().len() <= LARGEST).find_map(|item| {
         let labels: &[&str] = match item.kind {
             Kind::System => &["<cwd>", "Primary working directory: ", "Working directory: "],
-            Kind::User if mentions(item, "<environment_context>") => &["<cwd>"],
+            Kind::User if item.mentions("<environment_context>") => &["<cwd>"],
             _ => &[],
         };
         let bytes = item.json.bytes();

@@ -1,6 +1,7 @@
 //! The three provider APIs. Their field names appear in this module and its children, and nowhere else.
 
 mod chat;
+pub(crate) mod compacting;
 mod delta;
 pub(crate) mod effort;
 pub(crate) mod envelope;
@@ -136,6 +137,13 @@ impl Request {
         OUTPUT_LIMITS.iter().find_map(|key| self.fields.count(key))
     }
 
+    /// Changes the limit, if it has one: some backends refuse the field.
+    pub fn set_output_limit(&mut self, limit: u64) {
+        if let Some(key) = OUTPUT_LIMITS.iter().find(|key| self.fields.get(key).is_some()) {
+            self.fields.set(key, limit);
+        }
+    }
+
     /// The fields that are neither part of the prompt nor expected to change from turn to turn.
     pub(crate) fn options(&self) -> impl Iterator<Item = (&Json, Json)> {
         let prompt = [Some(self.api.history_key()), Some(self.api.tools_key()), self.api.system_key()];
@@ -217,6 +225,7 @@ impl Failure {
             | "rate_limit_exceeded"
             | "server_error"
             | "server_is_overloaded"
+            | "compaction_unavailable"
             | "slow_down" => true,
             _ => matches!(status, 408 | 429 | 500 | 502..=504 | 529),
         }

@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod cache;
+pub mod compaction;
 pub mod continuation;
 pub mod dialect;
 pub mod digest;

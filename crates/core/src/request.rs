@@ -36,6 +36,13 @@ pub enum Kind {
     Other,
 }
 
+impl Kind {
+    /// Whether it is part of what happened, as opposed to instructions and options.
+    pub fn is_dialogue(self) -> bool {
+        !matches!(self, Self::System | Self::Tools | Self::Configuration)
+    }
+}
+
 /// One tool, system block or history entry.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Item {
@@ -50,6 +57,11 @@ impl Item {
     /// A history entry.
     pub fn new(api: Api, json: Json) -> Self {
         Self::of_kind(api.kind(&json.object()), json)
+    }
+
+    /// Whether its bytes hold `text`, which must need no escape.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        memchr::memmem::find(self.json.bytes(), text.as_bytes()).is_some()
     }
 
     fn of_kind(kind: Kind, json: Json) -> Self {

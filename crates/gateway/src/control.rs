@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::rejection::JsonRejection;
-use axum::extract::{FromRequest, Query, State as Shared};
+use axum::extract::{DefaultBodyLimit, FromRequest, Query, State as Shared};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -16,12 +16,15 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use sidewire_api::{
-    ContextViews, HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, SessionEvent,
-    SessionEventKind, SessionReply, Status,
+    Checkpoint, Compact, ContextViews, HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route,
+    RouteRequest, SessionEvent, SessionEventKind, SessionReply, Status,
 };
 
+use crate::compaction;
 use crate::registry::Outcome;
 use crate::state::State;
+
+const CHECKPOINT_LIMIT: usize = 16 << 20;
 
 pub fn router(state: Arc<State>) -> Router {
     let routes = Router::new()
@@ -31,6 +34,8 @@ pub fn router(state: Arc<State>) -> Router {
         .route("/settings", get(settings))
         .route("/sessions", post(session))
         .route("/context", get(context))
+        .route("/compactions", post(compact).layer(DefaultBodyLimit::max(CHECKPOINT_LIMIT)))
+        .route("/checkpoints", post(checkpoint).layer(DefaultBodyLimit::max(CHECKPOINT_LIMIT)))
         .route("/asides", get(asides::list).post(asides::ask))
         .route("/asides/events", get(asides::events))
         .route("/asides/stop", post(asides::stop))
@@ -111,7 +116,24 @@ async fn attach(
 }
 
 async fn settings(Shared(state): Shared<Arc<State>>) -> Json<HostSettings> {
-    Json(HostSettings { question_mark: state.settings().aside.question_mark })
+    let settings = state.settings();
+    Json(HostSettings {
+        question_mark: settings.aside.question_mark,
+        compaction: settings.compaction.mode,
+        compaction_threshold: settings.compaction.threshold,
+    })
+}
+
+/// A host that hangs up cancels it.
+async fn compact(Shared(state): Shared<Arc<State>>, Input(wish): Input<Compact>) -> Response {
+    lines(stream::once(async move { state.work.track_future(compaction::run(&state, wish)).await }))
+}
+
+async fn checkpoint(
+    Shared(state): Shared<Arc<State>>,
+    Input(checkpoint): Input<Checkpoint>,
+) -> Result<Json<()>, Refused> {
+    state.checkpoints.hold(checkpoint).map(|_| Json(())).map_err(Refused::invalid)
 }
 
 #[derive(Deserialize)]

@@ -7,8 +7,8 @@ use http::HeaderMap;
 use jiff::Timestamp;
 use reqwest::Url;
 use sidewire_api::{Launch, Row};
-use sidewire_core::agent::Purpose;
 use sidewire_core::agent::credential::Credential;
+use sidewire_core::agent::{CHECKPOINT_LABEL, Purpose};
 use sidewire_core::dialect::Api;
 use sidewire_core::reply::Reply;
 use sidewire_core::usage::Usage;
@@ -28,6 +28,20 @@ pub struct Head {
 }
 
 impl Head {
+    /// The URL without its query, which may hold a key.
+    pub fn endpoint(&self) -> String {
+        format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
+    }
+
+    pub fn is_socket(&self) -> bool {
+        self.headers.contains_key(http::header::UPGRADE)
+    }
+
+    /// The id of the checkpoint whose portable history the request carries.
+    pub fn checkpoint(&self) -> Option<&str> {
+        self.headers.get(CHECKPOINT_LABEL)?.to_str().ok()
+    }
+
     /// Whether it carries a subscription login that sidewire may not use for requests of its own.
     pub fn needs_login_consent(&self, settings: &Settings) -> bool {
         let allowed = settings.routes.get(self.route.as_str()).is_some_and(|route| route.reuse_login);

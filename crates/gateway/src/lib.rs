@@ -6,6 +6,8 @@
 mod analyst;
 mod aside;
 mod call;
+mod checkpoints;
+mod compaction;
 mod control;
 mod decode;
 mod errands;

@@ -10,6 +10,7 @@ mod conversation;
 mod lookup;
 mod matching;
 mod parents;
+mod replay;
 mod socket;
 mod summary;
 mod support;
@@ -20,7 +21,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use http::HeaderMap;
-use http::header::UPGRADE;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{self, Agent, Purpose, Sender};
 use sidewire_core::dialect::Api;
@@ -36,6 +36,7 @@ pub use self::conversation::Outcome;
 use self::conversation::{Conversation, Turn};
 pub use self::lookup::{Lookup, Wanted};
 use self::matching::Origin;
+use self::replay::Replayed;
 pub use self::socket::Side;
 use self::socket::Socket;
 use self::support::Support;
@@ -71,6 +72,7 @@ struct Asked {
     request: Arc<Request>,
     /// Of the agent's own body, decoded.
     size: usize,
+    replayed: Option<Replayed>,
     rewrite: Option<Rewrite>,
     is_delta: bool,
     /// The agent may continue the reply by its handle.
@@ -145,7 +147,7 @@ impl Registry {
         };
         #[cfg(debug_assertions)]
         assert!(!head.headers.contains_key("x-sidewire-panic"), "a test asked for a panic in analysis");
-        let continuable = request.is_stored() || head.headers.contains_key(UPGRADE);
+        let continuable = request.is_stored() || head.is_socket();
         let is_delta = request.parent().is_some();
         let parent = matching::parent(&self.conversations, &head.route, &request);
         let whole = parent.filter(|(_, turn)| turn.request.parent().is_none());
@@ -173,7 +175,8 @@ impl Registry {
             row.model = request.model();
             row.agent = origin.agent_name();
             row.directory = conversation.directory().map(str::to_owned);
-            exchange.asked = Some(Asked { purpose, request, size, rewrite: None, is_delta, continuable });
+            exchange.asked =
+                Some(Asked { purpose, request, size, replayed: None, rewrite: None, is_delta, continuable });
         }
         self.conversations.push(conversation);
         self.settle(id, false);

@@ -91,6 +91,7 @@ impl Server {
             upstreams: Default::default(),
             launches: Default::default(),
             loans: Default::default(),
+            checkpoints: Default::default(),
             asides: Default::default(),
             mailboxes: Default::default(),
             analyst: Analyst::start(Registry::new(ledger.clone(), errands)).map_err(StartError::Thread)?,

@@ -8,7 +8,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::de::{Error as _, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
+use sidewire_api::CompactionMode;
 use sidewire_core::pricing::{Override, Prices};
 
 pub use self::continuation::Continuation;
@@ -37,6 +39,7 @@ pub struct Settings {
     pub ledger: Ledger,
     pub aside: Aside,
     pub continuation: Continuation,
+    pub compaction: Compaction,
     pub routes: BTreeMap<RouteName, Route>,
     #[serde(deserialize_with = "prices")]
     pub prices: Prices,
@@ -74,6 +77,31 @@ impl Default for Ledger {
 #[serde(default, deny_unknown_fields)]
 pub struct Aside {
     pub question_mark: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Compaction {
+    #[serde(deserialize_with = "any_case")]
+    pub mode: CompactionMode,
+    #[serde(deserialize_with = "share")]
+    pub threshold: f64,
+}
+
+impl Default for Compaction {
+    fn default() -> Self {
+        Self { mode: CompactionMode::Host, threshold: 0.9 }
+    }
+}
+
+fn any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
+}
+
+fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    Some(f64::deserialize(deserializer)?)
+        .filter(|&share| share > 0.0 && share < 1.0)
+        .ok_or_else(|| D::Error::custom("a share of the window is above 0 and below 1, such as 0.9"))
 }
 
 #[derive(Default, Deserialize)]

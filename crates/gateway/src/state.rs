@@ -11,6 +11,7 @@ use tokio_util::task::TaskTracker;
 use crate::analyst::Analyst;
 use crate::aside::Asides;
 use crate::aside::send_back::Mailboxes;
+use crate::checkpoints::Checkpoints;
 use crate::launches::Launches;
 use crate::ledger::Ledger;
 use crate::loans::Loans;
@@ -29,6 +30,7 @@ pub struct State {
     pub upstreams: Upstreams,
     pub launches: Launches,
     pub loans: Loans,
+    pub checkpoints: Checkpoints,
     pub asides: Asides,
     pub mailboxes: Mailboxes,
     pub analyst: Analyst,

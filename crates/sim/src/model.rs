@@ -14,7 +14,9 @@ const SENTENCE: &str = "This is a simulated reply.";
 const SLOW_DURATION: Duration = Duration::from_secs(8);
 
 pub(crate) fn answer(prompt: &Prompt) -> Turn {
-    let turn = if prompt.schema.is_set() {
+    let turn = if prompt.compacts {
+        Turn::text(SENTENCE)
+    } else if prompt.schema.is_set() {
         Turn::text(instance(&prompt.schema).to_string())
     } else {
         next_call(prompt).unwrap_or_else(|| speech(&prompt.last_user_text))

@@ -43,6 +43,10 @@ pub struct Options {
     pub refuse_store: bool,
     /// Messages: threads are kept instead of refused with `thread_unsupported_request`.
     pub threads: bool,
+    /// A compaction trigger, or `compaction` on Messages, is honoured instead of refused.
+    pub compacts: bool,
+    /// `/responses/compact` exists.
+    pub compact_endpoint: bool,
     /// A cache hit also renews the shorter entries that the request could have read.
     pub renew_shorter_entries: bool,
     /// Messages: editing what precedes a thinking block is refused on models that bind it.
@@ -85,6 +89,8 @@ impl Default for Options {
             handle_errors_in_stream: false,
             refuse_store: false,
             threads: true,
+            compacts: true,
+            compact_endpoint: true,
             renew_shorter_entries: false,
             enforce_prefix_binding: true,
             exempt_effort_messages: true,

@@ -26,6 +26,8 @@ pub struct Prompt {
     pub rounds: usize,
     /// All text that the model sees.
     pub text: String,
+    /// The request asks for a compaction. The turn's text is all that its result will remember.
+    pub compacts: bool,
     pub(crate) thinking: bool,
     pub(crate) schema: Json,
     pub(crate) custom_tools: HashSet<String>,
@@ -43,6 +45,7 @@ impl Prompt {
             tool_results: Vec::new(),
             rounds: 0,
             text: String::new(),
+            compacts: false,
             thinking: false,
             schema: Json::Null,
             custom_tools: HashSet::new(),

@@ -75,6 +75,7 @@ impl Outcome {
 enum Endpoint {
     Generate(Api),
     CountTokens,
+    Compact,
 }
 
 impl Endpoint {
@@ -84,6 +85,7 @@ impl Endpoint {
             ("/messages", Self::Generate(Api::Messages)),
             ("/messages/count_tokens", Self::CountTokens),
             ("/responses", Self::Generate(Api::Responses)),
+            ("/responses/compact", Self::Compact),
             ("/chat/completions", Self::Generate(Api::Chat)),
         ];
         suffixes.into_iter().find(|(suffix, _)| path.ends_with(suffix)).map(|(_, endpoint)| endpoint)
@@ -93,6 +95,7 @@ impl Endpoint {
         match self {
             Self::Generate(api) => api,
             Self::CountTokens => Api::Messages,
+            Self::Compact => Api::Responses,
         }
     }
 }
@@ -140,6 +143,7 @@ impl Provider {
         }
         let endpoint = endpoint
             .filter(|_| exchange.method == Method::POST || lane.is_some())
+            .filter(|&endpoint| endpoint != Endpoint::Compact || self.options.compact_endpoint)
             .ok_or_else(|| Fault::new(404, format!("Not found: {} {}", exchange.method, exchange.path)))?;
         let account = self.account(&exchange.headers, endpoint.api())?;
         let body: Json = serde_json::from_slice(&exchange.body)
@@ -149,6 +153,16 @@ impl Provider {
         let request = Request { body: &body, headers: &headers, account: &account, options: &options };
         match endpoint {
             Endpoint::Generate(api) => Ok(self.generate(exchange, api, &request, lane)),
+            Endpoint::Compact => {
+                let triggered = responses::compaction::as_triggered(&body)?;
+                let options = Options { compacts: true, ..options.clone() };
+                let request = Request { body: &triggered, options: &options, ..request };
+                let mut outcome = self.generate(exchange, Api::Responses, &request, None);
+                if let (200, Payload::Whole(response)) = (outcome.status, &mut outcome.payload) {
+                    *response = responses::compaction::as_standalone(&body, response);
+                }
+                Ok(outcome)
+            }
             Endpoint::CountTokens => {
                 let count = json!({"input_tokens": messages::count(&request)?});
                 Ok(Outcome::new(200, Payload::Whole(count)))

@@ -43,4 +43,22 @@ impl Seal {
         let field = |n: usize| fields.get(n * FIELD..(n + 1) * FIELD).map(str::to_owned);
         Some(Self { account: field(0)?, model: field(1)?, prefix: field(2)?, previous: field(3)? })
     }
+
+    /// Opaque content that carries `memory`, which cannot be read from it by eye.
+    pub fn wrap(&self, reply_id: &str, memory: &str) -> String {
+        let hidden: String = memory.bytes().map(|byte| format!("{byte:02x}")).collect();
+        self.sign(reply_id, &hidden) + &hidden
+    }
+
+    /// The memory in `content`, if it was wrapped for this account and model.
+    pub fn unwrap(&self, content: &str) -> Option<String> {
+        let (signature, hidden) = content.split_at_checked(6 * FIELD)?;
+        Self::open(signature, hidden).filter(|seal| self.is_peer(seal))?;
+        let byte = |pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+        String::from_utf8(hidden.as_bytes().chunks(2).map(byte).collect::<Option<_>>()?).ok()
+    }
+
+    pub fn is_peer(&self, other: &Self) -> bool {
+        self.account == other.account && self.model == other.model
+    }
 }

@@ -4,7 +4,7 @@
 //! breakpoints have no such limit and are left where the agent put them.
 
 use crate::json::{Json, Object};
-use crate::request::{Item, Request};
+use crate::request::{Item, Kind, Request};
 
 const KEY: &str = "cache_control";
 pub const LIMIT: usize = 4;
@@ -61,6 +61,18 @@ pub fn place(request: &mut Request, cached: usize) {
 /// `message` with the last marker of `model`, if that has one.
 pub fn marked_like(message: Json, model: &Json) -> Json {
     of(model).pop().and_then(|marker| mark(&message, &marker)).unwrap_or(message)
+}
+
+/// Marks the last prompt of a history that was cut out of `whole`. An earlier request ended, and wrote its entry, there.
+pub fn mark_last_prompt(part: &mut Request, whole: &Request) {
+    let Some(model) = whole.history.iter().rfind(|item| item.markers > 0).filter(|_| used(part) < LIMIT)
+    else {
+        return;
+    };
+    let is_prompt = |item: &&mut Item| matches!(item.kind, Kind::User | Kind::ToolResult);
+    if let Some(last) = part.history.iter_mut().rfind(is_prompt).filter(|last| last.markers == 0) {
+        *last = Item::new(part.api, marked_like(last.json.clone(), &model.json));
+    }
 }
 
 pub fn unmarked(api: super::Api, item: &Item) -> Item {

@@ -21,6 +21,9 @@ pub fn kind(entry: &Object) -> Kind {
             Kind::Configuration
         }
         Kind::User if starts_with("tool_result") => Kind::ToolResult,
+        Kind::Assistant if starts_with("compaction") && entry.elements("content").len() == 1 => {
+            Kind::Compaction
+        }
         kind => kind,
     }
 }

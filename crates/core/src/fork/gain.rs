@@ -8,7 +8,10 @@ use crate::request::{Item, Kind, Request};
 
 /// The place of the user message that ends `lent`, not counting instructions and options after it.
 pub fn question(lent: &Request) -> Option<usize> {
-    lent.history.iter().rposition(|item| !trails(item)).filter(|&at| lent.history[at].kind == Kind::User)
+    lent.history
+        .iter()
+        .rposition(|item| item.kind.is_dialogue())
+        .filter(|&at| lent.history[at].kind == Kind::User)
 }
 
 /// The reply, then what stands between it and the question in `lent`. `None` if the reply is not found there, or
@@ -36,12 +39,8 @@ pub fn reply_and_since(observed: &Request, reply: &Reply, lent: &Request) -> Opt
 /// question in `lent`. Empty if that end is not found there.
 pub fn steers(observed: &Request, lent: &Request) -> Vec<Json> {
     let history = &lent.history[..question(lent).filter(|_| lent.api == observed.api).unwrap_or(0)];
-    let end = observed.history.iter().rfind(|item| !trails(item));
+    let end = observed.history.iter().rfind(|item| item.kind.is_dialogue());
     let at = history.iter().rposition(|item| end.is_some_and(|end| end.digest == item.digest));
     let since = at.map_or(&[][..], |at| &history[at + 1..]).iter();
     since.filter(|item| item.kind == Kind::User).map(|item| markers::unmarked(lent.api, item).json).collect()
-}
-
-fn trails(item: &Item) -> bool {
-    matches!(item.kind, Kind::Configuration | Kind::System | Kind::Tools)
 }

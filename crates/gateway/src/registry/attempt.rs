@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use super::conversation::{Conversation, Turn};
 use super::support::{Unsupported, Verdict, scope};
 use super::{Asked, Basis, Exchange, ExchangeId, Registry};
+use crate::checkpoints::Held;
 use crate::errands::Errand;
 use crate::exchange::{Ending, Entry, Head};
 use crate::reading::Reading;
@@ -22,7 +23,8 @@ const STALE_LIMIT: u8 = 3;
 
 #[derive(Default)]
 pub struct Attempt {
-    /// `None` for the agent's own.
+    /// Each is `None` for the agent's own.
+    pub head: Option<Arc<Head>>,
     pub body: Option<Bytes>,
     /// A failure might be retried, so the reply's opening is held back.
     pub retriable: bool,
@@ -43,12 +45,12 @@ pub struct Rewrite {
 }
 
 /// An exchange that is understood, taken apart so that its pieces can be borrowed together.
-struct Open<'a> {
-    head: &'a Head,
-    entry: &'a mut Entry,
-    asked: &'a mut Asked,
+pub(super) struct Open<'a> {
+    pub head: &'a mut Arc<Head>,
+    pub entry: &'a mut Entry,
+    pub asked: &'a mut Asked,
     reading: Option<&'a Reading>,
-    conversation: &'a mut Conversation,
+    pub conversation: &'a mut Conversation,
 }
 
 impl<'a> Open<'a> {
@@ -66,17 +68,19 @@ impl<'a> Open<'a> {
         self.asked.request = whole.clone();
         let (attempt, omitted) = match form {
             Form::Plain => (Attempt::default(), 0),
-            Form::Stored => {
-                (Attempt { body: Some(continuation::stored_in_full(whole)), retriable: !trusted }, 0)
-            }
+            Form::Stored => (
+                Attempt { head: None, body: Some(continuation::stored_in_full(whole)), retriable: !trusted },
+                0,
+            ),
             Form::Delta(delta) => {
                 if let Some(before) = &self.conversation.observation {
                     self.asked.request =
                         Arc::new(continuation::context(whole, &before.request, &before.reply));
                 }
-                (Attempt { body: Some(delta.body.clone()), retriable: retry_full }, delta.omitted)
+                (Attempt { head: None, body: Some(delta.body.clone()), retriable: retry_full }, delta.omitted)
             }
         };
+        let attempt = with_replay(attempt, self.asked, self.head);
         *(if omitted > 0 { &mut counts.delta } else { &mut counts.full }) += 1;
         counts.items_sent += (whole.history.len() - omitted) as u64;
         counts.bytes_sent += attempt.body.as_ref().map_or(self.asked.size, Bytes::len) as u64;
@@ -87,7 +91,19 @@ impl<'a> Open<'a> {
 
 impl Registry {
     /// With `patient`, a request that a verdict could turn into a delta is told to wait for it.
-    pub fn plan(&mut self, id: ExchangeId, patient: bool) -> Option<Plan> {
+    pub fn plan(&mut self, id: ExchangeId, held: Option<&Arc<Held>>, patient: bool) -> Option<Plan> {
+        Open::of(self.exchanges.get_mut(&id), &mut self.conversations)?.replay(held);
+        self.plan_context(id, patient)
+    }
+
+    fn plan_context(&mut self, id: ExchangeId, patient: bool) -> Option<Plan> {
+        self.plan_continuation(id, patient).or_else(|| {
+            let Exchange { head, asked, .. } = self.exchanges.get(&id)?;
+            Some(Plan::Send(with_replay(Attempt::default(), asked.as_ref()?, head)))
+        })
+    }
+
+    fn plan_continuation(&mut self, id: ExchangeId, patient: bool) -> Option<Plan> {
         let mut open = Open::of(self.exchanges.get_mut(&id), &mut self.conversations)?;
         let (whole, settings) = (open.asked.request.clone(), open.entry.settings.clone());
         if !open.asked.purpose.is_turn() || open.asked.is_delta || !continuation::is_eligible(&whole) {
@@ -123,6 +139,19 @@ impl Registry {
 
     /// The attempt that follows one which failed with `reading`, unseen. The failed one gets a row of its own.
     pub fn retry(&mut self, id: ExchangeId, reading: Reading) -> Option<Attempt> {
+        let next = if Open::of(self.exchanges.get_mut(&id), &mut self.conversations)?.unreplay(&reading) {
+            let Plan::Send(attempt) = self.plan_context(id, false)? else { return None };
+            attempt
+        } else {
+            self.retry_continuation(id, &reading)?
+        };
+        let mut failed = self.exchanges.get_mut(&id)?.entry.again();
+        failed.row.status = Some(reading.status);
+        self.ledger.record(failed.close(Ending::Complete, Some(&reading.reply)));
+        Some(next)
+    }
+
+    fn retry_continuation(&mut self, id: ExchangeId, reading: &Reading) -> Option<Attempt> {
         let mut open = Open::of(self.exchanges.get_mut(&id), &mut self.conversations)?;
         let Rewrite { whole, form, .. } = open.asked.rewrite.as_ref()?;
         let rejection = continuation::rejection(reading.status, reading.reply.failure()?)?;
@@ -133,9 +162,6 @@ impl Registry {
             form = Form::Plain;
         }
         open.conversation.continued.counts.retries += 1;
-        let mut failed = open.entry.again();
-        failed.row.status = Some(reading.status);
-        self.ledger.record(failed.close(Ending::Complete, Some(&reading.reply)));
         Some(open.attempt(Rewrite { whole, form, is_retry: true }, true))
     }
 
@@ -192,6 +218,15 @@ impl Registry {
         self.support.learn(&turn.head, &turn.request.model().unwrap_or_default(), verdict);
         self.changes.send_replace(());
     }
+}
+
+/// Makes an attempt that would send the agent's own body send the context instead.
+fn with_replay(attempt: Attempt, asked: &Asked, head: &Arc<Head>) -> Attempt {
+    if asked.replayed.is_none() {
+        return attempt;
+    }
+    let body = attempt.body.or_else(|| (!asked.is_delta).then(|| asked.request.to_bytes()));
+    Attempt { head: Some(head.clone()), retriable: body.is_some(), body }
 }
 
 /// Notes a refusal, and says whether it is a reason to give up on the route.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use sidewire_api::Replay;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{Purpose, Sender};
 use sidewire_core::cache::cacheable;
@@ -68,6 +69,7 @@ pub struct Conversation {
     pub pending: Option<ExchangeId>,
     pub parents: Parents,
     pub continued: Continued,
+    pub replay: Option<Replay>,
     pub outcome: Outcome,
     pub access: Option<Access>,
     pub requests: u64,
@@ -93,6 +95,7 @@ impl Conversation {
             pending: None,
             parents: Parents::default(),
             continued: Continued::default(),
+            replay: None,
             outcome: Outcome::Failed,
             access: None,
             requests: 0,
@@ -121,6 +124,11 @@ impl Conversation {
         self.stated_directory = origin.directory.clone().or(self.stated_directory.take());
         self.launch_directory = origin.launch_directory().map(str::to_owned).or(self.launch_directory.take());
         self.purpose = Some(purpose);
+        // Any other request is planned, which says more.
+        self.replay = origin.head.checkpoint().map(|id| Replay {
+            checkpoint: id.to_owned(),
+            portable_because: Some("requests on a socket are not rewritten".into()),
+        });
         self.latest_size = request.footprint();
         self.latest = Some(request);
         self.pending = Some(id);

@@ -127,6 +127,5 @@ fn kinship(old: &[&Item], new: &[&Item]) -> Option<(bool, usize)> {
 
 /// The history without instructions and options, which an agent's conversations share and a model switch changes.
 fn dialogue(request: &Request) -> Vec<&Item> {
-    let is_said = |item: &&Item| !matches!(item.kind, Kind::System | Kind::Tools | Kind::Configuration);
-    request.history.iter().filter(is_said).collect()
+    request.history.iter().filter(|item| item.kind.is_dialogue()).collect()
 }

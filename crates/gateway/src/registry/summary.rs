@@ -58,6 +58,7 @@ impl Registry {
             requests: conversation.requests,
             session: conversation.sender.session.clone(),
             continuation: conversation.continued.summary(),
+            replay: conversation.replay.clone(),
             manifest: latest.manifest().into_iter().map(section).collect(),
             updated: conversation.updated,
         })

@@ -22,6 +22,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Refusal, collect, respond};
 use crate::analyst::Tap;
+use crate::checkpoints::Held;
 use crate::exchange::{Entry, Head};
 use crate::reading::Reading;
 use crate::registry::{Attempt, Plan};
@@ -35,7 +36,9 @@ const HOLD_BYTES: usize = 1 << 20;
 const HOLD_TIME: Duration = Duration::from_secs(5);
 
 pub fn may_apply(settings: &Settings, head: &Head) -> bool {
-    head.api == Some(Api::Responses) && settings.continuation.on_route(&head.route).next().is_some()
+    let continues =
+        head.api == Some(Api::Responses) && settings.continuation.on_route(&head.route).next().is_some();
+    continues || (head.api.is_some() && head.checkpoint().is_some())
 }
 
 pub async fn forward(
@@ -48,9 +51,11 @@ pub async fn forward(
     let entry = Entry::new(&head, Purpose::Main, settings);
     let tap = Tap::open(&state.analyst, head.clone(), entry, state.work.token());
     tap.request(own.clone(), own.len() as u64);
-    let mut attempt = plan(&tap).await.unwrap_or_default();
+    let held = head.checkpoint().and_then(|id| state.checkpoints.get(id));
+    let mut attempt = plan(&tap, held).await.unwrap_or_default();
     let sent = loop {
-        match (send(state, &head, &tap, &own, attempt.body).await, head.api.filter(|_| attempt.retriable)) {
+        let sent = send(state, attempt.head.as_deref().unwrap_or(&head), &tap, &own, attempt.body).await;
+        match (sent, head.api.filter(|_| attempt.retriable)) {
             (Ok(response), Some(api)) => {
                 let (response, reading) = hold(api, response).await;
                 let progress = &reading.reply.progress;
@@ -68,11 +73,11 @@ pub async fn forward(
     respond(sent, &head.route, &head.url, tap, true)
 }
 
-async fn plan(tap: &Tap) -> Option<Attempt> {
+async fn plan(tap: &Tap, held: Option<Arc<Held>>) -> Option<Attempt> {
     let deadline = Instant::now() + VERDICT_WAIT;
     loop {
-        let patient = Instant::now() < deadline;
-        match tap.call(move |registry, id| registry.plan(id, patient)).await? {
+        let (patient, held) = (Instant::now() < deadline, held.clone());
+        match tap.call(move |registry, id| registry.plan(id, held.as_ref(), patient)).await? {
             Plan::Send(attempt) => return Some(attempt),
             Plan::Wait(mut changed) => drop(timeout_at(deadline, changed.changed()).await),
         }
@@ -111,7 +116,7 @@ async fn send(
 async fn hold(api: Api, response: reqwest::Response) -> (reqwest::Response, Reading) {
     let (parts, body) = Response::from(response).into_parts();
     let mut reading = Reading::new(api, parts.status.as_u16(), &parts.headers);
-    let mut held = Held { frames: VecDeque::new(), rest: Some(body) };
+    let mut held = ReadAhead { frames: VecDeque::new(), rest: Some(body) };
     let opening = async {
         let mut size = 0;
         while let Some(rest) = &mut held.rest
@@ -139,12 +144,12 @@ async fn hold(api: Api, response: reqwest::Response) -> (reqwest::Response, Read
 }
 
 /// The frames that were read ahead, then the rest.
-struct Held {
+struct ReadAhead {
     frames: VecDeque<reqwest::Result<Frame<Bytes>>>,
     rest: Option<reqwest::Body>,
 }
 
-impl Body for Held {
+impl Body for ReadAhead {
     type Data = Bytes;
     type Error = reqwest::Error;
 

@@ -1,6 +1,7 @@
 //! Anthropic Messages.
 
 mod claude;
+mod compaction;
 mod render;
 mod reply;
 mod thinking;
@@ -17,6 +18,7 @@ use crate::stage::{Reading, Request};
 
 pub(crate) fn read(request: &Request) -> Result<Reading, Fault> {
     let messages = messages(request.body);
+    compaction::validate(request, &messages)?;
     validate::content(request, &messages)?;
     validate::generation(request, &messages)?;
     render::render(request, &messages)

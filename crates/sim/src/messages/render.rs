@@ -138,6 +138,7 @@ fn prompt(request: &Request, messages: &[Message]) -> Prompt {
                 (_, "tool_result") => prompt.result(block["content"].prose()),
                 (_, "tool_use") => prompt.assistant(&block["input"].to_string()),
                 (_, "thinking") => prompt.assistant(block["thinking"].str()),
+                (_, "compaction") => prompt.see(block["content"].str()),
                 ("assistant", _) => prompt.assistant(block["text"].str()),
                 ("system", _) => prompt.see(block["text"].str()),
                 _ => {}
@@ -147,5 +148,7 @@ fn prompt(request: &Request, messages: &[Message]) -> Prompt {
             prompt.user(message.source["content"].prose());
         }
     }
+    prompt.compacts = body["compaction"].is_set();
+    prompt.see(body["compaction"]["instructions"].str());
     prompt
 }

@@ -15,8 +15,22 @@ fn pieces(kind: &str, field: &str, text: &str) -> Vec<Value> {
     deltas(text).into_iter().map(|piece| json!({"type": kind, field: piece})).collect()
 }
 
+/// A compaction that fails is a reply without content.
+fn compaction(answer: &Answer) -> Option<Content> {
+    let Answer { id, turn, reading, .. } = answer;
+    let signature = reading.seal.sign(id, &turn.text);
+    (!turn.text.is_empty() && !turn.truncated).then(|| Content {
+        whole: json!({"type": "compaction", "content": turn.text, "signature": signature}),
+        start: json!({"type": "compaction", "content": null, "signature": signature}),
+        deltas: vec![json!({"type": "compaction_delta", "content": turn.text, "encrypted_content": null})],
+    })
+}
+
 fn content(answer: &Answer) -> Vec<Content> {
     let Answer { id, turn, .. } = answer;
+    if answer.reading.prompt.compacts {
+        return compaction(answer).into_iter().collect();
+    }
     let mut blocks = Vec::new();
     if let Some(thinking) = &turn.thinking {
         let shown = if answer.body["thinking"]["display"].str() == "omitted" { "" } else { thinking };
@@ -55,15 +69,21 @@ pub(crate) fn reply(answer: &Answer) -> Reply {
     let Answer { turn, bill, reading, .. } = answer;
     let stop_reason = match (turn.truncated, turn.calls.is_empty()) {
         (true, _) => "max_tokens",
+        (false, _) if reading.prompt.compacts && !turn.text.is_empty() => "compaction",
         (false, true) => "end_turn",
         (false, false) => "tool_use",
     };
-    let totals = json!({
+    let mut totals = json!({
         "input_tokens": bill.usage.input,
         "cache_read_input_tokens": bill.usage.cache_read,
         "cache_creation_input_tokens": bill.usage.cache_write,
         "output_tokens": bill.usage.output,
     });
+    if reading.prompt.compacts {
+        // The top level leaves a compaction out.
+        totals["type"] = "compaction".into();
+        totals = json!({"input_tokens": 0, "output_tokens": 0, "iterations": [totals]});
+    }
     let mut message = json!({
         "id": format!("msg_{}", answer.id), "type": "message", "role": "assistant", "model": reading.prompt.model,
         "content": [], "stop_reason": null, "stop_sequence": null, "usage": totals,

@@ -205,7 +205,9 @@ pub(super) fn generation(request: &Request, messages: &[Message]) -> Result<(), 
     )?;
     let last = messages.iter().rfind(|message| !message.is_effort_only());
     refuse_if(
-        claude.since(4, 6) && last.is_some_and(|message| message.role == "assistant"),
+        claude.since(4, 6)
+            && !body["compaction"].is_set()
+            && last.is_some_and(|message| message.role == "assistant"),
         "This model does not support assistant message prefill. The conversation must end with a user message.",
     )
 }

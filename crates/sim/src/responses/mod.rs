@@ -1,5 +1,6 @@
 //! OpenAI Responses.
 
+pub(crate) mod compaction;
 mod render;
 mod reply;
 mod validate;

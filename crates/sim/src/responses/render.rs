@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Kind, kind};
+use super::{Kind, compaction, kind};
 use crate::fault::Fault;
 use crate::json::Json;
 use crate::plan::{self, Block};
@@ -47,7 +47,7 @@ pub(super) fn render(request: &Request, items: &[Json]) -> Result<Reading, Fault
     );
     let prewarm = body["prompt_cache_options"]["prewarm"].is_true();
     Ok(Reading {
-        prompt: prompt(request, items),
+        prompt: prompt(request, items)?,
         plan: plan::openai(&scope, &blocks, body, request.options)?,
         max_output: if prewarm { Some(0) } else { body["max_output_tokens"].as_u64() },
         seal: Seal::new(request.account, request.model()),
@@ -97,13 +97,14 @@ fn item_blocks(item: &Json) -> Vec<Block> {
     item["content"].parts().iter().map(part).collect()
 }
 
-fn prompt(request: &Request, items: &[Json]) -> Prompt {
+fn prompt(request: &Request, items: &[Json]) -> Result<Prompt, Fault> {
     let body = request.body;
     let mut prompt = Prompt::new(Api::Responses, request.model());
     prompt.thinking = body["reasoning"].is_set() && body["reasoning"]["effort"].str() != "none";
     prompt.schema = body["text"]["format"]["schema"].clone();
     body["tools"].items().iter().for_each(|tool| prompt.declare(tool));
     prompt.see(body["instructions"].str());
+    prompt.compacts = compaction::is_triggered(request, items)?;
     for item in items {
         item["tools"].items().iter().for_each(|tool| prompt.declare(tool));
         match kind(item) {
@@ -112,8 +113,9 @@ fn prompt(request: &Request, items: &[Json]) -> Prompt {
             Kind::Reasoning => prompt.assistant(&item["summary"].prose()),
             Kind::Call => prompt.assistant(item["arguments"].as_str().unwrap_or(item["input"].str())),
             Kind::Output => prompt.result(item["output"].prose()),
+            Kind::Other if item.kind() == "compaction" => prompt.see(&compaction::memory(request, item)?),
             Kind::Developer | Kind::Other => prompt.see(&item["content"].prose()),
         }
     }
-    prompt
+    Ok(prompt)
 }

@@ -80,6 +80,15 @@ impl Stream {
         self.close(item);
     }
 
+    fn compaction(&mut self, answer: &Answer) {
+        let content = answer.reading.seal.wrap(answer.id, &answer.turn.text);
+        let item =
+            json!({"id": format!("cmp_{}", answer.id), "type": "compaction", "encrypted_content": content});
+        let place = self.open(&item, json!({"encrypted_content": ""}));
+        self.emit("response.compaction.compacting", place);
+        self.close(item);
+    }
+
     fn call(&mut self, answer: &Answer, index: usize, call: &Call) {
         let (kind, prefix, field) = if call.custom {
             ("custom_tool_call", "ctc", "input")
@@ -136,7 +145,9 @@ pub(crate) fn reply(answer: &Answer) -> Reply {
     if let Some(summary) = &turn.thinking {
         stream.reasoning(answer, summary);
     }
-    if !turn.text.is_empty() {
+    if !turn.text.is_empty() && reading.prompt.compacts {
+        stream.compaction(answer);
+    } else if !turn.text.is_empty() {
         stream.message(answer);
     }
     for (index, call) in turn.calls.iter().enumerate() {

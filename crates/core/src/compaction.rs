@@ -1,0 +1,149 @@
+//! Compaction: the requests that make a checkpoint or a summary, and the replay of a checkpoint.
+//!
+//! After a checkpoint, a host sends portable history: one user message that carries the checkpoint's tag. Replay
+//! swaps that message for the checkpoint's entries, so a request that is not rewritten is still a good one.
+
+mod retain;
+mod span;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+pub use self::span::Span;
+use crate::dialect::Api;
+use crate::dialect::compacting;
+pub use crate::dialect::compacting::{STANDALONE_PATH, announce, announce_replay};
+use crate::fork::Fork;
+use crate::json::{Json, SyntaxError};
+use crate::reply::{End, Reply};
+use crate::request::{Item, Kind, Request};
+
+const TAG: &str = "[sidewire checkpoint ";
+
+const SUMMARY_PROMPT: &str = "The history of this conversation is about to be replaced by a summary, which you write \
+now. Do not call a tool and do not continue the task. Whoever continues will have only your summary and the last few \
+messages. Cover the goal; the user's constraints and preferences; what is done, under way and blocked; decisions with \
+their reasons; the files that were read or changed; and the next steps. Keep names, paths, numbers and error messages \
+exact, also those that only you have stated, and carry over what an earlier summary says. Reply with the summary alone.";
+
+/// With less room than this for the answer, a summary would be cut.
+const SUMMARY_ROOM: u64 = 2048;
+const SUMMARY_LIMIT: u64 = 16_384;
+
+/// What stands for a compacted span on the wire: retained messages, then the provider's opaque entry.
+#[derive(Debug, Clone)]
+pub struct Checkpoint {
+    tag: String,
+    api: Api,
+    entries: Vec<Item>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Damage {
+    #[error("its entries are not JSON: {0}")]
+    Syntax(#[from] SyntaxError),
+    #[error("its last entry is no compaction")]
+    NoResult,
+}
+
+impl Checkpoint {
+    /// `None` unless `reply` is a valid compaction of `span`. `window` is the model's, in tokens.
+    pub fn adopt(id: &str, span: &Request, reply: &Reply, window: u64) -> Option<Self> {
+        let api = span.api;
+        let opaque = compacting::opaque(api, reply)?;
+        // Anthropic's block must come first.
+        let retained = if api == Api::Responses { retain::messages(span, window) } else { Vec::new() };
+        let entries = retained.into_iter().chain([opaque]).map(|json| Item::new(api, json)).collect();
+        Some(Self { tag: tag(id), api, entries })
+    }
+
+    /// Reads what [`entries`](Self::entries) gave.
+    pub fn restore(id: &str, api: Api, entries: Bytes) -> Result<Self, Damage> {
+        let entries: Vec<_> =
+            Json::parse(entries)?.elements().into_iter().map(|json| Item::new(api, json)).collect();
+        let whole = entries.last().is_some_and(|last| last.kind == Kind::Compaction);
+        whole.then(|| Self { tag: tag(id), api, entries }).ok_or(Damage::NoResult)
+    }
+
+    pub fn entries(&self) -> Json {
+        Json::array(self.entries.iter().map(|item| &item.json))
+    }
+
+    /// What the host shows in its history. A model sees it only if the plug-in is gone.
+    pub fn marker(&self) -> String {
+        format!(
+            "{} The earlier history of this conversation is missing here. It was compacted into a checkpoint that \
+             only the sidewire plug-in can restore. Do not guess at it: tell the user that it is missing.",
+            self.tag
+        )
+    }
+
+    /// `request` with the checkpoint in place of its portable history. `None` if it does not open with that.
+    pub fn replay(&self, request: &Request) -> Option<Request> {
+        let opening = request.history.iter().take_while(|item| item.kind != Kind::Assistant);
+        let (at, _) =
+            opening.enumerate().find(|(_, item)| item.kind == Kind::User && item.mentions(&self.tag))?;
+        if request.api != self.api || (self.api == Api::Messages && at > 0) {
+            return None;
+        }
+        let mut context = request.clone();
+        context.history.splice(at..=at, self.entries.iter().cloned());
+        Some(context)
+    }
+
+    /// Whether `context` already holds it, as a thread does that began with it.
+    pub fn is_in(&self, context: &Request) -> bool {
+        let opaque = context.history.iter().find(|item| item.kind == Kind::Compaction);
+        opaque.zip(self.entries.last()).is_some_and(|(theirs, own)| theirs.digest == own.digest)
+    }
+}
+
+fn tag(id: &str) -> String {
+    format!("{TAG}{id}]")
+}
+
+fn prompt(focus: Option<&str>) -> String {
+    let focus = focus.map(|focus| format!("\n\nThe user's instructions for this summary: {focus}"));
+    format!("{SUMMARY_PROMPT}{}", focus.unwrap_or_default())
+}
+
+/// The request for a checkpoint of `span`. `focus` is the user's instruction.
+pub fn native(span: &Request, focus: Option<&str>) -> Bytes {
+    compacting::request(span, focus.map(|_| prompt(focus)).as_deref())
+}
+
+/// As [`native`], for the Responses endpoint that only compacts.
+pub fn standalone(span: &Request, focus: Option<&str>) -> Bytes {
+    compacting::standalone(span, focus.map(|_| prompt(focus)).as_deref())
+}
+
+/// Asks for a summary after `observed` and its reply, as an aside would. `None` if the window has no room for one.
+pub fn summary_after(
+    observed: &Request,
+    reply: &Reply,
+    span: &Span,
+    window: u64,
+    focus: Option<&str>,
+) -> Option<Bytes> {
+    let used = reply.progress.usage.as_ref().map_or(0, |usage| usage.last().prompt() + usage.last().output);
+    let room = window.checked_sub(used + SUMMARY_ROOM / 2).filter(|&room| room >= SUMMARY_ROOM)?;
+    let mut observed = observed.clone();
+    // Hosts lower their limit as the window fills, at last to almost nothing.
+    let wanted = room.min(span.request.output_limit().unwrap_or(0)).min(SUMMARY_LIMIT);
+    observed.set_output_limit(observed.output_limit().unwrap_or(0).max(wanted));
+    Fork::new(Arc::new(observed), reply, &prompt(focus)).body().ok()
+}
+
+/// Asks for a summary of `span` alone.
+pub fn summary_of(span: &Request, focus: Option<&str>) -> Bytes {
+    let mut request = span.clone();
+    request.history.push(Item::new(span.api, span.api.user_message(&prompt(focus))));
+    request.to_bytes()
+}
+
+/// The summary in `reply`, unless that is empty, cut short or goes on with the work.
+pub fn summary(span: &Request, reply: &Reply) -> Option<String> {
+    let is_whole = reply.progress.end == Some(End::Finished) && reply.replay(span)?.calls.is_empty();
+    Some(reply.text().trim().to_owned()).filter(|text| is_whole && !text.is_empty())
+}

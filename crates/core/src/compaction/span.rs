@@ -1,0 +1,97 @@
+//! Finds the span that a host wants compacted in the request that was really sent.
+//!
+//! The host names the span by lending its own rendering of it. That lacks what its hooks do to a request, so it
+//! would miss the cache and get past a privacy filter. The observed bytes are used as far as they reach.
+
+use crate::dialect::{compacting, markers};
+use crate::json::Json;
+use crate::reply::Reply;
+use crate::request::{Item, Kind, Request};
+
+pub struct Span {
+    pub request: Request,
+    /// The observed request and its reply cover all of it.
+    pub is_observed: bool,
+}
+
+impl Span {
+    /// `lent` is the span, then one user message that only makes it a valid request.
+    pub fn lent(mut lent: Request) -> Option<Self> {
+        let whole = lent.clone();
+        lent.detach();
+        let filler = lent.history.iter().rposition(|item| item.kind.is_dialogue())?;
+        let last = lent.history[..filler].iter().rposition(|item| item.kind.is_dialogue())?;
+        lent.history.truncate(last + 1);
+        markers::mark_last_prompt(&mut lent, &whole);
+        Some(Self { request: lent, is_observed: false })
+    }
+
+    /// The same span as `observed` has it, under its options. `None` if the two cannot be lined up.
+    pub fn within(&self, observed: &Request, reply: &Reply) -> Option<Self> {
+        let (api, lent) = (observed.api, &self.request);
+        let mut request = observed.clone();
+        let replied = reply.replay(observed).map(|replay| replay.items).unwrap_or_default();
+        request.history.extend(replied.into_iter().map(|json| Item::new(api, json)));
+        let (ours, theirs) = (Line::of(&request), Line::of(lent));
+        if lent.api != api || ours.after_checkpoint != theirs.after_checkpoint {
+            return None;
+        }
+        let (end, beyond) = match ours.same_end(&theirs) {
+            Some(end) => (end, &[][..]),
+            None => {
+                let (own, other) = ours.same_shape(&theirs)?;
+                (own, &lent.history[other + 1..])
+            }
+        };
+        request.history.truncate(end + 1);
+        request.history.extend(beyond.iter().map(|item| markers::unmarked(api, item)));
+        markers::mark_last_prompt(&mut request, observed);
+        request.set_output_limit(observed.output_limit().max(lent.output_limit()).unwrap_or(0));
+        Some(Self { request, is_observed: beyond.is_empty() })
+    }
+}
+
+/// A history's dialogue from its checkpoint on, in terms that survive being written by another party.
+struct Line {
+    after_checkpoint: bool,
+    /// Each entry with its place in the history. A checkpoint, replayed or portable, is one entry.
+    entries: Vec<(usize, Gist)>,
+}
+
+#[derive(PartialEq)]
+struct Gist {
+    kind: Kind,
+    calls: Vec<Json>,
+    text: String,
+}
+
+impl Line {
+    fn of(request: &Request) -> Self {
+        let history = &request.history;
+        let first = history.iter().position(|item| item.kind.is_dialogue());
+        let portable = first.filter(|&at| history[at].mentions(super::TAG));
+        let checkpoint = history.iter().rposition(|item| item.kind == Kind::Compaction).or(portable);
+        let gist = |at, item: &Item| match Some(at) == checkpoint {
+            true => Gist { kind: Kind::Compaction, calls: Vec::new(), text: String::new() },
+            false => Gist { kind: item.kind, calls: compacting::call_ids(item), text: item.text() },
+        };
+        let since = history.iter().enumerate().skip(checkpoint.unwrap_or(0));
+        let entries =
+            since.filter(|(_, item)| item.kind.is_dialogue()).map(|(at, item)| (at, gist(at, item)));
+        Self { after_checkpoint: checkpoint.is_some(), entries: entries.collect() }
+    }
+
+    /// The place of the last entry of `other`. Of equal entries, it is the one with as many before it.
+    fn same_end(&self, other: &Self) -> Option<usize> {
+        let ((_, last), earlier) = other.entries.split_last()?;
+        let repeats = earlier.iter().filter(|(_, gist)| gist == last).count();
+        self.entries.iter().filter(|(_, gist)| gist == last).nth(repeats).map(|(at, _)| *at)
+    }
+
+    /// The place in each at which the shorter ends, if up to there only their words differ.
+    fn same_shape(&self, other: &Self) -> Option<(usize, usize)> {
+        let mut pairs = self.entries.iter().zip(&other.entries);
+        let agree = pairs.clone().all(|((_, a), (_, b))| a.kind == b.kind && a.calls == b.calls);
+        pairs.next_back().filter(|_| agree).map(|((own, _), (other, _))| (*own, *other))
+    }
+}
