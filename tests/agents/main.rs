@@ -10,6 +10,8 @@ mod continuation;
 mod opencode;
 mod pi;
 mod pi_aside;
+mod pi_checkpoint;
+mod pi_compaction;
 mod pi_cost;
 mod pi_desk;
 mod pi_modes;

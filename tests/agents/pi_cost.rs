@@ -6,12 +6,14 @@ use sidewire_sim::{Turn, Usage};
 use crate::common::eventually;
 use crate::pi_desk::*;
 use crate::proof::{NOTE, QUESTION, TASK};
+use crate::rpc::Rpc;
 
-/// Each is just under the most that Pi's `read` returns.
-const FILES: usize = 12;
+const ROUNDS: usize = 12;
+/// The lines that a round reads: just under the most that one `read` of Pi returns.
+const LINES: usize = 1320;
 
 /// At the prices of Pi's catalog, which are per million tokens.
-fn dollars(usage: Usage, prices: &Value) -> f64 {
+pub fn dollars(usage: Usage, prices: &Value) -> f64 {
     let Usage { input, cache_read, cache_write, output } = usage;
     [("input", input), ("cacheRead", cache_read), ("cacheWrite", cache_write), ("output", output)]
         .map(|(name, tokens)| prices[name].as_f64().unwrap() * tokens as f64 / 1e6)
@@ -26,24 +28,35 @@ const PRUNER: &str = r#"export default (pi) => pi.on("context", ({ messages }) =
   return { messages };
 });"#;
 
-async fn compare(model: &str, pruned: bool) {
-    let btw = std::env::var("SIDEWIRE_TEST_PI_BTW").expect("run this test through .ci/isolated");
-    let desk = Desk::new().await;
-    for file in 0..FILES {
-        desk.world.user.write(&format!("project/{file}.txt"), format!("{file:02} {NOTE}\n").repeat(1320));
+/// Pi with these words, after a tool loop of about 150,000 tokens, and that size.
+pub async fn long_session(desk: &Desk, words: &str, per_round: usize) -> (Rpc, u64) {
+    // A call and its result cost about as much as five lines.
+    let lines = LINES / per_round - if per_round > 1 { 5 } else { 0 };
+    for file in 0..ROUNDS * per_round {
+        desk.world.user.write(&format!("project/{file}.txt"), format!("{file:02} {NOTE}\n").repeat(lines));
     }
-    if pruned {
-        desk.world.user.write(".pi/agent/extensions/pruner.js", PRUNER);
-    }
-    desk.world.sim.script(|prompt| match prompt.rounds {
+    desk.world.sim.script(move |prompt| match prompt.rounds {
         _ if prompt.last_user_text.contains(QUESTION) => Turn::text(ANSWER),
-        file @ ..FILES => Turn::call("read", json!({ "path": format!("{file}.txt") })),
+        round @ ..ROUNDS => (round * per_round..(round + 1) * per_round)
+            .fold(Turn::default(), |turn, file| {
+                turn.and_call("read", json!({ "path": format!("{file}.txt") }))
+            }),
         _ => Turn::text("It is about a heron."),
     });
-    let mut pi = desk.pi(&format!("{model} -e {btw}"));
+    let mut pi = desk.pi(words);
     pi.prompt(TASK).await;
     let session = desk.last().usage.unwrap().prompt();
     assert!((145_000..160_000).contains(&session), "{session}");
+    (pi, session)
+}
+
+async fn compare(model: &str, pruned: bool) {
+    let btw = std::env::var("SIDEWIRE_TEST_PI_BTW").expect("run this test through .ci/isolated");
+    let desk = Desk::new().await;
+    if pruned {
+        desk.world.user.write(".pi/agent/extensions/pruner.js", PRUNER);
+    }
+    let (mut pi, session) = long_session(&desk, &format!("{model} -e {btw}"), 1).await;
     let prices = pi.request(json!({ "type": "get_state" })).await["model"]["cost"].take();
 
     let mut ask = async |command: &str| {

@@ -57,6 +57,11 @@ impl Rpc {
         }
     }
 
+    /// Reads up to a response that says its command failed.
+    pub async fn refusal(&mut self) {
+        while !within(self.lines.next_line()).await.unwrap().unwrap().contains(r#""success":false"#) {}
+    }
+
     /// Closes the input, and expects a clean exit.
     pub async fn quit(mut self) {
         drop(self.child.stdin.take());

@@ -105,6 +105,13 @@ impl Gateway {
         Client::find(&Home::at(self.home())).unwrap()
     }
 
+    /// Posts to the control API, and gives its answer or refusal.
+    pub async fn control(&self, path: &str, body: Value) -> Value {
+        let request = http().post(format!("{}{}{path}", self.url, sidewire_api::PREFIX)).json(&body);
+        let response = request.bearer_auth(&self.client().endpoint().token).send().await.unwrap();
+        within(response.json()).await.unwrap()
+    }
+
     pub async fn ask(&self, question: &str) -> Value {
         self.run(&["ask", "--json", question]).await.json()
     }

@@ -10,6 +10,7 @@ mod aside_refusals;
 mod aside_send_back;
 mod aside_timing;
 mod aside_tools;
+mod compaction;
 mod continuation;
 mod continuation_faults;
 mod conversations;

@@ -4,6 +4,7 @@ mod agents;
 mod cacheable;
 mod chains;
 mod chat_replies;
+mod checkpoints;
 mod chunking;
 mod deltas;
 mod digests;
