@@ -11,9 +11,6 @@ use crate::digest::Digest;
 use crate::reply::{End, Reply};
 use crate::request::{Item, Kind, Request};
 
-/// Encrypted reasoning has more bytes than this for each of its tokens.
-const REASONING_BYTES: usize = 3;
-
 /// Why a request is sent in full.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Break {
@@ -115,8 +112,9 @@ fn droppable(earlier: &[Item], new: &[Item]) -> u64 {
         return 0;
     }
     let turn = earlier.iter().rev().take_while(|item| item.kind != Kind::User);
-    let reasoning = turn.filter(|item| item.kind == Kind::Assistant && stored::is_reasoning(item));
-    reasoning.map(|item| (item.json.bytes().len() / REASONING_BYTES) as u64).sum()
+    turn.filter(|item| item.kind == Kind::Assistant)
+        .map(stored::reasoning_tokens)
+        .fold(0, u64::saturating_add)
 }
 
 /// The whole of `request`, stored so that it starts a chain.

@@ -12,6 +12,8 @@ use crate::request::{Item, Request};
 const HANDLE: &str = "previous_response_id";
 /// Room for a reasoning model to finish: a reply that was cut may not be continued.
 const PROBE_LIMIT: u64 = 512;
+/// Encrypted reasoning has more bytes than this for each of its tokens.
+const REASONING_BYTES: usize = 3;
 
 /// Whether the gateway may keep state for it at all. One that has a handle or a conversation keeps its own.
 pub fn is_eligible(request: &Request) -> bool {
@@ -76,8 +78,16 @@ fn said(message: &Object) -> Json {
     Json::array([Json::from_escaped(&words)].iter().chain(&others))
 }
 
-pub fn is_reasoning(item: &Item) -> bool {
-    item.json.object().is("type", "reasoning")
+/// At most this many of an item's tokens are reasoning. Reasoning that only the provider holds may have any length.
+pub fn reasoning_tokens(item: &Item) -> u64 {
+    let entry = item.json.object();
+    if !entry.is("type", "reasoning") {
+        0
+    } else if entry.get("encrypted_content").is_none() && entry.elements("content").is_empty() {
+        u64::MAX
+    } else {
+        (item.json.bytes().len() / REASONING_BYTES) as u64
+    }
 }
 
 /// Whether the next prompt is sure to be larger than this one as reported. Hosted tools count their own steps as
@@ -87,7 +97,9 @@ pub fn only_grows(request: &Request, output: &[Json]) -> bool {
         let item = item.object();
         ["message", "reasoning", "function_call", "custom_tool_call"].iter().any(|kind| item.is("type", kind))
     };
-    !request.fields.is("truncation", "auto") && output.iter().all(plain)
+    !request.fields.is("truncation", "auto")
+        && request.fields.elements("context_management").is_empty()
+        && output.iter().all(plain)
 }
 
 /// Few servers give these a code, so the wording counts too.

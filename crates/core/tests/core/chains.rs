@@ -149,3 +149,30 @@ fn an_error_after_output_is_told_from_one_before_it() {
         assert_eq!(reply.progress.producing, producing);
     }
 }
+
+#[test]
+fn a_smaller_prompt_is_lost_history_only_if_the_provider_had_no_reason_to_shrink_it() {
+    let billed = |tokens: u64| {
+        let usage = json!({"input_tokens": tokens, "output_tokens": 1});
+        whole(
+            Api::Responses,
+            json!({"id": "resp_1", "status": "completed", "output": [output()[1]], "usage": usage}),
+        )
+    };
+    let sealed = output().remove(0);
+    let withheld = json!({"type": "reasoning", "id": "rs_1", "summary": []});
+    let compacting = json!([{"type": "compaction", "compact_threshold": 1000}]);
+    for (reasoning, (key, value), lost) in [
+        (&sealed, ("truncation", json!("disabled")), true),
+        (&sealed, ("context_management", Value::Null), true),
+        (&sealed, ("truncation", json!("auto")), false),
+        (&sealed, ("context_management", compacting), false),
+        (&withheld, ("truncation", json!("disabled")), false),
+    ] {
+        let with =
+            |input: &[Value]| request(Api::Responses, json!({"model": "m", key: value, "input": input}));
+        let input = [user("a"), reasoning.clone(), echo().remove(2), echo().remove(1), user("b")];
+        let delta = Chain::after(&with(&input[..3]), &billed(5000)).unwrap().delta(&with(&input)).unwrap();
+        assert_eq!(delta.fell_short(&billed(900)), lost, "{key} {value} {reasoning}");
+    }
+}
