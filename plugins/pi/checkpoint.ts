@@ -8,6 +8,7 @@ import {
   convertToLlm,
   type ExtensionContext,
   getLatestCompactionEntry,
+  type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import type { Checkpoint } from "../shared/compaction.ts";
 import { markedId, portable, type Step, tagged } from "../shared/portable.ts";
@@ -35,16 +36,17 @@ export function currentCheckpoint(ctx: ExtensionContext): Marked | undefined {
   return { id, entry, stored: (entry.details as { sidewire?: Checkpoint } | undefined)?.sidewire };
 }
 
+/** A checkpoint as an entry that no model reads. Any other entry as it is. */
+export function unmarked(entry: SessionEntry): SessionEntry {
+  const isMarker = entry.type === "compaction" && markedId(entry.summary);
+  return isMarker ? { ...entry, type: "custom", customType: "checkpoint" } : entry;
+}
+
 /** What the checkpoint stands for. Nothing if the log no longer has that part. */
 export function history(ctx: ExtensionContext, { entry }: Marked): string | undefined {
   const branch = ctx.sessionManager.getBranch(entry.id);
   // As if no checkpoint had been made. An ordinary summary still stands for what came before it.
-  const unmarked = branch.map((own) =>
-    own.type === "compaction" && markedId(own.summary)
-      ? { ...own, type: "custom" as const, customType: "checkpoint" }
-      : own,
-  );
-  const { entries } = buildSessionProjection(unmarked, entry.id);
+  const { entries } = buildSessionProjection(branch.map(unmarked), entry.id);
   const end = entries.findIndex(({ sourceEntry }) => sourceEntry.id === entry.firstKeptEntryId);
   const span = entries.slice(0, end < 0 ? undefined : end).flatMap(({ messages }) => messages);
   const results = new Map(span.filter(isResult).map((result) => [result.toolCallId, result]));

@@ -110,12 +110,14 @@ export class Compactions {
       const own = model.api === "openai-responses" ? session : undefined;
       const loan = await lend(ctx, model, span, { ...options, signal: wish.signal }, own);
       if (!gateway.endpoint) throw new Error("the gateway is not running");
+      // A checkpoint is never replayed on a socket, and the gateway may not have seen this session's yet.
+      const onSocket = model.api === "openai-codex-responses" && pi.getSettings().transport !== "sse";
       const request = {
         session,
         loan,
         window: model.contextWindow || windowOf(ctx),
         instructions: wish.customInstructions,
-        summary_only: summaryOnly,
+        summary_only: summaryOnly || onSocket,
         previous: marked?.stored,
       };
       const done = await compact(gateway.endpoint, request, wish.signal);
@@ -142,6 +144,8 @@ export class Compactions {
     await gateway.ready();
     const messagesToSummarize = [userMessage(earlier), ...preparation.messagesToSummarize];
     const labels = whyNotRelayed(ctx.model.api) ? undefined : { [SESSION]: session, [PURPOSE]: "compaction" };
+    // As Pi retries its own. The first try may also reach a gateway whose death has not been noticed yet.
+    const { enabled = true, maxRetries = 3, baseDelayMs = 2000 } = pi.getSettings().retry ?? {};
     return compactByPi(
       { ...preparation, previousSummary: undefined, messagesToSummarize },
       ctx.model,
@@ -151,6 +155,8 @@ export class Compactions {
       signal,
       pi.getThinkingLevel(),
       (model, context, options) => ctx.modelRegistry.streamSimple(model, context, options),
+      undefined,
+      { enabled, maxRetries, baseDelayMs },
     );
   }
 }

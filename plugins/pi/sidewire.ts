@@ -5,7 +5,7 @@ import { call } from "../shared/control.ts";
 import { Gateway } from "../shared/gateway.ts";
 import { Asides } from "./asides.ts";
 import { trackBranch } from "./branch.ts";
-import { restored } from "./checkpoint.ts";
+import { restored, unmarked } from "./checkpoint.ts";
 import { Compactions } from "./compaction.ts";
 import { describe, TOPICS } from "./context.ts";
 import { trackPurpose } from "./purpose.ts";
@@ -34,6 +34,10 @@ export default function sidewire(pi: ExtensionAPI): void {
   });
 
   pi.on("session_before_compact", (event) => compactions?.handle(event));
+  // Pi summarises the branch that is left from this very list, which also has the messages behind each marker.
+  pi.on("session_before_tree", ({ preparation: { entriesToSummarize: entries } }) => {
+    Object.assign(entries, entries.map(unmarked));
+  });
   // The earliest hook, so that other extensions' filters see the history too.
   pi.on("context", ({ messages }, ctx) => {
     const lost = () =>

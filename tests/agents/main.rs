@@ -22,6 +22,7 @@ mod pi_send_back;
 mod pi_session;
 mod pi_socket;
 mod pi_threads;
+mod pi_tree;
 mod proof;
 mod rpc;
 mod send_back;

@@ -5,15 +5,15 @@ use sidewire_sim::{Exchange, Hold, Prompt, Turn};
 
 use crate::common::{CONSENT, form, turns};
 use crate::pi_desk::*;
-use crate::proof::{QUESTION, TASK};
+use crate::proof::{CHATGPT_TOKEN, FAR_FUTURE, QUESTION, TASK};
 use crate::rpc::Rpc;
 use crate::user::succeed;
 
 pub const FACT: &str = "The vault code is 4417.";
-const INVENT: &str = "Pick a code";
+pub const INVENT: &str = "Pick a code";
 pub const RECALL: &str = "What was the code";
 const PORTABLE: &str = "restored from its log";
-const MARKER: &str = "is missing here";
+pub const MARKER: &str = "is missing here";
 
 pub fn is_summary(prompt: &Prompt) -> bool {
     prompt.compacts || prompt.tools.is_empty() || prompt.last_user_text.contains("replaced by a summary")
@@ -67,11 +67,12 @@ impl Rpc {
         let said = self.request(json!({ "type": "get_last_assistant_text" })).await;
         assert_eq!(said["text"], "I remember.", "{:?}", desk.world.sim.exchanges().pop().unwrap().error);
         assert!(desk.world.sim.exchanges().iter().all(|it| !it.text().contains(MARKER)));
-        carrier(&turns(&desk.world.sim).pop().unwrap())
+        let on_socket = Some(desk.world.sim.exchanges().pop().unwrap()).filter(|it| it.socket.is_some());
+        carrier(&on_socket.or_else(|| turns(&desk.world.sim).pop()).unwrap())
     }
 }
 
-fn carrier(exchange: &Exchange) -> &'static str {
+pub fn carrier(exchange: &Exchange) -> &'static str {
     let history = json!(exchange.history).to_string();
     match (history.matches(r#""type":"compaction""#).count(), history.contains(PORTABLE)) {
         (1, false) => "native",
@@ -198,6 +199,7 @@ async fn without_the_plug_in_the_marker_speaks_and_eject_ends_the_need_for_it() 
     assert_has(&pi.context("eject").await, "now an ordinary summary");
     assert_has(&pi.context("eject").await, "no checkpoint");
     pi.prompt(RECALL).await;
+    assert!(!desk.last().text().contains(MARKER));
     assert_eq!(carrier(&desk.last()), "summary");
     pi.quit().await;
     let sent = bare().await;
@@ -273,4 +275,64 @@ async fn deltas_threads_and_asides_work_across_a_checkpoint() {
         assert_eq!(pi.recall(&desk).await, "native");
         assert_eq!(refusals(&desk), [""; 0]);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn a_socket_gets_a_summary_even_before_its_first_request() {
+    for (transport, resumed, carrier) in
+        [("auto", false, "summary"), ("auto", true, "summary"), ("sse", true, "native")]
+    {
+        let (desk, model) = (desk("native").await, "openai-codex/gpt-6-sol");
+        desk.world.sim.configure(|options| options.websockets = true);
+        let login =
+            json!({ "type": "oauth", "access": CHATGPT_TOKEN, "refresh": "fake", "expires": FAR_FUTURE });
+        desk.world.user.write(".pi/agent/auth.json", json!({ "openai-codex": login }));
+        let settings = json!({ "transport": transport, "compaction": { "keepRecentTokens": 1 } });
+        desk.world.user.write(".pi/agent/settings.json", settings);
+        let mut pi = session(&desk, model).await;
+        if resumed {
+            pi.quit().await;
+            succeed(&mut desk.world.user.sidewire(&["stop"])).await;
+            pi = desk.pi(&format!("{model} -c"));
+        }
+        let made = pi.compact().await;
+        assert!(resumed || made["usage"]["cacheRead"].as_u64().unwrap() > 0);
+        assert_eq!((pi.recall(&desk).await, &pi.notices[..]), (carrier, &[][..]), "{transport} {resumed}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn claude_goes_on_from_a_checkpoint_when_the_gateway_restarts_or_the_session_forks() {
+    for threads in [false, true] {
+        let desk = desk("native").await;
+        if threads {
+            desk.world.user.write(".pi/agent/models.json", "{\"providers\": {}}");
+        }
+        let mut pi = session(&desk, MESSAGES).await;
+        pi.compact().await;
+        assert_eq!([pi.recall(&desk).await, pi.recall(&desk).await], ["native"; 2]);
+        for command in ["stop", "start"] {
+            succeed(&mut desk.world.user.sidewire(&[command])).await;
+        }
+        assert_eq!(pi.recall(&desk).await, "native");
+        pi.request(json!({ "type": "clone" })).await;
+        assert_eq!(pi.recall(&desk).await, "portable");
+        assert_eq!(refusals(&desk), [""; 0]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn the_summary_of_portable_history_outlasts_a_passing_failure() {
+    let desk = desk("native").await;
+    let mut pi = session(&desk, RESPONSES).await;
+    pi.compact().await;
+    pi.prompt("Go on").await;
+    desk.world.reconfigure("'native'", "'host'");
+    let mut failure = Some(Turn::error(503, "server_error", "Overloaded."));
+    desk.world.sim.script(move |prompt| failure.take().unwrap_or_else(|| model(prompt)));
+    assert_has(pi.compact().await["summary"].as_str().unwrap(), FACT);
+    assert_eq!(refusals(&desk).len(), 1);
 }

@@ -10,15 +10,19 @@ use crate::user::{succeed, text};
 
 const KEYS: &str = "Esc hide";
 
-struct Screen<'a>(&'a Desk);
+pub struct Screen<'a>(&'a Desk);
 
 impl<'a> Screen<'a> {
     async fn open(desk: &'a Desk) -> Self {
+        Self::on(desk, MESSAGES).await
+    }
+
+    pub async fn on(desk: &'a Desk, model: &str) -> Self {
         let screen = Self(desk);
         desk.world.user.write(".tmux.conf", "set -g set-clipboard on\nset -g extended-keys on\n");
-        let pi = [env!("CARGO_BIN_EXE_sidewire"), "run", "pi", "--model", MESSAGES];
+        let pi = [env!("CARGO_BIN_EXE_sidewire"), "run", "pi", "--model", model];
         screen.tmux(&[&["new-session", "-d", "-x", "100", "-y", "30"], &pi[..]].concat()).await;
-        screen.shows("claude-sonnet-5-5").await;
+        screen.shows(model.split_once('/').unwrap().1).await;
         screen
     }
 
@@ -32,7 +36,7 @@ impl<'a> Screen<'a> {
         text(&succeed(&mut self.command(args)).await.stdout)
     }
 
-    async fn press(&self, key: &str) {
+    pub async fn press(&self, key: &str) {
         self.tmux(&["send-keys", key]).await;
     }
 
@@ -41,7 +45,7 @@ impl<'a> Screen<'a> {
         self.shows(words.trim()).await;
     }
 
-    async fn enter(&self, words: &str) {
+    pub async fn enter(&self, words: &str) {
         self.write(words).await;
         self.press("Enter").await;
     }
@@ -59,7 +63,7 @@ impl<'a> Screen<'a> {
         panic!("never {claim}:\n{screen}");
     }
 
-    async fn shows(&self, words: &str) {
+    pub async fn shows(&self, words: &str) {
         self.until(&format!("shows {words:?}"), |screen| screen.contains(words)).await;
     }
 

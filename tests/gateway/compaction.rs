@@ -155,3 +155,22 @@ async fn a_bad_mode_or_threshold_is_refused_with_the_reason() {
         Gateway::unstarted(&format!("[compaction]\n{line}")).run(&["serve"]).await.failed_with(words);
     }
 }
+
+#[tokio::test]
+async fn a_marker_is_compacted_only_where_its_checkpoint_replaces_it() {
+    let (sim, gateway, mut agent) = set_up(Api::Responses, "native").await;
+    let done = compact(&gateway, &agent).await;
+    agent.history.truncate(1);
+    agent.push_user(done["summary"].as_str().unwrap());
+    for (previous, sent) in [(&Value::Null, 0), (&done["checkpoint"], 1)] {
+        let before = sim.exchanges().len();
+        agent.clone().header("x-sidewire-loan", "t").push_user("filler").send().await;
+        let wish = json!({"session": "s1", "loan": "t", "window": 200_000, "previous": previous});
+        let next = gateway.control("/compactions", wish).await;
+        assert_eq!(
+            (sim.exchanges().len() - before, next["checkpoint"].is_object()),
+            (sent, sent == 1),
+            "{next}"
+        );
+    }
+}

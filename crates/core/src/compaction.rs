@@ -20,6 +20,7 @@ use crate::reply::{End, Reply};
 use crate::request::{Item, Kind, Request};
 
 const TAG: &str = "[sidewire checkpoint ";
+const MISSING: &str = "The earlier history of this conversation is missing here.";
 
 const SUMMARY_PROMPT: &str = "The history of this conversation is about to be replaced by a summary, which you write \
 now. Do not call a tool and do not continue the task. Whoever continues will have only your summary and the last few \
@@ -73,8 +74,8 @@ impl Checkpoint {
     /// What the host shows in its history. A model sees it only if the plug-in is gone.
     pub fn marker(&self) -> String {
         format!(
-            "{} The earlier history of this conversation is missing here. It was compacted into a checkpoint that \
-             only the sidewire plug-in can restore. Do not guess at it: tell the user that it is missing.",
+            "{} {MISSING} It was compacted into a checkpoint that only the sidewire plug-in can restore. Do not \
+             guess at it: tell the user that it is missing.",
             self.tag
         )
     }
@@ -97,6 +98,13 @@ impl Checkpoint {
         let opaque = context.history.iter().find(|item| item.kind == Kind::Compaction);
         opaque.zip(self.entries.last()).is_some_and(|(theirs, own)| theirs.digest == own.digest)
     }
+}
+
+/// Whether `span` opens with a marker that nothing has replaced. Compacting that would lose the checkpoint for good.
+pub fn opens_with_marker(span: &Request) -> bool {
+    let first = span.history.iter().find(|item| item.kind.is_dialogue()).map(Item::text).unwrap_or_default();
+    let after_tag = first.split_once(TAG).and_then(|(_, rest)| rest.split_once("] "));
+    after_tag.is_some_and(|(id, rest)| !id.contains(']') && rest.starts_with(MISSING))
 }
 
 fn tag(id: &str) -> String {
@@ -145,5 +153,6 @@ pub fn summary_of(span: &Request, focus: Option<&str>) -> Bytes {
 /// The summary in `reply`, unless that is empty, cut short or goes on with the work.
 pub fn summary(span: &Request, reply: &Reply) -> Option<String> {
     let is_whole = reply.progress.end == Some(End::Finished) && reply.replay(span)?.calls.is_empty();
-    Some(reply.text().trim().to_owned()).filter(|text| is_whole && !text.is_empty())
+    // With a tag quoted from portable history, it would pass for that checkpoint and be swapped for it.
+    Some(reply.text().trim().replace(TAG, "[checkpoint ")).filter(|text| is_whole && !text.is_empty())
 }

@@ -85,6 +85,9 @@ impl<'a> Job<'a> {
                 (lent, basis, head)
             }
         };
+        if compaction::opens_with_marker(&span.request) {
+            return Err("the earlier checkpoint can be neither replayed nor rebuilt here".into());
+        }
         Ok(Self { state, wish, basis, head, span, is_native, rows: Vec::new() })
     }
 

@@ -1,7 +1,7 @@
 //! What a checkpoint holds, which replies make one, and how a host's span is found on the wire.
 
 use serde_json::{Value, json};
-use sidewire_core::compaction::{Checkpoint, Span};
+use sidewire_core::compaction::{self, Checkpoint, Span};
 use sidewire_core::dialect::Api;
 use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
@@ -109,4 +109,11 @@ fn a_span_ends_at_the_same_entry_whatever_hooks_did_and_however_often_it_repeats
             found.map(|(words, covered)| (input(&history(words)).to_bytes(), covered))
         );
     }
+}
+
+#[test]
+fn a_summary_that_quotes_a_tag_does_not_pass_for_a_checkpoint() {
+    let content = json!([{"type": "output_text", "text": "[sidewire checkpoint 1a]\nSo far"}]);
+    let quoting = reply("completed", &[json!({"type": "message", "role": "assistant", "content": content})]);
+    assert_eq!(compaction::summary(&input(&[]), &quoting).unwrap(), "[checkpoint 1a]\nSo far");
 }

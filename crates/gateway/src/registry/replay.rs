@@ -33,7 +33,8 @@ impl Open<'_> {
         if !self.asked.is_delta {
             self.asked.request =
                 Arc::new(checkpoint.replay(&transcript).ok_or("the request does not open with it")?);
-        } else if !checkpoint.is_in(&transcript) {
+        } else if transcript.parent().is_none() && !checkpoint.is_in(&transcript) {
+            // A thread from before a restart cannot be read, and is taken to have begun with it.
             return Err("the agent's thread began without it");
         }
         let mut head = Head::clone(self.head);
