@@ -32,6 +32,8 @@ pub enum Command {
     Ask(Ask),
     /// List the asides in memory, or print one as Markdown
     Asides(Asides),
+    /// Search the web with the provider's hosted search
+    Search(Search),
     /// List the gateway's conversations
     Status(Status),
     /// Print the ledger, a line for each upstream request
@@ -116,4 +118,43 @@ pub struct Serve {
     /// Exit when long unused; launchers pass this
     #[arg(long, hide = true)]
     pub on_demand: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Search {
+    /// Use this conversation's route and model [default: the newest on Responses, else the fallback]
+    #[arg(short, long)]
+    pub conversation: Option<String>,
+    /// Search only this domain; may be repeated
+    #[arg(long, value_name = "DOMAIN", value_delimiter = ',')]
+    pub allow: Vec<String>,
+    /// Leave out this domain; may be repeated
+    #[arg(long, value_name = "DOMAIN", value_delimiter = ',')]
+    pub block: Vec<String>,
+    /// Where you are, as two letters such as GB
+    #[arg(long)]
+    pub country: Option<String>,
+    /// Your region
+    #[arg(long)]
+    pub region: Option<String>,
+    /// Your city
+    #[arg(long)]
+    pub city: Option<String>,
+    /// Your time zone, such as Europe/London
+    #[arg(long)]
+    pub timezone: Option<String>,
+    /// How much of the results the model reads: low, medium or high
+    #[arg(long, value_name = "SIZE")]
+    pub context_size: Option<String>,
+    /// Find images too
+    #[arg(long)]
+    pub images: bool,
+    /// Give up after this many seconds, from 30 to 600 [default: 240]
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<u64>,
+    #[command(flatten)]
+    pub format: Format,
+    /// The query; several words need no quotes
+    #[arg(required = true)]
+    pub query: Vec<String>,
 }

@@ -5,5 +5,6 @@ pub mod ask;
 pub mod doctor;
 pub mod hook;
 pub mod log;
+pub mod search;
 pub mod serve;
 pub mod status;

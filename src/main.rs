@@ -50,6 +50,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Status(args) => commands::status::status(&home, args).await,
         Command::Ask(args) => commands::ask::ask(&home, args).await,
         Command::Asides(args) => commands::asides::asides(&home, args).await,
+        Command::Search(args) => commands::search::search(&home, args).await,
         Command::Hook => commands::hook::hook(&home).await,
         Command::Log(args) => commands::log::log(&home, args).await,
     }?;

@@ -10,7 +10,7 @@ import {
   getLatestCompactionEntry,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import type { Checkpoint } from "../shared/compaction.ts";
+import type { Checkpoint } from "../shared/api.ts";
 import { markedId, portable, type Step, tagged } from "../shared/portable.ts";
 
 export type AgentMessage = ContextWithSystemEvent["messages"][number];

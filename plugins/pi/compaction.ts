@@ -12,7 +12,8 @@ import {
   type SessionBeforeCompactResult,
   type SessionManager,
 } from "@earendil-works/pi-coding-agent";
-import { type CompactionSettings, compact, isEarly, show } from "../shared/compaction.ts";
+import type { HostSettings } from "../shared/api.ts";
+import { compact, isEarly, show } from "../shared/compaction.ts";
 import { read } from "../shared/control.ts";
 import { oneLine } from "../shared/display.ts";
 import type { Host } from "./aside.ts";
@@ -88,10 +89,10 @@ export class Compactions {
   }
 
   /** Nothing while the gateway is out of reach. */
-  async #settings(): Promise<CompactionSettings | undefined> {
+  async #settings(): Promise<HostSettings | undefined> {
     const { gateway } = this.#host;
     await gateway.ready();
-    return gateway.endpoint && read<CompactionSettings>(gateway.endpoint, "/settings").catch(() => undefined);
+    return gateway.endpoint && read<HostSettings>(gateway.endpoint, "/settings").catch(() => undefined);
   }
 
   /** On failure it says why, and gives nothing. It throws only when it is aborted. */

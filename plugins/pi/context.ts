@@ -1,13 +1,13 @@
 /** `/context`: what the gateway does with this session's context, in the gateway's own words. */
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ContextViews } from "../shared/api.ts";
 import { read } from "../shared/control.ts";
 import { oneLine } from "../shared/display.ts";
 import type { Gateway } from "../shared/gateway.ts";
 import { currentCheckpoint } from "./checkpoint.ts";
 
 const VIEWS = ["status", "continuation", "manifest", "health"] as const;
-type View = (typeof VIEWS)[number];
 
 export const TOPICS: readonly string[] = [...VIEWS, "eject"];
 
@@ -19,7 +19,7 @@ export async function describe(gateway: Gateway, ctx: ExtensionContext, topic: s
   if (!gateway.endpoint)
     return ["The gateway is not running, so Pi goes direct, with portable history.", ...own];
   const query = new URLSearchParams({ session: ctx.sessionManager.getSessionId() });
-  return [...(await read<Record<View, string[]>>(gateway.endpoint, `/context?${query}`))[view], ...own];
+  return [...(await read<ContextViews>(gateway.endpoint, `/context?${query}`))[view], ...own];
 }
 
 function checkpoint(ctx: ExtensionContext): string {

@@ -3,7 +3,8 @@
 import { createHash } from "node:crypto";
 import type { AssistantMessage, Message } from "@earendil-works/pi-ai";
 import type { ModelRegistry } from "@earendil-works/pi-coding-agent";
-import type { Answer, AsideRequest, AskEvent } from "../shared/discussion.ts";
+import type { AsideRequest } from "../shared/api.ts";
+import type { Answer, AskEvent } from "../shared/discussion.ts";
 import { type Branch, toolCalls, toolResult, userMessage } from "./branch.ts";
 import { detached } from "./loan.ts";
 

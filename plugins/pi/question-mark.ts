@@ -1,6 +1,7 @@
 /** The opt-in rule: while the agent is busy, a message that ends in a question mark goes aside instead of steering. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { HostSettings } from "../shared/api.ts";
 import { read } from "../shared/control.ts";
 import type { Gateway } from "../shared/gateway.ts";
 import type { Asides } from "./asides.ts";
@@ -52,6 +53,6 @@ function isQuestion(text: string): boolean {
 async function isEnabled(gateway: Gateway | undefined): Promise<boolean> {
   await gateway?.ready();
   if (!gateway?.endpoint) return false;
-  const settings = read<{ question_mark: boolean }>(gateway.endpoint, "/settings");
+  const settings = read<HostSettings>(gateway.endpoint, "/settings");
   return (await settings.catch(() => undefined))?.question_mark === true;
 }

@@ -11,6 +11,7 @@ import { describe, TOPICS } from "./context.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
 import { CHECKPOINT, PURPOSE, redirectTo, SESSION, whyNotRelayed } from "./redirect.ts";
+import { offerSearch } from "./search.ts";
 
 const ROLL_CALL = "sidewire:roll-call";
 
@@ -24,13 +25,14 @@ export default function sidewire(pi: ExtensionAPI): void {
   routeQuestions(pi, () => asides);
   const branch = trackBranch(pi);
 
-  pi.on("session_start", (_event, ctx) => {
+  pi.on("session_start", async (_event, ctx) => {
     gateway?.close();
     gateway = new Gateway("pi", ctx.cwd, (message) => notify(ctx, message));
     redirectTo(gateway);
     const host = { pi, ctx, gateway, branch, session: ctx.sessionManager.getSessionId() };
     asides = new Asides(host);
     compactions = new Compactions(host, (message) => notify(ctx, message));
+    await offerSearch(host, (message) => notify(ctx, message));
   });
 
   pi.on("session_before_compact", (event) => compactions?.handle(event));

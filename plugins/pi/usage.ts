@@ -2,7 +2,7 @@
 
 import { type Api, calculateCost, type Model, type Usage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { AsideRequest } from "../shared/discussion.ts";
+import type { AsideRequest } from "../shared/api.ts";
 
 export function piUsage(model: Model<Api>, request: Pick<AsideRequest, "usage" | "cost_usd">): Usage {
   const { input = 0, output = 0, cache_read = 0, cache_write = 0 } = request.usage ?? {};

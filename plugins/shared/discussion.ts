@@ -1,50 +1,14 @@
 /** An aside's events as the control API sends them, folded into what a person reads. */
 
-export interface Usage {
-  input: number;
-  cache_read: number;
-  cache_write: number;
-  output: number;
-}
+import type * as api from "./api.ts";
 
-export type Tier = "exact" | "rebuilt";
+/** A host that answers by itself has no id for the aside or the conversation. */
+export type Answer = Pick<api.Answer, "tier" | "reason" | "cacheable" | "usage" | "cost_usd" | "stopped"> &
+  Partial<Pick<api.Answer, "aside" | "quick">>;
 
-export interface Step {
-  name: string;
-  subject: string;
-  error: string | null;
-}
+export type AskEvent = Exclude<api.AskEvent, { type: "done" }> | { type: "done"; answer: Answer };
 
-export interface AsideRequest {
-  tier: Tier;
-  model: string | null;
-  predicted_read: number | null;
-  usage: Usage | null;
-  cost_usd: number | null;
-  forked: string;
-}
-
-export interface Answer {
-  /** Absent where the host has answered by itself. */
-  aside?: string;
-  tier: Tier;
-  reason: string | null;
-  cacheable: number | null;
-  usage: Usage | null;
-  cost_usd: number | null;
-  stopped: boolean;
-  quick?: boolean;
-}
-
-export type Part = { type: "text"; text: string } | ({ type: "tool" } & Step);
-
-export type AskEvent =
-  | Part
-  | { type: "question"; aside: string }
-  | { type: "waiting" | "retrying" }
-  | ({ type: "request" } & AsideRequest)
-  | { type: "done"; answer: Answer }
-  | { type: "failed"; message: string };
+export type Part = Extract<AskEvent, { type: "text" | "tool" }>;
 
 /** A question and what has come of it so far. */
 export interface Round {

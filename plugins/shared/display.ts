@@ -1,6 +1,7 @@
 /** How a discussion is put into words. It matches the terminal panel, whose source is `crates/api/src/display.rs`. */
 
-import type { Answer, Round, Step } from "./discussion.ts";
+import type { Step } from "./api.ts";
+import type { Answer, Round } from "./discussion.ts";
 
 /** `text` without anything that a terminal would act on, or that reorders what it shows. Lines and tabs stay. */
 export function inert(text: string): string {
@@ -52,7 +53,7 @@ export function markdown(rounds: Round[]): string {
   return `${blocks.join("\n\n")}\n`;
 }
 
-function summary({ tier, reason, usage, cacheable, cost_usd, quick }: Answer): string {
+function summary({ tier, reason, usage, cacheable = null, cost_usd = null, quick }: Answer): string {
   const kind = tier === "exact" ? tier : `rebuilt (${reason ?? "no reason given"})`;
   const label = quick ? `${kind} · quick` : kind;
   if (!usage) return `${label} · usage not reported`;

@@ -7,23 +7,20 @@
 
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Launch, LaunchEvent, Route } from "./api.ts";
 import { call, type Endpoint, type Events, sidewire, subscribe } from "./control.ts";
 
 /** The least time between two starts, should the gateway keep dying. */
 const PAUSE_MS = 200;
 
 /** An aside that the user has sent back to one of the host's sessions. */
-export interface SendBack {
-  type: "send_back";
-  session: string;
-  text: string;
-}
+export type SendBack = Extract<LaunchEvent, { type: "send_back" }>;
 
-type LaunchEvents = Events<SendBack | { type: "notice"; text: string } | { type: "attached" | "stopping" }>;
+type LaunchEvents = Events<LaunchEvent>;
 
 export class Gateway {
   onSendBack: ((event: SendBack) => void) | undefined;
-  readonly #launch: { id: string; agent: string; directory: string };
+  readonly #launch: Launch;
   readonly #notify: (message: string) => void;
   readonly #told = new Set<string>();
   /** The gateway path of each registered base URL. */
@@ -56,7 +53,7 @@ export class Gateway {
     const url = base.replace(/\/+$/, "");
     if (!this.#events || !this.#endpoint || this.#routes.has(url)) return;
     try {
-      this.#routes.set(url, (await call<{ path: string }>(this.#endpoint, "/routes", { url })).path);
+      this.#routes.set(url, (await call<Route>(this.#endpoint, "/routes", { url })).path);
     } catch (error) {
       this.goDirect((error as Error).message);
     }

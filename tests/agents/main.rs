@@ -18,6 +18,7 @@ mod pi_modes;
 mod pi_overlay;
 mod pi_package;
 mod pi_rebuilt;
+mod pi_search;
 mod pi_send_back;
 mod pi_session;
 mod pi_socket;

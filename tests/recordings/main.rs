@@ -9,5 +9,6 @@ mod forks;
 mod meaning;
 mod purposes;
 mod relay;
+mod search;
 mod stage;
 mod usage;

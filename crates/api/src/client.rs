@@ -7,8 +7,8 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Aside, Ask, AskEvent, Endpoint, Home, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest,
-    SentBack, SessionEvent, SessionReply, Status,
+    Aside, Ask, AskEvent, Endpoint, Home, HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route,
+    RouteRequest, Search, Searched, SentBack, SessionEvent, SessionReply, Status,
 };
 
 /// For calls that answer at once. Event streams have no deadline.
@@ -80,6 +80,15 @@ impl Client {
 
     pub async fn send_back(&self, aside: &str) -> Result<SentBack, Error> {
         answer(self.request(Method::POST, "/asides/send-back").query(&[("aside", aside)])).await
+    }
+
+    pub async fn settings(&self) -> Result<HostSettings, Error> {
+        answer(self.request(Method::GET, "/settings")).await
+    }
+
+    /// Dropping the events cancels the search.
+    pub async fn search(&self, search: &Search) -> Result<Events<Searched>, Error> {
+        Events::open(self.request(Method::POST, "/searches").json(search)).await
     }
 
     pub async fn session_event(&self, event: &SessionEvent) -> Result<SessionReply, Error> {

@@ -10,6 +10,8 @@ mod context;
 mod discussion;
 pub mod display;
 mod home;
+mod openapi;
+mod search;
 mod types;
 
 pub use aside::*;
@@ -18,6 +20,8 @@ pub use compaction::*;
 pub use context::*;
 pub use discussion::{Discussion, Part, Round, RoundState};
 pub use home::{Endpoint, Home, HomeError, random_id};
+pub use openapi::openapi;
+pub use search::*;
 pub use types::*;
 
 /// The path under which the control API is served. No route can have this name.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{CompactionMode, Consent, Continuation, Replay, Section};
+use crate::{CompactionMode, Consent, Continuation, Replay, SearchSettings, Section};
 
 /// Tokens as the provider reported them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -152,6 +152,7 @@ pub struct HostSettings {
     pub compaction: CompactionMode,
     /// In native mode, the share of the window below which history is left alone.
     pub compaction_threshold: f64,
+    pub search: SearchSettings,
 }
 
 /// The body of every refusal by the control API.

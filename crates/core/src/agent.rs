@@ -52,6 +52,7 @@ pub enum Purpose {
     Compaction,
     Warm,
     Aside,
+    Search,
     /// A tiny request that finds out what a route can do.
     Probe,
 }
@@ -65,6 +66,7 @@ impl Purpose {
             Self::Compaction => "compaction",
             Self::Warm => "warm",
             Self::Aside => "aside",
+            Self::Search => "search",
             Self::Probe => "probe",
         }
     }

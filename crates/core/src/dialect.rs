@@ -9,6 +9,7 @@ mod growing;
 pub(crate) mod markers;
 mod messages;
 mod responses;
+pub mod search;
 pub mod socket;
 pub(crate) mod stored;
 

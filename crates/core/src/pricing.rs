@@ -86,6 +86,11 @@ impl Prices {
         computed.filter(|cost| cost.is_finite()).or(reported)
     }
 
+    /// The fee alone, for searches whose tokens were never reported.
+    pub fn search_fee(&self, route: &str, model: &str, searches: u64) -> Option<f64> {
+        charge(searches, self.tariff(route, model).search())
+    }
+
     /// The largest prompt that the model accepts, in tokens.
     pub fn context_window(&self, route: &str, model: &str) -> Option<u64> {
         let names = names(route, model);

@@ -36,17 +36,24 @@ pub struct Outcome {
     unreachable: Option<String>,
 }
 
-struct Open<'a> {
+/// An exchange whose row is written once, at the latest when this is dropped.
+pub struct Open<'a> {
     state: &'a State,
     entry: Option<Entry>,
     reading: Option<Reading>,
 }
 
-impl Open<'_> {
-    fn close(&mut self, ending: Ending) -> Option<Row> {
-        let mut entry = self.entry.take()?;
-        entry.row.status = self.reading.as_ref().map(|reading| reading.status);
-        let row = entry.close(ending, self.reading.as_ref().map(|reading| &reading.reply));
+impl<'a> Open<'a> {
+    pub fn new(state: &'a State, entry: Entry) -> Self {
+        Self { state, entry: Some(entry), reading: None }
+    }
+
+    pub fn set_status(&mut self, status: u16) {
+        self.entry.iter_mut().for_each(|entry| entry.row.status = Some(status));
+    }
+
+    pub fn close(&mut self, ending: Ending) -> Option<Row> {
+        let row = self.entry.take()?.close(ending, self.reading.as_ref().map(|reading| &reading.reply));
         self.state.ledger.record(row.clone());
         Some(row)
     }
@@ -63,7 +70,7 @@ impl Call<'_> {
     pub async fn send(self, body: Bytes, mut say: impl FnMut(&str)) -> Outcome {
         let Self { state, head, api, mut entry, stop } = self;
         entry.row.sent_bytes = body.len() as u64;
-        let mut open = Open { state, entry: Some(entry), reading: None };
+        let mut open = Open::new(state, entry);
         let (mut retry_after, mut streamed) = (None, false);
         let exchange = async {
             let request = state.upstreams.client(&head.url)?.post(head.url.clone());
@@ -72,6 +79,7 @@ impl Call<'_> {
             let seconds =
                 response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            open.set_status(response.status().as_u16());
             let reading =
                 open.reading.insert(Reading::new(api, response.status().as_u16(), response.headers()));
             while let Some(chunk) = response.chunk().await.transpose() {

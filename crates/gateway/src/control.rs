@@ -16,13 +16,13 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use sidewire_api::{
-    Checkpoint, Compact, ContextViews, HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route,
-    RouteRequest, SessionEvent, SessionEventKind, SessionReply, Status,
+    Browse, Checkpoint, Compact, ContextViews, HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route,
+    RouteRequest, Search, SessionEvent, SessionEventKind, SessionReply, Status,
 };
 
-use crate::compaction;
 use crate::registry::Outcome;
 use crate::state::State;
+use crate::{compaction, search};
 
 const CHECKPOINT_LIMIT: usize = 16 << 20;
 
@@ -36,6 +36,8 @@ pub fn router(state: Arc<State>) -> Router {
         .route("/context", get(context))
         .route("/compactions", post(compact).layer(DefaultBodyLimit::max(CHECKPOINT_LIMIT)))
         .route("/checkpoints", post(checkpoint).layer(DefaultBodyLimit::max(CHECKPOINT_LIMIT)))
+        .route("/searches", post(search))
+        .route("/browse", post(browse))
         .route("/asides", get(asides::list).post(asides::ask))
         .route("/asides/events", get(asides::events))
         .route("/asides/stop", post(asides::stop))
@@ -121,12 +123,25 @@ async fn settings(Shared(state): Shared<Arc<State>>) -> Json<HostSettings> {
         question_mark: settings.aside.question_mark,
         compaction: settings.compaction.mode,
         compaction_threshold: settings.compaction.threshold,
+        search: settings.search.for_hosts(),
     })
 }
 
-/// A host that hangs up cancels it.
+/// A response whose head goes at once, and whose one event comes when `work` is done. Hanging up cancels the work.
+fn eventual<T: Serialize>(state: &State, work: impl Future<Output = T> + Send + 'static) -> Response {
+    lines(stream::once(state.work.track_future(work)))
+}
+
 async fn compact(Shared(state): Shared<Arc<State>>, Input(wish): Input<Compact>) -> Response {
-    lines(stream::once(async move { state.work.track_future(compaction::run(&state, wish)).await }))
+    eventual(&state.clone(), async move { compaction::run(&state, wish).await })
+}
+
+async fn search(Shared(state): Shared<Arc<State>>, Input(wish): Input<Search>) -> Response {
+    eventual(&state.clone(), async move { search::run(&state, wish).await })
+}
+
+async fn browse(Shared(state): Shared<Arc<State>>, Input(wish): Input<Browse>) -> Response {
+    eventual(&state.clone(), async move { search::browse::run(&state, wish).await })
 }
 
 async fn checkpoint(

@@ -9,7 +9,7 @@ use reqwest::Url;
 use sidewire_api::{Launch, Row};
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{CHECKPOINT_LABEL, Purpose};
-use sidewire_core::dialect::Api;
+use sidewire_core::dialect::{Api, search};
 use sidewire_core::reply::Reply;
 use sidewire_core::usage::Usage;
 
@@ -125,6 +125,8 @@ impl Entry {
             row.usage = Some(shown(usage));
             let mut models = answered_by.into_iter().chain(&row.model);
             row.cost_usd = models.find_map(|model| settings.prices.cost(&row.route, model, usage));
+        } else if let Some((searches @ 1.., model)) = reply.map(search::searches).zip(row.model.as_ref()) {
+            row.cost_usd = settings.prices.search_fee(&row.route, model, searches);
         }
         row.model = row.model.or(answered_by.cloned()).map(|model| model.chars().take(200).collect());
         row.duration_ms = started.elapsed().as_millis() as u64;

@@ -22,6 +22,7 @@ mod reading;
 mod registry;
 mod relay;
 mod routes;
+mod search;
 mod server;
 pub mod settings;
 mod state;

@@ -92,6 +92,7 @@ impl Server {
             launches: Default::default(),
             loans: Default::default(),
             checkpoints: Default::default(),
+            browsers: Default::default(),
             asides: Default::default(),
             mailboxes: Default::default(),
             analyst: Analyst::start(Registry::new(ledger.clone(), errands)).map_err(StartError::Thread)?,

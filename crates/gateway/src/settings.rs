@@ -2,6 +2,7 @@
 //! error can point at its line.
 
 mod continuation;
+mod search;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -14,6 +15,7 @@ use sidewire_api::CompactionMode;
 use sidewire_core::pricing::{Override, Prices};
 
 pub use self::continuation::Continuation;
+pub use self::search::{Deadline, Search};
 pub use crate::routes::{BaseUrl, RouteName};
 
 /// Where the gateway gets its settings. It asks before every request, so an edit applies at once.
@@ -40,6 +42,7 @@ pub struct Settings {
     pub aside: Aside,
     pub continuation: Continuation,
     pub compaction: Compaction,
+    pub search: Search,
     pub routes: BTreeMap<RouteName, Route>,
     #[serde(deserialize_with = "prices")]
     pub prices: Prices,

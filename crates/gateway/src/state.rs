@@ -17,6 +17,7 @@ use crate::ledger::Ledger;
 use crate::loans::Loans;
 use crate::registry::Unsupported;
 use crate::routes::Routes;
+use crate::search::browse::Browsers;
 use crate::settings::{Settings, Source};
 use crate::upstream::Upstreams;
 
@@ -31,6 +32,7 @@ pub struct State {
     pub launches: Launches,
     pub loans: Loans,
     pub checkpoints: Checkpoints,
+    pub browsers: Browsers,
     pub asides: Asides,
     pub mailboxes: Mailboxes,
     pub analyst: Analyst,

@@ -7,6 +7,7 @@
 //!
 //! The crate shares no code with the gateway, so that it can catch the gateway's mistakes.
 
+mod alpha;
 mod cache;
 mod chat;
 mod exchange;
@@ -28,7 +29,7 @@ mod transport;
 mod turn;
 
 pub use exchange::{Exchange, Usage};
-pub use options::{Handles, Options};
+pub use options::{Alpha, Handles, Options};
 pub use prompt::{Api, Prompt};
 pub use sim::Sim;
 pub use turn::{Gate, Hold, Turn};

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value, json};
 
 use crate::json::Json;
-use crate::prompt::Prompt;
+use crate::prompt::{Api, Prompt};
 use crate::stage::deltas;
 use crate::turn::Turn;
 
@@ -16,6 +16,8 @@ const SLOW_DURATION: Duration = Duration::from_secs(8);
 pub(crate) fn answer(prompt: &Prompt) -> Turn {
     let turn = if prompt.compacts {
         Turn::text(SENTENCE)
+    } else if prompt.api == Api::Responses && prompt.tools == ["web_search"] {
+        speech(&prompt.last_user_text).with_search(&["https://example.com/a", "https://example.org/b"])
     } else if prompt.schema.is_set() {
         Turn::text(instance(&prompt.schema).to_string())
     } else {

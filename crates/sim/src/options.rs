@@ -23,6 +23,15 @@ pub enum Handles {
     InvalidParameter,
 }
 
+/// How much there is of the stateful search protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alpha {
+    Whole,
+    /// A relay's imitation, which refuses other commands in prose.
+    SearchOnly,
+    Missing,
+}
+
 /// Changed through [`Sim::configure`](crate::Sim::configure); applies from the next request.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -47,6 +56,7 @@ pub struct Options {
     pub compacts: bool,
     /// `/responses/compact` exists.
     pub compact_endpoint: bool,
+    pub alpha: Alpha,
     /// A cache hit also renews the shorter entries that the request could have read.
     pub renew_shorter_entries: bool,
     /// Messages: editing what precedes a thinking block is refused on models that bind it.
@@ -91,6 +101,7 @@ impl Default for Options {
             threads: true,
             compacts: true,
             compact_endpoint: true,
+            alpha: Alpha::Whole,
             renew_shorter_entries: false,
             enforce_prefix_binding: true,
             exempt_effort_messages: true,

@@ -9,13 +9,14 @@ use axum::http::{HeaderMap, Method, header};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
+use crate::alpha::Browser;
 use crate::cache::{Cache, Pending};
 use crate::exchange::Exchange;
 use crate::fault::{Fault, refuse_if};
 use crate::handles::{Lane, Responses};
 use crate::json::Json;
 use crate::messages::Threads;
-use crate::options::Options;
+use crate::options::{Alpha, Options};
 use crate::prompt::{Api, Prompt};
 use crate::seal::digest;
 use crate::stage::{Answer, Event, Reading, Reply, Request};
@@ -36,6 +37,7 @@ pub(crate) struct Provider {
     pub threads: Threads,
     /// How many sockets have been opened.
     pub sockets: u64,
+    browser: Browser,
     started: Instant,
 }
 
@@ -76,6 +78,7 @@ enum Endpoint {
     Generate(Api),
     CountTokens,
     Compact,
+    Alpha,
 }
 
 impl Endpoint {
@@ -86,6 +89,7 @@ impl Endpoint {
             ("/messages/count_tokens", Self::CountTokens),
             ("/responses", Self::Generate(Api::Responses)),
             ("/responses/compact", Self::Compact),
+            ("/alpha/search", Self::Alpha),
             ("/chat/completions", Self::Generate(Api::Chat)),
         ];
         suffixes.into_iter().find(|(suffix, _)| path.ends_with(suffix)).map(|(_, endpoint)| endpoint)
@@ -95,7 +99,7 @@ impl Endpoint {
         match self {
             Self::Generate(api) => api,
             Self::CountTokens => Api::Messages,
-            Self::Compact => Api::Responses,
+            Self::Compact | Self::Alpha => Api::Responses,
         }
     }
 }
@@ -112,6 +116,7 @@ impl Provider {
             responses: Responses::default(),
             threads: Threads::default(),
             sockets: 0,
+            browser: Browser::default(),
             started: Instant::now(),
         }
     }
@@ -144,6 +149,7 @@ impl Provider {
         let endpoint = endpoint
             .filter(|_| exchange.method == Method::POST || lane.is_some())
             .filter(|&endpoint| endpoint != Endpoint::Compact || self.options.compact_endpoint)
+            .filter(|&endpoint| endpoint != Endpoint::Alpha || self.options.alpha != Alpha::Missing)
             .ok_or_else(|| Fault::new(404, format!("Not found: {} {}", exchange.method, exchange.path)))?;
         let account = self.account(&exchange.headers, endpoint.api())?;
         let body: Json = serde_json::from_slice(&exchange.body)
@@ -162,6 +168,12 @@ impl Provider {
                     *response = responses::compaction::as_standalone(&body, response);
                 }
                 Ok(outcome)
+            }
+            Endpoint::Alpha => {
+                // The script has no say in the output, but may hold or fail it.
+                let turn = (self.script)(&Prompt::new(Api::Responses, request.model()));
+                let output = turn.fault.map_or_else(|| self.browser.run(&request), Err)?;
+                Ok(Outcome { delivery: turn.delivery, ..Outcome::new(200, Payload::Whole(output)) })
             }
             Endpoint::CountTokens => {
                 let count = json!({"input_tokens": messages::count(&request)?});

@@ -15,6 +15,8 @@ pub struct Turn {
     pub(crate) thinking: Option<String>,
     pub(crate) text: String,
     pub(crate) calls: Vec<Call>,
+    /// The pages that a hosted search finds, the first of which the text cites.
+    pub(crate) found: Vec<String>,
     pub(crate) truncated: bool,
     pub(crate) fault: Option<Fault>,
     pub(crate) delivery: Delivery,
@@ -76,6 +78,12 @@ impl Turn {
 
     pub fn with_thinking(mut self, thinking: impl Into<String>) -> Self {
         self.thinking = Some(thinking.into());
+        self
+    }
+
+    /// On Responses, a hosted search that finds these pages comes first. The text cites the first one, twice.
+    pub fn with_search(mut self, urls: &[&str]) -> Self {
+        self.found = urls.iter().map(|url| (*url).to_owned()).collect();
         self
     }
 

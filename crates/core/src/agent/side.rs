@@ -1,6 +1,6 @@
 //! The headers of a request that sidewire sends beside a conversation: the agent's, made fit for a new HTTP request.
 
-use http::header::{ACCEPT, CONTENT_TYPE, SEC_WEBSOCKET_KEY};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, SEC_WEBSOCKET_KEY};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::CODEX_METADATA;
@@ -45,4 +45,43 @@ pub fn headers(mut headers: HeaderMap, observed: &Request) -> HeaderMap {
     }
     OBSERVED_ONLY.iter().for_each(|name| drop(headers.remove(*name)));
     headers
+}
+
+/// Names that tie a request to a conversation, or start such names.
+const OF_CONVERSATION: [&str; 11] = [
+    "session",
+    "thread",
+    "conversation",
+    "x-session",
+    "x-client-request",
+    "x-codex-",
+    "x-opencode-",
+    "x-claude-code-",
+    "x-openai-subagent",
+    "x-openai-internal-",
+    "x-deepseek-harness-",
+];
+
+/// Leaves credentials and a relay's own headers, for a request that is no part of the conversation.
+pub fn anonymous(headers: &HeaderMap, session: Option<&str>) -> HeaderMap {
+    let names_session = |value: &HeaderValue| {
+        session.is_some_and(|id| {
+            id.len() >= 8 && memchr::memmem::find(value.as_bytes(), id.as_bytes()).is_some()
+        })
+    };
+    let kept = headers.iter().filter(|(name, value)| {
+        !OF_CONVERSATION.iter().any(|start| name.as_str().starts_with(start)) && !names_session(value)
+    });
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// For a request that has only a key to go on.
+pub fn with_key(key: &str) -> Option<HeaderMap> {
+    let mut bearer = HeaderValue::try_from(format!("Bearer {}", key.trim())).ok()?;
+    bearer.set_sensitive(true);
+    Some(
+        [(AUTHORIZATION, bearer), (CONTENT_TYPE, HeaderValue::from_static("application/json"))]
+            .into_iter()
+            .collect(),
+    )
 }

@@ -109,8 +109,14 @@ impl Basis {
 
     pub fn entry(&self, purpose: Purpose, settings: Arc<Settings>) -> Entry {
         let mut entry = Entry::new(&self.turn.head, purpose, settings);
-        (entry.row.conversation, entry.row.model) = (self.conversation.clone(), self.turn.request.model());
-        (entry.row.agent, entry.row.directory) = (self.agent.clone(), self.directory.clone());
+        entry.row.model = self.turn.request.model();
+        self.charge(&mut entry);
         entry
+    }
+
+    /// Makes the row this conversation's.
+    pub fn charge(&self, entry: &mut Entry) {
+        entry.row.conversation = self.conversation.clone();
+        (entry.row.agent, entry.row.directory) = (self.agent.clone(), self.directory.clone());
     }
 }

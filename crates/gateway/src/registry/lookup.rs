@@ -4,6 +4,8 @@ use std::path::Path;
 
 use sidewire_core::agent::Purpose;
 use sidewire_core::agent::credential::Credential;
+use sidewire_core::dialect::Api;
+use sidewire_core::reply::Reply;
 use tokio::sync::watch;
 
 use super::conversation::{Conversation, Outcome, Turn};
@@ -17,6 +19,8 @@ pub enum Wanted {
     Session(String),
     /// The newest main one, preferring this directory's.
     Newest(Option<String>),
+    /// As `Newest`, among those on one API.
+    NewestOn(Api, Option<String>),
 }
 
 pub enum Lookup {
@@ -56,6 +60,29 @@ impl Registry {
         Ok(Lookup::Ready(Box::new(Basis { credential, ..basis })))
     }
 
+    /// A conversation's newest endpoint, model and credential, for a request that needs none of its history.
+    pub fn access(&self, wanted: &Wanted) -> Result<Basis, NoBasis> {
+        let conversation = self.conversation(wanted)?;
+        let (access, request) =
+            conversation.access.as_ref().zip(conversation.latest.clone()).ok_or_else(|| {
+                NoBasis::new(
+                    "the provider has accepted no credential of this conversation",
+                    "send the agent a prompt",
+                )
+            })?;
+        let turn = Turn { id: next_id(), head: access.head.clone(), reply: Reply::new(request.api), request };
+        let mut basis = Basis::of(
+            conversation,
+            conversation
+                .observation
+                .clone()
+                .filter(|own| own.request.model() == turn.request.model())
+                .unwrap_or(turn),
+        );
+        basis.credential = self.credential(&conversation.id, &basis.turn.head).unwrap_or(basis.credential);
+        Ok(basis)
+    }
+
     /// A conversation's newest credential for the upstream of `head`. Its route may have been pointed elsewhere
     /// since, and a credential goes only where it came for.
     pub fn credential(&self, conversation: &str, head: &Head) -> Option<Credential> {
@@ -90,9 +117,8 @@ impl Registry {
                 .ok_or_else(|| {
                     NoBasis::new("no request of this session has been observed", "send the agent a prompt")
                 }),
-            Wanted::Newest(directory) => {
-                self.newest(directory.as_deref()).ok_or_else(|| self.nothing_observed())
-            }
+            Wanted::Newest(directory) => self.newest(None, directory.as_deref()),
+            Wanted::NewestOn(api, directory) => self.newest(Some(*api), directory.as_deref()),
         }
     }
 
@@ -129,10 +155,12 @@ impl Registry {
         Err(NoBasis::new(reason, "`sidewire status` lists them"))
     }
 
-    fn newest(&self, directory: Option<&str>) -> Option<&Conversation> {
-        let main =
-            self.conversations.iter().filter(|conversation| conversation.purpose == Some(Purpose::Main));
-        main.max_by_key(|conversation| {
+    fn newest(&self, api: Option<Api>, directory: Option<&str>) -> Result<&Conversation, NoBasis> {
+        let main = self.conversations.iter().filter(|conversation| {
+            conversation.purpose == Some(Purpose::Main)
+                && (api.is_none() || api == conversation.latest.as_ref().map(|latest| latest.api))
+        });
+        let newest = main.max_by_key(|conversation| {
             let own = [&conversation.stated_directory, &conversation.launch_directory].into_iter().flatten();
             let around =
                 own.filter(|own| directory.is_some_and(|directory| Path::new(directory).starts_with(own)));
@@ -140,7 +168,8 @@ impl Registry {
                 && conversation.observation.is_none()
                 && conversation.outcome == Outcome::Failed;
             (around.map(String::len).max(), !only_failed, conversation.updated)
-        })
+        });
+        newest.ok_or_else(|| self.nothing_observed())
     }
 
     fn nothing_observed(&self) -> NoBasis {

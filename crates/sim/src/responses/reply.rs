@@ -69,14 +69,33 @@ impl Stream {
     }
 
     fn message(&mut self, answer: &Answer) {
+        let cite = |url| json!({"type": "url_citation", "url": format!("{url}?utm_source=openai"), "title": "A simulated page"});
+        let cited: Vec<_> =
+            answer.turn.found.first().into_iter().flat_map(|url| [cite(url), cite(url)]).collect();
         let part =
-            json!({"type": "output_text", "text": answer.turn.text, "annotations": [], "logprobs": []});
+            json!({"type": "output_text", "text": answer.turn.text, "annotations": cited, "logprobs": []});
         let item = json!({
             "id": format!("msg_{}", answer.id), "type": "message", "role": "assistant", "status": "completed",
             "phase": if answer.turn.calls.is_empty() { "final_answer" } else { "commentary" }, "content": [part],
         });
         let place = self.open(&item, json!({"status": "in_progress", "content": []}));
         self.part("content_part", "output_text", &with(&place, json!({"content_index": 0})), &part);
+        self.close(item);
+    }
+
+    fn search(&mut self, answer: &Answer) {
+        let includes = |name| answer.body["include"].items().iter().any(|own| own.str() == name);
+        let pages = answer.turn.found.iter();
+        let mut item = json!({"id": format!("ws_{}", answer.id), "type": "web_search_call", "status": "completed", "action": {"type": "search"}});
+        if includes("web_search_call.action.sources") {
+            item["action"]["sources"] = pages.clone().map(|url| json!({"type": "url", "url": url})).collect();
+        }
+        if includes("web_search_call.results") {
+            item["results"] =
+                pages.map(|url| json!({"type": "image_result", "image_url": format!("{url}.png")})).collect();
+        }
+        let place = self.open(&item, json!({"status": "in_progress"}));
+        self.emit("response.web_search_call.completed", place);
         self.close(item);
     }
 
@@ -145,6 +164,9 @@ pub(crate) fn reply(answer: &Answer) -> Reply {
     if let Some(summary) = &turn.thinking {
         stream.reasoning(answer, summary);
     }
+    if !turn.found.is_empty() {
+        stream.search(answer);
+    }
     if !turn.text.is_empty() && reading.prompt.compacts {
         stream.compaction(answer);
     } else if !turn.text.is_empty() {
@@ -157,6 +179,9 @@ pub(crate) fn reply(answer: &Answer) -> Reply {
     let status = if incomplete { "incomplete" } else { "completed" };
     let mut whole =
         with(&started, json!({"status": status, "output": stream.output, "usage": usage(answer)}));
+    if !turn.found.is_empty() {
+        whole["tool_usage"] = json!({"web_search": {"num_requests": 1}});
+    }
     if incomplete {
         whole["incomplete_details"] = json!({"reason": "max_output_tokens"});
     }

@@ -1,0 +1,321 @@
+/** The control API's types. Made by `npm run generate` from docs/openapi.json, which describes them. */
+
+export type Message =
+  | Answer
+  | Aside
+  | AsideRequest
+  | Ask
+  | AskEvent
+  | Browse
+  | Browsed
+  | Caller
+  | Checkpoint
+  | Compact
+  | Compacted
+  | CompactionMode
+  | Consent
+  | ContextViews
+  | Continuation
+  | Conversation
+  | Fallback
+  | HostSettings
+  | Launch
+  | LaunchEvent
+  | Refusal
+  | Replay
+  | Route
+  | RouteRequest
+  | Search
+  | SearchSettings
+  | Searched
+  | Section
+  | SentBack
+  | SessionEvent
+  | SessionEventKind
+  | SessionReply
+  | Source
+  | Status
+  | Step
+  | Tier
+  | Usage;
+export type Tier = "exact" | "rebuilt";
+export type AskEvent =
+  | {
+      aside: string;
+      text: string;
+      type: "question";
+    }
+  | {
+      type: "waiting";
+    }
+  | {
+      delay_ms: number;
+      type: "retrying";
+    }
+  | {
+      text: string;
+      type: "text";
+    }
+  | (Step & {
+      type: "tool";
+    })
+  | (AsideRequest & {
+      type: "request";
+    })
+  | {
+      answer: Answer;
+      type: "done";
+    }
+  | {
+      message: string;
+      type: "failed";
+    }
+  | {
+      type: "unknown";
+    };
+export type CompactionMode = "host" | "summary" | "native";
+export type LaunchEvent =
+  | {
+      type: "attached";
+    }
+  | {
+      type: "stopping";
+    }
+  | {
+      session: string;
+      text: string;
+      type: "send_back";
+    }
+  | {
+      text: string;
+      type: "notice";
+    }
+  | {
+      type: "unknown";
+    };
+export type SessionEventKind = "prompt" | "compacted" | "moved" | "left";
+
+export interface Answer {
+  answer: string;
+  aside: string;
+  cacheable?: number | null;
+  conversation?: string | null;
+  cost_usd?: number | null;
+  quick: boolean;
+  reason?: string | null;
+  stopped: boolean;
+  tier: Tier;
+  usage?: Usage | null;
+}
+export interface Usage {
+  cache_read: number;
+  cache_write: number;
+  input: number;
+  output: number;
+}
+export interface Aside {
+  conversation?: string | null;
+  id: string;
+  question: string;
+  questions: number;
+  replying: boolean;
+  updated: string;
+}
+export interface AsideRequest {
+  cost_usd?: number | null;
+  forked: string;
+  model?: string | null;
+  predicted_read?: number | null;
+  tier: Tier;
+  usage?: Usage | null;
+}
+export interface Ask {
+  aside?: string | null;
+  conversation?: string | null;
+  detached?: boolean;
+  directory?: string | null;
+  follow?: boolean;
+  loan?: string | null;
+  question?: string;
+  quick?: boolean;
+  session?: string | null;
+}
+export interface Step {
+  error?: string | null;
+  name: string;
+  subject: string;
+}
+export interface Browse {
+  caller: Caller;
+  commands?: string | null;
+}
+export interface Caller {
+  conversation?: string | null;
+  directory?: string | null;
+  fallback_key?: string | null;
+  loan?: string | null;
+  session?: string | null;
+}
+export interface Browsed {
+  error?: string | null;
+  output: string;
+}
+export interface Checkpoint {
+  entries: string;
+  id: string;
+  model: string;
+  route: string;
+  session: string;
+  url: string;
+  version: number;
+}
+export interface Compact {
+  instructions?: string | null;
+  loan: string;
+  previous?: Checkpoint | null;
+  session: string;
+  summary_only?: boolean;
+  window: number;
+}
+export interface Compacted {
+  checkpoint?: Checkpoint | null;
+  cost_usd?: number | null;
+  error?: string | null;
+  summary?: string | null;
+  usage?: Usage | null;
+}
+export interface Consent {
+  allow_provider_storage: boolean;
+  enabled: boolean;
+  off: string[];
+  profiles: string[];
+}
+export interface ContextViews {
+  continuation: string[];
+  health: string[];
+  manifest: string[];
+  status: string[];
+}
+export interface Continuation {
+  bytes_omitted: number;
+  bytes_sent: number;
+  delta: number;
+  full: number;
+  items_omitted: number;
+  items_sent: number;
+  last_reason?: string | null;
+  profile?: string | null;
+  retries: number;
+  retry_outcome?: string | null;
+  state_age_ms?: number | null;
+  warnings: number;
+}
+export interface Conversation {
+  agent?: string | null;
+  api: string;
+  context_tokens?: number | null;
+  context_window?: number | null;
+  continuation: Continuation;
+  directory?: string | null;
+  id: string;
+  manifest: Section[];
+  model?: string | null;
+  purpose: string;
+  replay?: Replay | null;
+  requests: number;
+  route: string;
+  session?: string | null;
+  state: string;
+  updated: string;
+}
+export interface Section {
+  bytes: number;
+  count: number;
+  digest: string;
+  name: string;
+}
+export interface Replay {
+  checkpoint: string;
+  portable_because?: string | null;
+}
+export interface Fallback {
+  model: string;
+  route: string;
+}
+export interface HostSettings {
+  compaction: CompactionMode;
+  compaction_threshold: number;
+  question_mark: boolean;
+  search: SearchSettings;
+}
+export interface SearchSettings {
+  advanced: boolean;
+  alpha: boolean;
+  enabled: boolean;
+  fallback?: Fallback | null;
+  fallback_key_env?: string | null;
+  timeout_s: number;
+}
+export interface Launch {
+  agent: string;
+  directory: string;
+  id: string;
+}
+export interface Refusal {
+  message: string;
+}
+export interface Route {
+  name: string;
+  path: string;
+}
+export interface RouteRequest {
+  url: string;
+}
+export interface Search {
+  allowed_domains?: string[];
+  blocked_domains?: string[];
+  caller?: Caller;
+  city?: string | null;
+  context_size?: string | null;
+  country?: string | null;
+  images?: boolean;
+  query?: string;
+  region?: string | null;
+  timeout_s?: number | null;
+  timezone?: string | null;
+}
+export interface Searched {
+  answer: string;
+  cost_usd?: number | null;
+  error?: string | null;
+  images: Source[];
+  model?: string | null;
+  route?: string | null;
+  sources: Source[];
+  usage?: Usage | null;
+}
+export interface Source {
+  cited: boolean;
+  title?: string | null;
+  url: string;
+}
+export interface SentBack {
+  delivered: boolean;
+  text: string;
+}
+export interface SessionEvent {
+  kind: SessionEventKind;
+  session: string;
+}
+export interface SessionReply {
+  sent_back: string[];
+}
+export interface Status {
+  attached: Launch[];
+  continuation: Consent;
+  conversations: Conversation[];
+  pid: number;
+  problems: string[];
+  url: string;
+  version: string;
+}
