@@ -24,7 +24,7 @@ pub struct Args {
 pub enum Command {
     /// Run an agent through the gateway, which is started if needed
     Run {
-        /// pi, codex, claude, opencode or any other program, then its own arguments
+        /// pi, codex, claude, opencode, dsh or any other program, then its own arguments
         #[arg(value_name = "AGENT", required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },

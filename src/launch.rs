@@ -10,8 +10,10 @@ mod child;
 mod claude;
 mod codex;
 mod daemon;
+mod dsh;
 mod opencode;
 mod pi;
+mod plugin;
 mod settings;
 
 use std::ffi::OsString;
@@ -67,6 +69,7 @@ fn calls_no_model(name: &str, args: &[OsString]) -> bool {
     let subcommands = match name {
         "claude" => claude::MANAGEMENT,
         "codex" => codex::MANAGEMENT,
+        "dsh" => dsh::MANAGEMENT,
         "opencode" => opencode::MANAGEMENT,
         "pi" => pi::MANAGEMENT,
         _ => return false,
@@ -81,11 +84,10 @@ async fn redirect(
     program: &OsString,
     args: &[OsString],
 ) -> Result<(Plan, Option<Attachment>)> {
-    if name == "pi" {
-        let mut plan = pi::plan(home, args)?;
-        let host = home.last_endpoint().map_or("127.0.0.1".into(), |last| last.address.ip().to_string());
-        plan.exempt_from_proxy(&host);
-        return Ok((plan, None));
+    match name {
+        "dsh" => return Ok((dsh::plan(home, args)?, None)),
+        "pi" => return Ok((pi::plan(home, args)?, None)),
+        _ => {}
     }
     let here = std::env::current_dir().context("cannot read the working directory")?;
     let directory = match name {

@@ -199,6 +199,19 @@ async fn pi_gets_the_extension_and_the_way_back_to_the_binary() {
 }
 
 #[tokio::test]
+async fn dsh_gets_the_patch_where_it_takes_one() {
+    let user = User::new();
+    for (args, at) in [(["--profile", "headless"], 0), (["web", "--no-open"], 1)] {
+        let mut seen = lines(&mut run(&user, "dsh", ARGUMENTS, &args).await).await;
+        let added: Vec<_> = seen.drain(at..at + 2).collect();
+        assert_eq!((&*added[0], seen), ("--patch", args.map(String::from).to_vec()));
+        let rows: serde_json::Value = serde_json::from_slice(&std::fs::read(&added[1]).unwrap()).unwrap();
+        let entry = std::fs::read_to_string(rows[0]["insert"][0]["name"].as_str().unwrap()).unwrap();
+        assert_eq!(entry, include_str!("../plugins/dsh/sidewire.ts"));
+    }
+}
+
+#[tokio::test]
 async fn claude_keeps_the_base_url_of_its_strongest_settings() {
     let user = User::new();
     let files =

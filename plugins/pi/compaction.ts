@@ -16,11 +16,12 @@ import type { HostSettings } from "../shared/api.ts";
 import { compact, isEarly, show } from "../shared/compaction.ts";
 import { read } from "../shared/control.ts";
 import { oneLine } from "../shared/display.ts";
+import { PURPOSE, SESSION } from "../shared/redirect.ts";
 import type { Host } from "./aside.ts";
 import { userMessage } from "./branch.ts";
 import { currentCheckpoint, history, type Marked, windowOf } from "./checkpoint.ts";
 import { lend } from "./loan.ts";
-import { PURPOSE, SESSION, whyNotRelayed } from "./redirect.ts";
+import { whyNotRelayed } from "./redirect.ts";
 import { piUsage } from "./usage.ts";
 
 type Wish = Pick<SessionBeforeCompactEvent, "preparation" | "customInstructions"> & { signal?: AbortSignal };

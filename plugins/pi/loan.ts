@@ -3,12 +3,11 @@
  * extension hook runs and nothing reaches the provider. The gateway keeps the request for a minute, under a ticket.
  */
 
-import { randomBytes, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import type { Api, Context, Model, SimpleStreamOptions } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { LOAN, redirectedFetch, SESSION, whyNotRelayed } from "./redirect.ts";
-
-const KEPT = 202;
+import { Loan } from "../shared/loan.ts";
+import { redirectedFetch, whyNotRelayed } from "./redirect.ts";
 
 /** Options that keep a request off the session's own socket and message thread. */
 export function detached(sessionId: string = randomUUID()): SimpleStreamOptions {
@@ -25,34 +24,19 @@ export async function lend(
 ): Promise<string> {
   const obstacle = whyNotRelayed(model.api);
   if (obstacle) throw new Error(obstacle);
-  const ticket = randomBytes(16).toString("hex");
-  const labels = { [SESSION]: ctx.sessionManager.getSessionId(), [LOAN]: ticket };
-  let kept = false;
-  // Pi's clients report every failure of `fetch` as a connection error.
-  let failure: string | undefined;
-
+  const loan = new Loan(ctx.sessionManager.getSessionId(), redirectedFetch);
   const stream = ctx.modelRegistry.streamSimple(model, context, {
     ...options,
     ...detached(sessionId),
     maxRetries: 0,
-    headers: { ...options.headers, ...labels },
+    headers: { ...options.headers, ...loan.labels },
     // A virtual model may choose another API, and drops the headers if it chooses another provider.
     onPayload(payload, chosen) {
-      failure = whyNotRelayed(chosen.api);
+      const failure = whyNotRelayed(chosen.api);
       if (failure) throw new Error(failure);
       return options.onPayload?.(payload, chosen);
     },
-    async fetch(input, init) {
-      const headers = { ...Object.fromEntries(new Headers(init?.headers)), ...labels };
-      const response = await redirectedFetch(input, { ...init, headers }).catch((error: Error) => {
-        failure = error.message;
-        throw error;
-      });
-      kept = response.status === KEPT;
-      return response;
-    },
+    fetch: loan.fetch,
   });
-  const { errorMessage } = await stream.result();
-  if (!kept) throw new Error(failure ?? errorMessage ?? "the provider's adapter went round the gateway");
-  return ticket;
+  return loan.ticket((await stream.result()).errorMessage);
 }

@@ -1,16 +1,7 @@
-/**
- * Sends Pi's model requests to the gateway by wrapping `fetch` and `WebSocket`. Pi still sees each model's real
- * URL, from which it derives features, so it builds the request that it would have sent directly.
- *
- * Only labelled requests are touched, and a request that goes direct loses its labels. A loan never goes direct.
- */
+/** Sends Pi's labelled model requests to the gateway by wrapping `fetch` and `WebSocket`. */
 
 import type { Gateway } from "../shared/gateway.ts";
-
-export const SESSION = "x-sidewire-session";
-export const PURPOSE = "x-sidewire-purpose";
-export const CHECKPOINT = "x-sidewire-checkpoint";
-export const LOAN = "x-sidewire-loan";
+import { type HeaderList, LOAN, redirect, SESSION, unlabelled } from "../shared/redirect.ts";
 
 /** Other adapters may use a transport that is not wrapped, and would carry the labels to the provider. */
 const RELAYED = new Set<string>([
@@ -23,9 +14,6 @@ const RELAYED = new Set<string>([
   "pi-virtual",
 ]);
 
-/** What the three APIs add to a base URL. */
-const ENDPOINT = /\/(v1\/messages|responses|chat\/completions)(\?.*)?$/;
-
 /** Pi loads this module anew for each session, while the wrappers stay. */
 const SLOT = Symbol.for("sidewire.redirect");
 
@@ -33,8 +21,6 @@ interface Slot {
   gateway: Gateway;
   fetch: typeof fetch;
 }
-
-type HeaderList = ConstructorParameters<typeof Headers>[0];
 
 const host = globalThis as { [SLOT]?: Slot };
 
@@ -63,13 +49,7 @@ function wrapFetch(slot: Slot): void {
   slot.fetch = async (input, init) => {
     const lent = new Headers(init?.headers).has(LOAN);
     if (!lent && (input instanceof Request || !isLabelled(init?.headers))) return original(input, init);
-    const url = input instanceof Request ? "" : new URL(input).href;
-    const known = ENDPOINT.test(url);
-    if (known) await slot.gateway.register(url.replace(ENDPOINT, ""));
-    const target = known ? slot.gateway.locate(url) : undefined;
-    if (target) return original(target, init);
-    if (lent) throw new Error("the gateway has no route to this provider");
-    return original(input, { ...init, headers: unlabelled(init?.headers) });
+    return redirect(slot.gateway, original, input, init);
   };
   globalThis.fetch = slot.fetch;
 }
@@ -90,10 +70,4 @@ function wrapWebSocket(slot: Slot): void {
 
 function isLabelled(headers: HeaderList): boolean {
   return new Headers(headers).has(SESSION);
-}
-
-function unlabelled(headers: HeaderList): Record<string, string> {
-  return Object.fromEntries(
-    [...new Headers(headers)].filter(([name]) => ![SESSION, PURPOSE, CHECKPOINT].includes(name)),
-  );
 }

@@ -3,6 +3,7 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { call } from "../shared/control.ts";
 import { Gateway } from "../shared/gateway.ts";
+import { CHECKPOINT, PURPOSE, SESSION } from "../shared/redirect.ts";
 import { Asides } from "./asides.ts";
 import { trackBranch } from "./branch.ts";
 import { restored, unmarked } from "./checkpoint.ts";
@@ -10,7 +11,7 @@ import { Compactions } from "./compaction.ts";
 import { describe, TOPICS } from "./context.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
-import { CHECKPOINT, PURPOSE, redirectTo, SESSION, whyNotRelayed } from "./redirect.ts";
+import { redirectTo, whyNotRelayed } from "./redirect.ts";
 import { offerSearch } from "./search.ts";
 
 const ROLL_CALL = "sidewire:roll-call";

@@ -28,8 +28,10 @@ export class Discussion {
     return state !== undefined && state !== "done" && state !== "failed";
   }
 
-  begin(question: string): void {
-    this.rounds.push({ question, parts: [], state: { is: "replying" } });
+  begin(question: string): Round {
+    const round: Round = { question, parts: [], state: { is: "replying" } };
+    this.rounds.push(round);
+    return round;
   }
 
   apply(event: AskEvent): void {

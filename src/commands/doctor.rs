@@ -14,7 +14,7 @@ use crate::args::Format;
 use crate::{config, output};
 
 /// Each agent's command, the version that the tests run, and what a custom URL costs it, with the remedy.
-const AGENTS: [(&str, &str, &str); 4] = [
+const AGENTS: [(&str, &str, &str); 5] = [
     (
         "pi",
         "1.10.0",
@@ -31,6 +31,11 @@ const AGENTS: [(&str, &str, &str); 4] = [
         "Loses the globally cached system block, the provider's cache diagnostics, message threads and, reportedly, Remote Control and claude.ai connectors; run `claude` directly when you need those. Older versions also need ENABLE_TOOL_SEARCH=true.",
     ),
     ("opencode", "1.19.5", "No loss is known."),
+    (
+        "dsh",
+        "0.1.0-rc.8",
+        "Loses nothing: the plug-in leaves its URLs as they are. Models on other APIs than Messages, Responses and Chat Completions go direct.",
+    ),
 ];
 const PATIENCE: Duration = Duration::from_secs(15);
 

@@ -7,17 +7,13 @@ use std::ffi::OsString;
 use anyhow::Result;
 use sidewire_api::Home;
 
-use super::{Plan, daemon};
+use super::Plan;
+use super::plugin::{self, Sources, embedded};
 
 pub const MANAGEMENT: &[&str] =
     &["auth", "config", "install", "list", "mcp", "remove", "uninstall", "update"];
 
-macro_rules! embedded {
-    ($($path:literal),*) => { [$(($path, include_str!(concat!("../../plugins/", $path)))),*] };
-}
-
-const ENTRY: &str = "pi/sidewire.ts";
-const FILES: &[(&str, &str)] = &embedded![
+const FILES: Sources = &embedded![
     "pi/aside.ts",
     "pi/asides.ts",
     "pi/branch.ts",
@@ -32,28 +28,10 @@ const FILES: &[(&str, &str)] = &embedded![
     "pi/redirect.ts",
     "pi/search.ts",
     "pi/sidewire.ts",
-    "pi/usage.ts",
-    "shared/compaction.ts",
-    "shared/control.ts",
-    "shared/search.ts",
-    "shared/portable.ts",
-    "shared/discussion.ts",
-    "shared/display.ts",
-    "shared/gateway.ts"
+    "pi/usage.ts"
 ];
 
 pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
-    let folder = concat!("plugins/", env!("CARGO_PKG_VERSION"));
-    for (path, source) in FILES {
-        let name = format!("{folder}/{path}");
-        if !std::fs::read(home.state_file(&name)).is_ok_and(|saved| saved == source.as_bytes()) {
-            home.write_private(&name, source.as_bytes())?;
-        }
-    }
-    let extension = home.state_file(&format!("{folder}/{ENTRY}"));
-    Ok(Plan {
-        args: [&["-e".into(), extension.into()], args].concat(),
-        env: vec![("SIDEWIRE_BIN", daemon::executable()?.into())],
-        settings: None,
-    })
+    let extension = plugin::unpack(home, FILES)?.join("pi/sidewire.ts");
+    plugin::plan(home, [&["-e".into(), extension.into()], args].concat())
 }

@@ -7,6 +7,9 @@ mod codex_socket;
 #[path = "../common/mod.rs"]
 mod common;
 mod continuation;
+mod dsh;
+mod dsh_compaction;
+mod dsh_desk;
 mod opencode;
 mod pi;
 mod pi_aside;

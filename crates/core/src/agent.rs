@@ -26,6 +26,7 @@ pub enum Agent {
     Codex,
     Claude,
     OpenCode,
+    Dsh,
 }
 
 impl Agent {
@@ -35,11 +36,14 @@ impl Agent {
             Self::Codex => "codex",
             Self::Claude => "claude",
             Self::OpenCode => "opencode",
+            Self::Dsh => "dsh",
         }
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Pi, Self::Codex, Self::Claude, Self::OpenCode].into_iter().find(|agent| agent.name() == name)
+        [Self::Pi, Self::Codex, Self::Claude, Self::OpenCode, Self::Dsh]
+            .into_iter()
+            .find(|agent| agent.name() == name)
     }
 }
 
@@ -104,6 +108,7 @@ impl Sender {
         let agent = launched.filter(|_| has(SESSION_LABEL) || has(PURPOSE_LABEL)).or_else(|| {
             [
                 (Agent::OpenCode, has("x-opencode-session-id") || client("opencode")),
+                (Agent::Dsh, client("deepseek-harness/")),
                 (Agent::Pi, client("pi/") || client("pi (")),
                 (Agent::Claude, has("x-claude-code-session-id")),
                 (Agent::Codex, has(CODEX_METADATA) || client("codex")),
@@ -116,6 +121,7 @@ impl Sender {
             SESSION_LABEL,
             "x-claude-code-session-id",
             "x-opencode-session-id",
+            "x-deepseek-harness-session-id",
             "thread-id",
             "session-id",
             "session_id",
@@ -142,7 +148,8 @@ impl Sender {
             Some(Agent::Claude) => {
                 label("x-claude-code-request-class").unwrap_or_else(|| claude_purpose(headers, request))
             }
-            Some(Agent::Pi | Agent::OpenCode) => {
+            Some(Agent::Dsh) if headers.contains_key("x-deepseek-harness-compact") => Purpose::Compaction,
+            Some(Agent::Pi | Agent::OpenCode | Agent::Dsh) => {
                 helper_purpose(request).unwrap_or(if headers.contains_key("x-opencode-parent-session-id") {
                     Purpose::Subagent
                 } else {

@@ -25,6 +25,11 @@ fn headers_name_the_agent_and_its_most_specific_session() {
         (&[CLAUDE, "x-claude-code-agent-id=a"][..], Some(Agent::Claude), Some("s/a")),
         (&["originator=codex_exec", "session-id=s", "thread-id=t"], Some(Agent::Codex), Some("t")),
         (&["x-opencode-session-id=o", "session-id=s"], Some(Agent::OpenCode), Some("o")),
+        (
+            &["user-agent=deepseek-harness/0.1", "x-deepseek-harness-session-id=d"],
+            Some(Agent::Dsh),
+            Some("d"),
+        ),
         (&["user-agent=pi/1.0"], Some(Agent::Pi), None),
         (&["user-agent=pip/25", "session-id="], None, None),
     ] {

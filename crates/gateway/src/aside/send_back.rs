@@ -50,8 +50,8 @@ pub fn send_back(state: &State, aside: &Aside) -> SentBack {
     let text = format!("<side-conversation>\n{FRAME}\n\n{}</side-conversation>", discussion.markdown());
     let Owner { session, launch, .. } = lock(&aside.inner).owner.clone();
     let delivered = session.is_some_and(|session| {
-        let plugged_in =
-            launch.filter(|id| state.launches.get(id).is_some_and(|launch| launch.agent == "pi"));
+        let plugged_in = launch
+            .filter(|id| state.launches.get(id).is_some_and(|launch| matches!(&*launch.agent, "pi" | "dsh")));
         match plugged_in {
             Some(id) => state.launches.tell(&id, LaunchEvent::SendBack { session, text: text.clone() }),
             None => state.mailboxes.post(&session, &aside.id, &text),

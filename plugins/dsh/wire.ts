@@ -1,0 +1,121 @@
+/**
+ * DSH's model calls on their way to the gateway. A call has no field for headers, so its labels follow it in async
+ * context down to `fetch`. DSH builds the request, and reads the reply or the error, as it does without the gateway.
+ */
+
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Gateway } from "../shared/gateway.ts";
+import { Loan } from "../shared/loan.ts";
+import { CHECKPOINT, isModelCall, labelled, PURPOSE, redirect, SESSION } from "../shared/redirect.ts";
+import type { Context, Request, Session, Stream, Target } from "./host.ts";
+
+/** Adapters for other APIs may not use `fetch`, and would send a loan to the provider. */
+const RELAYED = ["anthropic-messages", "azure-openai-responses", "openai-completions", "openai-responses"];
+
+export class Wire {
+  readonly #ctx: Context;
+  readonly #sender = new AsyncLocalStorage<typeof fetch | undefined>();
+  readonly #direct = globalThis.fetch;
+  readonly #own = new WeakSet<Request>();
+  /** The models whose calls have been seen to pass through `fetch`. */
+  readonly #seen = new Set<string>();
+
+  constructor(ctx: Context) {
+    this.#ctx = ctx;
+    const wrapper: typeof fetch = (input, init) => (this.#sender.getStore() ?? this.#direct)(input, init);
+    ctx.effect(() => {
+      globalThis.fetch = wrapper;
+      return () => {
+        if (globalThis.fetch === wrapper) globalThis.fetch = this.#direct;
+      };
+    });
+  }
+
+  /** Starts a call that the plug-in's own listener lets pass. */
+  call(request: Request): Stream {
+    this.#own.add(request);
+    return this.#ctx.llm.stream(request);
+  }
+
+  isOwn(request: Request): boolean {
+    return this.#own.has(request);
+  }
+
+  isRelayed(session: Session, target: Target): boolean {
+    return this.#seen.has(nameOf(target)) || RELAYED.includes(apiOf(session, target) ?? "");
+  }
+
+  /** The call that `start` makes, through `gateway` if there is one. */
+  send(
+    gateway: Gateway | undefined,
+    session: Session,
+    request: Request,
+    checkpoint: string | undefined,
+    start: () => Stream,
+  ): Stream {
+    if (!gateway) return this.#within(undefined, start);
+    const labels = {
+      [SESSION]: session.id,
+      [PURPOSE]: purposeOf(session, request),
+      ...(checkpoint && { [CHECKPOINT]: checkpoint }),
+    };
+    return this.#within((input, init) => {
+      if (!isModelCall(input)) return this.#direct(input, init);
+      this.#seen.add(nameOf(request));
+      return redirect(gateway, this.#direct, input, labelled(init, labels));
+    }, start);
+  }
+
+  /** Has DSH's client build `request` for the gateway to keep. Returns the ticket, or throws the reason. */
+  async lend(
+    gateway: Gateway,
+    session: Session,
+    request: Request,
+    relayed = this.isRelayed(session, request),
+  ): Promise<string> {
+    if (!relayed) throw new Error(`${nameOf(request)} does not pass through the gateway`);
+    const loan = new Loan(session.id, (input, init) => redirect(gateway, this.#direct, input, init));
+    let error: string | undefined;
+    for await (const chunk of this.#within(loan.fetch, () => this.call({ ...request }))) {
+      if (chunk.type === "finish") error = chunk.reason.failure?.message;
+    }
+    return loan.ticket(error);
+  }
+
+  /** A generator runs in the context of whoever pulls it, so each pull is wrapped. */
+  #within(sender: typeof fetch | undefined, start: () => Stream): Stream {
+    const run = <T>(step: () => T): T => this.#sender.run(sender, step);
+    return {
+      [Symbol.asyncIterator]() {
+        const chunks = run(() => start()[Symbol.asyncIterator]());
+        return {
+          next: () => run(() => chunks.next()),
+          return: async () => (await chunks.return?.()) ?? { done: true, value: undefined },
+        };
+      },
+    };
+  }
+}
+
+/** The API on which `target` last answered in this session. DSH offers no other way to learn it. */
+export function apiOf(session: Session, { provider, model }: Target): string | undefined {
+  if (provider === "deepseek-official") return "openai-completions";
+  const { events } = session;
+  for (let seq = events.length - 1; seq >= 0; seq--) {
+    const event = events[seq];
+    const source =
+      event?.type === "assistant/message" ? session.deriveEventMessage(event)?.source : undefined;
+    const api = source?.provider === provider && source.model === model && source.replayState?.response?.api;
+    if (api) return api;
+  }
+  return undefined;
+}
+
+export function nameOf({ provider, model }: Target): string {
+  return `${provider}/${model}`;
+}
+
+function purposeOf(session: Session, { purpose }: Request): string {
+  if (purpose) return purpose === "compaction" ? purpose : "auxiliary";
+  return session.header.origin ?? "main";
+}
