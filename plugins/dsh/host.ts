@@ -20,7 +20,7 @@ export interface Message {
     compactionId?: string;
     provider?: string;
     model?: string;
-    replayState?: { response?: { api?: string } };
+    replayState?: { response?: { api?: string }; blocks?: unknown[] };
   };
 }
 

@@ -4,6 +4,7 @@ import { show } from "../shared/compaction.ts";
 import { checkpointIn, type Marked, restored } from "./checkpoint.ts";
 import type { Request, Session, Stream } from "./host.ts";
 import type { Link } from "./link.ts";
+import { noteRefusal, withoutStaleThinking } from "./thinking.ts";
 
 export interface Prepared {
   /** With portable history. */
@@ -18,7 +19,11 @@ export async function prepare(link: Link, session: Session, request: Request): P
   if (!marked) return { request, marked, lost: false };
   const messages = restored(session, request.messages, marked, await link.window(request));
   if (!messages) link.warnOnce("history is missing: the log no longer holds what was compacted");
-  return { request: messages ? { ...request, messages } : request, marked, lost: !messages };
+  return {
+    request: withoutStaleThinking(session, { ...request, messages: messages ?? request.messages }),
+    marked,
+    lost: !messages,
+  };
 }
 
 /** `next` makes the call as DSH wrote it. A listener cannot change it, so one with other messages is made anew. */
@@ -34,6 +39,12 @@ export async function* send(
       link.warnOnce(`sending portable history: ${error.message}`),
     );
   }
-  const start = marked ? () => link.wire.call({ ...request }) : next;
-  yield* link.wire.send(gateway, session, request, marked?.id, start);
+  if (!marked) return yield* link.wire.send(gateway, session, request, undefined, next);
+  const attempt = (own: Request) =>
+    link.wire.send(gateway, session, own, marked.id, () => link.wire.call({ ...own }));
+  for await (const chunk of attempt(request)) {
+    // Such a refusal comes before any output.
+    if (!noteRefusal(session, chunk)) yield chunk;
+    else yield* attempt(withoutStaleThinking(session, request));
+  }
 }

@@ -23,6 +23,7 @@ const FILES: Sources = &embedded![
     "dsh/requests.ts",
     "dsh/search.ts",
     "dsh/sidewire.ts",
+    "dsh/thinking.ts",
     "dsh/wire.ts"
 ];
 

@@ -129,7 +129,7 @@ async fn web_search_is_hosted_once_it_is_enabled_with_the_same_tools_and_a_longe
     assert!(search.text().contains("grey herons") && !search.text().contains(SEARCH));
     assert_ne!(search.json()["prompt_cache_key"], first.json()["prompt_cache_key"]);
     let result = last.json()["input"].as_array().unwrap().last().unwrap()["output"].to_string();
-    assert!(result.contains("Sources:") && result.contains("https://"), "{result}");
+    assert!(result.contains("They wade.") && result.contains("https://example.com/herons"), "{result}");
 
     let mut dsh = desk.open(RESPONSES, "new").await;
     let mut searched_at = async |model: &str| {

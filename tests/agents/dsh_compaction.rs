@@ -125,6 +125,14 @@ async fn a_checkpoint_lives_in_the_log_and_outlasts_dsh_and_the_gateway() {
         dsh.prompt(SEARCH).await;
         dsh.command("/compact").await;
         assert_eq!(carrier(&desk, &mut dsh).await, "native");
+        // Claude's thinking is bound to the form that the history had.
+        for (switch, expected) in [("/sidewire off", "portable"), ("/sidewire on", "native")] {
+            dsh.command(switch).await;
+            assert_eq!(carrier(&desk, &mut dsh).await, expected);
+        }
+        let before = desk.requests().len();
+        dsh.prompt("Go on").await;
+        assert!(desk.requests().len() == before + 1 && keeps_prefix(&desk.requests()[before - 1..]));
         dsh.order(json!({ "model": CHAT })).await;
         assert_eq!(carrier(&desk, &mut dsh).await, "portable");
     }

@@ -119,6 +119,9 @@ pub fn model(prompt: &Prompt, gate: &Gate) -> Turn {
     let turn = match asked {
         _ if prompt.compacts => Turn::text(if prompt.text.contains(FACT) { FACT } else { "Nothing." }),
         _ if prompt.tools.is_empty() => Turn::text("A title"),
+        _ if prompt.tools == ["web_search"] => {
+            Turn::text("They wade.").with_search(&["https://example.com/herons"])
+        }
         TASK if prompt.rounds == 0 => Turn::call("read", json!({ "file_path": "notes.txt" })),
         TASK => Turn::text(FACT),
         QUESTION => Turn::text(ANSWER),
