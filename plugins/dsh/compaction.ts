@@ -4,6 +4,7 @@
  */
 
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Compacted } from "../shared/api.ts";
 import { compact } from "../shared/compaction.ts";
 import { checkpointIn, reworded } from "./checkpoint.ts";
@@ -12,6 +13,8 @@ import type { Link, Reached } from "./link.ts";
 import { nextRequest } from "./messages.ts";
 import { type Prepared, prepare, send } from "./requests.ts";
 import { nameOf } from "./wire.ts";
+
+const NOTICE_MS = 200;
 
 /** Answers a call whose purpose is compaction. DSH's own summary is the fallback, and never sees a bare marker. */
 export async function* summarise(
@@ -37,6 +40,8 @@ export async function* summarise(
     } catch (error) {
       request.signal?.throwIfAborted();
       link.warn(`DSH writes this summary itself: ${(error as Error).message}`);
+      // If the gateway has just died, its attachment needs a moment to notice, and DSH never retries a summary.
+      if (!(await link.reach(session))) await sleep(NOTICE_MS);
     }
   }
   yield* send(link, session, prepared, next);

@@ -15,7 +15,10 @@ interface Host extends Pick<Context, "sessions"> {
   commands: {
     execute(agent: Agent, line: string, images: [], signal: AbortSignal): Promise<{ result: object }>;
   };
-  loader: { await(): Promise<void> };
+  loader: {
+    await(): Promise<void>;
+    entries(): Iterable<{ options: { id: string }; fiber?: { dispose(): Promise<void> } }>;
+  };
   userQuestions: {
     registerProvider(provider: { ask(request: { questions: Question[] }): Promise<object> }): void;
   };
@@ -31,6 +34,8 @@ interface Order {
   /** Answers at once, while the agent works. */
   start?: string;
   command?: string;
+  /** The id of a plug-in. */
+  unload?: string;
   /** What the user does with each question that the command shows. */
   choices?: object[];
 }
@@ -66,6 +71,9 @@ async function drive(ctx: Host): Promise<void> {
     const [provider, model] = order.model?.split("/") ?? [];
     if (provider && model) target = { provider, model };
     if (order.open) agent = await open(ctx, order.open, target, agent);
+    for (const { options, fiber } of ctx.loader.entries()) {
+      if (order.unload && options.id === order.unload) await fiber?.dispose();
+    }
     if (!agent) throw new Error("no session is open");
     const text = order.prompt ?? order.start;
     if (text)

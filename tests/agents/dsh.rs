@@ -32,6 +32,21 @@ async fn a_headless_task_has_its_purposes_and_an_aside_on_it_reads_the_cache() {
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
+async fn a_subagent_is_a_conversation_of_its_own() {
+    let desk = Desk::new("host").await;
+    let gate = desk.gate.clone();
+    desk.world.sim.script(move |prompt| match prompt.rounds {
+        0 if !prompt.tools.is_empty() && prompt.text.contains("Hand it over") => {
+            Turn::call("subagent_fork", json!({ "description": "Read", "prompt": "Go on" }))
+        }
+        _ => model(prompt, &gate),
+    });
+    succeed(&mut desk.headless(RESPONSES, "Hand it over")).await;
+    assert_eq!(desk.purposes().await, ["main", "subagent", "main"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
 async fn the_switch_needs_no_restart_keeps_the_cache_and_is_remembered() {
     let desk = Desk::new("host").await;
     let mut dsh = desk.open(RESPONSES, "new").await;

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
-use sidewire_sim::{Exchange, Turn};
+use sidewire_sim::{Exchange, Hold, Turn};
 
+use crate::common::eventually;
 use crate::dsh::identity;
 use crate::dsh_desk::*;
 use crate::pi_desk::assert_has;
@@ -43,20 +44,24 @@ async fn carrier(desk: &Desk, dsh: &mut Driver) -> &'static str {
     }
 }
 
-/// Has the model read, step by step, this many files of about 3% of the window each. Gives the requests.
-async fn tool_loop(desk: &Desk, steps: Vec<usize>) -> Vec<Exchange> {
+/// Has the model read, step by step, this many files of about 3% of the window each.
+pub fn script_tool_loop(desk: &Desk, steps: Vec<usize>) {
     desk.world.user.write("project/big.txt", format!("{}\n", NOTE.repeat(10)).repeat(70));
     let (gate, step) = (desk.gate.clone(), AtomicUsize::new(0));
     desk.world.sim.script(move |prompt| {
-        if prompt.compacts || prompt.tools.is_empty() {
+        if prompt.compacts || prompt.tools.is_empty() || step.load(Ordering::Relaxed) > steps.len() {
             return model(prompt, &gate);
         }
         let at = step.fetch_add(1, Ordering::Relaxed);
         let input = |call| json!({ "file_path": "big.txt", "limit": 100 + 10 * at + call });
-        steps.get(at).map_or(Turn::text("Done."), |&calls| {
+        steps.get(at).map_or(Turn::text("All read."), |&calls| {
             (1..calls).fold(Turn::call("read", input(0)), |turn, call| turn.and_call("read", input(call)))
         })
     });
+}
+
+async fn tool_loop(desk: &Desk, steps: Vec<usize>) -> Vec<Exchange> {
+    script_tool_loop(desk, steps);
     succeed(&mut desk.headless(RESPONSES, TASK)).await;
     desk.requests()
 }
@@ -73,7 +78,11 @@ fn keeps_prefix(requests: &[Exchange]) -> bool {
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn a_tool_loop_keeps_its_prefix_until_one_native_compaction_at_90_percent() {
     let desk = Desk::new("native").await;
-    let requests = tool_loop(&desk, vec![1; 34]).await;
+    assert_one_late_compaction(&tool_loop(&desk, vec![1; 34]).await);
+    assert_eq!(desk.purposes().await.iter().filter(|purpose| *purpose == "compaction").count(), 1);
+}
+
+pub fn assert_one_late_compaction(requests: &[Exchange]) {
     let sizes: Vec<_> = requests.iter().map(percent).collect();
     let found: Vec<_> = (0..requests.len()).filter(|&at| is_compaction(&requests[at])).collect();
     let [at] = found[..] else { panic!("{found:?} in {sizes:?}") };
@@ -83,7 +92,6 @@ async fn a_tool_loop_keeps_its_prefix_until_one_native_compaction_at_90_percent(
     let usage = requests[at].usage.unwrap();
     assert!(usage.cache_read * 100 >= usage.prompt() * 95, "{usage:?}");
     assert!(requests.iter().all(|it| identity(it) == identity(&requests[0])));
-    assert_eq!(desk.purposes().await.iter().filter(|purpose| *purpose == "compaction").count(), 1);
 }
 
 #[tokio::test]
@@ -204,5 +212,38 @@ async fn an_ejected_checkpoint_needs_no_sidewire() {
     assert_has(&dsh.command("/context eject").await, "ordinary summary");
     let session = dsh.quit().await;
     let mut dsh = Driver::start(desk.driven(false, RESPONSES), RESPONSES, &session).await;
+    assert_eq!(carrier(&desk, &mut dsh).await, "summary");
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn unloading_the_plug_in_gives_dsh_its_pruner_and_its_own_path_back() {
+    let desk = Desk::new("native").await;
+    let mut dsh = desk.open(RESPONSES, "new").await;
+    dsh.prompt(TASK).await;
+    dsh.order(json!({ "unload": "sidewire" })).await;
+    script_tool_loop(&desk, vec![1; 27]);
+    dsh.prompt("Go on").await;
+    assert!(desk.last().text().contains(PRUNED) && desk.requests().iter().all(|it| percent(it) < 80));
+    assert_eq!(desk.purposes().await.len(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn a_gateway_that_dies_in_a_compaction_loses_no_history() {
+    let desk = Desk::new("native").await;
+    let mut dsh = compacted(&desk, RESPONSES).await;
+    dsh.prompt(SEARCH).await;
+    let gate = desk.gate.clone();
+    desk.world.sim.script(move |prompt| match model(prompt, &gate) {
+        turn if prompt.compacts => turn.held(Hold::BeforeFirstEvent, &gate),
+        turn => turn,
+    });
+    let kill = async {
+        eventually(async || desk.requests().pop().filter(is_compaction)).await;
+        let pid = desk.world.user.home().running().unwrap().pid.to_string();
+        succeed(&mut desk.world.user.command("sh", &["-c", "kill -KILL $0", &pid])).await;
+    };
+    tokio::join!(dsh.command("/compact"), kill);
     assert_eq!(carrier(&desk, &mut dsh).await, "summary");
 }

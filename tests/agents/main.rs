@@ -10,6 +10,7 @@ mod continuation;
 mod dsh;
 mod dsh_compaction;
 mod dsh_desk;
+mod dsh_web;
 mod opencode;
 mod pi;
 mod pi_aside;
