@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-use sidewire_gateway::settings::Loopback;
+use sidewire_gateway::settings::{Loopback, Period};
 
 /// A local gateway between a coding agent and its LLM provider
 #[derive(Parser)]
@@ -36,6 +36,18 @@ pub enum Command {
     Search(Search),
     /// List the gateway's conversations
     Status(Status),
+    /// Watch the conversations, their cache reads and their cost
+    Top,
+    /// Explain a cache miss
+    Why(Why),
+    /// Compare two saved request bodies. Exits 0 if the prefix is kept, 1 if not, and 2 on bad input
+    Diff(Diff),
+    /// Sum up spending, hit rate, misses and savings
+    Report(Report),
+    /// Keep a conversation's cache warm while its agent is idle, which costs money
+    Warm(Warm),
+    /// Print the gateway's Prometheus metrics
+    Metrics,
     /// Print the ledger, a line for each upstream request
     Log(Log),
     /// Check the gateway, the configuration, the ledger and the installed agents
@@ -82,6 +94,9 @@ pub struct Status {
     /// One conversation in detail, by its id or a unique prefix of it
     #[arg(short, long)]
     pub conversation: Option<String>,
+    /// One line for a status bar, about the newest conversation and preferring this directory's; empty without one
+    #[arg(long, conflicts_with = "json")]
+    pub line: bool,
     #[command(flatten)]
     pub format: Format,
 }
@@ -157,4 +172,71 @@ pub struct Search {
     /// The query; several words need no quotes
     #[arg(required = true)]
     pub query: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Why {
+    /// A request's id, as in `sidewire log` [default: the newest miss]
+    pub request: Option<i64>,
+    /// The newest miss of conversations whose id starts with this
+    #[arg(short, long, conflicts_with = "request")]
+    pub conversation: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Diff {
+    /// The body of the earlier request, as JSON
+    pub before: PathBuf,
+    /// The body of the later request
+    pub after: PathBuf,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(group = clap::ArgGroup::new("form").args(["json", "csv", "html"]))]
+pub struct Report {
+    /// What each line sums up; a project is a working directory
+    #[arg(long, value_enum, ignore_case = true, default_value = "day")]
+    pub by: By,
+    /// A length of time such as 7d or 12h, a date such as 2026-12-01, or a timestamp
+    #[arg(long, value_name = "WHEN")]
+    pub since: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
+    /// Print CSV
+    #[arg(long)]
+    pub csv: bool,
+    /// Print one self-contained page with charts, or write it to FILE
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<Option<PathBuf>>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum By {
+    Day,
+    Agent,
+    Model,
+    Project,
+}
+
+#[derive(clap::Args)]
+pub struct Warm {
+    /// A conversation's id or a unique prefix of it [default: the newest, preferring this directory's]
+    #[arg(short, long)]
+    pub conversation: Option<String>,
+    /// Stop keeping it warm
+    #[arg(long, conflicts_with_all = ["max_time", "max_usd"])]
+    pub off: bool,
+    /// For how long after each turn, such as 45m [default: 8 refreshes]
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| Period::try_from(text.to_owned()))]
+    pub max_time: Option<Period>,
+    /// For how many dollars after each turn [default: three quarters of what going cold would cost]
+    #[arg(long, value_name = "DOLLARS")]
+    pub max_usd: Option<f64>,
+    #[command(flatten)]
+    pub format: Format,
 }

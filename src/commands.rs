@@ -2,9 +2,26 @@
 
 pub mod asides;
 pub mod ask;
+pub mod diff;
 pub mod doctor;
 pub mod hook;
 pub mod log;
+pub mod report;
 pub mod search;
 pub mod serve;
 pub mod status;
+pub mod warm;
+pub mod why;
+
+/// The working directory, by which the gateway prefers a conversation.
+fn directory() -> Option<String> {
+    std::env::current_dir().ok().map(|directory| directory.to_string_lossy().into_owned())
+}
+
+/// A view has restored the terminal after a signal, and the program now dies of it.
+fn after_view(error: sidewire_tui::Error) -> anyhow::Result<()> {
+    match error {
+        sidewire_tui::Error::Signal(signal) => Ok(signal_hook::low_level::emulate_default_handler(signal)?),
+        error => Err(error.into()),
+    }
+}

@@ -51,6 +51,12 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Ask(args) => commands::ask::ask(&home, args).await,
         Command::Asides(args) => commands::asides::asides(&home, args).await,
         Command::Search(args) => commands::search::search(&home, args).await,
+        Command::Why(args) => commands::why::why(&home, args).await,
+        Command::Diff(args) => return Ok(commands::diff::diff(&args)),
+        Command::Report(args) => commands::report::report(&home, args).await,
+        Command::Top => commands::status::top(&home).await,
+        Command::Metrics => commands::status::metrics(&home).await,
+        Command::Warm(args) => commands::warm::warm(&home, args).await,
         Command::Hook => commands::hook::hook(&home).await,
         Command::Log(args) => commands::log::log(&home, args).await,
     }?;

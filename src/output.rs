@@ -4,8 +4,10 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use sidewire_api::display::{inert, one_line};
+use sidewire_api::{Ink, Line};
 use unicode_width::UnicodeWidthStr;
 
 /// A line on standard error. Unlike `eprintln!`, it does not panic when nobody listens.
@@ -15,6 +17,24 @@ pub fn note(message: impl Display) {
 
 pub fn json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     writeln!(out, "{}", serde_json::to_string(value)?)
+}
+
+/// Prints an explanation, in colour if standard output is a terminal that wants it.
+pub fn inked(lines: &[Line]) -> io::Result<()> {
+    let mut out = anstream::stdout().lock();
+    for line in lines {
+        for (ink, text) in line {
+            let style = match ink {
+                Ink::Plain => Style::new(),
+                Ink::Label => Style::new().bold(),
+                Ink::Removed => AnsiColor::Red.on_default().bold(),
+                Ink::Added => AnsiColor::Green.on_default().bold(),
+            };
+            write!(out, "{style}{text}{style:#}")?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
 }
 
 /// A reader such as `head` that has seen enough is no failure.

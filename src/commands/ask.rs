@@ -11,11 +11,10 @@ use crate::args::Ask;
 use crate::output;
 
 pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
-    let directory = std::env::current_dir().ok().map(|directory| directory.to_string_lossy().into_owned());
     let ask = sidewire_api::Ask {
         question: args.question.join(" "),
         conversation: args.conversation,
-        directory,
+        directory: super::directory(),
         aside: args.aside,
         follow: args.follow,
         quick: args.quick,
@@ -64,9 +63,8 @@ async fn panel(client: Client, template: sidewire_api::Ask) -> anyhow::Result<()
         Ok(left) => left.replying.iter().for_each(|aside| {
             output::note(format_args!("The reply goes on; `sidewire ask --aside {aside}` reopens it."));
         }),
-        Err(sidewire_tui::Error::Signal(signal)) => signal_hook::low_level::emulate_default_handler(signal)?,
         Err(sidewire_tui::Error::NoTerminal) => bail!("give a question, or open the panel in a terminal"),
-        Err(error) => return Err(error.into()),
+        Err(error) => super::after_view(error)?,
     }
     Ok(())
 }

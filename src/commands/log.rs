@@ -11,12 +11,16 @@ use sidewire_gateway::ledger::{self, Filter};
 use crate::args::Log;
 use crate::output::{self, cell};
 
-pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
-    // A running gateway writes out what it has queued before it reports its status.
+/// A running gateway writes out what it has queued before it reports its status.
+pub async fn flush(home: &Home) {
     if let Ok(client) = Client::find(home) {
         let _ = client.status().await;
     }
-    let filter = Filter { conversation_prefix: args.conversation, last: args.last };
+}
+
+pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
+    flush(home).await;
+    let filter = Filter { conversation_prefix: args.conversation, last: args.last, ..Filter::default() };
     let (mut out, zone) = (BufWriter::new(io::stdout().lock()), TimeZone::system());
     let (mut lines, mut written) = (Vec::new(), Ok(()));
     ledger::read(home, &filter, |row| {
@@ -52,7 +56,9 @@ pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
 fn line(row: Row, zone: &TimeZone) -> [String; 11] {
     let tokens = |kind: fn(Usage) -> u64| cell(row.usage.map(kind).map(count));
     let incomplete = (!row.complete).then(|| "incomplete".to_owned());
-    let status: Vec<String> = [Some(cell(row.status)), incomplete, row.error].into_iter().flatten().collect();
+    let miss = row.miss.map(|miss| format!("miss: {}", miss.finding.cause));
+    let status: Vec<String> =
+        [Some(cell(row.status)), incomplete, row.error, miss].into_iter().flatten().collect();
     [
         row.id.to_string(),
         row.time.to_zoned_datetime(zone.clone()).strftime("%F %T").to_string(),

@@ -14,7 +14,7 @@ pub async fn search(home: &Home, args: Search) -> anyhow::Result<()> {
     let variable = client.settings().await?.search.fallback_key_env;
     let caller = Caller {
         conversation: args.conversation,
-        directory: std::env::current_dir().ok().map(|directory| directory.to_string_lossy().into_owned()),
+        directory: super::directory(),
         fallback_key: variable.and_then(|name| std::env::var(name).ok()),
         ..Caller::default()
     };

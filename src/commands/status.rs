@@ -1,15 +1,19 @@
-//! `status`: the gateway and its conversations.
+//! `status`, `top` and `metrics`: the gateway and its conversations.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use anyhow::ensure;
-use sidewire_api::display::{age, count, one_line};
+use sidewire_api::display::{age, count, dollars, one_line};
 use sidewire_api::{Client, ContextViews, Conversation, Home, Status};
 
 use crate::args;
 use crate::output::{self, cell};
 
 pub async fn status(home: &Home, args: args::Status) -> anyhow::Result<()> {
+    if args.line {
+        return bar(home, args.conversation.as_deref()).await;
+    }
     let mut status = Client::find(home)?.status().await?;
     if let Some(prefix) = &args.conversation {
         status.conversations.retain(|own| own.id.starts_with(&prefix.trim().to_lowercase()));
@@ -30,6 +34,44 @@ pub async fn status(home: &Home, args: args::Status) -> anyhow::Result<()> {
         overview(&mut out, status)?;
     }
     Ok(())
+}
+
+pub async fn top(home: &Home) -> anyhow::Result<()> {
+    sidewire_tui::top(home).await.or_else(super::after_view)
+}
+
+pub async fn metrics(home: &Home) -> anyhow::Result<()> {
+    Ok(write!(io::stdout(), "{}", Client::find(home)?.metrics().await?)?)
+}
+
+/// A status bar has no use for an error, so without a gateway or a conversation the line is empty.
+async fn bar(home: &Home, prefix: Option<&str>) -> anyhow::Result<()> {
+    let status = async { Client::find(home).ok()?.status().await.ok() }.await;
+    let here = super::directory().unwrap_or_default();
+    let is_wanted = |own: &Conversation| {
+        prefix.map_or(own.purpose == "main", |prefix| own.id.starts_with(&prefix.trim().to_lowercase()))
+    };
+    let nearness = |own: &Conversation| {
+        own.directory.as_ref().filter(|own| Path::new(&here).starts_with(own)).map(String::len)
+    };
+    let newest = status
+        .into_iter()
+        .flat_map(|status| status.conversations)
+        .filter(is_wanted)
+        .max_by_key(|own| (nearness(own), own.updated));
+    let line = newest.map(|Conversation { account, context_tokens, .. }| {
+        let read = account.usage.and_then(|usage| {
+            Some(format!("read {}%", usage.cache_read.saturating_mul(100).checked_div(usage.prompt())?))
+        });
+        let miss = account
+            .miss
+            .as_ref()
+            .map(|miss| format!("miss: {} {}", miss.finding.cause, dollars(miss.lost_usd)));
+        let size = context_tokens.map(|tokens| format!("{} tokens", count(tokens)));
+        let parts = [size, read, miss, Some(account.cost()), Some(format!("cache {}", account.time_left()))];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    });
+    Ok(writeln!(io::stdout(), "{}", line.unwrap_or_default())?)
 }
 
 fn overview(out: &mut impl Write, status: Status) -> io::Result<()> {

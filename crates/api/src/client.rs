@@ -7,8 +7,8 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Aside, Ask, AskEvent, Endpoint, Home, HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route,
-    RouteRequest, Search, Searched, SentBack, SessionEvent, SessionReply, Status,
+    Activity, Aside, Ask, AskEvent, Conversation, Endpoint, Home, HostSettings, Launch, LaunchEvent, PREFIX,
+    Refusal, Route, RouteRequest, Search, Searched, SentBack, SessionEvent, SessionReply, Status, Warm, Why,
 };
 
 /// For calls that answer at once. Event streams have no deadline.
@@ -80,6 +80,25 @@ impl Client {
 
     pub async fn send_back(&self, aside: &str) -> Result<SentBack, Error> {
         answer(self.request(Method::POST, "/asides/send-back").query(&[("aside", aside)])).await
+    }
+
+    /// Newest first.
+    pub async fn activity(&self) -> Result<Vec<Activity>, Error> {
+        answer(self.request(Method::GET, "/activity")).await
+    }
+
+    /// The newest misses, with their excerpts.
+    pub async fn misses(&self) -> Result<Vec<Why>, Error> {
+        answer(self.request(Method::GET, "/misses")).await
+    }
+
+    pub async fn warm(&self, wish: &Warm) -> Result<Conversation, Error> {
+        answer(self.request(Method::POST, "/warm").json(wish)).await
+    }
+
+    /// In the OpenMetrics text format.
+    pub async fn metrics(&self) -> Result<String, Error> {
+        Ok(accepted(self.request(Method::GET, "/metrics").timeout(DEADLINE)).await?.text().await?)
     }
 
     pub async fn settings(&self) -> Result<HostSettings, Error> {

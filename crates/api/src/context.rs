@@ -87,7 +87,7 @@ impl ContextViews {
 }
 
 fn overview(conversation: &Conversation) -> Vec<String> {
-    let Conversation { id, route, api, state, requests, continuation, .. } = conversation;
+    let Conversation { id, route, api, state, requests, continuation, account, .. } = conversation;
     let model = conversation.model.as_deref().unwrap_or("no model");
     let tokens = |tokens: Option<u64>| tokens.map_or_else(|| "unknown".into(), count);
     let replay =
@@ -104,6 +104,8 @@ fn overview(conversation: &Conversation) -> Vec<String> {
             tokens(conversation.context_tokens),
             tokens(conversation.context_window)
         ),
+        format!("Cost: {}; cache misses: {}; cache: {}", account.cost(), account.misses, account.time_left()),
+        format!("Keep-warm: {}", account.warm.as_deref().unwrap_or("off")),
         format!("Requests: {requests}, of which {} went as deltas", continuation.delta),
     ];
     lines.into_iter().chain(replay).collect()

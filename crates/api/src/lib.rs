@@ -4,6 +4,7 @@
 //! Its JSON is a released interface: fields are added, never renamed or removed.
 
 mod aside;
+mod cache;
 mod client;
 mod compaction;
 mod context;
@@ -15,6 +16,7 @@ mod search;
 mod types;
 
 pub use aside::*;
+pub use cache::*;
 pub use client::{Client, Error, Events};
 pub use compaction::*;
 pub use context::*;

@@ -43,6 +43,11 @@ impl Document {
         self.add(call, summary, None, (kind, answer));
     }
 
+    fn list<Each: ToSchema>(&mut self, call: &str, summary: &str) {
+        let answer = json!({"type": "array", "items": self.of::<Each>()});
+        self.add(call, summary, None, (WHOLE, answer));
+    }
+
     fn with_body<Body: ToSchema, Answer: ToSchema>(&mut self, call: &str, kind: &str, summary: &str) {
         let (body, answer) = (self.of::<Body>(), self.of::<Answer>());
         self.add(call, summary, Some(body), (kind, answer));
@@ -67,8 +72,16 @@ pub fn openapi() -> Value {
     );
     api.with_body::<SessionEvent, SessionReply>("POST /sessions", WHOLE, "Report what the wire shows late");
     api.with_body::<Ask, AskEvent>("POST /asides", EVENTS, "Ask a side question");
-    let asides = json!({"type": "array", "items": api.of::<Aside>()});
-    api.add("GET /asides", "The asides in memory, newest first", None, (WHOLE, asides));
+    api.list::<Aside>("GET /asides", "The asides in memory, newest first");
+    api.list::<Activity>("GET /activity", "The conversations with their newest requests");
+    api.list::<Why>("GET /misses", "The newest cache misses, with their excerpts");
+    api.with_body::<Warm, Conversation>("POST /warm", WHOLE, "Switch keep-warm for a conversation");
+    api.add(
+        "GET /metrics",
+        "Prometheus metrics",
+        None,
+        ("application/openmetrics-text", json!({"type": "string"})),
+    );
     api.without_body::<AskEvent>("GET /asides/events?aside", EVENTS, "An aside from its start");
     api.without_body::<Aside>("POST /asides/stop?aside", WHOLE, "Stop a reply");
     api.without_body::<SentBack>("POST /asides/send-back?aside", WHOLE, "Send an aside to its agent");

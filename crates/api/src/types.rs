@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{CompactionMode, Consent, Continuation, Replay, SearchSettings, Section};
+use crate::{Account, CompactionMode, Consent, Continuation, Miss, Replay, SearchSettings, Section};
 
 /// Tokens as the provider reported them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -13,6 +13,12 @@ pub struct Usage {
     pub cache_read: u64,
     pub cache_write: u64,
     pub output: u64,
+}
+
+impl Usage {
+    pub fn prompt(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
 }
 
 impl std::ops::Add for Usage {
@@ -56,6 +62,10 @@ pub struct Row {
     pub usage: Option<Usage>,
     /// Null when usage was not reported or the model is unpriced.
     pub cost_usd: Option<f64>,
+    /// Set when it read less from the cache than it could have.
+    pub miss: Option<Miss>,
+    /// For an aside or a compaction of the gateway's: an estimate of what its cache read saved.
+    pub saved_usd: Option<f64>,
     /// The size of the request body that went upstream.
     pub sent_bytes: u64,
     pub duration_ms: u64,
@@ -95,6 +105,7 @@ pub struct Conversation {
     pub session: Option<String>,
     pub continuation: Continuation,
     pub replay: Option<Replay>,
+    pub account: Account,
     /// The parts of its newest request.
     pub manifest: Vec<Section>,
     #[schema(value_type = String, format = DateTime)]
@@ -121,6 +132,11 @@ pub enum LaunchEvent {
     /// The user sent an aside back to one of this launch's sessions.
     SendBack {
         session: String,
+        text: String,
+    },
+    /// A turn of one of this launch's sessions has missed the cache.
+    Miss {
+        session: Option<String>,
         text: String,
     },
     /// Something that the user should know now.

@@ -1,6 +1,8 @@
 //! Who sent a request, in which of its sessions, and why. Everything particular to one agent lives here.
 
 pub mod credential;
+pub(crate) mod prompt;
+pub mod remedy;
 pub mod side;
 pub mod tools;
 

@@ -36,6 +36,38 @@ fn regime(model: &str) -> Regime {
     }
 }
 
+/// Whether anything is known of how the model caches.
+pub(crate) fn is_known(model: &str) -> bool {
+    regime(model) != Regime::Unknown
+}
+
+/// The part of a prefix of `tokens` that can have an entry.
+pub(crate) fn whole_steps(model: &str, tokens: u64) -> u64 {
+    match regime(model) {
+        Regime::Steps { step, .. } => tokens / step * step,
+        Regime::Reported | Regime::Unknown => tokens,
+    }
+}
+
+/// The shortest prefix that is cached, for a model that the catalogue has no figure for.
+pub(crate) fn minimum(model: &str) -> u64 {
+    match regime(model) {
+        Regime::Steps { minimum, .. } => minimum,
+        Regime::Reported => 1024,
+        Regime::Unknown => 0,
+    }
+}
+
+/// Whether entries are written only where the request says, or at the ends of messages.
+pub(crate) fn has_breakpoints(model: &str) -> bool {
+    regime(model) == Regime::Reported
+}
+
+/// Whether a user's message makes the model forget the reasoning of the turn before.
+pub(crate) fn forgets_reasoning(model: &str) -> bool {
+    gpt_version(model).is_some_and(|version| version < (5, 6)) || model.contains("haiku")
+}
+
 /// The tokens that a request left in the cache for its successor to read.
 ///
 /// Exact where the provider reports writes. Elsewhere it is the prompt, rounded down to the model's cache step.

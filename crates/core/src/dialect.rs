@@ -1,8 +1,10 @@
 //! The three provider APIs. Their field names appear in this module and its children, and nowhere else.
 
+pub(crate) mod caching;
 mod chat;
 pub(crate) mod compacting;
 mod delta;
+mod detect;
 pub(crate) mod effort;
 pub(crate) mod envelope;
 mod growing;

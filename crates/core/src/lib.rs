@@ -12,6 +12,7 @@ pub mod dialect;
 pub mod digest;
 pub mod fork;
 pub mod json;
+pub mod miss;
 pub mod pricing;
 pub mod reply;
 pub mod request;

@@ -86,6 +86,68 @@ impl Prices {
         computed.filter(|cost| cost.is_finite()).or(reported)
     }
 
+    /// What a request cost more than if `lost` further tokens of it had been read. They were the first to be written.
+    pub fn loss(&self, route: &str, model: &str, usage: &Usage, lost: u64) -> Option<f64> {
+        let paid = usage.last();
+        let (unwritten, cache_read) = (lost.min(paid.cache_write), paid.cache_read.saturating_add(lost));
+        let (input, cache_write) =
+            (paid.input.saturating_sub(lost - unwritten), paid.cache_write - unwritten);
+        let hit = Tokens {
+            input,
+            cache_read,
+            cache_write,
+            cache_write_long: paid.cache_write_long.saturating_sub(lost),
+            ..paid
+        };
+        self.between(route, model, usage, [paid, hit])
+    }
+
+    /// What a request would have cost more without its cache read.
+    pub fn saving(&self, route: &str, model: &str, usage: &Usage) -> Option<f64> {
+        let paid = usage.total();
+        self.between(
+            route,
+            model,
+            usage,
+            [Tokens { input: paid.input.saturating_add(paid.cache_read), cache_read: 0, ..paid }, paid],
+        )
+    }
+
+    /// What the next request would cost more if the `cached` tokens of this one had expired. `long` is for a lifetime
+    /// of an hour or more.
+    pub fn going_cold(
+        &self,
+        route: &str,
+        model: &str,
+        usage: &Usage,
+        cached: u64,
+        long: bool,
+    ) -> Option<f64> {
+        let none = Tokens::default();
+        let written = Tokens { cache_write: cached, cache_write_long: if long { cached } else { 0 }, ..none };
+        let cold =
+            if crate::cache::has_breakpoints(model) { written } else { Tokens { input: cached, ..none } };
+        self.between(route, model, usage, [cold, Tokens { cache_read: cached, ..none }])
+    }
+
+    /// What it costs to send a request's prompt again and read the `cached` part of it, without output.
+    pub fn refresh(&self, route: &str, model: &str, usage: &Usage, cached: u64) -> Option<f64> {
+        let input = usage.last().prompt().saturating_sub(cached);
+        self.tariff(route, model).call(&Tokens { input, cache_read: cached, ..Tokens::default() }, usage)
+    }
+
+    fn between(&self, route: &str, model: &str, usage: &Usage, [dear, cheap]: [Tokens; 2]) -> Option<f64> {
+        let tariff = self.tariff(route, model);
+        Some((tariff.call(&dear, usage)? - tariff.call(&cheap, usage)?).max(0.0))
+    }
+
+    /// Whether the catalogue or the configuration names the model.
+    pub fn knows(&self, route: &str, model: &str) -> bool {
+        names(route, model)
+            .iter()
+            .any(|name| self.overrides.contains_key(name) || Model::find(name).is_some())
+    }
+
     /// The fee alone, for searches whose tokens were never reported.
     pub fn search_fee(&self, route: &str, model: &str, searches: u64) -> Option<f64> {
         charge(searches, self.tariff(route, model).search())

@@ -55,6 +55,8 @@ pub struct Progress {
     pub begun: bool,
     /// Something other than opening events has arrived. Only Responses tells the two apart.
     pub producing: bool,
+    /// The provider's own reason for a cache miss, where the agent asked for one.
+    pub diagnosis: Option<String>,
     pub end: Option<End>,
     pub usage: Option<Usage>,
 }

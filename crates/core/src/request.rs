@@ -64,7 +64,7 @@ impl Item {
         memchr::memmem::find(self.json.bytes(), text.as_bytes()).is_some()
     }
 
-    fn of_kind(kind: Kind, json: Json) -> Self {
+    pub(crate) fn of_kind(kind: Kind, json: Json) -> Self {
         Self { digest: Digest::of_item(&json), kind, markers: crate::dialect::markers::count(&json), json }
     }
 }
@@ -191,6 +191,11 @@ impl Request {
         let mut options: Vec<_> = self.options().collect();
         options.sort_by_key(|(key, _)| key.bytes());
         Digest::of_parts(options.iter().flat_map(|(key, value)| [key.bytes(), value.bytes()]))
+    }
+
+    /// Whether the model has spoken at or after this position.
+    pub fn has_reply_after(&self, position: usize) -> bool {
+        self.history.iter().skip(position).any(|item| item.kind == Kind::Assistant)
     }
 
     pub fn declares_tools(&self) -> bool {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::RETRY_AFTER;
 use sidewire_api::Row;
+use sidewire_core::agent::Purpose;
 use sidewire_core::dialect::Api;
 use sidewire_core::reply::Reply;
 use tokio_util::sync::CancellationToken;
@@ -53,8 +54,16 @@ impl<'a> Open<'a> {
     }
 
     pub fn close(&mut self, ending: Ending) -> Option<Row> {
-        let row = self.entry.take()?.close(ending, self.reading.as_ref().map(|reading| &reading.reply));
-        self.state.ledger.record(row.clone());
+        let (entry, reply) = (self.entry.take()?, self.reading.as_ref().map(|reading| &reading.reply));
+        let settings = entry.settings.clone();
+        let mut row = entry.close(ending, reply);
+        if [Purpose::Aside, Purpose::Compaction].iter().any(|purpose| row.purpose == purpose.name()) {
+            let billed = reply.and_then(|reply| reply.progress.usage.as_ref()).zip(row.model.as_ref());
+            row.saved_usd =
+                billed.and_then(|(usage, model)| settings.prices.saving(&row.route, model, usage));
+        }
+        let own = row.clone();
+        self.state.analyst.post(move |registry| registry.record(own, None, &settings));
         Some(row)
     }
 }

@@ -59,7 +59,9 @@ impl<'a> Job<'a> {
             Some(Ok(Lookup::Ready(basis))) => basis.with_loan(&loan).ok(),
             _ => None,
         };
-        let conversation = observed.as_ref().and_then(|basis| basis.conversation.clone());
+        let wanted = Wanted::Session(wish.session.clone());
+        let conversation =
+            state.analyst.call(move |registry| registry.access(&wanted).ok()?.conversation).await.flatten();
         // A socket's requests are never rewritten, so a checkpoint would never be replayed.
         let is_native = settings.compaction.mode == CompactionMode::Native
             && !wish.summary_only

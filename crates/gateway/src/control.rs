@@ -1,6 +1,7 @@
 //! The control API's routes. The server has checked the token before any of them runs.
 
 mod asides;
+mod cache;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -38,6 +39,10 @@ pub fn router(state: Arc<State>) -> Router {
         .route("/checkpoints", post(checkpoint).layer(DefaultBodyLimit::max(CHECKPOINT_LIMIT)))
         .route("/searches", post(search))
         .route("/browse", post(browse))
+        .route("/activity", get(cache::activity))
+        .route("/misses", get(cache::misses))
+        .route("/metrics", get(cache::metrics))
+        .route("/warm", post(cache::warm))
         .route("/asides", get(asides::list).post(asides::ask))
         .route("/asides/events", get(asides::events))
         .route("/asides/stop", post(asides::stop))

@@ -135,7 +135,7 @@ impl Entry {
 }
 
 /// Relays put prose in the code field, and prose may quote the prompt.
-fn is_code(text: &str) -> bool {
+pub fn is_code(text: &str) -> bool {
     text.len() <= 64 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
 }
 

@@ -9,6 +9,7 @@ mod rows;
 mod store;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod writer;
 
 use std::ops::ControlFlow;
@@ -20,6 +21,7 @@ use sidewire_api::{Home, Row};
 use tokio::sync::oneshot;
 
 pub use error::LedgerError;
+pub use totals::{Loss, Report, Split, Totals, report};
 use writer::Mailbox;
 
 /// Rows that may wait for the disk: a few megabytes.
@@ -105,6 +107,8 @@ impl Drop for Ledger {
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
     pub conversation_prefix: Option<String>,
+    pub id: Option<i64>,
+    pub only_misses: bool,
     /// Only this many of the newest matching rows.
     pub last: Option<usize>,
 }

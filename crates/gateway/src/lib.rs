@@ -17,6 +17,7 @@ mod guard;
 mod launches;
 pub mod ledger;
 mod loans;
+mod metrics;
 mod probe;
 mod reading;
 mod registry;
@@ -28,5 +29,7 @@ pub mod settings;
 mod state;
 mod tools;
 mod upstream;
+mod warm;
+pub mod why;
 
 pub use server::{Options, Server, StartError};

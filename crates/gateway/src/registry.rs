@@ -5,6 +5,8 @@
 
 mod attempt;
 mod basis;
+mod books;
+mod cached;
 mod chain;
 mod conversation;
 mod lookup;
@@ -14,13 +16,15 @@ mod replay;
 mod socket;
 mod summary;
 mod support;
+mod warming;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use http::HeaderMap;
+use sidewire_api::Why;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{self, Agent, Purpose, Sender};
 use sidewire_core::dialect::Api;
@@ -32,6 +36,7 @@ use tokio::sync::watch;
 use self::attempt::Rewrite;
 pub use self::attempt::{Attempt, Plan};
 pub use self::basis::{Basis, NoBasis};
+use self::cached::Baseline;
 pub use self::conversation::Outcome;
 use self::conversation::{Conversation, Turn};
 pub use self::lookup::{Lookup, Wanted};
@@ -41,10 +46,12 @@ pub use self::socket::Side;
 use self::socket::Socket;
 use self::support::Support;
 pub use self::support::{Unsupported, Verdict};
+pub use self::warming::Step;
 use crate::decode::Decoder;
 use crate::errands::Errand;
 use crate::exchange::{Ending, Entry, Head};
 use crate::ledger::Ledger;
+use crate::metrics::Metrics;
 use crate::reading::Reading;
 
 /// Rises with each exchange, so it also orders them.
@@ -72,6 +79,7 @@ struct Asked {
     request: Arc<Request>,
     /// Of the agent's own body, decoded.
     size: usize,
+    baseline: Baseline,
     replayed: Option<Replayed>,
     rewrite: Option<Rewrite>,
     is_delta: bool,
@@ -98,6 +106,9 @@ pub struct Registry {
     /// Why the newest request that was not understood was not, for an `ask` that finds nothing.
     last_unread: Option<String>,
     ledger: Arc<Ledger>,
+    metrics: Metrics,
+    /// The newest, with their excerpts.
+    misses: VecDeque<Why>,
     support: Support,
     errands: UnboundedSender<Errand>,
     changes: watch::Sender<()>,
@@ -112,6 +123,8 @@ impl Registry {
             conversations: Vec::new(),
             last_unread: None,
             ledger,
+            metrics: Metrics::default(),
+            misses: VecDeque::new(),
             support: Support::default(),
             errands,
             changes,
@@ -164,7 +177,9 @@ impl Registry {
             found.map_or_else(|| Conversation::new(&origin), |index| self.conversations.remove(index));
         if purpose.is_turn() && conversation.is_warmed_by(&request) {
             purpose = Purpose::Warm;
+            conversation.warming.is_by_agent = true;
         }
+        let baseline = self.baseline(&conversation, &request);
         if purpose.is_turn() {
             conversation.begin(id, purpose, &origin, request.clone());
         }
@@ -175,8 +190,16 @@ impl Registry {
             row.model = request.model();
             row.agent = origin.agent_name();
             row.directory = conversation.directory().map(str::to_owned);
-            exchange.asked =
-                Some(Asked { purpose, request, size, replayed: None, rewrite: None, is_delta, continuable });
+            exchange.asked = Some(Asked {
+                purpose,
+                request,
+                size,
+                baseline,
+                replayed: None,
+                rewrite: None,
+                is_delta,
+                continuable,
+            });
         }
         self.conversations.push(conversation);
         self.settle(id, false);
@@ -213,10 +236,19 @@ impl Registry {
             reading.finish();
         }
         self.settle(id, true);
-        let Some(Exchange { entry, reading, .. }) = self.exchanges.remove(&id) else { return };
-        self.evict((entry.settings.gateway.memory_mib as usize) << 20);
+        let Some(Exchange { head, entry, asked, reading }) = self.exchanges.remove(&id) else { return };
+        let (settings, is_turn) =
+            (entry.settings.clone(), asked.as_ref().is_some_and(|asked| asked.purpose.is_turn()));
         let reply = reading.filter(Reading::is_readable).map(|reading| reading.reply);
-        self.ledger.record(entry.close(ending, reply.as_ref()));
+        let mut row = entry.close(ending, reply.as_ref());
+        let excerpt = asked
+            .zip(reply)
+            .and_then(|(asked, reply)| self.judge(id, head, asked, &reply, &mut row, &settings));
+        if let Some(conversation) = row.conversation.as_ref().filter(|_| is_turn) {
+            self.start_warming(conversation, &settings);
+        }
+        self.record(row, excerpt, &settings);
+        self.evict((settings.gateway.memory_mib as usize) << 20);
     }
 
     /// Applies what is known of an exchange to its conversation. It runs again whenever more becomes known.

@@ -43,6 +43,7 @@ pub struct Settings {
     pub continuation: Continuation,
     pub compaction: Compaction,
     pub search: Search,
+    pub keep_warm: KeepWarm,
     pub routes: BTreeMap<RouteName, Route>,
     #[serde(deserialize_with = "prices")]
     pub prices: Prices,
@@ -97,6 +98,25 @@ impl Default for Compaction {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct KeepWarm {
+    pub enabled: bool,
+    pub max_time: Option<Period>,
+    #[serde(deserialize_with = "amount")]
+    pub max_usd: Option<f64>,
+}
+
+fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    cap_in_dollars(f64::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
+}
+
+pub fn cap_in_dollars(amount: f64) -> Result<f64, &'static str> {
+    Some(amount)
+        .filter(|amount| amount.is_finite() && *amount > 0.0)
+        .ok_or("a cap is a number of dollars above 0, such as 0.50")
+}
+
 fn any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
     T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
 }
@@ -114,6 +134,8 @@ pub struct Route {
     pub url: Option<BaseUrl>,
     /// Lets sidewire start requests of its own with a subscription login.
     pub reuse_login: bool,
+    /// How long its cache entries last, in place of what the provider publishes.
+    pub cache_lifetime: Option<Period>,
 }
 
 fn prices<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Prices, D::Error> {

@@ -6,12 +6,14 @@
 mod markdown;
 pub mod panel;
 mod screen;
+mod top;
 mod wrap;
 
 use sidewire_api::{Ask, Client};
 
 use panel::{Left, Panel};
 pub use screen::Screen;
+pub use top::top;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -6,9 +6,9 @@
 use crate::json::{Json, Object};
 use crate::request::{Item, Kind, Request};
 
-const KEY: &str = "cache_control";
+pub(super) const KEY: &str = "cache_control";
 pub const LIMIT: usize = 4;
-const LOOKBACK: usize = 20;
+pub(super) const LOOKBACK: usize = 20;
 /// An item, its blocks, and the blocks inside a tool result.
 const DEPTH: u8 = 3;
 
@@ -80,7 +80,7 @@ pub fn unmarked(api: super::Api, item: &Item) -> Item {
 }
 
 /// The markers of an item, in order.
-fn of(item: &Json) -> Vec<Json> {
+pub(super) fn of(item: &Json) -> Vec<Json> {
     fn collect(value: &Json, depth: u8, found: &mut Vec<Json>) {
         let object = value.object();
         if depth > 1 {
@@ -108,7 +108,7 @@ fn strip(value: &Json, depth: u8) -> Json {
     object.into()
 }
 
-fn blocks(message: &Object) -> Vec<Json> {
+pub(super) fn blocks(message: &Object) -> Vec<Json> {
     match message.get("content") {
         Some(text) if text.is_string() => vec![Object::typed("text").with("text", text.clone()).into()],
         _ => message.elements("content"),

@@ -99,8 +99,9 @@ impl Draft {
         self.stop_reason = message.string("stop_reason");
         self.usage = message.object("usage");
         let (handle, model) = (message.string("id"), message.string("model"));
-        *progress =
-            Progress { handle, model, begun: true, producing: true, end: None, usage: usage(&self.usage) };
+        let diagnosis = message.object("diagnostics").object("cache_miss_reason").string("type");
+        let usage = usage(&self.usage);
+        *progress = Progress { handle, model, begun: true, producing: true, diagnosis, end: None, usage };
     }
 
     fn stop(&self, progress: &mut Progress) {

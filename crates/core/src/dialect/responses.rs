@@ -157,6 +157,8 @@ impl Draft {
 fn identify(response: &Object, progress: &mut Progress) {
     progress.handle = response.string("id").or(progress.handle.take());
     progress.model = response.string("model").or(progress.model.take());
+    progress.diagnosis =
+        response.object("prompt_cache_diagnostics").string("reason").or(progress.diagnosis.take());
 }
 
 fn usage<'a>(response: &Object, items: impl Iterator<Item = &'a Json>) -> Option<Usage> {

@@ -6,12 +6,13 @@ use std::ops::ControlFlow;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
-use sidewire_api::{Row, Usage};
+use sidewire_api::{Finding, Miss, Row, Usage};
 
 use super::Filter;
 
 const COLUMNS: &str = "time_ns, conversation, purpose, agent, directory, route, api, transport, model, status, \
-    complete, error, input, cache_read, cache_write, output, cost_usd, sent_bytes, duration_ms";
+    complete, error, input, cache_read, cache_write, output, cost_usd, sent_bytes, duration_ms, saved_usd, \
+    miss_cause, miss_section, miss_index, miss_place, miss_guess, miss_diagnosis, lost_tokens, lost_usd";
 const TEXT_LIMIT: usize = 1024;
 
 /// Bounds the text that clients and providers choose, and with it the queue's memory.
@@ -23,9 +24,10 @@ pub(super) fn clip(row: &mut Row) {
 }
 
 pub(super) fn insert(db: &Connection, rows: &[Row]) -> Result<()> {
-    let places = ["?"; 19].join(", ");
+    let places = ["?"; 28].join(", ");
     let mut insert = db.prepare(&format!("INSERT INTO requests ({COLUMNS}) VALUES ({places})"))?;
     for row in rows {
+        let (miss, finding) = (row.miss.as_ref(), row.miss.as_ref().map(|miss| &miss.finding));
         insert.execute(params![
             nanoseconds(row.time),
             row.conversation,
@@ -46,6 +48,15 @@ pub(super) fn insert(db: &Connection, rows: &[Row]) -> Result<()> {
             row.cost_usd,
             signed(row.sent_bytes),
             signed(row.duration_ms),
+            row.saved_usd,
+            finding.map(|finding| &finding.cause),
+            finding.map(|finding| &finding.section),
+            finding.and_then(|finding| finding.index).map(signed),
+            finding.and_then(|finding| finding.place.as_ref()),
+            finding.map(|finding| finding.guess),
+            miss.and_then(|miss| miss.diagnosis.as_ref()),
+            miss.map(|miss| signed(miss.lost_tokens)),
+            miss.and_then(|miss| miss.lost_usd),
         ])?;
     }
     Ok(())
@@ -66,8 +77,11 @@ pub(super) fn select(
     filter: &Filter,
     mut each: impl FnMut(Row) -> ControlFlow<()>,
 ) -> Result<()> {
-    let matching =
-        format!("SELECT id, {COLUMNS} FROM requests WHERE ?1 IS NULL OR instr(conversation, ?1) = 1");
+    let id = filter.id.map(|id| format!(" AND id = {id}")).unwrap_or_default();
+    let missed = if filter.only_misses { " AND miss_cause IS NOT NULL" } else { "" };
+    let matching = format!(
+        "SELECT id, {COLUMNS} FROM requests WHERE (?1 IS NULL OR instr(conversation, ?1) = 1){id}{missed}"
+    );
     let mut select = db.prepare(&match filter.last.map(signed) {
         None => format!("{matching} ORDER BY time_ns, id"),
         Some(n) => format!(
@@ -91,6 +105,21 @@ fn decode(row: &rusqlite::Row) -> Result<Row> {
             output: unsigned(row, 16)?,
         })
     };
+    let miss = |cause: String| -> Result<Miss> {
+        let index = row.get::<_, Option<i64>>(23)?.map(i64::unsigned_abs);
+        Ok(Miss {
+            finding: Finding {
+                cause,
+                section: row.get(22)?,
+                index,
+                place: row.get(24)?,
+                guess: row.get(25)?,
+            },
+            diagnosis: row.get(26)?,
+            lost_tokens: unsigned(row, 27)?,
+            lost_usd: row.get(28)?,
+        })
+    };
     Ok(Row {
         id: row.get(0)?,
         time: Timestamp::from_nanosecond(row.get::<_, i64>(1)?.into())
@@ -110,10 +139,12 @@ fn decode(row: &rusqlite::Row) -> Result<Row> {
         cost_usd: row.get(17)?,
         sent_bytes: unsigned(row, 18)?,
         duration_ms: unsigned(row, 19)?,
+        saved_usd: row.get(20)?,
+        miss: row.get::<_, Option<String>>(21)?.map(miss).transpose()?,
     })
 }
 
-fn nanoseconds(time: Timestamp) -> i64 {
+pub(super) fn nanoseconds(time: Timestamp) -> i64 {
     time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use sidewire_api::LaunchEvent;
 use sidewire_core::continuation::{self, Form, Rejection};
 use sidewire_core::request::Request;
 use tokio::sync::watch;
@@ -147,7 +148,8 @@ impl Registry {
         };
         let mut failed = self.exchanges.get_mut(&id)?.entry.again();
         failed.row.status = Some(reading.status);
-        self.ledger.record(failed.close(Ending::Complete, Some(&reading.reply)));
+        let settings = failed.settings.clone();
+        self.record(failed.close(Ending::Complete, Some(&reading.reply)), None, &settings);
         Some(next)
     }
 
@@ -194,7 +196,10 @@ impl Registry {
                 let text = format!("continuation is off on route {}: {why}", open.head.route);
                 return self
                     .errands
-                    .send(Errand::Notice { launch: open.head.launch.as_ref()?.id.clone(), text })
+                    .send(Errand::Tell {
+                        launch: open.head.launch.as_ref()?.id.clone(),
+                        event: LaunchEvent::Notice { text },
+                    })
                     .ok();
             }
             Form::Delta(delta) => {

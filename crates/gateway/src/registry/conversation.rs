@@ -11,9 +11,12 @@ use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 
 use super::ExchangeId;
+use super::books::Books;
+use super::cached::Cached;
 use super::chain::Continued;
 use super::matching::Origin;
 use super::parents::Parents;
+use super::warming::Warming;
 use crate::exchange::Head;
 
 /// The output limit up to which a repeated request is a cache refresh. Responses accepts none lower.
@@ -70,6 +73,9 @@ pub struct Conversation {
     pub parents: Parents,
     pub continued: Continued,
     pub replay: Option<Replay>,
+    pub cached: Option<Cached>,
+    pub books: Books,
+    pub warming: Warming,
     pub outcome: Outcome,
     pub access: Option<Access>,
     pub requests: u64,
@@ -96,6 +102,9 @@ impl Conversation {
             parents: Parents::default(),
             continued: Continued::default(),
             replay: None,
+            cached: None,
+            books: Books::default(),
+            warming: Warming::default(),
             outcome: Outcome::Failed,
             access: None,
             requests: 0,
@@ -152,7 +161,8 @@ impl Conversation {
     /// The agent has replaced its history, so an aside on the old one would answer about the past.
     pub fn abandon(&mut self, id: ExchangeId, outcome: Outcome) {
         if self.end(id, outcome) {
-            (self.observation, self.observed_size) = (None, 0);
+            self.observation = None;
+            self.cached.iter_mut().for_each(|cached| cached.is_replaced |= outcome == Outcome::Compacted);
         }
     }
 

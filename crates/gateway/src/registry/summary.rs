@@ -21,7 +21,7 @@ impl Registry {
         self.support.off().map(|(route, why)| (format!("route {route}: {why}"), why)).collect()
     }
 
-    fn summary(
+    pub(super) fn summary(
         &self,
         conversation: &Conversation,
         settings: &Settings,
@@ -59,6 +59,7 @@ impl Registry {
             session: conversation.sender.session.clone(),
             continuation: conversation.continued.summary(),
             replay: conversation.replay.clone(),
+            account: conversation.account(settings),
             manifest: latest.manifest().into_iter().map(section).collect(),
             updated: conversation.updated,
         })

@@ -21,7 +21,17 @@ CREATE TABLE requests (
     output INTEGER,
     cost_usd REAL,
     sent_bytes INTEGER NOT NULL,
-    duration_ms INTEGER NOT NULL
+    duration_ms INTEGER NOT NULL,
+    saved_usd REAL,
+    -- From here on, null unless the request missed the cache.
+    miss_cause TEXT,
+    miss_section TEXT,
+    miss_index INTEGER,
+    miss_place TEXT,
+    miss_guess INTEGER,
+    miss_diagnosis TEXT,
+    lost_tokens INTEGER,
+    lost_usd REAL
 ) STRICT;
 
 CREATE INDEX requests_by_time ON requests (time_ns);

@@ -1,6 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
-use sidewire_api::Usage;
+use sidewire_api::{Finding, Miss, Usage};
 
 use super::*;
 
@@ -24,6 +24,19 @@ fn full() -> Row {
         cost_usd: Some(0.25),
         sent_bytes: 5,
         duration_ms: 6,
+        saved_usd: Some(0.5),
+        miss: Some(Miss {
+            finding: Finding {
+                cause: "tools_added".into(),
+                section: "tools".into(),
+                index: Some(8),
+                place: Some("tool 8 (grep)".into()),
+                guess: true,
+            },
+            diagnosis: Some("tools_changed".into()),
+            lost_tokens: 9,
+            lost_usd: Some(0.75),
+        }),
     }
 }
 
@@ -71,7 +84,7 @@ fn a_filter_takes_a_literal_prefix_and_then_the_newest_rows() {
     let (_dir, home) = scratch();
     write(&home, [row("ab", 4), row("ac", 1), row("ba", 5), row("ab", 2), row("a%", 0)]);
     let found = |prefix: Option<&str>, last| -> Vec<i64> {
-        let filter = Filter { conversation_prefix: prefix.map(Into::into), last };
+        let filter = Filter { conversation_prefix: prefix.map(Into::into), last, ..Filter::default() };
         stored(&home, &filter).unwrap().iter().map(|row| row.id).collect()
     };
     assert_eq!(found(Some("a"), None), [5, 2, 4, 1]);

@@ -1,0 +1,179 @@
+//! Cache misses, what each conversation has cached, and keeping that warm.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::display::{count, dollars, one_line};
+use crate::{Conversation, Usage};
+
+/// Where a prefix ends, and why. It holds no prompt text, but may name a tool or an instruction file.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Finding {
+    /// Such as `system_text`, `tools_added` or `expiry`. Later releases may add more.
+    pub cause: String,
+    /// `none`, `model`, `tools`, `system`, `options`, `routing` or `history`.
+    pub section: String,
+    /// The position in the list of tools, system blocks or history entries.
+    pub index: Option<u64>,
+    pub place: Option<String>,
+    pub guess: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Miss {
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// The provider's own reason, where it gave one.
+    pub diagnosis: Option<String>,
+    pub lost_tokens: u64,
+    /// What those tokens cost, less what reading them would have. Null if the model is unpriced.
+    pub lost_usd: Option<f64>,
+}
+
+/// The changed text and its surroundings. It is never stored.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Excerpt {
+    pub lead: String,
+    pub removed: String,
+    pub added: String,
+    pub trail: String,
+}
+
+/// A miss, explained.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Why {
+    /// With `conversation`, it identifies the request.
+    #[schema(value_type = String, format = DateTime)]
+    pub time: Timestamp,
+    pub conversation: Option<String>,
+    #[serde(flatten)]
+    pub miss: Miss,
+    /// The cause in words.
+    pub explanation: String,
+    pub excerpt: Option<Excerpt>,
+    pub remedy: String,
+}
+
+/// A conversation's cache and spending since the gateway started.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Account {
+    /// Of the requests that have a price.
+    pub cost_usd: f64,
+    /// How many requests reported usage and have no price.
+    pub unpriced: u64,
+    pub misses: u64,
+    /// Of the newest turn.
+    pub usage: Option<Usage>,
+    /// The newest turn's, if it missed.
+    pub miss: Option<Miss>,
+    /// An estimate. Null where no lifetime is published.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires: Option<Timestamp>,
+    /// An estimate of what the next request costs more after that.
+    pub cold_usd: Option<f64>,
+    /// What keep-warm is doing, or why it is not. Null when it is off.
+    pub warm: Option<String>,
+}
+
+/// A conversation with its newest requests, oldest first.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Activity {
+    pub conversation: Conversation,
+    pub requests: Vec<Request>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Request {
+    #[schema(value_type = String, format = DateTime)]
+    pub time: Timestamp,
+    pub purpose: String,
+    pub usage: Option<Usage>,
+    pub cost_usd: Option<f64>,
+    pub error: Option<String>,
+    pub why: Option<Why>,
+}
+
+/// Switches keep-warm for one conversation. A cap that is left out is the configured or default one.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Warm {
+    pub conversation: Option<String>,
+    /// Without `conversation`, the newest main conversation in this directory is preferred.
+    pub directory: Option<String>,
+    pub off: bool,
+    pub max_time_ms: Option<u64>,
+    pub max_usd: Option<f64>,
+}
+
+impl Account {
+    /// `$0.42`, with a plus if some of it is unpriced.
+    pub fn cost(&self) -> String {
+        match (self.unpriced, self.cost_usd) {
+            (0, cost) => dollars(Some(cost)),
+            (_, 0.0) => dollars(None),
+            (_, cost) => format!("{}+", dollars(Some(cost))),
+        }
+    }
+
+    /// `~4m12s`, `cold` or `unknown`.
+    pub fn time_left(&self) -> String {
+        match self.expires.map(|end| end.duration_since(Timestamp::now()).as_secs()) {
+            None => "unknown".into(),
+            Some(..=0) => "cold".into(),
+            Some(seconds @ ..3600) => format!("~{}m{:02}s", seconds / 60, seconds % 60),
+            Some(seconds) => format!("~{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        }
+    }
+}
+
+/// How a piece of an explanation is set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ink {
+    Plain,
+    Label,
+    Removed,
+    Added,
+}
+
+/// Pieces that are safe to print.
+pub type Line = Vec<(Ink, String)>;
+
+fn labelled(label: &str, text: &str) -> Line {
+    vec![(Ink::Label, format!("{label:<10}")), (Ink::Plain, one_line(text))]
+}
+
+impl Finding {
+    pub fn lines(&self, explanation: &str, excerpt: Option<&Excerpt>) -> Vec<Line> {
+        let guess = if self.guess { " (a guess)" } else { "" };
+        let mut lines = vec![labelled("Cause", &format!("{explanation}{guess}"))];
+        lines.extend(self.place.as_deref().map(|place| labelled("Place", place)));
+        if let Some(Excerpt { lead, removed, added, trail }) = excerpt {
+            let shown = |text: &str| one_line(&text.replace('\n', "↵"));
+            for (label, ink, changed) in [("Before", Ink::Removed, removed), ("After", Ink::Added, added)] {
+                lines.push(
+                    [labelled(label, &shown(lead)), vec![(ink, shown(changed)), (Ink::Plain, shown(trail))]]
+                        .concat(),
+                );
+            }
+        }
+        lines
+    }
+}
+
+pub fn remedy_line(remedy: &str) -> Line {
+    labelled("Remedy", remedy)
+}
+
+impl Why {
+    pub fn loss(&self) -> String {
+        format!("{} tokens, {}", count(self.miss.lost_tokens), dollars(self.miss.lost_usd))
+    }
+
+    pub fn lines(&self) -> Vec<Line> {
+        let mut lines = self.miss.finding.lines(&self.explanation, self.excerpt.as_ref());
+        lines.extend(self.miss.diagnosis.as_deref().map(|reason| labelled("Provider", reason)));
+        lines.extend([labelled("Lost", &self.loss()), remedy_line(&self.remedy)]);
+        lines
+    }
+}

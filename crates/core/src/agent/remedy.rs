@@ -1,0 +1,82 @@
+//! What to do about a cache miss, for the user of each agent, or for the author of an unknown one.
+
+use super::Agent;
+use crate::miss::Cause;
+
+pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
+    match (cause, agent) {
+        (Cause::Model, _) => {
+            "Each model has its own cache. Switch back soon, or switch at the start of a session or after a compaction."
+        }
+        (Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged, Some(Agent::Claude)) => {
+            "Connect MCP servers before the first prompt, and set ENABLE_TOOL_SEARCH=true so that their tools are deferred."
+        }
+        (Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged, Some(_)) => {
+            "Enable MCP servers and extensions before the first prompt, and leave them as they are during a session."
+        }
+        (Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged, None) => {
+            "Declare the same tools in every request, and defer those that may come later."
+        }
+        (Cause::ToolsReordered, Some(_)) => {
+            "An MCP server or extension lists its tools in a changing order. Update or disable it."
+        }
+        (Cause::ToolsReordered, None) => "Sort the tools, so that their order is fixed.",
+        (Cause::KeyOrder, _) => {
+            "Whatever writes this JSON must keep the order of its keys from one request to the next."
+        }
+        (Cause::Attribution, _) => {
+            "Set CLAUDE_CODE_ATTRIBUTION_HEADER=0 when Claude Code talks to a provider other than Anthropic."
+        }
+        (Cause::Instructions, _) => {
+            "Edit instruction files between sessions, or give the new rule in a prompt."
+        }
+        (Cause::SystemText, Some(_)) => {
+            "If this recurs, an extension or hook puts changing text into the system prompt. Have it pin that text, or append it to the newest message."
+        }
+        (Cause::SystemText, None) => "Pin the changing text, or append it to the newest message.",
+        (Cause::Replay, Some(_)) => {
+            "The agent or an extension sent an old message differently, as often after a resume. If this recurs, report it with the excerpt."
+        }
+        (Cause::Replay, None) => {
+            "Store each message as it was sent, with its reminders and reasoning, and send it again unchanged."
+        }
+        (Cause::Pruning, Some(Agent::OpenCode)) => "Set compaction.prune to false in opencode.json.",
+        (Cause::Pruning, _) => {
+            "Prune old results and images in large batches, or when the cache is cold anyway."
+        }
+        (Cause::Rewind, _) => {
+            "Going back finds an entry only if an earlier request ended there recently. Add a message instead of replacing one where you can."
+        }
+        (Cause::Options, Some(_)) => {
+            "Choose effort, thinking and speed before the first prompt, and hold them steady."
+        }
+        (Cause::Options, None) => {
+            "Hold this option steady, or change effort with an appended configuration item where the model takes one."
+        }
+        (Cause::Routing | Cause::Account, _) => {
+            "Keep one account, cache key and session id for the whole conversation."
+        }
+        (Cause::Expiry, Some(Agent::Pi)) => "Set PI_CACHE_RETENTION=long, or compact before a long break.",
+        (Cause::Expiry, _) => "Use the longer cache lifetime, or run `sidewire warm` before a break.",
+        (Cause::Lookback, _) => {
+            "Keep a cache marker where the previous request ended, or add fewer than 20 blocks at a time."
+        }
+        (Cause::BelowMinimum, _) => "None is needed: caching starts once the prompt is long enough.",
+        (Cause::Unmarked, _) => "Put a cache marker on the last block of each request.",
+        (Cause::Race, _) => {
+            "Wait for the first reply to begin before sending requests that share its prefix."
+        }
+        (Cause::ReasoningDropped, _) => {
+            "None on this model. Newer ones keep earlier reasoning in the prompt."
+        }
+        (Cause::UncachedSummary, Some(Agent::Codex | Agent::Claude | Agent::OpenCode) | None) => {
+            "The summary request should keep the tools, system prompt and history, and append its instruction."
+        }
+        (Cause::UncachedSummary, Some(_)) => {
+            "Set mode = \"summary\" or \"native\" under [compaction] in sidewire's config.toml."
+        }
+        (Cause::Provider, _) => {
+            "None. Hits are best-effort; if it recurs behind a relay, ask for sticky routing."
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Prometheus counters since the gateway started. A label is one of a fixed set, a name from the configuration or the
+//! catalogue, or `other`, so none holds private text.
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicU64;
+
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::registry::Registry;
+use sidewire_api::Row;
+use sidewire_core::agent::Agent;
+
+use crate::routes::is_built_in;
+use crate::settings::Settings;
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const MOST_MODELS: usize = 50;
+const OTHER: &str = "other";
+
+type Counters = Family<Vec<(&'static str, String)>, Counter<f64, AtomicU64>>;
+
+pub struct Metrics {
+    registry: Registry,
+    models: HashSet<String>,
+    requests: Counters,
+    tokens: Counters,
+    cost: Counters,
+    unpriced: Counters,
+    saved: Counters,
+    misses: Counters,
+    lost_tokens: Counters,
+    lost: Counters,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut registry = Registry::with_prefix("sidewire");
+        let mut counters = |name: &str, help: &str| {
+            let family = Counters::default();
+            registry.register(name, help, family.clone());
+            family
+        };
+        Self {
+            requests: counters("requests", "Upstream requests"),
+            tokens: counters("tokens", "Tokens as reported"),
+            cost: counters("cost_usd", "What priced requests cost"),
+            unpriced: counters("unpriced_requests", "Requests with usage and no price"),
+            saved: counters("saved_usd", "An estimate of what asides and compaction saved"),
+            misses: counters("misses", "Cache misses"),
+            lost_tokens: counters("lost_tokens", "Tokens that misses did not read"),
+            lost: counters("lost_usd", "What misses cost"),
+            models: HashSet::new(),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn count(&mut self, row: &Row, settings: &Settings) {
+        let is_named = is_built_in(&row.route) || settings.routes.contains_key(row.route.as_str());
+        let model = row.model.as_ref().map(|model| model.to_lowercase()).filter(|model| {
+            self.models.contains(model)
+                || (self.models.len() < MOST_MODELS
+                    && settings.prices.knows(&row.route, model)
+                    && self.models.insert(model.clone()))
+        });
+        let labels = [
+            ("agent", row.agent.as_deref().and_then(Agent::named).map_or(OTHER, Agent::name)),
+            ("route", if is_named { &row.route } else { OTHER }),
+            ("model", model.as_deref().unwrap_or(OTHER)),
+            ("purpose", &row.purpose),
+        ];
+        // The encoder writes values as they are, and a configured model's name may hold anything.
+        let plain =
+            |value: &str| value.replace(|c: char| !c.is_ascii_graphic() || c == '"' || c == '\\', "_");
+        let add = |counters: &Counters, more: Option<(&'static str, &str)>, amount: Option<f64>| {
+            if let Some(amount) = amount {
+                let labels = labels.into_iter().chain(more).map(|(name, value)| (name, plain(value)));
+                counters.get_or_create(&labels.collect()).inc_by(amount);
+            }
+        };
+        let outcome =
+            match (row.complete, row.error.is_none() && row.status.is_some_and(|status| status < 400)) {
+                (false, _) => "incomplete",
+                (true, false) => "error",
+                (true, true) => "ok",
+            };
+        add(&self.requests, Some(("outcome", outcome)), Some(1.0));
+        if let Some(usage) = row.usage {
+            let kinds = [
+                ("input", usage.input),
+                ("cache_read", usage.cache_read),
+                ("cache_write", usage.cache_write),
+                ("output", usage.output),
+            ];
+            kinds
+                .into_iter()
+                .for_each(|(kind, tokens)| add(&self.tokens, Some(("kind", kind)), Some(tokens as f64)));
+            add(&self.unpriced, None, row.cost_usd.is_none().then_some(1.0));
+        }
+        add(&self.cost, None, row.cost_usd);
+        add(&self.saved, None, row.saved_usd);
+        if let Some(miss) = &row.miss {
+            let cause = Some(("cause", miss.finding.cause.as_str()));
+            add(&self.misses, cause, Some(1.0));
+            add(&self.lost_tokens, cause, Some(miss.lost_tokens as f64));
+            add(&self.lost, cause, miss.lost_usd);
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).expect("writing to a string cannot fail");
+        text
+    }
+}

@@ -1,0 +1,44 @@
+//! The live view of all conversations. `view` turns keys into actions and draws; this module asks the gateway.
+
+mod bars;
+mod view;
+
+use std::time::Duration;
+
+use sidewire_api::{Activity, Ask, Client, Home};
+use tokio::time::{MissedTickBehavior, interval, timeout};
+
+use crate::panel::Panel;
+use crate::{Error, Screen};
+use view::{Action, View};
+
+const REFRESH: Duration = Duration::from_millis(500);
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Runs until the user leaves. It outlives a gateway, and finds the next one.
+pub async fn top(home: &Home) -> Result<(), Error> {
+    Client::find(home)?;
+    let (mut screen, mut view, mut ticks) = (Screen::enter()?, View::default(), interval(REFRESH));
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        tokio::select! {
+            _ = ticks.tick() => view.update(screen.during(activity(home)).await?),
+            input = screen.input() => match view.handle(input?) {
+                Some(Action::Leave) => return Ok(()),
+                Some(Action::Aside(conversation)) => {
+                    let template = Ask { conversation: Some(conversation), ..Ask::default() };
+                    match screen.during(async { Panel::open(Client::find(home)?, template).await }).await? {
+                        Ok(panel) => drop(panel.run(&mut screen).await?),
+                        Err(error) => view.update(Err(error)),
+                    }
+                }
+                None => {}
+            },
+        }
+        screen.draw(|frame| view.draw(frame))?;
+    }
+}
+
+async fn activity(home: &Home) -> Result<Vec<Activity>, Error> {
+    Ok(timeout(PATIENCE, Client::find(home)?.activity()).await.map_err(|_| Error::Silent)??)
+}

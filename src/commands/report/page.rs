@@ -1,0 +1,110 @@
+//! The report as one page. It has no script and loads nothing, and every name in it is escaped.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sidewire_api::display::{count, dollars};
+use sidewire_core::miss::Cause;
+
+use super::{CAUSE_HEADINGS, Groups, HEADINGS, Summary, cause_cells, cells, footnote, money, name, percent};
+use crate::args::By;
+
+const STYLE: &str = include_str!("page.css");
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+pub fn render(summary: &Summary) -> String {
+    let total = &summary.total;
+    let saved = total.saved_by_asides_usd + total.saved_by_compaction_usd;
+    let figures = [
+        ("Spent", money(total.cost_usd, total.unpriced)),
+        ("Prompt tokens read from the cache", percent(total.hit_rate())),
+        ("Lost to misses", money(total.loss.lost_usd, total.loss.unpriced_misses)),
+        ("Saved by asides and compaction", format!("~{}", dollars(Some(saved)))),
+    ];
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { "sidewire report" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                h1 { "sidewire report" }
+                p.note {
+                    (count(total.requests)) " requests"
+                    @if let Some(since) = summary.since { " since " (format!("{since:.0}")) }
+                    ". " (footnote(total))
+                }
+                dl { @for (label, figure) in figures { div { dt { (label) } dd { (figure) } } } }
+                @for (_, days) in summary.splits.iter().filter(|(by, days)| matches!(by, By::Day) && !days.is_empty()) {
+                    (chart(days))
+                }
+                @if !summary.causes.is_empty() { (causes(summary)) }
+                @for (by, groups) in summary.splits.iter().rev().filter(|(_, groups)| !groups.is_empty()) {
+                    (split(*by, groups))
+                }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn share(part: f64, whole: f64) -> String {
+    format!("{:.2}%", if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
+}
+
+fn most(amounts: impl Iterator<Item = f64>) -> f64 {
+    amounts.fold(0.0, f64::max)
+}
+
+fn chart(days: &Groups) -> Markup {
+    let top = most(days.iter().map(|(_, day)| day.cost_usd));
+    html! {
+        h2 { "Spending on each day with requests" }
+        p.note { span.key.spent {} "spent " span.key.lost {} "of which lost to misses. The tallest bar is " (dollars(Some(top))) "." }
+        .chart role="img" aria-label="A bar for each day, with the figures of the last table" {
+            @for (date, day) in days {
+                .spent style={ "height:" (share(day.cost_usd, top)) } title={ (date) ": " (money(day.cost_usd, day.unpriced)) } {
+                    .lost style={ "height:" (share(day.loss.lost_usd, day.cost_usd)) } {}
+                }
+            }
+        }
+        p.axis.note { span { (days[0].0) } span { (days[days.len() - 1].0) } }
+    }
+}
+
+fn table<const N: usize>(
+    title: &str,
+    headings: [&str; N],
+    rows: impl Iterator<Item = ([String; N], Markup)>,
+) -> Markup {
+    html! {
+        h2 { (title) }
+        .scroll { table {
+            tr { th {} th {} @for heading in &headings[1..] { th { (heading.trim_start_matches('>').to_lowercase()) } } }
+            @for (cells, bar) in rows {
+                tr { td.name { (cells[0]) } td.bar { (bar) } @for cell in &cells[1..] { td { (cell) } } }
+            }
+        } }
+    }
+}
+
+fn causes(summary: &Summary) -> Markup {
+    let top = most(summary.causes.iter().map(|(_, loss)| loss.lost_usd));
+    let rows = summary.causes.iter().map(|own| {
+        let mut cells = cause_cells(own);
+        Cause::named(&own.0).into_iter().for_each(|cause| cells[0] = cause.in_words().into());
+        (cells, html! { .lost style={ "width:" (share(own.1.lost_usd, top)) } {} })
+    });
+    table("Misses by cause", CAUSE_HEADINGS, rows)
+}
+
+fn split(by: By, groups: &Groups) -> Markup {
+    let top = most(groups.iter().map(|(_, own)| own.cost_usd));
+    let rows = groups.iter().map(|(key, own)| {
+        let lost = html! { .lost style={ "width:" (share(own.loss.lost_usd, own.cost_usd)) } {} };
+        (cells(key, own), html! { .spent style={ "width:" (share(own.cost_usd, top)) } { (lost) } })
+    });
+    table(&format!("By {}", name(by)), HEADINGS, rows)
+}

@@ -1,0 +1,38 @@
+//! `warm`: switches keep-warm for one conversation.
+
+use std::io::{self, Write};
+
+use sidewire_api::display::{dollars, one_line};
+use sidewire_api::{Client, Home};
+
+use crate::args::Warm;
+use crate::output;
+
+pub async fn warm(home: &Home, args: Warm) -> anyhow::Result<()> {
+    let wish = sidewire_api::Warm {
+        conversation: args.conversation,
+        directory: super::directory(),
+        off: args.off,
+        max_time_ms: args
+            .max_time
+            .map(|time| time.0.and_then(|time| time.as_millis().try_into().ok()).unwrap_or(u64::MAX)),
+        max_usd: args.max_usd,
+    };
+    let conversation = Client::find(home)?.warm(&wish).await?;
+    let (mut out, account) = (io::stdout(), &conversation.account);
+    if args.format.json {
+        return Ok(output::json(&mut out, &conversation)?);
+    }
+    writeln!(
+        out,
+        "Keep-warm for {} is {}.",
+        conversation.id,
+        one_line(account.warm.as_deref().unwrap_or("off"))
+    )?;
+    Ok(writeln!(
+        out,
+        "Time left: {}. Estimated cost of going cold: {}.",
+        account.time_left(),
+        dollars(account.cold_usd)
+    )?)
+}
