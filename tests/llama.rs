@@ -1,4 +1,4 @@
-//! Asides against a real prefix cache: llama.cpp's server with a small model. `.ci/run llama` runs this.
+//! Asides and misses against a real prefix cache: llama.cpp's server with a small model. `.ci/run llama` runs this.
 
 mod common;
 #[path = "agents/user.rs"]
@@ -35,20 +35,25 @@ async fn llama_server(user: &User, http: &reqwest::Client) -> (Child, String) {
     (server, url)
 }
 
+/// The server, and the URL of a route to it.
+async fn behind_gateway(user: &User, http: &reqwest::Client) -> (Child, String) {
+    let (server, url) = llama_server(user, http).await;
+    user.write("sidewire/config.toml", format!("[routes.llama]\nurl = \"{url}\""));
+    (server, format!("{}/llama", user.json(&["start"]).await[0]["url"].as_str().unwrap()))
+}
+
 fn prompt_tokens(usage: &Value) -> u64 {
     ["input", "cache_read", "cache_write"].iter().map(|part| usage[part].as_u64().unwrap()).sum()
 }
 
 async fn an_aside_reads_the_main_request(path: &str, mut body: Value) {
     let (user, http) = (User::new(), http());
-    let (_server, url) = llama_server(&user, &http).await;
-    user.write("sidewire/config.toml", format!("[routes.llama]\nurl = \"{url}\""));
-    let gateway = user.json(&["start"]).await.remove(0);
+    let (_server, url) = behind_gateway(&user, &http).await;
 
     body["model"] = "smollm2".into();
     body["stream"] = true.into();
     body["temperature"] = 0.into();
-    let request = http.post(format!("{}/llama{path}", gateway["url"].as_str().unwrap())).json(&body);
+    let request = http.post(format!("{url}{path}")).json(&body);
     request.send().await.unwrap().error_for_status().unwrap().text().await.unwrap();
     let main = eventually(async || user.json(&["log"]).await.pop()).await;
     let total = prompt_tokens(&main["usage"]);
@@ -84,4 +89,33 @@ async fn an_aside_reads_98_percent_on_chat_completions() {
     let messages = json!([{ "role": "system", "content": system() }, { "role": "user", "content": TASK }]);
     let body = json!({ "max_tokens": 32, "stream_options": { "include_usage": true }, "messages": messages });
     an_aside_reads_the_main_request("/v1/chat/completions", body).await;
+}
+
+#[tokio::test]
+#[ignore = "needs llama.cpp: .ci/run llama"]
+async fn an_edit_in_the_middle_of_a_history_is_located() {
+    let (user, http) = (User::new(), http());
+    let (_server, url) = behind_gateway(&user, &http).await;
+    let said = |turn: usize| {
+        let words = format!("Note {turn}: {}", "the bees are out on the heather. ".repeat(6));
+        json!({ "role": if turn.is_multiple_of(2) { "user" } else { "assistant" }, "content": words })
+    };
+    let mut messages = Vec::new();
+    for (length, edits) in [(9, false), (11, false), (13, true)] {
+        messages.extend((messages.len()..length).map(said));
+        if edits {
+            messages[4]["content"] = messages[4]["content"].as_str().unwrap().replace("bees", "wasps").into();
+        }
+        let body = json!({ "model": "smollm2", "max_tokens": 1, "messages": messages });
+        let request = http.post(format!("{url}/v1/chat/completions")).json(&body);
+        request.send().await.unwrap().error_for_status().unwrap().text().await.unwrap();
+    }
+    let rows = eventually(async || Some(user.json(&["log"]).await).filter(|rows| rows.len() == 3)).await;
+    let why = user.json(&["why"]).await.remove(0);
+    println!("{why}");
+    assert_eq!(
+        json!([rows[1]["miss"], why["request"], why["section"], why["index"]]),
+        json!([null, 3, "history", 4])
+    );
+    assert_eq!(why["cause"], "replay");
 }

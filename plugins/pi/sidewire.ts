@@ -31,6 +31,9 @@ export default function sidewire(pi: ExtensionAPI): void {
     gateway = new Gateway("pi", ctx.cwd, (message) => notify(ctx, message));
     redirectTo(gateway);
     const host = { pi, ctx, gateway, branch, session: ctx.sessionManager.getSessionId() };
+    gateway.onMiss = ({ session, text }) => {
+      if (ctx.hasUI && session === host.session) ctx.ui.notify(`sidewire: ${text}`, "warning");
+    };
     asides = new Asides(host);
     compactions = new Compactions(host, (message) => notify(ctx, message));
     await offerSearch(host, (message) => notify(ctx, message));

@@ -1,6 +1,8 @@
 /** The control API's types. Made by `npm run generate` from docs/openapi.json, which describes them. */
 
 export type Message =
+  | Account
+  | Activity
   | Answer
   | Aside
   | AsideRequest
@@ -17,12 +19,16 @@ export type Message =
   | ContextViews
   | Continuation
   | Conversation
+  | Excerpt
   | Fallback
+  | Finding
   | HostSettings
   | Launch
   | LaunchEvent
+  | Miss
   | Refusal
   | Replay
+  | Request
   | Route
   | RouteRequest
   | Search
@@ -37,7 +43,21 @@ export type Message =
   | Status
   | Step
   | Tier
-  | Usage;
+  | Usage
+  | Warm
+  | Why;
+export type Miss = Finding & {
+  diagnosis?: string | null;
+  lost_tokens: number;
+  lost_usd?: number | null;
+};
+export type Why = Miss & {
+  conversation?: string | null;
+  excerpt?: Excerpt | null;
+  explanation: string;
+  remedy: string;
+  time: string;
+};
 export type Tier = "exact" | "rebuilt";
 export type AskEvent =
   | {
@@ -87,6 +107,11 @@ export type LaunchEvent =
       type: "send_back";
     }
   | {
+      session?: string | null;
+      text: string;
+      type: "miss";
+    }
+  | {
       text: string;
       type: "notice";
     }
@@ -95,6 +120,90 @@ export type LaunchEvent =
     };
 export type SessionEventKind = "prompt" | "compacted" | "moved" | "left";
 
+export interface Account {
+  cold_usd?: number | null;
+  cost_usd: number;
+  expires?: string | null;
+  miss?: Miss | null;
+  misses: number;
+  unpriced: number;
+  usage?: Usage | null;
+  warm?: string | null;
+}
+export interface Finding {
+  cause: string;
+  guess: boolean;
+  index?: number | null;
+  place?: string | null;
+  section: string;
+}
+export interface Usage {
+  cache_read: number;
+  cache_write: number;
+  input: number;
+  output: number;
+}
+export interface Activity {
+  conversation: Conversation;
+  requests: Request[];
+}
+export interface Conversation {
+  account: Account;
+  agent?: string | null;
+  api: string;
+  context_tokens?: number | null;
+  context_window?: number | null;
+  continuation: Continuation;
+  directory?: string | null;
+  id: string;
+  manifest: Section[];
+  model?: string | null;
+  purpose: string;
+  replay?: Replay | null;
+  requests: number;
+  route: string;
+  session?: string | null;
+  state: string;
+  updated: string;
+}
+export interface Continuation {
+  bytes_omitted: number;
+  bytes_sent: number;
+  delta: number;
+  full: number;
+  items_omitted: number;
+  items_sent: number;
+  last_reason?: string | null;
+  profile?: string | null;
+  retries: number;
+  retry_outcome?: string | null;
+  state_age_ms?: number | null;
+  warnings: number;
+}
+export interface Section {
+  bytes: number;
+  count: number;
+  digest: string;
+  name: string;
+}
+export interface Replay {
+  checkpoint: string;
+  portable_because?: string | null;
+}
+export interface Request {
+  cost_usd?: number | null;
+  error?: string | null;
+  purpose: string;
+  time: string;
+  usage?: Usage | null;
+  why?: Why | null;
+}
+export interface Excerpt {
+  added: string;
+  lead: string;
+  removed: string;
+  trail: string;
+}
 export interface Answer {
   answer: string;
   aside: string;
@@ -106,12 +215,6 @@ export interface Answer {
   stopped: boolean;
   tier: Tier;
   usage?: Usage | null;
-}
-export interface Usage {
-  cache_read: number;
-  cache_write: number;
-  input: number;
-  output: number;
 }
 export interface Aside {
   conversation?: string | null;
@@ -196,48 +299,6 @@ export interface ContextViews {
   manifest: string[];
   status: string[];
 }
-export interface Continuation {
-  bytes_omitted: number;
-  bytes_sent: number;
-  delta: number;
-  full: number;
-  items_omitted: number;
-  items_sent: number;
-  last_reason?: string | null;
-  profile?: string | null;
-  retries: number;
-  retry_outcome?: string | null;
-  state_age_ms?: number | null;
-  warnings: number;
-}
-export interface Conversation {
-  agent?: string | null;
-  api: string;
-  context_tokens?: number | null;
-  context_window?: number | null;
-  continuation: Continuation;
-  directory?: string | null;
-  id: string;
-  manifest: Section[];
-  model?: string | null;
-  purpose: string;
-  replay?: Replay | null;
-  requests: number;
-  route: string;
-  session?: string | null;
-  state: string;
-  updated: string;
-}
-export interface Section {
-  bytes: number;
-  count: number;
-  digest: string;
-  name: string;
-}
-export interface Replay {
-  checkpoint: string;
-  portable_because?: string | null;
-}
 export interface Fallback {
   model: string;
   route: string;
@@ -318,4 +379,11 @@ export interface Status {
   problems: string[];
   url: string;
   version: string;
+}
+export interface Warm {
+  conversation?: string | null;
+  directory?: string | null;
+  max_time_ms?: number | null;
+  max_usd?: number | null;
+  off?: boolean;
 }

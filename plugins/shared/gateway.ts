@@ -20,6 +20,7 @@ type LaunchEvents = Events<LaunchEvent>;
 
 export class Gateway {
   onSendBack: ((event: SendBack) => void) | undefined;
+  onMiss: ((event: Extract<LaunchEvent, { type: "miss" }>) => void) | undefined;
   readonly #launch: Launch;
   readonly #notify: (message: string) => void;
   readonly #told = new Set<string>();
@@ -112,6 +113,7 @@ export class Gateway {
     let event = await events.next();
     for (; event && event.type !== "stopping"; event = await events.next()) {
       if (event.type === "send_back" && !this.#closed) this.onSendBack?.(event);
+      if (event.type === "miss" && !this.#closed) this.onMiss?.(event);
       if (event.type === "notice" && !this.#closed) this.#notify(`sidewire: ${event.text}`);
     }
     events.close();

@@ -11,6 +11,7 @@ mod dsh;
 mod dsh_compaction;
 mod dsh_desk;
 mod dsh_web;
+mod misses;
 mod opencode;
 mod pi;
 mod pi_aside;

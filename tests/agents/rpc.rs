@@ -12,13 +12,15 @@ pub struct Rpc {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
     pub notices: Vec<String>,
+    /// Notices of cache misses, which come whenever a test changes a prefix. Their event is called `miss`.
+    pub misses: Vec<String>,
 }
 
 impl Rpc {
     pub fn spawn(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        Self { child, lines, notices: Vec::new() }
+        Self { child, lines, notices: Vec::new(), misses: Vec::new() }
     }
 
     pub async fn write(&mut self, command: Value) {
@@ -45,9 +47,15 @@ impl Rpc {
     pub async fn until(&mut self, until: &str) -> Value {
         loop {
             let line = within(self.lines.next_line()).await.unwrap().unwrap();
-            let event: Value = serde_json::from_str(&line).unwrap();
+            let mut event: Value = serde_json::from_str(&line).unwrap();
             assert!(event["success"] != false && event["type"] != "extension_error", "{event}");
             assert!(event["error"].is_null(), "{event}");
+            if let Some(miss) =
+                event["message"].as_str().filter(|text| text.starts_with("sidewire: cache miss"))
+            {
+                self.misses.push(miss.to_owned());
+                event["method"] = "miss".into();
+            }
             if event["method"] == "notify" {
                 self.notices.push(event["message"].as_str().unwrap().to_owned());
             }

@@ -7,3 +7,4 @@ mod panel;
 mod restoring;
 mod resuming;
 mod tmux;
+mod top;

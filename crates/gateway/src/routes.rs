@@ -23,6 +23,10 @@ const BUILT_IN: [(&str, &str); 5] = [
     ("openrouter", "https://openrouter.ai"),
     ("deepseek", "https://api.deepseek.com"),
 ];
+
+pub fn is_built_in(route: &str) -> bool {
+    BUILT_IN.iter().any(|(name, _)| *name == route)
+}
 const FILE: &str = "routes.json";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

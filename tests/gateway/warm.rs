@@ -1,0 +1,130 @@
+//! Keep-warm, on a route whose entries are said to last five seconds.
+
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use sidewire_api::Launch;
+use sidewire_sim::{Api, Sim};
+
+use crate::common::dialogue::{APIS, Dialogue};
+use crate::common::{Gateway, eventually, route};
+
+async fn set_up(api: Api, config: &str) -> (Sim, Gateway, Dialogue) {
+    let sim = Sim::start().await;
+    let gateway =
+        Gateway::start(&format!("{}cache_lifetime = '5s'\n[keep_warm]\n{config}", route(&sim.url()))).await;
+    let agent = Dialogue::new(&gateway, api).header("x-opencode-session-id", "s1");
+    (sim, gateway, agent)
+}
+
+async fn stopped(gateway: &Gateway) -> String {
+    eventually(async || {
+        let state = gateway.client().status().await.unwrap().conversations.remove(0).account.warm;
+        Some(state?.strip_prefix("stopped: ")?.to_owned())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_refresh_is_the_real_request_with_least_output_and_reads_the_entry_until_a_cap() {
+    futures_util::future::join_all(APIS.map(async |api| {
+        let (sim, gateway, mut agent) = set_up(api, "enabled = true\nmax_time = '6s'").await;
+        agent.say("one").await;
+        assert_eq!(stopped(&gateway).await, "the cap on time is reached");
+        let [main, refresh] = &sim.exchanges()[..] else { panic!() };
+        let mut expected = main.json();
+        match api {
+            Api::Messages => {
+                (expected["max_tokens"], _) = (0.into(), expected.as_object_mut().unwrap().remove("stream"))
+            }
+            Api::Responses => {
+                (expected["max_output_tokens"], expected["prompt_cache_options"]) =
+                    (16.into(), json!({"prewarm": true}))
+            }
+            Api::Chat => expected["max_tokens"] = 1.into(),
+        }
+        assert_eq!(refresh.json(), expected);
+        assert!(refresh.usage.unwrap().cache_read + 64 > main.usage.unwrap().prompt());
+        assert_eq!(gateway.rows(2).await[1]["purpose"], "warm");
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn it_is_off_until_asked_for_and_its_default_cap_is_below_the_cost_of_going_cold() {
+    let (sim, gateway, mut agent) = set_up(Api::Messages, "").await;
+    // With reads this dear, one refresh fits the default cap and two do not.
+    gateway.configure(&format!(
+        "{}cache_lifetime = '5s'\n[prices.claude-sonnet-5-5]\ncache_read = 0.8",
+        route(&sim.url())
+    ));
+    agent.say("one").await;
+    assert_eq!(gateway.conversations().await[0]["account"]["warm"], Value::Null);
+    let cold = gateway.run(&["warm", "--json"]).await.json()["account"]["cold_usd"].as_f64().unwrap();
+    assert_eq!(stopped(&gateway).await, "the cap on money is reached");
+    let rows = gateway.rows(2).await;
+    assert!(rows.len() == 2 && rows[1]["cost_usd"].as_f64().unwrap() < cold);
+    assert!(gateway.run(&["warm", "--off"]).await.stdout.contains("is off"));
+    gateway.run(&["warm", "--max-usd", "0"]).await.failed_with("above 0");
+}
+
+#[tokio::test]
+async fn it_stops_when_a_refresh_writes() {
+    let (sim, gateway, mut agent) = set_up(Api::Messages, "enabled = true").await;
+    agent.say("one").await;
+    sim.advance(Duration::from_hours(1));
+    assert!(stopped(&gateway).await.contains("wrote the entry"));
+    assert_eq!(sim.exchanges().len(), 2);
+}
+
+#[tokio::test]
+async fn an_entry_that_expired_during_sleep_is_skipped() {
+    let (sim, gateway, mut agent) = set_up(Api::Messages, "enabled = true").await;
+    agent.say("one").await;
+    let pid = Pid::from_raw(gateway.process.as_ref().unwrap().id().unwrap() as i32).unwrap();
+    kill_process(pid, Signal::STOP).unwrap();
+    tokio::time::sleep(Duration::from_secs(5)).await;
+    kill_process(pid, Signal::CONT).unwrap();
+    assert_eq!((stopped(&gateway).await.as_str(), sim.exchanges().len()), ("the entry has expired", 1));
+}
+
+#[tokio::test]
+async fn it_stops_when_the_agent_exits() {
+    let (sim, gateway, mut agent) = set_up(Api::Messages, "enabled = true").await;
+    let launch = Launch { id: "x".into(), agent: "opencode".into(), directory: "/".into() };
+    let attachment = gateway.client().attach(&launch).await.unwrap();
+    agent.url = agent.url.replace("/up/", "/@x/up/");
+    agent.say("one").await;
+    drop(attachment);
+    assert_eq!((stopped(&gateway).await.as_str(), sim.exchanges().len()), ("the agent has exited", 1));
+}
+
+#[tokio::test]
+async fn what_cannot_or_need_not_be_warmed_is_refused_with_the_reason() {
+    type Change = fn(Dialogue) -> Dialogue;
+    fn with(mut agent: Dialogue, key: &str, value: Value) -> Dialogue {
+        agent.fields[key] = value;
+        agent
+    }
+    let cases: [(Change, &str); 4] = [
+        (
+            |agent| with(agent, "thinking", json!({"type": "enabled", "budget_tokens": 2000})),
+            "thinking budget",
+        ),
+        (|agent| agent.header("authorization", "Bearer sk-ant-oat01-x"), "reuse_login"),
+        (|agent| with(agent, "model", "claude-unknown".into()), "unpriced"),
+        (|agent| agent, "keeps its own cache warm"),
+    ];
+    for (change, words) in cases {
+        let sim = Sim::start().await;
+        let gateway = Gateway::to(&sim.url()).await;
+        let mut agent = change(Dialogue::new(&gateway, Api::Messages));
+        agent.clone().say("one").await;
+        if words.contains("its own") {
+            agent.fields["max_tokens"] = 8.into();
+            agent.say("one").await;
+        }
+        gateway.run(&["warm", "--max-usd", "1"]).await.failed_with(words);
+    }
+}
