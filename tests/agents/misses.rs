@@ -31,7 +31,7 @@ async fn causes(
         );
         seen = rows.len();
         if step == 2 {
-            assert!(world.sim.exchanges().pop().unwrap().text().contains("Indent with"));
+            assert!(world.sim.exchanges().pop().unwrap().text().contains("Indent with spaces"));
         }
     }
     found
@@ -49,14 +49,15 @@ async fn in_claude_code() {
     };
     let read = Turn::call("Read", json!({ "file_path": "notes.txt" }));
     let found = causes(start, ["claude-sonnet-5-5", "claude-opus-5-5"], "CLAUDE.md", read).await;
-    assert_eq!(found, ["", "", "instructions", "model"]);
+    // It appends the edited file, which keeps the prefix.
+    assert_eq!(found, ["", "", "", "model"]);
 }
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn in_codex() {
     let read = Turn::call("exec_command", json!({ "cmd": "cat notes.txt", "login": false }));
-    let found = causes(crate::codex::with_key, ["gpt-5.5", "gpt-6-sol"], "AGENTS.md", read).await;
+    let found = causes(crate::codex::with_key, ["gpt-6-sol", "gpt-6-luna"], "AGENTS.md", read).await;
     assert_eq!(found, ["", "", "instructions", "model"]);
 }
 

@@ -133,13 +133,14 @@ fn still_held(before: &Request, after: Sent<'_>, left: u64) -> u64 {
     let is_old = |item: &Item| known.contains(&item.digest);
     let end = new.iter().rposition(is_old).map_or(0, |at| at + 1);
     let added = tokens(new[end..].iter().filter(|item| item.kind.is_dialogue()));
-    // The estimate errs towards no miss, and a reply that the earlier request ended before was never cached.
-    let replied = if end < old.len() {
-        tokens(new[..end].iter().rev().take_while(|item| item.kind == Kind::Assistant))
-    } else {
-        0
-    };
-    left.min(cache::whole_steps(&model, after.tokens.prompt().saturating_sub((added + replied) * 3 / 2)))
+    // After a rewind the estimate errs towards no miss, and the reply before the new message may never have been cached.
+    let replied = tokens(new[..end].iter().rev().take_while(|item| item.kind == Kind::Assistant));
+    let goes_on = old
+        .iter()
+        .rfind(|item| item.kind.is_dialogue())
+        .is_some_and(|last| new[..end].last().is_some_and(|own| own.digest == last.digest));
+    let added = if goes_on { added } else { (added + replied) * 3 / 2 };
+    left.min(cache::whole_steps(&model, after.tokens.prompt().saturating_sub(added)))
 }
 
 fn tokens<'a>(items: impl IntoIterator<Item = &'a Item>) -> u64 {
