@@ -1,4 +1,5 @@
 //! Real agents: a tool loop has no miss, and a model switch and an edited instruction file are named.
+//! Claude Code and Codex append an edited file, which keeps the prefix.
 
 use serde_json::json;
 use sidewire_sim::Turn;
@@ -31,7 +32,9 @@ async fn causes(
         );
         seen = rows.len();
         if step == 2 {
-            assert!(world.sim.exchanges().pop().unwrap().text().contains("Indent with spaces"));
+            let sent = world.sim.exchanges().pop().unwrap().text();
+            assert!(sent.contains("Indent with spaces"));
+            assert_eq!(sent.contains("Indent with tabs"), found[2].is_empty());
         }
     }
     found
@@ -49,7 +52,6 @@ async fn in_claude_code() {
     };
     let read = Turn::call("Read", json!({ "file_path": "notes.txt" }));
     let found = causes(start, ["claude-sonnet-5-5", "claude-opus-5-5"], "CLAUDE.md", read).await;
-    // It appends the edited file, which keeps the prefix.
     assert_eq!(found, ["", "", "", "model"]);
 }
 
@@ -58,7 +60,7 @@ async fn in_claude_code() {
 async fn in_codex() {
     let read = Turn::call("exec_command", json!({ "cmd": "cat notes.txt", "login": false }));
     let found = causes(crate::codex::with_key, ["gpt-6-sol", "gpt-6-luna"], "AGENTS.md", read).await;
-    assert_eq!(found, ["", "", "instructions", "model"]);
+    assert_eq!(found, ["", "", "", "model"]);
 }
 
 #[tokio::test]

@@ -128,18 +128,18 @@ fn still_held(before: &Request, after: Sent<'_>, left: u64) -> u64 {
     if opening(old) != opening(new) && size(new) * 2 < size(old) {
         return 0;
     }
-    let known: HashSet<Digest> =
-        old.iter().filter(|item| item.kind.is_dialogue()).map(|item| item.digest).collect();
-    let is_old = |item: &Item| known.contains(&item.digest);
-    let end = new.iter().rposition(is_old).map_or(0, |at| at + 1);
-    let added = tokens(new[end..].iter().filter(|item| item.kind.is_dialogue()));
-    // After a rewind the estimate errs towards no miss, and the reply before the new message may never have been cached.
-    let replied = tokens(new[..end].iter().rev().take_while(|item| item.kind == Kind::Assistant));
-    let goes_on = old
-        .iter()
-        .rfind(|item| item.kind.is_dialogue())
-        .is_some_and(|last| new[..end].last().is_some_and(|own| own.digest == last.digest));
-    let added = if goes_on { added } else { (added + replied) * 3 / 2 };
+    let last = old.iter().rfind(|item| item.kind.is_dialogue()).map(|item| item.digest);
+    let added = match new.iter().rposition(|item| Some(item.digest) == last) {
+        Some(at) => tokens(&new[at + 1..]),
+        // A rewind. The reply before the new message may never have been cached, and the estimate errs towards no miss.
+        None => {
+            let known: HashSet<Digest> = old.iter().map(|item| item.digest).collect();
+            let is_old = |item: &Item| {
+                matches!(item.kind, Kind::User | Kind::ToolResult) && known.contains(&item.digest)
+            };
+            size(&new[new.iter().rposition(is_old).map_or(0, |at| at + 1)..]) * 3 / 2
+        }
+    };
     left.min(cache::whole_steps(&model, after.tokens.prompt().saturating_sub(added)))
 }
 

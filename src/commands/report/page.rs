@@ -15,9 +15,9 @@ pub fn render(summary: &Summary) -> String {
     let saved = total.saved_by_asides_usd + total.saved_by_compaction_usd;
     let figures = [
         ("Spent", money(total.cost_usd, total.unpriced)),
-        ("Prompt tokens read from the cache", percent(total.hit_rate())),
+        ("Hit rate", percent(total.hit_rate())),
         ("Lost to misses", money(total.loss.lost_usd, total.loss.unpriced_misses)),
-        ("Saved by asides and compaction", format!("~{}", dollars(Some(saved)))),
+        ("Saved, as an estimate", format!("~{}", dollars(Some(saved)))),
     ];
     let page = html! {
         (DOCTYPE)
