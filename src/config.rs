@@ -42,8 +42,12 @@ fn describe(error: &toml::de::Error, text: &str) -> String {
         Some((found, expected)) if found.starts_with("invalid type: string") => {
             format!("expected {expected}, not text")
         }
+        _ if line.starts_with("```") => "a Markdown fence is not TOML; remove it".to_owned(),
+        _ if line.contains('\u{a0}') => format!("{}; the line has a no-break space", error.message()),
         _ => error.message().to_owned(),
     };
+    let cause =
+        cause.replace("expected f64", "expected a number").replace("expected u32", "expected a whole number");
     format!("line {}{place}: {cause}", before.matches('\n').count() + 1)
 }
 

@@ -17,6 +17,8 @@ use crate::args::Diff;
 use crate::output;
 
 const LARGEST: u64 = 128 << 20;
+/// How many characters of bad JSON an error shows.
+const QUOTED: usize = 12;
 
 pub fn diff(args: &Diff) -> ExitCode {
     let outcome = requests(args).and_then(|[before, after]| {
@@ -63,7 +65,10 @@ fn read(path: &Path) -> anyhow::Result<Json> {
     let body = text.to_owned().into();
     if let Err(error) = Object::parse(&body) {
         let line = text.as_bytes().iter().take(error.offset).filter(|&&byte| byte == b'\n').count() + 1;
-        bail!("it is not one JSON object: {error}, on line {line}");
+        let rest = text[text.floor_char_boundary(error.offset)..].lines().next().unwrap_or_default();
+        let found: String = rest.chars().take(QUOTED).collect();
+        let found = if found.is_empty() { "its end".into() } else { format!("{found:?}") };
+        bail!("it is not one JSON object: {error}, on line {line}, but found {found}");
     }
     Ok(Json::parse(body)?)
 }
@@ -75,7 +80,7 @@ fn request(body: &Json, api: Option<Api>) -> anyhow::Result<Request> {
         None,
     )?;
     ensure!(
-        request.parent().is_none(),
+        request.parent().is_none() && !request.uses_provider_conversation(),
         "it continues a history that the provider keeps; compare whole requests"
     );
     Ok(request)

@@ -32,6 +32,7 @@ pub async fn prove<A: Agent>(read: Turn, start: impl AsyncFn(&World, Way) -> A) 
     assert_eq!(logged.len(), relayed.len(), "each request has a row: {ledger:#?}");
     for (row, request) in logged.iter().zip(&relayed) {
         assert_eq!(row["usage"]["cache_read"], request.usage.unwrap().cache_read, "{row}");
+        assert!(row["miss"].is_null(), "{row}");
         assert_eq!(row["conversation"], logged[0]["conversation"], "{ledger:#?}");
     }
 

@@ -72,6 +72,13 @@ async fn each_kind_of_change_is_named_and_harmless_ones_pass() {
         (&MESSAGES.replace("claude-opus-5-5", "kimi"), "cch=111", "cch=222", "attribution system 0"),
         (MESSAGES, "tabs", "spaces", "instructions system 1"),
         (MESSAGES, "Monday", "Tuesday", "system_text system 1"),
+        (&MESSAGES.replace("CLAUDE.md:", "CLAUDE.md files say"), "tabs", "spaces", "system_text system 1"),
+        (
+            MESSAGES,
+            r#""content":"last""#,
+            r#""content":[{"type":"text","text":"last"},{"type":"text","text":"and more"}]"#,
+            "null none null",
+        ),
         (MESSAGES, "adaptive", "disabled", "options options null"),
         (MESSAGES, r#""max_tokens":9"#, r#""tool_choice":{"type":"none"}"#, "options options null"),
         (MESSAGES, r#""max_tokens":9"#, r#""output_config":{"effort":"high"}"#, "null none null"),
@@ -122,6 +129,14 @@ async fn the_change_is_shown_as_inert_text() {
 }
 
 #[tokio::test]
+async fn an_excerpt_of_json_shows_the_change_and_not_how_each_side_was_saved() {
+    let after =
+        MESSAGES.replace("Reads", r"R\u0065ads").replace(r#""a":1,"b":2"#, "\n  \"a\": 1,\n  \"b\": 3");
+    let excerpt = verdict(MESSAGES, after).await["excerpt"].take();
+    assert_eq!([&excerpt["removed"], &excerpt["added"]], ["2", "3"]);
+}
+
+#[tokio::test]
 async fn files_are_read_as_people_save_them_or_refused_with_the_cause() {
     assert_eq!(
         verdict(format!("\u{feff}{}\r\n", MESSAGES.replace('\n', "\r\n")), MESSAGES).await["prefix_kept"],
@@ -131,6 +146,9 @@ async fn files_are_read_as_people_save_them_or_refused_with_the_cause() {
         (&b""[..], "it is empty"),
         (b"\xff\xfe{\0}\0", "not UTF-8"),
         (b"{\n\"messages\": [,]}", "on line 2"),
+        (b"```json\n{}", "found \"```json\""),
+        (b"{\"input\":", "found its end"),
+        (br#"{"input": [], "conversation": "c"}"#, "compare whole requests"),
         (b"[]", "not one JSON object"),
         (b"{}", "neither `messages` nor `input`"),
         (br#"{"messages": 1}"#, "no `messages` list"),

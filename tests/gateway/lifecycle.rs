@@ -97,6 +97,9 @@ async fn a_file_from_windows_works_and_each_bad_value_is_named() {
 #[tokio::test]
 async fn a_secret_pasted_in_the_wrong_place_is_not_repeated() {
     for (config, words) in [
+        ("[keep_warm]\nmax_usd = \"0.5\"", "expected a number, not text"),
+        ("[gateway]\nlisten\u{a0}= \"127.0.0.1:1\"", "no-break space"),
+        ("```toml\n[gateway]\n```", "Markdown fence"),
         ("[routes.x]\nsk-SECRET", "line 2: "),
         ("[routes.x]\nSECRET==", "line 2: "),
         ("# SECRET\r[gateway]\ridle_exit = \"1h\"", "line 1: carriage return"),

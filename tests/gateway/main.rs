@@ -16,6 +16,7 @@ mod continuation_faults;
 mod conversations;
 mod deltas;
 mod diff;
+mod false_misses;
 mod faults;
 mod https;
 mod lifecycle;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sidewire_sim::{Api, Sim, Turn};
 
-use crate::common::Gateway;
 use crate::common::dialogue::Dialogue;
+use crate::common::{CONSENT, Gateway, forms, route};
 
 pub async fn set_up(api: Api) -> (Sim, Gateway, Dialogue) {
     let sim = Sim::start().await;
@@ -18,10 +18,12 @@ pub async fn set_up(api: Api) -> (Sim, Gateway, Dialogue) {
 }
 
 pub fn change_the_day(agent: &mut Dialogue) {
-    agent.fields = serde_json::from_str(&agent.fields.to_string().replace("Monday", "Tuesday")).unwrap();
+    for part in agent.history.iter_mut().chain([&mut agent.fields]) {
+        *part = serde_json::from_str(&part.to_string().replace("Monday", "Tuesday")).unwrap();
+    }
 }
 
-async fn causes(gateway: &Gateway, rows: usize) -> String {
+pub async fn causes(gateway: &Gateway, rows: usize) -> String {
     let causes = gateway
         .rows(rows)
         .await
@@ -78,6 +80,36 @@ async fn a_flattened_summary_is_waste_and_the_turn_after_it_is_a_cold_start() {
     change_the_day(&mut agent);
     agent.say("In short").await;
     assert_eq!(causes(&gateway, 3).await, "- uncached_summary -");
+}
+
+#[tokio::test]
+async fn a_flattened_summary_wastes_nothing_once_the_entry_has_expired() {
+    let (sim, gateway, mut summary) = set_up(Api::Messages).await;
+    gateway.configure(&(route(&sim.url()) + "cache_lifetime = '1ns'"));
+    (summary.fields, summary.history) =
+        (json!({"model": "claude-sonnet-5-5", "max_tokens": 99, "stream": true}), vec![]);
+    summary.say(&format!("<conversation>{}", "words ".repeat(500))).await;
+    assert_eq!(causes(&gateway, 2).await, "- -");
+}
+
+#[tokio::test]
+async fn continuation_a_broken_reply_and_its_retry_are_no_miss_and_hide_none() {
+    let sim = Sim::start().await;
+    let gateway = Gateway::start(&format!("{}{CONSENT}profiles = ['up/*']", route(&sim.url()))).await;
+    let mut agent =
+        Dialogue::with_system(&gateway, Api::Responses, "Monday").header("x-opencode-session-id", "s1");
+    let long = "long ".repeat(500);
+    agent.say(&long).await;
+    agent.say(&long).await;
+    let mut cut = Some(Turn::text("In pieces").cut_after(4));
+    sim.script(move |_| cut.take().unwrap_or_default());
+    agent.clone().start(&long).await.unwrap().unwrap_err();
+    agent.say(&long).await;
+    change_the_day(&mut agent);
+    agent.say(&long).await;
+    assert_eq!(forms(&sim)[1], "delta");
+    let found = causes(&gateway, sim.exchanges().len()).await;
+    assert_eq!(found.trim_start_matches("- "), "system_text");
 }
 
 #[tokio::test]

@@ -102,6 +102,27 @@ async fn the_fallback_says_what_to_set_and_takes_the_variable_or_the_hosts_crede
 }
 
 #[tokio::test]
+async fn the_fallback_gets_no_credential_of_another_route_and_no_key_is_kept() {
+    let (sim, gateway, _) = set_up().await;
+    let mut agent = Dialogue::new(&gateway, Api::Messages).header("x-sidewire-session", "s");
+    agent.url = agent.url.replace("/up/", "/other/");
+    agent.header("x-api-key", "sk-other").say("hello").await;
+    gateway.configure(&format!("{}{FALLBACK}fallback_key_env = 'MY_KEY'", route(&sim.url())));
+    sim.script(|_| Turn::error(401, "invalid_api_key", "sk-mine is wrong"));
+    let caller = json!({"session": "s", "fallback_key": "sk-mine"});
+    gateway.control("/searches", json!({"caller": caller, "query": "q"})).await;
+    let sent = last(&sim).headers;
+    assert_eq!((sent["authorization"].to_str().unwrap(), sent.get("x-api-key")), ("Bearer sk-mine", None));
+
+    gateway.rows(3).await;
+    let files = gateway.home().read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap());
+    for kept in files.chain([gateway.run(&["metrics"]).await.stdout.into_bytes()]) {
+        let kept = String::from_utf8_lossy(&kept);
+        assert!(!["sk-first", "sk-other", "sk-mine"].iter().any(|key| kept.contains(key)));
+    }
+}
+
+#[tokio::test]
 async fn advanced_options_reach_the_tool_and_bad_ones_are_refused() {
     let (sim, gateway, _) = set_up().await;
     let flags = "search --json --allow https://Example.com/,b.org --block c.org --country gb --city York --context-size LOW --images q";

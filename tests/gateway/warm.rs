@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use sidewire_api::Launch;
-use sidewire_sim::{Api, Sim};
+use sidewire_sim::{Api, Sim, Turn};
 
 use crate::common::dialogue::{APIS, Dialogue};
 use crate::common::{Gateway, eventually, route};
@@ -67,6 +67,54 @@ async fn it_is_off_until_asked_for_and_its_default_cap_is_below_the_cost_of_goin
     assert!(rows.len() == 2 && rows[1]["cost_usd"].as_f64().unwrap() < cold);
     assert!(gateway.run(&["warm", "--off"]).await.stdout.contains("is off"));
     gateway.run(&["warm", "--max-usd", "0"]).await.failed_with("above 0");
+}
+
+#[tokio::test]
+async fn after_a_reply_that_broke_off_it_refreshes_that_request() {
+    let (sim, gateway, mut agent) = set_up(Api::Messages, "").await;
+    agent.say("one").await;
+    let mut cut = Some(Turn::text("In pieces").cut_after(2));
+    sim.script(move |_| cut.take().unwrap_or_default());
+    let _ = agent.start(&"long ".repeat(900)).await.unwrap();
+    gateway.rows(2).await;
+    gateway.run(&["warm", "--json", "--max-time", "6s"]).await.json();
+    assert_eq!(stopped(&gateway).await, "the cap on time is reached");
+    let [_, broken, refresh] = &sim.exchanges()[..] else { panic!() };
+    assert_eq!(refresh.json()["messages"], broken.json()["messages"]);
+}
+
+#[tokio::test]
+async fn an_agent_that_has_warmed_itself_in_any_way_is_left_alone_but_one_that_prepares_is_not() {
+    for (api, key, value) in [
+        (Api::Messages, "max_tokens", json!(0)),
+        (Api::Messages, "max_tokens", json!(1)),
+        (Api::Responses, "prompt_cache_options", json!({"prewarm": true})),
+    ] {
+        let sim = Sim::start().await;
+        let gateway = Gateway::to(&sim.url()).await;
+        let mut agent = Dialogue::new(&gateway, api).header("x-opencode-session-id", "s1");
+        let mut warmer = agent.clone();
+        (warmer.fields[key], warmer.fields["stream"]) = (value, false.into());
+        warmer.clone().say("prepare").await;
+        agent.say("one").await;
+        gateway.rows(2).await;
+        gateway.run(&["warm", "--json"]).await.json();
+        warmer.say("one").await;
+        gateway.rows(3).await;
+        gateway.run(&["warm"]).await.failed_with("keeps its own cache warm");
+    }
+}
+
+#[tokio::test]
+async fn a_chatgpt_login_and_entries_that_last_forever_are_not_warmed() {
+    let (sim, gateway, agent) = set_up(Api::Responses, "").await;
+    gateway.configure(&(route(&sim.url()) + "cache_lifetime = 'forever'\nreuse_login = true"));
+    let logged_in = agent.clone().header("chatgpt-account-id", "a").header("x-opencode-session-id", "s2");
+    for (mut agent, words) in [(agent, "last forever"), (logged_in, "no output limit")] {
+        agent.say("one").await;
+        gateway.rows(sim.exchanges().len()).await;
+        gateway.run(&["warm"]).await.failed_with(words);
+    }
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ mod assembly;
 mod data;
 mod forks;
 mod meaning;
+mod misses;
 mod purposes;
 mod relay;
 mod search;

@@ -96,7 +96,7 @@ impl Client {
         answer(self.request(Method::POST, "/warm").json(wish)).await
     }
 
-    /// In the OpenMetrics text format.
+    /// In Prometheus's text format.
     pub async fn metrics(&self) -> Result<String, Error> {
         Ok(accepted(self.request(Method::GET, "/metrics").timeout(DEADLINE)).await?.text().await?)
     }

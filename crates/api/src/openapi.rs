@@ -76,12 +76,7 @@ pub fn openapi() -> Value {
     api.list::<Activity>("GET /activity", "The conversations with their newest requests");
     api.list::<Why>("GET /misses", "The newest cache misses, with their excerpts");
     api.with_body::<Warm, Conversation>("POST /warm", WHOLE, "Switch keep-warm for a conversation");
-    api.add(
-        "GET /metrics",
-        "Prometheus metrics",
-        None,
-        ("application/openmetrics-text", json!({"type": "string"})),
-    );
+    api.add("GET /metrics", "Prometheus metrics", None, ("text/plain", json!({"type": "string"})));
     api.without_body::<AskEvent>("GET /asides/events?aside", EVENTS, "An aside from its start");
     api.without_body::<Aside>("POST /asides/stop?aside", WHOLE, "Stop a reply");
     api.without_body::<SentBack>("POST /asides/send-back?aside", WHOLE, "Send an aside to its agent");

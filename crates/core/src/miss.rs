@@ -15,12 +15,15 @@ pub use self::difference::{Finding, Section, compare};
 pub use self::excerpt::Excerpt;
 use crate::cache::{self, cacheable};
 use crate::dialect::caching;
+pub use crate::dialect::caching::Count;
 use crate::digest::Digest;
 use crate::request::{Item, Kind, Request};
 use crate::usage::Tokens;
 
 /// Trailing items and chat templates cost a few tokens that are never read. Nor is less than 1% worth a word.
 const NOISE: u64 = 128;
+/// A server whose rules are unknown may cache in blocks of a power of two, up to this one.
+const LARGEST_BLOCK: u64 = 2048;
 const BYTES_PER_TOKEN: usize = 4;
 /// About what an image costs, in bytes of text.
 const IMAGE: usize = 6400;
@@ -32,6 +35,8 @@ const SHORTEST_LIFETIME: Duration = Duration::from_mins(5);
 pub struct Sent<'a> {
     pub request: &'a Request,
     pub tokens: Tokens,
+    /// The provider gave a count of cached tokens, if only 0.
+    pub counts_cache: bool,
     /// The model that the reply names, which a fallback may have changed.
     pub answered_by: Option<&'a str>,
     pub account: Digest,
@@ -50,6 +55,12 @@ pub struct Circumstances {
     pub is_login: bool,
 }
 
+impl Circumstances {
+    fn is_expired(self) -> bool {
+        self.lifetime.is_some_and(|lifetime| self.gap >= lifetime)
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Miss {
     pub finding: Finding,
@@ -58,8 +69,9 @@ pub struct Miss {
 
 pub fn judge(before: Sent<'_>, after: Sent<'_>, circumstances: Circumstances) -> Option<Miss> {
     let (model, read) = (before.request.model().unwrap_or_default(), after.tokens.cache_read);
-    // Many servers never cache, or never say so.
-    if !cache::is_known(&model) && before.tokens.cached() == 0 && read == 0 {
+    // Many servers never cache, or never say so, whatever their models are called.
+    let has_cached = before.tokens.cached() > 0 || read > 0;
+    if !has_cached && !before.counts_cache {
         return None;
     }
     let left = cacheable(&model, before.tokens);
@@ -71,7 +83,16 @@ pub fn judge(before: Sent<'_>, after: Sent<'_>, circumstances: Circumstances) ->
         Some(cause) => Finding::circumstance(cause),
         None => explain(before, after, circumstances),
     };
-    Some(Miss { finding, lost_tokens })
+    let is_rounding = || lost_tokens < LARGEST_BLOCK && lost_tokens < read & read.wrapping_neg();
+    match finding {
+        _ if cache::is_known(&model) => Some(finding),
+        // System text that always changes keeps a server from ever showing that it caches.
+        _ if !has_cached => matches!(finding.cause, Cause::SystemText | Cause::Attribution)
+            .then_some(Finding { is_guess: true, ..finding }),
+        _ if finding.cause == Cause::Provider && is_rounding() => None,
+        _ => Some(finding),
+    }
+    .map(|finding| Miss { finding, lost_tokens })
 }
 
 /// For a request that was sent before the reply to `writer` had begun.
@@ -82,7 +103,7 @@ pub fn judge_race(writer: &Request, after: Sent<'_>) -> Option<Miss> {
     let lost_tokens =
         shortfall(cache::whole_steps(&writer.model()?, written.min(shared)), after.tokens.cache_read)?;
     let is_kept = compare(writer, after.request).is_none_or(|finding| finding.section == Section::None);
-    (is_kept && cache::is_known(&writer.model()?))
+    (is_kept && after.counts_cache && cache::is_known(&writer.model()?))
         .then(|| Miss { finding: Finding::circumstance(Cause::Race), lost_tokens })
 }
 
@@ -94,13 +115,15 @@ pub fn judge_summary(before: Sent<'_>, after: Sent<'_>, circumstances: Circumsta
         return judge(before, after, circumstances);
     }
     let left = cacheable(&before.request.model()?, before.tokens).min(after.tokens.prompt());
-    let lost_tokens = shortfall(left, after.tokens.cache_read).filter(|_| before.tokens.cached() > 0)?;
+    let was_readable = before.tokens.cached() > 0 && !circumstances.is_expired();
+    let lost_tokens = shortfall(left, after.tokens.cache_read).filter(|_| was_readable)?;
     let place =
         difference::first(before.request, after.request).unwrap_or(Finding::circumstance(Cause::Provider));
     Some(Miss { finding: Finding { cause: Cause::UncachedSummary, ..place }, lost_tokens })
 }
 
-fn shortfall(expected: u64, read: u64) -> Option<u64> {
+/// How much less than `expected` was read, if that is more than noise.
+pub fn shortfall(expected: u64, read: u64) -> Option<u64> {
     expected.checked_sub(read).filter(|&lost| lost > NOISE.max(expected / 100))
 }
 
@@ -159,7 +182,7 @@ fn explain(before: Sent<'_>, after: Sent<'_>, circumstances: Circumstances) -> F
     let fell_back = fell_back
         .map(|(a, b)| Finding::field(Section::Model, Cause::Model, "the model that answered", [a, b]));
     let expired = Finding::circumstance(Cause::Expiry);
-    let is_expired = circumstances.lifetime.is_some_and(|lifetime| circumstances.gap >= lifetime);
+    let is_expired = circumstances.is_expired();
     let account = Finding::field(Section::Routing, Cause::Account, "the credential", ["", ""]);
     let has_changed_account = before.account != after.account;
     fell_back

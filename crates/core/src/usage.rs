@@ -47,8 +47,10 @@ pub struct Call {
 /// Everything a reply says about its bill.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Usage {
-    /// Never empty. The last call produced the answer.
+    /// A reply's is never empty. The last call produced the answer.
     pub calls: Vec<Call>,
+    /// The provider gave a count of cached tokens, if only 0.
+    pub counts_cache: bool,
     /// The tier that served the request (`flex`, `priority`, `batch`, `default`, ...).
     pub service_tier: Option<String>,
     /// Anthropic's `fast` or `standard`.

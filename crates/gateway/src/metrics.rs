@@ -10,11 +10,12 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use sidewire_api::Row;
 use sidewire_core::agent::Agent;
+use sidewire_core::miss::Cause;
 
 use crate::routes::is_built_in;
 use crate::settings::Settings;
 
-pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const MOST_MODELS: usize = 50;
 const OTHER: &str = "other";
 
@@ -23,6 +24,8 @@ type Counters = Family<Vec<(&'static str, String)>, Counter<f64, AtomicU64>>;
 pub struct Metrics {
     registry: Registry,
     models: HashSet<String>,
+    /// Those whose counters of misses exist.
+    agents: HashSet<&'static str>,
     requests: Counters,
     tokens: Counters,
     cost: Counters,
@@ -51,6 +54,7 @@ impl Default for Metrics {
             lost_tokens: counters("lost_tokens", "Tokens that misses did not read"),
             lost: counters("lost_usd", "What misses cost"),
             models: HashSet::new(),
+            agents: HashSet::new(),
             registry,
         }
     }
@@ -65,8 +69,9 @@ impl Metrics {
                     && settings.prices.knows(&row.route, model)
                     && self.models.insert(model.clone()))
         });
+        let agent = row.agent.as_deref().and_then(Agent::named).map_or(OTHER, Agent::name);
         let labels = [
-            ("agent", row.agent.as_deref().and_then(Agent::named).map_or(OTHER, Agent::name)),
+            ("agent", agent),
             ("route", if is_named { &row.route } else { OTHER }),
             ("model", model.as_deref().unwrap_or(OTHER)),
             ("purpose", &row.purpose),
@@ -101,17 +106,33 @@ impl Metrics {
         }
         add(&self.cost, None, row.cost_usd);
         add(&self.saved, None, row.saved_usd);
+        // Prometheus sees no increase in a series' first sample, and misses are rare, so theirs start at 0.
+        if self.agents.insert(agent) {
+            Cause::ALL.iter().for_each(|cause| self.count_misses(agent, cause.name(), [0.0; 3]));
+        }
         if let Some(miss) = &row.miss {
-            let cause = Some(("cause", miss.finding.cause.as_str()));
-            add(&self.misses, cause, Some(1.0));
-            add(&self.lost_tokens, cause, Some(miss.lost_tokens as f64));
-            add(&self.lost, cause, miss.lost_usd);
+            let amounts = [1.0, miss.lost_tokens as f64, miss.lost_usd.unwrap_or(0.0)];
+            self.count_misses(agent, &miss.finding.cause, amounts);
         }
     }
 
+    fn count_misses(&self, agent: &str, cause: &str, amounts: [f64; 3]) {
+        let labels = vec![("agent", agent.to_owned()), ("cause", cause.to_owned())];
+        for (counters, amount) in [&self.misses, &self.lost_tokens, &self.lost].into_iter().zip(amounts) {
+            counters.get_or_create(&labels).inc_by(amount);
+        }
+    }
+
+    /// Prometheus's own text format, which every collector reads. The encoder writes OpenMetrics, whose headers name
+    /// a counter without its suffix.
     pub fn text(&self) -> String {
         let mut text = String::new();
         encode(&mut text, &self.registry).expect("writing to a string cannot fail");
-        text
+        let line = |line: &str| match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
+            ["#", "EOF"] => String::new(),
+            ["#", header, name, rest] => format!("# {header} {name}_total {rest}\n"),
+            _ => format!("{line}\n"),
+        };
+        text.lines().map(line).collect()
     }
 }

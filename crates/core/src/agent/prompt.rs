@@ -3,6 +3,8 @@
 use crate::request::Item;
 
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md"];
+/// What follows the name in a heading. Prompts also speak of these files in their prose.
+const AFTER_NAME: [&str; 5] = ["\n", ":", "\">", " (", " instructions for "];
 /// What follows the content of an instruction file in the prompts of the known agents.
 const AFTER_INSTRUCTIONS: [&str; 6] =
     ["</project_instructions>", "</INSTRUCTIONS>", "</system-reminder>", "# currentDate", "<env>", "<cwd>"];
@@ -14,6 +16,9 @@ pub fn is_attribution(item: &Item) -> bool {
 
 /// The instruction file that the end of `text` is inside of.
 pub fn open_instruction_file(text: &str) -> Option<&'static str> {
-    let (at, name) = INSTRUCTION_FILES.iter().filter_map(|name| Some((text.rfind(name)?, *name))).max()?;
+    let is_heading =
+        |&(at, name): &(usize, &str)| AFTER_NAME.iter().any(|next| text[at + name.len()..].starts_with(next));
+    let headings = INSTRUCTION_FILES.map(|name| Some((text.rmatch_indices(name).find(is_heading)?.0, name)));
+    let (at, name) = headings.into_iter().flatten().max()?;
     (!AFTER_INSTRUCTIONS.iter().any(|end| text[at..].contains(end))).then_some(name)
 }

@@ -48,7 +48,7 @@ pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
             "Going back finds an entry only if an earlier request ended there recently. Add a message instead of replacing one where you can."
         }
         (Cause::Options, Some(_)) => {
-            "Choose effort, thinking and speed before the first prompt, and hold them steady."
+            "Choose effort, thinking and speed before the first prompt, and hold them steady. A first image costs this only once."
         }
         (Cause::Options, None) => {
             "Hold this option steady, or change effort with an appended configuration item where the model takes one."
@@ -57,6 +57,9 @@ pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
             "Keep one account, cache key and session id for the whole conversation."
         }
         (Cause::Expiry, Some(Agent::Pi)) => "Set PI_CACHE_RETENTION=long, or compact before a long break.",
+        (Cause::Expiry, Some(Agent::Claude)) => {
+            "Set ENABLE_PROMPT_CACHING_1H=1, or run `sidewire warm` before a break."
+        }
         (Cause::Expiry, _) => "Use the longer cache lifetime, or run `sidewire warm` before a break.",
         (Cause::Lookback, _) => {
             "Keep a cache marker where the previous request ended, or add fewer than 20 blocks at a time."

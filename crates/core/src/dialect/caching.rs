@@ -8,6 +8,7 @@ use super::{Api, arguments, markers, stored};
 use crate::cache::{gpt_version, has_breakpoints};
 use crate::digest::Digest;
 use crate::json::{Json, Object};
+use crate::reply::Reply;
 use crate::request::{Item, Kind, Request};
 
 /// A field's path, and the JSON that its absence stands for.
@@ -112,6 +113,13 @@ pub fn are_copies(api: Api, a: &Item, b: &Item) -> bool {
         }
 }
 
+/// Whether `new` is the message `old` with further blocks. Messages caches by block, so that keeps the prefix.
+pub fn adds_blocks(api: Api, old: &Item, new: &Item) -> bool {
+    let blocks =
+        |item: &Item| markers::blocks(&item.json.object()).iter().map(Digest::of_item).collect::<Vec<_>>();
+    api == Api::Messages && old.kind == new.kind && blocks(new).starts_with(&blocks(old))
+}
+
 /// `value` with every object's keys sorted, also in arguments that travel as text, and without markers.
 pub fn in_key_order(value: &Json, depth: u8) -> Json {
     let Some(depth) = depth.checked_sub(1) else { return value.clone() };
@@ -177,6 +185,38 @@ fn positions(request: &Request) -> Vec<bool> {
     marked
 }
 
+/// What a reply's usage says about the cache.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Count {
+    /// It is that of the prompt that was sent.
+    Prompt,
+    /// Hosted tools ran, and their passes and results are summed in.
+    Summed,
+    /// The provider compacted the history of its own accord.
+    Compacted,
+}
+
+impl Reply {
+    pub fn count(&self) -> Count {
+        let items: Vec<Object> = self.output().iter().map(Json::object).collect();
+        let blocks = items.iter().flat_map(|item| item.elements("content")).map(|block| block.object());
+        let parts: Vec<Object> = blocks.chain(items.iter().cloned()).collect();
+        let is_hosted = |part: &Object| {
+            part.text("type").is_some_and(|kind| {
+                kind.ends_with("_tool_use") || (kind.ends_with("_call") && part.text("call_id").is_none())
+            })
+        };
+        let is_one_sum = self.progress.usage.as_ref().is_some_and(|usage| usage.calls.len() == 1);
+        if parts.iter().any(|part| part.is("type", "compaction")) {
+            Count::Compacted
+        } else if is_one_sum && parts.iter().any(is_hosted) {
+            Count::Summed
+        } else {
+            Count::Prompt
+        }
+    }
+}
+
 impl Request {
     /// How long its newest cache entry lasts from its start, where the provider publishes that.
     pub fn cache_lifetime(&self) -> Option<Duration> {
@@ -225,6 +265,13 @@ impl Request {
                     );
                 }
                 fields.set("max_output_tokens", 16);
+            }
+            // OpenAI's reasoning models refuse the older field.
+            Api::Chat
+                if self.output_limit().is_none()
+                    && gpt_version(&self.model().unwrap_or_default()).is_some() =>
+            {
+                fields.set("max_completion_tokens", 1);
             }
             Api::Chat if self.output_limit().is_some() => request.set_output_limit(1),
             Api::Chat => fields.set("max_tokens", 1),

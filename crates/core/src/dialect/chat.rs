@@ -141,6 +141,7 @@ fn usage(usage: &Object, chunk: &Object) -> Option<Usage> {
         inclusive_tokens(usage.count("prompt_tokens")?, read, &details, usage.count("completion_tokens"));
     Some(Usage {
         calls: vec![Call { tokens, model: None }],
+        counts_cache: read.is_some(),
         service_tier: chunk.string("service_tier"),
         reported_cost: usage.get("cost").and_then(Json::number),
         ..Usage::default()

@@ -188,6 +188,7 @@ fn usage(usage: &Object) -> Option<Usage> {
     }
     Some(Usage {
         calls,
+        counts_cache: usage.count("cache_read_input_tokens").is_some(),
         service_tier: usage.string("service_tier"),
         speed: usage.string("speed"),
         region: usage.string("inference_geo"),

@@ -175,6 +175,7 @@ fn usage<'a>(response: &Object, items: impl Iterator<Item = &'a Json>) -> Option
     let searches = response.object("tool_usage").object("web_search").count("num_requests");
     Some(Usage {
         calls: vec![Call { tokens, model: None }],
+        counts_cache: details.count("cached_tokens").is_some(),
         service_tier: response.string("service_tier"),
         searches: searches.unwrap_or_else(|| items.map(Json::object).filter(searched).count() as u64),
         reported_cost: usage.get("cost").and_then(Json::number),

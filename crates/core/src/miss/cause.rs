@@ -8,6 +8,8 @@ macro_rules! causes {
         }
 
         impl Cause {
+            pub const ALL: &[Self] = &[$(Self::$cause,)*];
+
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$cause => $name,)*
@@ -15,7 +17,7 @@ macro_rules! causes {
             }
 
             pub fn named(name: &str) -> Option<Self> {
-                [$(Self::$cause,)*].into_iter().find(|cause| cause.name() == name)
+                Self::ALL.iter().copied().find(|cause| cause.name() == name)
             }
 
             pub fn in_words(self) -> &'static str {

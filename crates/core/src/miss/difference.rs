@@ -6,6 +6,7 @@ use crate::cache::forgets_reasoning;
 use crate::dialect::caching::{self, Changed};
 use crate::dialect::{Api, markers};
 use crate::digest::Digest;
+use crate::json::Json;
 use crate::request::{Item, Kind, Request};
 
 /// How deep a schema is searched for a change of key order.
@@ -198,6 +199,9 @@ fn history(before: &Request, after: &Request, same: impl Fn(&Item, &Item) -> boo
         |a: &Item, b: &Item| a.kind == Kind::Tools && b.kind == Kind::Tools && a.mentions("defer_loading");
     let at = old.iter().zip(new).take_while(|(a, b)| same(a, b) || is_deferred_change(a, b)).count();
     let (was, is) = (old.get(at)?, new.get(at));
+    if at + 1 == end && is.is_some_and(|is| caching::adds_blocks(after.api, was, is)) {
+        return None;
+    }
     let later = |item: &Item| old[at + 1..].iter().position(|own| own.digest == item.digest);
     let goes_on = new.iter().skip(at).any(|item| item.kind.is_dialogue() && later(item).is_some());
     let has_shrunk =
@@ -256,8 +260,23 @@ fn entry(api: Api, section: Section, cause: Cause, index: usize, items: [Option<
 /// Their words where those differ, and else their JSON.
 fn texts(api: Api, items: [Option<&Item>; 2]) -> [String; 2] {
     let words = items.map(|item| item.map(caching::words).unwrap_or_default());
-    let json = |item: &Item| format!("{:?}", markers::unmarked(api, item).json);
+    let json = |item: &Item| plain(&markers::unmarked(api, item).json, DEPTH);
     if words[0] != words[1] { words } else { items.map(|item| item.map(json).unwrap_or_default()) }
+}
+
+/// Without white space or escapes, so that how each side was saved does not hide what changed.
+fn plain(value: &Json, depth: u8) -> String {
+    match (depth.checked_sub(1), value.text()) {
+        (_, Some(text)) => format!("\"{text}\""),
+        (Some(depth), _) if value.is_array() => {
+            format!("[{}]", Vec::from_iter(value.elements().iter().map(|it| plain(it, depth))).join(","))
+        }
+        (Some(depth), _) if value.is_object() => {
+            let member = |(key, value): (&Json, &Json)| format!("{}:{}", plain(key, 0), plain(value, depth));
+            format!("{{{}}}", Vec::from_iter(value.object().members().map(member)).join(","))
+        }
+        _ => format!("{value:?}"),
+    }
 }
 
 fn in_other_key_order(items: [Option<&Item>; 2]) -> bool {

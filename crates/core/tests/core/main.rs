@@ -8,6 +8,7 @@ mod checkpoints;
 mod chunking;
 mod deltas;
 mod digests;
+mod excerpts;
 mod forks;
 mod incremental;
 mod lent_forks;

@@ -47,10 +47,11 @@ impl Registry {
         if let Some(usage) = row.usage {
             if is(Purpose::Main) || is(Purpose::Subagent) {
                 (account.usage, account.miss) = (row.usage, row.miss.clone());
-            } else if let Some(cached) =
-                conversation.cached.as_mut().filter(|cached| usage.cache_read >= cached.tokens())
+            } else if let Some(cached) = conversation.cached.as_mut()
+                && usage.cache_read >= cached.tokens().max(1)
+                && !is(Purpose::Search)
             {
-                // A read renews the entry.
+                // A read renews the entry. A search reads one of its own.
                 cached.used = cached.used.max(row.time);
             }
         }

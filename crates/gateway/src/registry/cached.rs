@@ -8,7 +8,7 @@ use sidewire_api::{Excerpt, Miss, Row};
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{Purpose, Sender};
 use sidewire_core::cache::cacheable;
-use sidewire_core::miss::{self, Circumstances, Sent};
+use sidewire_core::miss::{self, Circumstances, Count, Sent};
 use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 use sidewire_core::usage::Usage;
@@ -25,6 +25,7 @@ pub struct Cached {
     pub id: ExchangeId,
     pub request: Arc<Request>,
     pub head: Arc<Head>,
+    /// Where hosted tools blurred its own, that of the turn that it extends, or none.
     pub usage: Usage,
     answered_by: Option<String>,
     session: Option<String>,
@@ -47,6 +48,7 @@ impl Cached {
         Sent {
             request: &self.request,
             tokens: self.usage.last(),
+            counts_cache: self.usage.counts_cache,
             answered_by: self.answered_by.as_deref(),
             account: Credential::of(&self.head.headers).account(),
             session: self.session.as_deref(),
@@ -61,10 +63,16 @@ impl Cached {
         cacheable(&self.model(), self.usage.last())
     }
 
+    /// Whether `later` is for the same model, and starts with this one's history.
+    fn leads_to(&self, later: &Request) -> bool {
+        self.request.model() == later.model()
+            && self.request.shared_history(later) == self.request.history.len()
+    }
+
+    /// [`Duration::MAX`] where entries last forever.
     pub fn lifetime(&self, settings: &Settings) -> Option<Duration> {
-        let configured =
-            settings.routes.get(self.head.route.as_str()).and_then(|route| route.cache_lifetime?.0);
-        configured.or_else(|| self.request.cache_lifetime())
+        let configured = settings.routes.get(self.head.route.as_str()).and_then(|route| route.cache_lifetime);
+        configured.map(|period| period.0.unwrap_or(Duration::MAX)).or_else(|| self.request.cache_lifetime())
     }
 
     pub fn expires(&self, settings: &Settings) -> Option<Timestamp> {
@@ -115,8 +123,8 @@ impl Registry {
         settings: &Settings,
     ) -> Option<Excerpt> {
         let Asked { purpose, request, baseline: Baseline { cached: before, writer }, .. } = asked;
-        let progress = &reply.progress;
-        let now = Cached {
+        let (progress, count) = (&reply.progress, reply.count());
+        let mut now = Cached {
             id,
             request,
             usage: progress.usage.clone().filter(|usage| usage.last().prompt() > 0)?,
@@ -124,7 +132,7 @@ impl Registry {
             session: Sender::of(&head.headers, None).session,
             head,
             used: row.time,
-            is_replaced: false,
+            is_replaced: count == Count::Compacted,
         };
         let (route, model) = (&row.route, now.model());
         let circumstances = |before: &Cached| Circumstances {
@@ -134,13 +142,15 @@ impl Registry {
             is_login: Credential::of(&now.head.headers).is_login(route),
         };
         // Of a delta whose history was never seen, nothing can be said.
-        let before = before.filter(|before| [before, &now].iter().all(|it| it.request.parent().is_none()));
+        let is_whole =
+            |it: &Cached| it.request.parent().is_none() && !it.request.uses_provider_conversation();
+        let before = before.as_ref().filter(|before| is_whole(before) && is_whole(&now));
         let verdict = match purpose {
             Purpose::Compaction => before
-                .and_then(|before| miss::judge_summary(before.sent(), now.sent(), circumstances(&before))),
-            _ if purpose.is_turn() => before
+                .and_then(|before| miss::judge_summary(before.sent(), now.sent(), circumstances(before))),
+            _ if purpose.is_turn() && !now.is_replaced => before
                 .filter(|before| !before.is_replaced)
-                .and_then(|before| miss::judge(before.sent(), now.sent(), circumstances(&before)))
+                .and_then(|before| miss::judge(before.sent(), now.sent(), circumstances(before)))
                 .or_else(|| miss::judge_race(writer.as_ref()?, now.sent())),
             _ => None,
         };
@@ -153,12 +163,19 @@ impl Registry {
             row.miss = Some(Miss { finding, diagnosis, lost_tokens, lost_usd });
             excerpt
         });
-        let conversation =
-            self.conversations.iter_mut().rfind(|own| Some(&own.id) == row.conversation.as_ref());
+        let extended = before.filter(|before| !before.is_replaced && before.leads_to(&now.request));
+        if count == Count::Summed {
+            let floor = extended.filter(|_| row.miss.is_none());
+            now.usage = floor.map(|before| before.usage.clone()).unwrap_or_default();
+        }
+        let is_repeat = extended.is_some_and(|before| now.leads_to(&before.request));
         if let Some(own) =
-            conversation.filter(|own| purpose.is_turn() && own.cached.as_ref().is_none_or(|old| old.id < id))
+            self.conversations.iter_mut().rfind(|own| Some(&own.id) == row.conversation.as_ref())
         {
-            own.cached = Some(now);
+            own.warming.is_by_agent |= purpose == Purpose::Warm && is_repeat;
+            if purpose.is_turn() && own.cached.as_ref().is_none_or(|old| old.id < id) {
+                own.cached = Some(now);
+            }
         }
         excerpt
     }

@@ -6,8 +6,11 @@ use jiff::Timestamp;
 use sidewire_api::display::dollars;
 use sidewire_api::{Row, Warm};
 use sidewire_core::agent::{Agent, Purpose};
+use sidewire_core::dialect::Api;
+use sidewire_core::miss::shortfall;
+use sidewire_core::reply::Reply;
 
-use super::conversation::Conversation;
+use super::conversation::{Conversation, Turn};
 use super::{Basis, ExchangeId, Lookup, Registry, Wanted, next_id};
 use crate::errands::Errand;
 use crate::launches::Launches;
@@ -103,7 +106,7 @@ impl Registry {
         own.warming.spent += row.cost_usd.unwrap_or(0.0);
         let (expected, cached) = own.cached.as_mut().map(|cached| (cached.tokens(), cached))?;
         match row.usage {
-            Some(usage) if usage.cache_read >= expected - expected / 100 => {
+            Some(usage) if usage.cache_read > 0 && shortfall(expected, usage.cache_read).is_none() => {
                 cached.used = cached.used.max(row.time)
             }
             Some(_) => drop(self.stop_warming(id, "a refresh wrote the entry instead of reading it")),
@@ -125,28 +128,42 @@ impl Registry {
     fn next_step(&mut self, id: &str, settings: &Settings, launches: &Launches) -> Result<Step, String> {
         let lookup = self.basis(&Wanted::Prefix(id.to_owned())).map_err(|why| why.reason)?;
         let own = self.by_id(id).ok_or("the conversation is forgotten")?;
-        let (Lookup::Ready(basis), None) = (lookup, own.pending) else {
+        let check = |holds: bool, otherwise: &str| if holds { Ok(()) } else { Err(otherwise.to_owned()) };
+        check(
+            !own.warming.is_by_agent && own.sender.agent != Some(Agent::Pi),
+            "the agent keeps its own cache warm",
+        )?;
+        let (Lookup::Ready(mut basis), None) = (lookup, own.pending) else {
             own.warming.state = Some("on, from the end of this turn".into());
             return Ok(Step::Wait(Duration::MAX));
         };
         let (warming, cached) = (
             &own.warming,
-            own.cached.as_ref().filter(|cached| cached.tokens() > 0).ok_or("nothing is cached")?,
+            own.cached
+                .as_ref()
+                .filter(|cached| cached.tokens() > 0)
+                .ok_or("nothing is known to be cached")?,
         );
-        let check = |holds: bool, otherwise: &str| if holds { Ok(()) } else { Err(otherwise.to_owned()) };
+        // A turn that the user interrupted is no observation, but its entry is the one that the next turn reads.
+        if basis.turn.id != cached.id {
+            let (head, request) = (cached.head.clone(), cached.request.clone());
+            *basis = Basis::of(own, Turn { id: cached.id, head, reply: Reply::new(request.api), request });
+        }
+        check(!cached.is_replaced, "the history was just compacted")?;
         check(warming.is_on(own.purpose, settings), "it was switched off")?;
-        check(
-            !warming.is_by_agent && own.sender.agent != Some(Agent::Pi),
-            "the agent keeps its own cache warm",
-        )?;
         check(
             cached.head.launch.as_ref().is_none_or(|launch| launches.get(&launch.id).is_some()),
             "the agent has exited",
+        )?;
+        check(
+            cached.request.api != Api::Responses || !basis.credential.is_login(&cached.head.route),
+            "a ChatGPT login takes no output limit, so a refresh would be a whole answer",
         )?;
         basis.may_reuse_credential(settings)?;
         let lifetime = cached
             .lifetime(settings)
             .ok_or("no cache lifetime is known; set `cache_lifetime` on its route")?;
+        check(lifetime < Duration::MAX, "its route's entries last forever")?;
         let (now, interval) = (Timestamp::now(), lifetime.mul_f64(DUE));
         let since = |time| Duration::try_from(now.duration_since(time)).unwrap_or_default();
         check(since(cached.used) < lifetime, "the entry has expired")?;
