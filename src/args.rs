@@ -3,18 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueHint};
 use sidewire_gateway::settings::{Loopback, Period};
 
 /// A local gateway between a coding agent and its LLM provider
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Examples:
-  sidewire run claude
-  sidewire ask \"why did it pick that approach?\"
-  sidewire log --last 20"
-)]
+#[command(version)]
 pub struct Args {
     #[command(subcommand)]
     pub command: Command,
@@ -22,10 +16,31 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Take a tour against a simulated provider; it needs no key or agent
+    Demo(Format),
+    #[command(flatten)]
+    AtHome(AtHome),
+    /// Compare two saved request bodies. Exits 0 if the prefix is kept, 1 if not, and 2 on bad input
+    Diff(Diff),
+    /// Print a shell's completion script
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages
+    Man {
+        /// A folder, which is created if needed
+        folder: PathBuf,
+    },
+}
+
+// The commands that use the user's gateway, configuration or ledger.
+#[derive(Subcommand)]
+pub enum AtHome {
     /// Run an agent through the gateway, which is started if needed
     Run {
         /// pi, codex, claude, opencode, dsh or any other program, then its own arguments
-        #[arg(value_name = "AGENT", required = true, trailing_var_arg = true)]
+        #[arg(value_name = "AGENT", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
         command: Vec<OsString>,
     },
     /// Ask a side question that the agent never sees
@@ -40,8 +55,6 @@ pub enum Command {
     Top,
     /// Explain a cache miss
     Why(Why),
-    /// Compare two saved request bodies. Exits 0 if the prefix is kept, 1 if not, and 2 on bad input
-    Diff(Diff),
     /// Sum up spending, hit rate, misses and savings
     Report(Report),
     /// Keep a conversation's cache warm while its agent is idle, which costs money

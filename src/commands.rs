@@ -2,6 +2,7 @@
 
 pub mod asides;
 pub mod ask;
+pub mod demo;
 pub mod diff;
 pub mod doctor;
 pub mod hook;

@@ -27,6 +27,8 @@ use attachment::Attachment;
 pub use daemon::ensure_gateway;
 use settings::variable;
 
+use crate::output;
+
 const ANTHROPIC: &str = "https://api.anthropic.com";
 const OPENAI: &str = "https://api.openai.com/v1";
 const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
@@ -46,7 +48,7 @@ pub async fn run(home: &Home, program: OsString, args: Vec<OsString>) -> Result<
         as_typed()
     } else {
         redirect(home, &name, &program, &args).await.unwrap_or_else(|error| {
-            eprintln!("sidewire: {name} runs without the gateway: {error:#}");
+            output::note(format_args!("sidewire: {name} runs without the gateway: {error:#}"));
             as_typed()
         })
     };

@@ -1,20 +1,24 @@
 //! The `sidewire` program: parses arguments, runs one command, and turns its outcome into an exit code.
 
+// These macros panic on a closed pipe; `output` does not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod args;
 mod commands;
 mod config;
+mod help;
 mod launch;
 mod output;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use sidewire_api::Home;
 
-use crate::args::{Args, Command};
+use crate::args::{Args, AtHome, Command};
 
 fn main() -> ExitCode {
-    let args = Args::parse();
+    let args = Args::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(args.command));
@@ -32,33 +36,43 @@ fn main() -> ExitCode {
 }
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::AtHome(command) => return at_home(command).await,
+        Command::Diff(args) => return Ok(commands::diff::diff(&args)),
+        Command::Demo(format) => commands::demo::demo(format).await,
+        Command::Completions { shell } => help::completions(shell),
+        Command::Man { folder } => help::man(&folder),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
-    if !matches!(command, Command::Stop | Command::Doctor(_) | Command::Hook)
+    if !matches!(command, AtHome::Stop | AtHome::Doctor(_) | AtHome::Hook)
         && let Some(warning) = commands::serve::other_version(&home)
     {
         output::note(format_args!("Warning: {warning}"));
     }
     match command {
-        Command::Run { mut command } => {
+        AtHome::Run { mut command } => {
             let program = command.remove(0);
             return launch::run(&home, program, command).await;
         }
-        Command::Serve(args) => commands::serve::serve(home, args).await,
-        Command::Start(format) => commands::serve::start(&home, format).await,
-        Command::Doctor(format) => commands::doctor::doctor(&home, format).await,
-        Command::Stop => commands::serve::stop(&home).await,
-        Command::Status(args) => commands::status::status(&home, args).await,
-        Command::Ask(args) => commands::ask::ask(&home, args).await,
-        Command::Asides(args) => commands::asides::asides(&home, args).await,
-        Command::Search(args) => commands::search::search(&home, args).await,
-        Command::Why(args) => commands::why::why(&home, args).await,
-        Command::Diff(args) => return Ok(commands::diff::diff(&args)),
-        Command::Report(args) => commands::report::report(&home, args).await,
-        Command::Top => commands::status::top(&home).await,
-        Command::Metrics => commands::status::metrics(&home).await,
-        Command::Warm(args) => commands::warm::warm(&home, args).await,
-        Command::Hook => commands::hook::hook(&home).await,
-        Command::Log(args) => commands::log::log(&home, args).await,
+        AtHome::Serve(args) => commands::serve::serve(home, args).await,
+        AtHome::Start(format) => commands::serve::start(&home, format).await,
+        AtHome::Doctor(format) => commands::doctor::doctor(&home, format).await,
+        AtHome::Stop => commands::serve::stop(&home).await,
+        AtHome::Status(args) => commands::status::status(&home, args).await,
+        AtHome::Ask(args) => commands::ask::ask(&home, args).await,
+        AtHome::Asides(args) => commands::asides::asides(&home, args).await,
+        AtHome::Search(args) => commands::search::search(&home, args).await,
+        AtHome::Why(args) => commands::why::why(&home, args).await,
+        AtHome::Report(args) => commands::report::report(&home, args).await,
+        AtHome::Top => commands::status::top(&home).await,
+        AtHome::Metrics => commands::status::metrics(&home).await,
+        AtHome::Warm(args) => commands::warm::warm(&home, args).await,
+        AtHome::Hook => commands::hook::hook(&home).await,
+        AtHome::Log(args) => commands::log::log(&home, args).await,
     }?;
     Ok(ExitCode::SUCCESS)
 }

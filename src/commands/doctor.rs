@@ -59,6 +59,16 @@ impl Check {
     fn new(name: &'static str, verdict: Verdict, detail: impl Into<String>) -> Self {
         Self { name, verdict, detail: detail.into(), note: None }
     }
+
+    fn print(&self, out: &mut impl Write) -> io::Result<()> {
+        let mark = match self.verdict {
+            Verdict::Ok => "ok",
+            Verdict::Absent => "-",
+            Verdict::Problem => "PROBLEM",
+        };
+        writeln!(out, "{mark:<8}{:<15}{}", self.name, one_line(&self.detail))?;
+        self.note.iter().try_for_each(|note| writeln!(out, "{:<23}{note}", ""))
+    }
 }
 
 pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
@@ -83,21 +93,14 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
 
     let problems = checks.iter().filter(|check| check.verdict == Verdict::Problem).count();
     let mut out = io::stdout().lock();
-    if format.json {
-        output::json(&mut out, &serde_json::json!({ "ok": problems == 0, "checks": checks }))?;
+    let printed = if format.json {
+        output::json(&mut out, &serde_json::json!({ "ok": problems == 0, "checks": checks }))
     } else {
-        for Check { name, verdict, detail, note } in &checks {
-            let mark = match verdict {
-                Verdict::Ok => "ok",
-                Verdict::Absent => "-",
-                Verdict::Problem => "PROBLEM",
-            };
-            writeln!(out, "{mark:<8}{name:<15}{}", one_line(detail))?;
-            note.iter().try_for_each(|note| writeln!(out, "{:<23}{note}", ""))?;
-        }
-    }
+        checks.iter().try_for_each(|check| check.print(&mut out))
+    };
+    // The verdict comes first, so that a closed pipe does not turn it into success.
     anyhow::ensure!(problems == 0, "found {problems} problem(s)");
-    Ok(())
+    Ok(printed?)
 }
 
 async fn gateway(home: &Home) -> Vec<Check> {

@@ -14,6 +14,8 @@ use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::Origin;
 use signal_hook::low_level::{emulate_default_handler, raise};
 
+use crate::output;
+
 pub enum Ending {
     Code(u8),
     Signal(i32),
@@ -39,10 +41,12 @@ pub fn supervise(mut command: Command) -> Result<Ending> {
         Err(error) => {
             let program = command.get_program().display();
             if error.kind() == ErrorKind::NotFound {
-                eprintln!("sidewire: cannot run {program}: not found; install it or give its path");
+                output::note(format_args!(
+                    "sidewire: cannot run {program}: not found; install it or give its path"
+                ));
                 return Ok(Ending::Code(127));
             }
-            eprintln!("sidewire: cannot run {program}: {error}");
+            output::note(format_args!("sidewire: cannot run {program}: {error}"));
             return Ok(Ending::Code(126));
         }
     };

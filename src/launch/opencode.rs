@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::settings::{self, folder, load, merge, project_folders, text, user_home, variable};
 use super::{ANTHROPIC, Attachment, CHATGPT, OPENAI, Plan};
+use crate::output;
 
 pub const MANAGEMENT: &[&str] = &[
     "-v",
@@ -68,7 +69,7 @@ pub async fn plan(gateway: &Attachment, directory: &Path, args: &[OsString]) -> 
     ensure!(!routed.is_empty(), "none of its providers has a base URL that sidewire knows");
     let content = with_base_urls(&content, routed).context(CONTENT)?;
     if !direct.is_empty() {
-        eprintln!("sidewire: these providers are used without the gateway: {direct:?}");
+        output::note(format_args!("sidewire: these providers are used without the gateway: {direct:?}"));
     }
     Ok(Plan { args: args.to_vec(), env: vec![(CONTENT, content.into())], settings: None })
 }

@@ -139,7 +139,7 @@ pub enum Ink {
 /// Pieces that are safe to print.
 pub type Line = Vec<(Ink, String)>;
 
-fn labelled(label: &str, text: &str) -> Line {
+pub fn labelled(label: &str, text: &str) -> Line {
     vec![(Ink::Label, format!("{label:<10}")), (Ink::Plain, one_line(text))]
 }
 

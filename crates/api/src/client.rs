@@ -7,8 +7,9 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Activity, Aside, Ask, AskEvent, Conversation, Endpoint, Home, HostSettings, Launch, LaunchEvent, PREFIX,
-    Refusal, Route, RouteRequest, Search, Searched, SentBack, SessionEvent, SessionReply, Status, Warm, Why,
+    Activity, Aside, Ask, AskEvent, Checkpoint, Compact, Compacted, Conversation, Endpoint, Home,
+    HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, Search, Searched, SentBack,
+    SessionEvent, SessionReply, Status, Warm, Why,
 };
 
 /// For calls that answer at once. Event streams have no deadline.
@@ -108,6 +109,18 @@ impl Client {
     /// Dropping the events cancels the search.
     pub async fn search(&self, search: &Search) -> Result<Events<Searched>, Error> {
         Events::open(self.request(Method::POST, "/searches").json(search)).await
+    }
+
+    /// Dropping the events cancels the compaction.
+    pub async fn compact(&self, compact: &Compact) -> Result<Events<Compacted>, Error> {
+        Events::open(self.request(Method::POST, "/compactions").json(compact)).await
+    }
+
+    /// Lets the next request that names this checkpoint replay it.
+    pub async fn show(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
+        accepted(self.request(Method::POST, "/checkpoints").json(checkpoint).timeout(DEADLINE))
+            .await
+            .map(drop)
     }
 
     pub async fn session_event(&self, event: &SessionEvent) -> Result<SessionReply, Error> {

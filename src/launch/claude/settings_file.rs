@@ -10,6 +10,8 @@ use anyhow::Result;
 use serde_json::Value;
 use sidewire_api::Home;
 
+use crate::output;
+
 const FOLDER: &str = "launches";
 const EMPTY: &[u8] = b"{}";
 const KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -48,7 +50,9 @@ impl SettingsFile {
         self.sweep();
         if succeeded && self.interactive && stderr().is_terminal() {
             let own = if self.merged { " and your own --settings" } else { "" };
-            eprintln!("sidewire: to resume with the gateway, use `sidewire run claude --resume`{own}");
+            output::note(format_args!(
+                "sidewire: to resume with the gateway, use `sidewire run claude --resume`{own}"
+            ));
         }
     }
 

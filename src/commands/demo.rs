@@ -1,0 +1,83 @@
+//! `demo`: a tour of the real gateway, between a scripted agent and the simulated provider.
+//!
+//! Only words are scripted. Every figure comes from the gateway or the simulator in that run, and nothing of the
+//! user's is read or written.
+
+mod agent;
+mod scenes;
+mod view;
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use sidewire_api::{Client, Home, Why};
+use sidewire_gateway::settings::Settings;
+use sidewire_gateway::{Options, Server};
+use sidewire_sim::Sim;
+use signal_hook::low_level::emulate_default_handler;
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::scenes::Stage;
+use crate::args::Format;
+use crate::output;
+
+#[derive(Serialize)]
+struct Tour {
+    provider: &'static str,
+    aside: scenes::Aside,
+    miss: Why,
+    continuation: scenes::Continuation,
+    compaction: scenes::Compaction,
+}
+
+pub async fn demo(format: Format) -> Result<()> {
+    // A signal ends the tour, and the program only once the folder is gone.
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let signals = kinds.into_iter().map(|kind| {
+        let mut signal = signal(kind)?;
+        Ok(Box::pin(async move { signal.recv().await.map(|()| kind) }))
+    });
+    let signalled = futures_util::future::select_all(signals.collect::<io::Result<Vec<_>>>()?);
+
+    let folder = tempfile::TempDir::with_prefix("sidewire-demo-").context("cannot make a temporary home")?;
+    let (home, sim) = (Home::at(folder.path()), Sim::start_on(0).await.context("cannot listen on loopback")?);
+    let settings = Box::new(Arc::new(settings(&sim)?));
+    let server =
+        Server::bind(Options { home: home.clone(), listen: None, on_demand: false, settings }).await?;
+    let stage = Stage::new(Client::find(&home)?, home, sim);
+
+    let (mut toured, mut interruption) = (Ok(()), None);
+    let visit = async {
+        tokio::select! {
+            outcome = tour(&stage, format) => toured = outcome,
+            (kind, ..) = signalled => interruption = kind,
+        }
+    };
+    server.run(visit).await;
+    folder.close().context("cannot remove the temporary home")?;
+    if let Some(kind) = interruption {
+        emulate_default_handler(kind.as_raw_value())?;
+    }
+    toured
+}
+
+fn settings(sim: &Sim) -> Result<Settings> {
+    Ok(toml::from_str(&format!(
+        "gateway.listen = '127.0.0.1:0'
+         routes.simulator.url = '{}'
+         continuation = {{ enabled = true, allow_provider_storage = true, profiles = ['simulator/*'] }}
+         compaction.mode = 'native'",
+        sim.url()
+    ))?)
+}
+
+async fn tour(stage: &Stage, format: Format) -> Result<()> {
+    let (aside, agent) = stage.aside().await?;
+    let miss = stage.miss(agent).await?;
+    let (continuation, agent) = stage.continuation().await?;
+    let compaction = stage.compaction(agent).await?;
+    let tour = Tour { provider: "simulated", aside, miss, continuation, compaction };
+    Ok(if format.json { output::json(&mut io::stdout(), &tour) } else { view::print(&tour) }?)
+}

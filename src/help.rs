@@ -1,0 +1,101 @@
+//! What the program says about itself: `--help` with examples, shell completions and man pages.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Context;
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+
+use crate::args::Args;
+
+const FIRST_STEPS: &[&str] = &["demo", "run claude", "ask \"why did it pick that approach?\"", "top"];
+
+/// Each is shown in the help of the command that it starts with.
+const EXAMPLES: &[&str] = &[
+    "demo",
+    "demo --json | jq .miss",
+    "run claude --resume",
+    "run pi --model openai/gpt-5.5",
+    "run python agent.py",
+    "ask \"why did it pick that approach?\"",
+    "ask --follow \"and the other one?\"",
+    "ask -c 3fa9 --json \"what is left to do?\"",
+    "asides",
+    "asides --save why.md",
+    "search what changed in Rust 1.95",
+    "search --allow docs.rs tokio select cancellation",
+    "status -c 3fa9",
+    "status --line",
+    "top",
+    "why",
+    "why 21 --json",
+    "report --by model --since 7d",
+    "report --html report.html",
+    "warm --max-time 45m --max-usd 0.50",
+    "warm --off",
+    "metrics | grep misses",
+    "log --last 20",
+    "log --json | jq .cost_usd",
+    "doctor",
+    "serve --listen 127.0.0.1:7433",
+    "start --json | jq -r .url",
+    "stop",
+    "hook < event.json",
+    "diff before.json after.json",
+    "completions bash > ~/.local/share/bash-completion/completions/sidewire",
+    "completions fish > ~/.config/fish/completions/sidewire.fish",
+    "man ~/.local/share/man/man1",
+];
+
+const ENVIRONMENT: &str = "Environment:
+  SIDEWIRE_HOME  One folder for config.toml and all state, in place of the XDG folders
+  NO_COLOR       Turns colours off";
+
+/// The command line, with its examples.
+pub fn command() -> Command {
+    Args::command().after_help(format!("{}\n\n{ENVIRONMENT}", listed(FIRST_STEPS))).mut_subcommands(
+        |command| {
+            let own = examples_of(command.get_name());
+            command.after_help(listed(&own))
+        },
+    )
+}
+
+fn examples_of(name: &str) -> Vec<&'static str> {
+    EXAMPLES.iter().copied().filter(|example| example.split(' ').next() == Some(name)).collect()
+}
+
+fn listed(examples: &[&str]) -> String {
+    examples.iter().fold("Examples:".into(), |list, example| format!("{list}\n  sidewire {example}"))
+}
+
+pub fn completions(shell: Shell) -> anyhow::Result<()> {
+    // The generator panics if its writer fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "sidewire", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+pub fn man(folder: &Path) -> anyhow::Result<()> {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(command(), folder))
+        .with_context(|| format!("cannot write to {}", folder.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_and_every_example_parses() {
+        for own in command().get_subcommands() {
+            assert!(!examples_of(own.get_name()).is_empty(), "{}", own.get_name());
+        }
+        for example in EXAMPLES.iter().chain(FIRST_STEPS) {
+            let words = shlex::split(&format!("sidewire {example}")).unwrap();
+            let own = words.iter().take_while(|word| !["|", "<", ">"].contains(&word.as_str()));
+            command().try_get_matches_from(own).unwrap_or_else(|error| panic!("{example}: {error}"));
+        }
+    }
+}
