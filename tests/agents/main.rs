@@ -1,5 +1,6 @@
 //! Real agents, started by `sidewire run`, against the simulated provider. `.ci/run agents` runs these.
 
+mod archive;
 mod chain;
 mod claude;
 mod codex;
