@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use sidewire_api::display::{dollars, one_line};
 use sidewire_api::{Client, Home};
+use sidewire_gateway::settings::cap_in_dollars;
 
 use crate::args::Warm;
 use crate::output;
@@ -16,7 +17,8 @@ pub async fn warm(home: &Home, args: Warm) -> anyhow::Result<()> {
         max_time_ms: args
             .max_time
             .map(|time| time.0.and_then(|time| time.as_millis().try_into().ok()).unwrap_or(u64::MAX)),
-        max_usd: args.max_usd,
+        // JSON would carry an amount that is not finite as none.
+        max_usd: args.max_usd.map(cap_in_dollars).transpose().map_err(anyhow::Error::msg)?,
     };
     let conversation = Client::find(home)?.warm(&wish).await?;
     let (mut out, account) = (io::stdout(), &conversation.account);

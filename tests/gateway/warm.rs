@@ -66,7 +66,21 @@ async fn it_is_off_until_asked_for_and_its_default_cap_is_below_the_cost_of_goin
     let rows = gateway.rows(2).await;
     assert!(rows.len() == 2 && rows[1]["cost_usd"].as_f64().unwrap() < cold);
     assert!(gateway.run(&["warm", "--off"]).await.stdout.contains("is off"));
-    gateway.run(&["warm", "--max-usd", "0"]).await.failed_with("above 0");
+    for amount in ["0", "nan", "inf"] {
+        gateway.run(&["warm", "--max-usd", amount]).await.failed_with("above 0");
+    }
+}
+
+#[tokio::test]
+async fn a_wish_that_is_refused_leaves_the_former_one() {
+    let sim = Sim::start().await;
+    let gateway = Gateway::to(&sim.url()).await;
+    Dialogue::new(&gateway, Api::Messages).say("one").await;
+    gateway.rows(1).await;
+    let state = gateway.run(&["warm", "--json"]).await.json()["account"]["warm"].take();
+    gateway.run(&["warm", "--max-time", "1m"]).await.failed_with("before the first refresh");
+    assert!(state.is_string());
+    assert_eq!(gateway.conversations().await[0]["account"]["warm"], state);
 }
 
 #[tokio::test]

@@ -80,6 +80,7 @@ impl Cached {
     }
 
     pub fn cold_usd(&self, settings: &Settings) -> Option<f64> {
+        self.usage.calls.last()?;
         let long = self.request.cache_lifetime().is_some_and(|lifetime| lifetime >= Duration::from_hours(1));
         settings.prices.going_cold(&self.head.route, &self.model(), &self.usage, self.tokens(), long)
     }

@@ -22,7 +22,7 @@ const DUE: f64 = 0.9;
 const DEFAULT_REFRESHES: u32 = 8;
 const DEFAULT_SHARE_OF_COLD: f64 = 0.75;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Warming {
     /// The user's word on this conversation, which overrides the configuration.
     wish: Option<Warm>,
@@ -72,14 +72,13 @@ impl Registry {
     ) -> Result<sidewire_api::Conversation, String> {
         let wanted =
             wish.conversation.clone().map_or_else(|| Wanted::Newest(wish.directory.clone()), Wanted::Prefix);
-        let id = self.conversation(&wanted).map_err(|why| why.to_string())?.id.clone();
+        let own = self.conversation(&wanted).map_err(|why| why.to_string())?;
+        let (id, former) = (own.id.clone(), own.warming.clone());
         self.by_id(&id).into_iter().for_each(|own| own.warming.wish = Some(wish.clone()));
         if self.start_warming(&id, settings).is_some()
             && let Err(why) = self.next_step(&id, settings, launches)
         {
-            self.by_id(&id).into_iter().for_each(|own| {
-                own.warming = Warming { is_by_agent: own.warming.is_by_agent, ..Warming::default() }
-            });
+            self.by_id(&id).into_iter().for_each(|own| own.warming = former.clone());
             return Err(format!("conversation {id} cannot be kept warm: {why}"));
         }
         let own = self.conversation(&Wanted::Prefix(id)).map_err(|why| why.to_string())?;
@@ -176,7 +175,9 @@ impl Registry {
             .or(configured.max_time.map(|time| time.0.unwrap_or(Duration::MAX)))
             .unwrap_or(default_time);
         let wait = interval.saturating_sub(since(cached.used));
-        check(since(own.updated).saturating_add(wait) <= max_time, "the cap on time is reached")?;
+        let is_in_time = since(own.updated).saturating_add(wait) <= max_time;
+        check(is_in_time || warming.refreshes > 0, "the cap on time ends before the first refresh is due")?;
+        check(is_in_time, "the cap on time is reached")?;
         let cap = wish.max_usd.or(configured.max_usd);
         let next =
             settings.prices.refresh(&cached.head.route, &cached.model(), &cached.usage, cached.tokens());
