@@ -19,7 +19,8 @@ use crate::args::{Args, AtHome, Command};
 
 fn main() -> ExitCode {
     let args = Args::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // By default, a large upload takes 61 steps before another conversation's socket is looked at.
+    let runtime = tokio::runtime::Builder::new_current_thread().event_interval(4).enable_all().build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(run(args.command));
         runtime.shutdown_background();

@@ -240,3 +240,17 @@ async fn a_body_of_exactly_128_mib_passes() {
     assert_eq!(client.message().await.status(), 200);
     assert_eq!(gateway.rows(1).await[0]["sent_bytes"], body.len());
 }
+
+#[tokio::test]
+async fn events_that_arrive_together_leave_together_even_before_a_cut() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let (mut client, mut server) = upstream.prompted(&gateway).await;
+    let burst: String = EVENTS.iter().map(|event| format!("{:x}\r\n{event}\r\n", event.len())).collect();
+    server.send(format!("HTTP/1.1 200 OK\r\n{CHUNKED}\r\n{burst}")).await;
+    assert_eq!(client.head().await.status(), 200);
+    assert_eq!(client.chunk().await.unwrap(), EVENTS.concat().as_bytes());
+    server.send(burst).await;
+    drop(server);
+    assert_eq!(client.chunk().await.unwrap(), EVENTS.concat().as_bytes());
+    assert_eq!(client.chunk().await, None);
+}

@@ -226,7 +226,9 @@ pub fn directory(request: &Request) -> Option<String> {
         };
         let bytes = item.json.bytes();
         labels.iter().find_map(|label| {
-            memmem::rfind_iter(bytes, label.as_bytes()).find_map(|at| path_at(&bytes[at + label.len()..]))
+            memmem::find_iter(bytes, label.as_bytes())
+                .filter_map(|at| path_at(&bytes[at + label.len()..]))
+                .last()
         })
     })
 }

@@ -78,13 +78,13 @@ impl Json {
 
     /// The members of an object; none for any other value.
     pub fn object(&self) -> Object {
-        Object::parse(&self.0).unwrap_or_default()
+        Object::read(Cursor::inside(self)).unwrap_or_default()
     }
 
     /// The elements of an array; none for any other value.
     pub fn elements(&self) -> Vec<Json> {
         let mut elements = Vec::new();
-        let _ = Cursor::new(&self.0).array(|cursor| cursor.value().map(|value| elements.push(value)));
+        let _ = Cursor::inside(self).array(|cursor| cursor.value().map(|value| elements.push(value)));
         elements
     }
 
@@ -103,7 +103,10 @@ impl Json {
 
     /// Whether this is the string `text`, however it is escaped.
     pub fn is(&self, text: &str) -> bool {
-        self.is_string() && self.0.len() >= text.len() + 2 && *unescape(&self.0) == *text.as_bytes()
+        // An escape takes at most six bytes for each that it stands for.
+        self.is_string()
+            && (text.len()..=text.len() * 6).contains(&(self.0.len() - 2))
+            && *unescape(&self.0) == *text.as_bytes()
     }
 
     pub fn number<T: std::str::FromStr>(&self) -> Option<T> {
@@ -176,8 +179,11 @@ pub struct Object(Vec<(Json, Json)>);
 
 impl Object {
     pub fn parse(bytes: &Bytes) -> Result<Self, SyntaxError> {
+        Self::read(Cursor::new(bytes))
+    }
+
+    fn read(mut cursor: Cursor<'_>) -> Result<Self, SyntaxError> {
         let mut object = Self::default();
-        let mut cursor = Cursor::new(bytes);
         cursor.object(|key, cursor| cursor.value().map(|value| object.push(key, value)))?;
         cursor.finish().map(|()| object)
     }

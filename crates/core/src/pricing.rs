@@ -169,7 +169,7 @@ impl Prices {
         let names = names(route, model);
         Tariff {
             overrides: names.iter().filter_map(|name| self.overrides.get(name)).collect(),
-            listed: names.iter().filter_map(|name| Model::find(name)).find(Model::is_priced),
+            listed: names.iter().filter_map(|name| Model::find(name)).find(|model| model.is_priced()),
         }
     }
 }
@@ -178,7 +178,7 @@ impl Prices {
 struct Tariff<'a> {
     /// The most specific first.
     overrides: Vec<&'a Override>,
-    listed: Option<Model>,
+    listed: Option<&'static Model>,
 }
 
 impl Tariff<'_> {
@@ -188,7 +188,7 @@ impl Tariff<'_> {
 
     fn search(&self) -> Option<f64> {
         let own = self.overrides.iter().find_map(|own| own.search);
-        own.map(|Dollars(fee)| fee).or_else(|| self.listed.as_ref()?.search)
+        own.map(|Dollars(fee)| fee).or_else(|| self.listed?.search)
     }
 
     fn call(&self, tokens: &Tokens, usage: &Usage) -> Option<f64> {
@@ -204,8 +204,8 @@ impl Tariff<'_> {
 
     /// An override stands for the standard rate, so listed surcharges and discounts scale it.
     fn rates(&self, prompt: u64, usage: &Usage) -> Rates {
-        let standard = self.listed.as_ref().map(Model::standard).unwrap_or_default();
-        let served = self.listed.as_ref().and_then(|model| model.rates(prompt, usage)).unwrap_or_default();
+        let standard = self.listed.map(Model::standard).unwrap_or_default();
+        let served = self.listed.and_then(|model| model.rates(prompt, usage)).unwrap_or_default();
         std::array::from_fn(|kind| {
             let factor = served[kind].zip(standard[kind]).map_or(1.0, |(served, standard)| served / standard);
             let own = self.overrides.iter().find_map(|own| own.rates()[kind]);

@@ -78,8 +78,8 @@ pub struct Request {
     pub tools: Vec<Item>,
     pub system: Vec<Item>,
     pub history: Vec<Item>,
-    /// A few short runs of the body, spread evenly, with their offsets.
-    landmarks: Vec<(usize, [u8; LANDMARK])>,
+    /// The starts of a few history entries, where their ids are, with their offsets in the body.
+    landmarks: Vec<(usize, Bytes)>,
 }
 
 pub struct Section {
@@ -89,7 +89,8 @@ pub struct Section {
     pub digest: Digest,
 }
 
-const LANDMARK: usize = 48;
+const LANDMARKS: usize = 8;
+const LANDMARK_SIZE: usize = 256;
 
 impl Request {
     pub fn parse(api: Api, body: &Bytes, predecessor: Option<&Request>) -> Result<Self, ParseError> {
@@ -128,9 +129,11 @@ impl Request {
         if !has_history && request.parent().is_none() && !request.only_warms() {
             return Err(ParseError::NoHistory(api.history_key()));
         }
-        let offsets = (1..8).map(|eighth| body.len() / 8 * eighth);
-        request.landmarks =
-            offsets.filter_map(|offset| Some((offset, *body[offset..].first_chunk()?))).collect();
+        let spread = request.history.iter().step_by(request.history.len() / LANDMARKS + 1);
+        let landmark = |entry: &Bytes| {
+            Some((body.element_offset(&entry[0])?, entry.slice(..entry.len().min(LANDMARK_SIZE))))
+        };
+        request.landmarks = spread.filter_map(|item| landmark(item.json.bytes())).collect();
         Ok(request)
     }
 

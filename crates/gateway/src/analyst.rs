@@ -2,14 +2,19 @@
 //!
 //! Jobs run in the order they were posted. Because a chunk is posted before it is forwarded, whatever a client does
 //! after seeing a reply finds that reply already analysed. A job that panics costs only its own analysis.
+//!
+//! Waking a thread costs more than relaying an event, so posted jobs are handed over together: when somebody waits
+//! for a result, once an exchange's last bytes are written, and otherwise after a moment.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderMap;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::timeout;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::exchange::{Ending, Entry, Head};
@@ -19,38 +24,62 @@ use crate::state::lock;
 /// When this much waits to be analysed, further bodies are relayed without analysis.
 const MAX_BACKLOG: usize = 256 << 20;
 
+const MOMENT: Duration = Duration::from_millis(10);
+
 type Job = Box<dyn FnOnce(&mut Registry) + Send>;
 
 #[derive(Default)]
-struct Counters {
+struct Shared {
+    posted: Mutex<Vec<Job>>,
+    has_posted: Notify,
+    has_closed: Notify,
     backlog: AtomicUsize,
     panics: AtomicU64,
 }
 
 #[derive(Clone)]
 pub struct Analyst {
-    jobs: mpsc::Sender<Job>,
-    counters: Arc<Counters>,
+    batches: mpsc::Sender<Vec<Job>>,
+    shared: Arc<Shared>,
 }
 
 impl Analyst {
     pub fn start(mut registry: Registry) -> std::io::Result<Self> {
-        let (jobs, queue) = mpsc::channel::<Job>();
-        let counters = Arc::<Counters>::default();
-        let shared = counters.clone();
+        let (batches, queue) = mpsc::channel::<Vec<Job>>();
+        let analyst = Self { batches, shared: Arc::default() };
+        let shared = analyst.shared.clone();
         std::thread::Builder::new().name("analyst".into()).spawn(move || {
-            for job in queue {
+            for job in queue.into_iter().flatten() {
                 if catch_unwind(AssertUnwindSafe(|| job(&mut registry))).is_err() {
                     shared.panics.fetch_add(1, Relaxed);
                 }
             }
         })?;
-        Ok(Self { jobs, counters })
+        let courier = analyst.clone();
+        tokio::spawn(async move {
+            loop {
+                courier.shared.has_posted.notified().await;
+                let _ = timeout(MOMENT, courier.shared.has_closed.notified()).await;
+                courier.hand_over();
+            }
+        });
+        Ok(analyst)
     }
 
     pub fn post(&self, job: impl FnOnce(&mut Registry) + Send + 'static) {
-        // The thread only ends when every sender is gone.
-        let _ = self.jobs.send(Box::new(job));
+        let mut posted = lock(&self.shared.posted);
+        if posted.is_empty() {
+            self.shared.has_posted.notify_one();
+        }
+        posted.push(Box::new(job));
+    }
+
+    fn hand_over(&self) {
+        let mut posted = lock(&self.shared.posted);
+        if !posted.is_empty() {
+            // The thread only ends when every sender is gone.
+            let _ = self.batches.send(std::mem::take(&mut posted));
+        }
     }
 
     /// Runs `job` after everything posted so far. `None` if it panicked.
@@ -60,24 +89,25 @@ impl Analyst {
     ) -> Option<T> {
         let (answer, answered) = oneshot::channel();
         self.post(move |registry| drop(answer.send(job(registry))));
+        self.hand_over();
         answered.await.ok()
     }
 
     /// Posts a job with its bytes, or with `None` if too many are waiting already.
     pub fn post_bytes(&self, bytes: Bytes, job: impl FnOnce(&mut Registry, Option<Bytes>) + Send + 'static) {
-        if self.counters.backlog.load(Relaxed) > MAX_BACKLOG {
+        if self.shared.backlog.load(Relaxed) > MAX_BACKLOG {
             return self.post(|registry| job(registry, None));
         }
-        let counters = self.counters.clone();
-        counters.backlog.fetch_add(bytes.len(), Relaxed);
+        let shared = self.shared.clone();
+        shared.backlog.fetch_add(bytes.len(), Relaxed);
         self.post(move |registry| {
-            counters.backlog.fetch_sub(bytes.len(), Relaxed);
+            shared.backlog.fetch_sub(bytes.len(), Relaxed);
             job(registry, Some(bytes));
         });
     }
 
     pub fn problem(&self) -> Option<String> {
-        let panics = self.counters.panics.load(Relaxed);
+        let panics = self.shared.panics.load(Relaxed);
         (panics > 0).then(|| {
             format!("analysis failed {panics} time(s), which is a bug in sidewire; the traffic was relayed, and gateway.log names the place")
         })
@@ -139,5 +169,6 @@ impl Drop for Tap {
     fn drop(&mut self) {
         let (id, ending) = (self.id, self.end(Ending::ClientLeft));
         self.analyst.post(move |registry| registry.close(id, ending));
+        self.analyst.shared.has_closed.notify_one();
     }
 }

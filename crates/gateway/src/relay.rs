@@ -4,8 +4,10 @@
 
 mod body;
 mod early;
+mod gathered;
 mod rewritten;
 mod socket;
+mod spare;
 
 use std::sync::Arc;
 
@@ -159,11 +161,11 @@ async fn forward(
             (sent, _) => sent,
         }
     };
-    respond(sent.await, &route, &url, tap, analysed)
+    respond(sent.await, &route, &url, tap, analysed).await
 }
 
 /// Turns what came of an upstream request into the client's response.
-fn respond(
+async fn respond(
     sent: Result<reqwest::Response, String>,
     route: &str,
     url: &Url,
@@ -183,5 +185,5 @@ fn respond(
     let headers = upstream::inbound(&parts.headers);
     tap.response(parts.status.as_u16(), std::mem::replace(&mut parts.headers, headers));
     parts.version = http::Version::HTTP_11;
-    Ok(Response::from_parts(parts, Body::new(Download::new(body, tap, analysed))))
+    Ok(Response::from_parts(parts, Body::new(Download::new(body, tap, analysed).await)))
 }

@@ -34,6 +34,9 @@ const DEFAULT_PORT: u16 = 7433;
 /// How long finished responses get to leave their buffers before the process exits.
 const LAST_BYTES: Duration = Duration::from_secs(5);
 
+/// An upload passes in pieces of this size, between which other conversations get their turn. It limits a head too.
+const READ_BUFFER: usize = 128 << 10;
+
 pub struct Options {
     pub home: Home,
     /// Overrides the configured address.
@@ -207,6 +210,7 @@ async fn serve(stream: TcpStream, state: Arc<State>, control: Router) {
     });
     let connection = http1::Builder::new()
         .auto_date_header(false)
+        .max_buf_size(READ_BUFFER)
         .serve_connection(TokioIo::new(stream), service)
         .with_upgrades();
     let mut connection = std::pin::pin!(connection);

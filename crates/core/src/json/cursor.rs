@@ -1,24 +1,53 @@
-//! Walks one level of a JSON document. `serde_json` validates and skips each value, without recursion.
+//! Walks one level of a JSON document. `serde_json` validates and skips each value, without recursion. What it has
+//! validated once is skipped by its quotes and brackets alone.
 
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 
 use super::{Json, SyntaxError};
 
-/// The length of the value at the start of `bytes`.
-pub(crate) fn value_length(bytes: &[u8]) -> Option<usize> {
+/// The length of the value at the start of `bytes`, if it is well formed.
+fn checked_length(bytes: &[u8]) -> Option<usize> {
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<IgnoredAny>();
     values.next()?.ok().map(|_| values.byte_offset())
+}
+
+/// The length of the value at the start of `bytes`, which is known to be well formed.
+pub(crate) fn value_length(bytes: &[u8]) -> Option<usize> {
+    let (mut at, mut depth) = (0, 0_usize);
+    loop {
+        match bytes.get(at)? {
+            b'"' => at += 1 + closing_quote(&bytes[at + 1..])?,
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.checked_sub(1)?,
+            _ if depth == 0 => return checked_length(bytes),
+            _ => {}
+        }
+        at += 1;
+        if depth == 0 {
+            return Some(at);
+        }
+    }
+}
+
+fn closing_quote(content: &[u8]) -> Option<usize> {
+    let backslashes = |before: &[u8]| before.iter().rev().take_while(|&&byte| byte == b'\\').count();
+    memchr::memchr_iter(b'"', content).find(|&at| backslashes(&content[..at]) % 2 == 0)
 }
 
 pub(crate) struct Cursor<'a> {
     bytes: &'a Bytes,
     offset: usize,
+    length: fn(&[u8]) -> Option<usize>,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(bytes: &'a Bytes) -> Self {
-        Self { bytes, offset: 0 }
+        Self { bytes, offset: 0, length: checked_length }
+    }
+
+    pub fn inside(value: &'a Json) -> Self {
+        Self { bytes: &value.0, offset: 0, length: value_length }
     }
 
     /// The next byte that is not white space.
@@ -31,7 +60,8 @@ impl<'a> Cursor<'a> {
 
     pub fn value(&mut self) -> Result<Json, SyntaxError> {
         self.peek();
-        let length = value_length(&self.bytes[self.offset..]).ok_or_else(|| self.expected("a JSON value"))?;
+        let length =
+            (self.length)(&self.bytes[self.offset..]).ok_or_else(|| self.expected("a JSON value"))?;
         Ok(self.take(length))
     }
 
@@ -110,5 +140,26 @@ impl<'a> Cursor<'a> {
 
     fn expected(&self, expected: &'static str) -> SyntaxError {
         SyntaxError { expected, offset: self.offset }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn skipping_a_well_formed_value_ends_where_checking_it_does() {
+        const PIECES: [&str; 9] = ["\"", "\\", "[", "]", "{\"\":", "}", ",", " ", "1"];
+        let mut well_formed = 0;
+        for number in 0..PIECES.len().pow(6) {
+            let text: String =
+                (0..6).map(|place| PIECES[number / PIECES.len().pow(place) % PIECES.len()]).collect();
+            let bytes = text.trim_start().as_bytes();
+            if let Some(length) = checked_length(bytes) {
+                assert_eq!(value_length(bytes), Some(length), "{text}");
+                well_formed += 1;
+            }
+        }
+        assert!(well_formed > 10_000);
     }
 }

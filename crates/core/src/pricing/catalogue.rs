@@ -1,9 +1,11 @@
-//! The table that `scripts/prices.py` generates, searched as text so that start-up builds nothing.
+//! The table that `scripts/prices.py` generates, read on first use.
 //!
 //! A model's lines are adjacent. The first has its standard rates and the facts that hold for every tier; each
 //! of the others has the rates of one service tier above one prompt size. `-` is unknown, and no rate is zero.
 
+use std::collections::HashMap;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use crate::usage::Usage;
 
@@ -30,13 +32,16 @@ struct Card {
 }
 
 impl Model {
-    pub fn find(name: &str) -> Option<Self> {
-        let start = memchr::memmem::find(TABLE.as_bytes(), format!("\n{name}\t").as_bytes())? + 1;
-        let lines: Vec<Vec<&str>> = TABLE[start..]
-            .lines()
-            .map(|line| line.split('\t').collect::<Vec<_>>())
-            .take_while(|cells| cells[0] == name)
-            .collect();
+    pub fn find(name: &str) -> Option<&'static Self> {
+        static MODELS: LazyLock<HashMap<&str, Model>> = LazyLock::new(|| {
+            let lines: Vec<Vec<_>> = TABLE.lines().map(|line| line.split('\t').collect()).collect();
+            let models = lines.chunk_by(|a, b| a[0] == b[0]);
+            models.filter_map(|lines| Some((lines[0][0], Model::parse(lines)?))).collect()
+        });
+        MODELS.get(name)
+    }
+
+    fn parse(lines: &[Vec<&'static str>]) -> Option<Self> {
         let [search, fast, us, context_window, min_cacheable] = lines.first()?.get(8..)? else { return None };
         Some(Self {
             cards: lines.iter().map(|cells| Card::parse(cells)).collect::<Option<_>>()?,

@@ -25,7 +25,7 @@ pub(super) fn clip(row: &mut Row) {
 
 pub(super) fn insert(db: &Connection, rows: &[Row]) -> Result<()> {
     let places = ["?"; 28].join(", ");
-    let mut insert = db.prepare(&format!("INSERT INTO requests ({COLUMNS}) VALUES ({places})"))?;
+    let mut insert = db.prepare_cached(&format!("INSERT INTO requests ({COLUMNS}) VALUES ({places})"))?;
     for row in rows {
         let (miss, finding) = (row.miss.as_ref(), row.miss.as_ref().map(|miss| &miss.finding));
         insert.execute(params![

@@ -95,7 +95,8 @@ fn connect(home: &Home) -> Result<Connection, Fault> {
 
 fn version(db: &Connection) -> Result<usize, Fault> {
     let query = "SELECT user_version, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_user_version";
-    let (stored, has_tables): (i64, bool) = db.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let (stored, has_tables): (i64, bool) =
+        db.prepare_cached(query)?.query_row([], |row| Ok((row.get(0)?, row.get(1)?)))?;
     match usize::try_from(stored) {
         Ok(version) if version > MIGRATIONS.len() => Err(Fault::Newer(stored)),
         Ok(version) if version > 0 || !has_tables => Ok(version),

@@ -1,5 +1,6 @@
 //! One conversation: its observation, the turn in flight, and the credential that its asides reuse.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ use super::ExchangeId;
 use super::books::Books;
 use super::cached::Cached;
 use super::chain::Continued;
-use super::matching::Origin;
+use super::matching::{Origin, Outline};
 use super::parents::Parents;
 use super::warming::Warming;
 use crate::exchange::Head;
@@ -67,6 +68,8 @@ pub struct Conversation {
     pub purpose: Option<Purpose>,
     /// The newest turn's request, whatever became of it. The next one is compared with it.
     pub latest: Option<Arc<Request>>,
+    /// Of `latest`, once a request has been matched by content.
+    pub outline: OnceCell<Outline>,
     /// The newest turn that succeeded.
     pub observation: Option<Turn>,
     pub pending: Option<ExchangeId>,
@@ -97,6 +100,7 @@ impl Conversation {
             launch_directory: origin.launch_directory().map(str::to_owned),
             purpose: None,
             latest: None,
+            outline: OnceCell::new(),
             observation: None,
             pending: None,
             parents: Parents::default(),
@@ -139,7 +143,7 @@ impl Conversation {
             portable_because: Some("requests on a socket are not rewritten".into()),
         });
         self.latest_size = request.footprint();
-        self.latest = Some(request);
+        (self.latest, self.outline) = (Some(request), OnceCell::new());
         self.pending = Some(id);
         self.requests += 1;
         self.updated = Timestamp::now();

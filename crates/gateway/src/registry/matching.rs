@@ -6,7 +6,7 @@
 use sidewire_api::random_id;
 use sidewire_core::agent::{Purpose, Sender};
 use sidewire_core::digest::Digest;
-use sidewire_core::request::{Item, Kind, Request};
+use sidewire_core::request::Request;
 
 use super::conversation::{Conversation, Turn};
 use crate::exchange::Head;
@@ -92,10 +92,10 @@ pub fn find(
         agree(conversation.stated_directory.as_deref(), origin.directory.as_deref())
             && agree(conversation.launch_directory.as_deref(), origin.launch_directory())
     });
-    let new = dialogue(request);
+    let new = Outline::of(request);
     let by_content = here.clone().filter_map(|(index, conversation)| {
         let latest = conversation.latest.as_deref().filter(|latest| latest.api == request.api)?;
-        Some((kinship(&dialogue(latest), &new)?, index))
+        Some((kinship(conversation.outline.get_or_init(|| Outline::of(latest)), &new)?, index))
     });
     // A title or a flattened summary shares nothing with the history that it serves.
     let shares_nothing = !purpose.is_turn() && !request.only_warms();
@@ -106,26 +106,34 @@ pub fn find(
 }
 
 /// How strongly `new` looks like a successor of `old`, or `None` if it is another conversation.
-fn kinship(old: &[&Item], new: &[&Item]) -> Option<(bool, usize)> {
-    let is_opening = |items: &[&Item]| !items.iter().any(|item| item.kind == Kind::Assistant);
-    let common = old.len().min(new.len());
+fn kinship(old: &Outline, new: &Outline) -> Option<(bool, usize)> {
+    let common = old.entries.len().min(new.entries.len());
     // The same first prompt as a conversation that has moved on is a new start, not a rewind.
-    if common == 0 || (is_opening(new) && !is_opening(old)) {
+    if common == 0 || (new.is_opening && !old.is_opening) {
         return None;
     }
     let samples = common.min(SAMPLES);
     let equal = (0..samples)
         .map(|sample| sample * common / samples)
-        .filter(|&at| old[at].digest == new[at].digest)
+        .filter(|&at| old.entries[at] == new.entries[at])
         .count();
-    if equal * 2 < samples + usize::from(is_opening(old)) {
+    if equal * 2 < samples + usize::from(old.is_opening) {
         return None;
     }
-    let shared = old.iter().zip(new).take_while(|(a, b)| a.digest == b.digest).count();
-    Some((shared == old.len(), shared))
+    let shared = old.entries.iter().zip(&new.entries).take_while(|(a, b)| a == b).count();
+    Some((shared == old.entries.len(), shared))
 }
 
-/// The history without instructions and options, which an agent's conversations share and a model switch changes.
-fn dialogue(request: &Request) -> Vec<&Item> {
-    request.history.iter().filter(|item| item.kind.is_dialogue()).collect()
+/// A history without instructions and options, which an agent's conversations share and a model switch changes.
+pub struct Outline {
+    entries: Vec<Digest>,
+    /// The model has not spoken yet.
+    is_opening: bool,
+}
+
+impl Outline {
+    fn of(request: &Request) -> Self {
+        let dialogue = request.history.iter().filter(|item| item.kind.is_dialogue());
+        Self { entries: dialogue.map(|item| item.digest).collect(), is_opening: !request.has_reply_after(0) }
+    }
 }

@@ -15,6 +15,8 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::sync::mpsc;
 
+use super::gathered::Gathered;
+use super::spare::Buffer;
 use crate::analyst::Tap;
 use crate::exchange::Ending;
 
@@ -38,23 +40,21 @@ pub struct Upload {
     /// `None` once it has ended.
     inner: Option<Incoming>,
     tap: Option<Arc<Tap>>,
-    copy: Option<Vec<u8>>,
+    copy: Option<Buffer>,
     size: u64,
     abandoned: bool,
 }
 
 impl Upload {
     pub fn new(inner: Incoming, tap: Arc<Tap>, analysed: bool) -> Self {
-        let copy = analysed.then(|| Vec::with_capacity(inner.size_hint().lower() as usize));
+        let copy = analysed.then(|| Buffer::for_about(inner.size_hint().lower() as usize));
         Self { inner: Some(inner), tap: Some(tap), copy, size: 0, abandoned: false }
     }
 
     fn finish(&mut self) {
         self.inner = None;
         if let Some(tap) = self.tap.take() {
-            let mut copy = self.copy.take().unwrap_or_default();
-            copy.shrink_to_fit();
-            tap.request(copy.into(), self.size);
+            tap.request(self.copy.take().unwrap_or_default().freeze(), self.size);
         }
     }
 
@@ -91,7 +91,7 @@ impl Body for Upload {
                     self.fail(Ending::TooLarge, io::ErrorKind::FileTooLarge.into())
                 )));
             }
-            self.copy.iter_mut().for_each(|copy| copy.extend_from_slice(data));
+            self.copy.iter_mut().for_each(|copy| copy.push(data));
         }
         if ended {
             self.finish();
@@ -132,7 +132,7 @@ impl AsRef<[u8]> for Unwritten {
 /// The upstream's response body. An upstream that breaks off makes it fail, which cuts the client's connection.
 /// hyper discards its buffer when a body fails, so the failure waits until all before it is written.
 pub struct Download {
-    inner: reqwest::Body,
+    inner: Gathered<reqwest::Body>,
     tap: Arc<Tap>,
     analysed: bool,
     failure: Option<reqwest::Error>,
@@ -142,11 +142,11 @@ pub struct Download {
 }
 
 impl Download {
-    pub fn new(inner: reqwest::Body, tap: Arc<Tap>, analysed: bool) -> Self {
+    pub async fn new(inner: reqwest::Body, tap: Arc<Tap>, analysed: bool) -> Self {
         if inner.is_end_stream() {
             tap.end(Ending::Complete);
         }
-        let (writing, written) = mpsc::channel(1);
+        let (inner, (writing, written)) = (Gathered::new(inner).await, mpsc::channel(1));
         Self { inner, tap, analysed, failure: None, writing: Some(writing), written }
     }
 }

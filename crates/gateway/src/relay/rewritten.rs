@@ -70,7 +70,7 @@ pub async fn forward(
             (sent, _) => break sent,
         }
     };
-    respond(sent, &head.route, &head.url, tap, true)
+    respond(sent, &head.route, &head.url, tap, true).await
 }
 
 async fn plan(tap: &Tap, held: Option<Arc<Held>>) -> Option<Attempt> {

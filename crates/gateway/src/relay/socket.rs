@@ -60,13 +60,10 @@ pub async fn upgrade(
             join(state, head, settings, hyper::upgrade::on(&mut request), hyper::upgrade::on(&mut accepted));
             Ok(response)
         }
-        sent => respond(
-            sent,
-            &head.route,
-            &head.url,
-            Tap::open(&state.analyst, handshake, entry, state.work.token()),
-            false,
-        ),
+        sent => {
+            let tap = Tap::open(&state.analyst, handshake, entry, state.work.token());
+            respond(sent, &head.route, &head.url, tap, false).await
+        }
     }
 }
 

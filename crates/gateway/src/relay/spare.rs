@@ -1,0 +1,56 @@
+//! Buffers for copies of request bodies, which return here when their request is forgotten.
+//!
+//! Filling fresh memory costs a page fault every 4 KB, more than all the rest of relaying. A conversation's next
+//! request is a little larger than the one it replaces, so a buffer has room to grow, which is not resident until used.
+
+use std::sync::Mutex;
+
+use bytes::Bytes;
+
+use crate::state::lock;
+
+const MOST_BYTES: usize = 16 << 20;
+const MOST_BUFFERS: usize = 16;
+
+/// Oldest first.
+static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+#[derive(Default)]
+pub struct Buffer(Vec<u8>);
+
+impl Buffer {
+    pub fn for_about(size: usize) -> Self {
+        let room = size / 8 + (16 << 10);
+        let mut spare = lock(&SPARE);
+        let fitting = spare.iter().rposition(|buffer| (size..=size + 2 * room).contains(&buffer.capacity()));
+        Self(fitting.map_or_else(|| Vec::with_capacity(size + room), |index| spare.remove(index)))
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    pub fn freeze(self) -> Bytes {
+        Bytes::from_owner(self)
+    }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if !(1..=MOST_BYTES).contains(&self.0.capacity()) {
+            return;
+        }
+        self.0.clear();
+        let mut spare = lock(&SPARE);
+        spare.push(std::mem::take(&mut self.0));
+        while spare.len() > MOST_BUFFERS || spare.iter().map(Vec::capacity).sum::<usize>() > MOST_BYTES {
+            spare.remove(0);
+        }
+    }
+}
