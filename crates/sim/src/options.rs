@@ -41,7 +41,7 @@ pub struct Options {
     pub accounts: HashMap<String, String>,
     /// Real time passes, on top of [`Sim::advance`](crate::Sim::advance).
     pub wall_clock: bool,
-    /// Thinking signatures and encrypted reasoning are verified on replay.
+    /// Thinking signatures, encrypted reasoning and compaction items are verified on replay.
     pub verify_signatures: bool,
     /// Responses: upgrades to WebSocket are accepted instead of answered with 426.
     pub websockets: bool,
