@@ -142,6 +142,8 @@ async fn run_is_suspended_and_resumed_with_its_agent() {
 #[tokio::test]
 async fn a_killed_gateway_comes_back_with_the_same_launch_and_a_stopped_one_does_not() {
     let user = User::new();
+    // Another test's gateway would take the default port while this one is dead.
+    user.write("sidewire/config.toml", "gateway.listen = '127.0.0.1:0'");
     let mut child = waiting(&user, "").await;
     let before = attached(&user).await;
     assert_eq!(before.attached[0].agent, "agent");
