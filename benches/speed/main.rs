@@ -26,10 +26,10 @@ const WORKLOADS: [(&str, Shape, usize); 8] = [
 ];
 const ROUNDS: usize = 5;
 const TURNS: usize = 20;
-/// Agents never send back to back, and a gateway that is woken is slower than one that is busy.
-const PAUSE: Duration = Duration::from_millis(20);
+/// Agents never send back to back. After this pause a gateway is asleep, and sidewire has written its ledger row.
+const PAUSE: Duration = Duration::from_millis(70);
 /// Long enough for work that a gateway puts off, such as writing its ledger.
-const SETTLE: Duration = Duration::from_millis(400);
+const SETTLE: Duration = Duration::from_millis(300);
 
 fn ms(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3

@@ -98,8 +98,13 @@ impl Peer {
         Some(format!("/proc/{}/{file}", self.process.as_ref()?.id()).into())
     }
 
-    /// Of all its threads.
+    /// Of all its threads. Only the kernel's coarse count, in steps of 10 ms, includes those that have ended.
     pub fn cpu(&self) -> Duration {
+        if OTHERS[1..].contains(&self.name) {
+            let stat = fs::read_to_string(self.proc("stat").unwrap()).unwrap();
+            let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap());
+            return Duration::from_millis(10 * ticks.sum::<u64>());
+        }
         let threads =
             self.proc("task").into_iter().flat_map(|folder| fs::read_dir(folder).unwrap().flatten());
         let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());

@@ -103,10 +103,12 @@ impl Json {
 
     /// Whether this is the string `text`, however it is escaped.
     pub fn is(&self, text: &str) -> bool {
-        // An escape takes at most six bytes for each that it stands for.
-        self.is_string()
-            && (text.len()..=text.len() * 6).contains(&(self.0.len() - 2))
-            && *unescape(&self.0) == *text.as_bytes()
+        // Most keys are told apart by their first byte, and an escape takes at most six bytes for one.
+        self.escaped().is_some_and(|content| {
+            (content.first() == text.as_bytes().first() || content.first() == Some(&b'\\'))
+                && (text.len()..=text.len() * 6).contains(&content.len())
+                && *unescape(&self.0) == *text.as_bytes()
+        })
     }
 
     pub fn number<T: std::str::FromStr>(&self) -> Option<T> {
@@ -183,7 +185,7 @@ impl Object {
     }
 
     fn read(mut cursor: Cursor<'_>) -> Result<Self, SyntaxError> {
-        let mut object = Self::default();
+        let mut object = Self(Vec::with_capacity(8));
         cursor.object(|key, cursor| cursor.value().map(|value| object.push(key, value)))?;
         cursor.finish().map(|()| object)
     }

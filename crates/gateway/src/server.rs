@@ -35,7 +35,7 @@ const DEFAULT_PORT: u16 = 7433;
 const LAST_BYTES: Duration = Duration::from_secs(5);
 
 /// An upload passes in pieces of this size, between which other conversations get their turn. It limits a head too.
-const READ_BUFFER: usize = 128 << 10;
+const READ_BUFFER: usize = 256 << 10;
 
 pub struct Options {
     pub home: Home,

@@ -94,10 +94,10 @@ impl Registry {
         };
         let is_forked = |other: &Conversation, cached: &Cached| {
             let history = &cached.request.history;
-            let last = history.iter().rposition(|item| item.kind.is_dialogue());
+            let last = || history.iter().rposition(|item| item.kind.is_dialogue());
             own.cached.is_none()
                 && other.route == own.route
-                && last.is_some_and(|at| {
+                && last().is_some_and(|at| {
                     request.history.get(at).is_some_and(|item| item.digest == history[at].digest)
                 })
                 && request.has_reply_after(history.len())

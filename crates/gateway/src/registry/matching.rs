@@ -52,7 +52,7 @@ pub fn predecessor<'a>(
     sender: &Sender,
     body: &[u8],
 ) -> Option<&'a Request> {
-    let own = all.iter().filter(|conversation| conversation.route == route && conversation.sender == *sender);
+    let own = all.iter().filter(|conversation| conversation.sender == *sender && conversation.route == route);
     own.filter_map(|conversation| conversation.latest.as_deref())
         .max_by_key(|request| request.resemblance(body))
 }
