@@ -76,6 +76,34 @@ async fn an_http2_stream_is_relayed_and_reset_when_the_client_leaves() {
 }
 
 #[tokio::test]
+async fn an_http2_stream_that_is_reset_is_cut_and_one_that_ends_is_whole() {
+    let (upstream, (root, tls)) = (Upstream::start().await, identity("h2"));
+    let gateway = trusting(&root, &upstream, &[]).await;
+    let mut client = prompt(&gateway).await;
+    let stream = tls.accept(upstream.socket().await).await.unwrap();
+    let mut connection = within(h2::server::handshake(stream)).await.unwrap();
+    let (requests, mut accepted) = tokio::sync::mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        while let Some(Ok(request)) = connection.accept().await {
+            requests.send(request).unwrap();
+        }
+    });
+    for reset in [Some(h2::Reason::NO_ERROR), Some(h2::Reason::CANCEL), None] {
+        let (_request, mut respond) = within(accepted.recv()).await.unwrap();
+        let mut body = respond.send_response(Response::new(()), false).unwrap();
+        body.send_data(EVENTS[0].into(), false).unwrap();
+        client.head().await;
+        assert_eq!(client.chunk().await.unwrap(), EVENTS[0].as_bytes());
+        match reset {
+            Some(reason) => body.send_reset(reason),
+            None => body.send_trailers(Default::default()).unwrap(),
+        }
+        assert_eq!(client.chunk().await, reset.is_none().then(Vec::new), "{reset:?}");
+        client = prompt(&gateway).await;
+    }
+}
+
+#[tokio::test]
 async fn an_untrusted_certificate_is_refused() {
     let (upstream, (_, tls)) = (Upstream::start().await, identity("http/1.1"));
     let gateway = trusting(&identity("http/1.1").0, &upstream, &[]).await;

@@ -254,3 +254,21 @@ async fn events_that_arrive_together_leave_together_even_before_a_cut() {
     assert_eq!(client.chunk().await.unwrap(), EVENTS.concat().as_bytes());
     assert_eq!(client.chunk().await, None);
 }
+
+#[tokio::test]
+async fn a_body_that_ends_in_trailers_is_whole() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let trailed = |body: &str| format!("{:x}\r\n{body}\r\n0\r\nx-checksum: 1\r\n\r\n", body.len());
+    let mut client = Peer::begin(&gateway, "POST /up/v1/messages", CHUNKED).await;
+    client.send(trailed(PROMPT)).await;
+    let mut server = upstream.accept().await;
+    assert_eq!(server.message().await.body, PROMPT.as_bytes());
+    let reply = r#"{"content":[],"usage":{"input_tokens":11,"output_tokens":7}}"#;
+    server.send(format!("HTTP/1.1 200 OK\r\n{CHUNKED}\r\n{}", trailed(reply))).await;
+    assert_eq!(client.message().await.body, reply.as_bytes());
+    let row = &gateway.rows(1).await[0];
+    assert_eq!(
+        json!([row["complete"], row["model"], row["usage"]["output"]]),
+        json!([true, "claude-sonnet-5-5", 7])
+    );
+}

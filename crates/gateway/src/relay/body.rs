@@ -1,6 +1,6 @@
-//! Bodies that pass each frame on unchanged and give the analyst a copy.
+//! Bodies that pass their bytes on unchanged and give the analyst a copy.
 //!
-//! Neither reads ahead: a frame is fetched only when the other side wants one, so a slow reader slows the sender.
+//! Neither reads further ahead than one [`Gathered`] burst, so a slow reader slows the sender.
 
 use std::convert::Infallible;
 use std::io;
@@ -176,7 +176,8 @@ impl Body for Download {
         if let Some(data) = frame.as_ref().and_then(Frame::data_ref).filter(|_| self.analysed) {
             self.tap.chunk(data.clone());
         }
-        if frame.is_none() || self.inner.is_end_stream() {
+        // hyper does not poll again after trailers.
+        if frame.as_ref().is_none_or(Frame::is_trailers) || self.inner.is_end_stream() {
             self.tap.end(Ending::Complete);
         }
         let tracked = |bytes| Bytes::from_owner(Unwritten { bytes, _writing: self.writing.clone() });
