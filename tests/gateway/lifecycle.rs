@@ -33,6 +33,7 @@ async fn stop_warns_of_attached_agents_and_lets_a_stream_finish() {
     assert!(main.await.unwrap().unwrap().contains("message_stop"));
     assert!(Output::of(stop).await.stderr.contains("codex in /project is still attached"));
     assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
+    assert!(!gateway.file("ledger.sqlite-wal").exists(), "the ledger is not one whole file");
     assert_eq!(gateway.rows(1).await[0]["complete"], true);
 }
 

@@ -65,15 +65,29 @@ impl Ledger {
     }
 
     /// Resolves once every row recorded so far has been written, or an attempt to write it has failed.
-    pub async fn flush(&self) {
+    pub(crate) async fn flush(&self) {
+        self.attempt(false).await;
+    }
+
+    /// As [`flush`](Self::flush), and then the files are left alone for good. The analyst's thread shares the ledger,
+    /// so nobody would wait for it to be dropped.
+    pub(crate) async fn close(&self) {
+        self.attempt(true).await;
+    }
+
+    async fn attempt(&self, is_last: bool) {
         let (done, attempted) = oneshot::channel();
-        self.mailbox.lock().flushes.push(done);
+        {
+            let mut state = self.mailbox.lock();
+            state.closing |= is_last;
+            state.flushes.push(done);
+        }
         self.mailbox.wake();
         let _ = tokio::time::timeout(FLUSH_LIMIT, attempted).await;
     }
 
     /// Deletes rows older than `retention`, now and about hourly. `None` keeps them for ever.
-    pub fn set_retention(&self, retention: Option<Duration>) {
+    pub(crate) fn set_retention(&self, retention: Option<Duration>) {
         let mut state = self.mailbox.lock();
         state.retention = retention;
         state.retention_changed = true;
@@ -81,7 +95,7 @@ impl Ledger {
     }
 
     /// What keeps rows from being written now, with the remedy, and how many have been lost.
-    pub fn problem(&self) -> Option<String> {
+    pub(crate) fn problem(&self) -> Option<String> {
         let state = self.mailbox.lock();
         match (&state.fault, state.dropped) {
             (fault, 0) => fault.clone(),

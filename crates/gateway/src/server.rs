@@ -146,6 +146,7 @@ impl Server {
         state.drained.cancel();
         connections.close();
         let _ = timeout(LAST_BYTES, connections.wait()).await;
+        state.ledger.close().await;
     }
 }
 

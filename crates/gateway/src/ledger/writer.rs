@@ -4,7 +4,7 @@
 //! and tried again. With nothing to write, the thread wakes only to prune.
 
 use std::mem;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -14,6 +14,7 @@ use tokio::sync::oneshot;
 use super::error::Fault;
 use super::rows;
 use super::store::Store;
+use crate::state::lock;
 
 /// How long the first row of a batch waits for others.
 const LINGER: Duration = Duration::from_millis(50);
@@ -50,7 +51,7 @@ impl State {
 
 impl Mailbox {
     pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn wake(&self) {
@@ -83,11 +84,14 @@ pub(super) fn run(home: Home, mailbox: &Mailbox) {
         if let Some(fault) = fault.as_ref().filter(|_| fault != earlier) {
             tracing::warn!("{fault}");
         }
+        if closing {
+            writer.finish();
+        }
         for done in flushes {
             let _ = done.send(());
         }
         if closing {
-            return writer.finish();
+            return;
         }
         if fault.is_some() {
             mailbox.wait(RETRY, State::is_urgent);
@@ -129,11 +133,11 @@ impl Writer {
         Ok(())
     }
 
-    fn finish(self) {
+    fn finish(&mut self) {
         if !self.batch.is_empty() {
             tracing::warn!(rows = self.batch.len(), "stopping with ledger rows that could not be written");
         }
-        if let Some(store) = self.store {
+        if let Some(store) = self.store.take() {
             store.close();
         }
     }
