@@ -88,7 +88,8 @@ pub(super) fn select(
             "SELECT * FROM ({matching} ORDER BY time_ns DESC, id DESC LIMIT {n}) ORDER BY time_ns, id"
         ),
     })?;
-    for row in select.query_map([&filter.conversation_prefix], decode)? {
+    let prefix = filter.conversation_prefix.as_ref().map(|prefix| prefix.trim().to_lowercase());
+    for row in select.query_map([prefix], decode)? {
         if each(row?).is_break() {
             break;
         }

@@ -90,6 +90,7 @@ fn a_filter_takes_a_literal_prefix_and_then_the_newest_rows() {
     assert_eq!(found(Some("a"), None), [5, 2, 4, 1]);
     assert_eq!(found(Some("a"), Some(2)), [4, 1]);
     assert_eq!(found(Some("a%"), None), [5]);
+    assert_eq!(found(Some(" AB "), None), [4, 1]);
     assert_eq!(found(None, Some(1)), [3]);
     assert!(found(None, Some(0)).is_empty());
 }
