@@ -11,7 +11,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use sidewire_api::Home;
-use sidewire_api::display::{count, dollars, one_line};
+use sidewire_api::display::{count, dollars, money, one_line};
 use sidewire_gateway::ledger::{self, Loss, Split, Totals};
 use sidewire_gateway::settings::Period;
 
@@ -94,15 +94,6 @@ fn summarise(home: &Home, since: Option<Timestamp>, by: &[By], zone: &TimeZone) 
 
 fn name(by: By) -> String {
     by.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-}
-
-/// A sum that leaves something out has a plus, and one that leaves everything out is no sum.
-fn money(known: f64, unpriced: u64) -> String {
-    match known {
-        _ if unpriced == 0 => dollars(Some(known)),
-        0.0 => dollars(None),
-        _ => dollars(Some(known)) + "+",
-    }
 }
 
 fn percent(rate: Option<f64>) -> String {

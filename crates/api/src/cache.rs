@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::display::{count, dollars, one_line};
+use crate::display::{count, dollars, money, one_line};
 use crate::{Conversation, Usage};
 
 /// Where a prefix ends, and why. It holds no prompt text, but may name a tool or an instruction file.
@@ -109,11 +109,7 @@ pub struct Warm {
 impl Account {
     /// `$0.42`, with a plus if some of it is unpriced.
     pub fn cost(&self) -> String {
-        match (self.unpriced, self.cost_usd) {
-            (0, cost) => dollars(Some(cost)),
-            (_, 0.0) => dollars(None),
-            (_, cost) => format!("{}+", dollars(Some(cost))),
-        }
+        money(self.cost_usd, self.unpriced)
     }
 
     /// `~4m12s`, `cold` or `unknown`.

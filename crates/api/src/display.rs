@@ -30,6 +30,15 @@ pub fn dollars(cost: Option<f64>) -> String {
     }
 }
 
+/// A sum that leaves something out has a plus, and one that leaves everything out is no sum.
+pub fn money(known: f64, unpriced: u64) -> String {
+    match known {
+        _ if unpriced == 0 => dollars(Some(known)),
+        0.0 => dollars(None),
+        _ => dollars(Some(known)) + "+",
+    }
+}
+
 impl Answer {
     /// `exact · read 151,040 of 151,040 cacheable · $0.04`
     pub fn summary(&self) -> String {

@@ -47,6 +47,15 @@ impl Agent {
             .into_iter()
             .find(|agent| agent.name() == name)
     }
+
+    /// Whether a plug-in of sidewire's runs inside it, and listens to its launch's events.
+    pub fn has_plugin(self) -> bool {
+        matches!(self, Self::Pi | Self::Dsh)
+    }
+
+    pub fn warms_itself(self) -> bool {
+        self == Self::Pi
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -227,17 +236,20 @@ pub fn directory(request: &Request) -> Option<String> {
         let bytes = item.json.bytes();
         labels.iter().find_map(|label| {
             memmem::find_iter(bytes, label.as_bytes())
-                .filter_map(|at| path_at(&bytes[at + label.len()..]))
+                .filter_map(|at| path_at(&bytes[at + label.len()..], label))
                 .last()
         })
     })
 }
 
-/// The absolute path at the start of `escaped`, the rest of a JSON string.
-fn path_at(escaped: &[u8]) -> Option<String> {
+/// The absolute path at the start of `escaped`, the rest of a JSON string. It ends before another `label`, or a text
+/// full of labels would be read once for each.
+fn path_at(escaped: &[u8], label: &str) -> Option<String> {
     let escaped = escaped.strip_prefix(br"\n").unwrap_or(escaped);
     let mut end = 0;
-    while !matches!(escaped.get(end..)?, [b'"', ..] | [b'\\', b'n' | b'r', ..] | [b'<', b'/', ..] | []) {
+    while !matches!(escaped.get(end..)?, [b'"', ..] | [b'\\', b'n' | b'r', ..] | [b'<', b'/', ..] | [])
+        && !escaped[end..].starts_with(label.as_bytes())
+    {
         end += if escaped[end] == b'\\' { 2 } else { 1 };
     }
     let path = Json::from_escaped(&escaped[..end]).text()?.into_owned();

@@ -1,4 +1,4 @@
-//! The three provider APIs. Their field names appear in this module and its children, and nowhere else.
+//! The three provider APIs. Their field names belong in this module and its children.
 
 pub(crate) mod caching;
 mod chat;
@@ -34,7 +34,7 @@ const PER_TURN: [&str; 6] =
     ["metadata", "client_metadata", "diagnostics", "store", "stream", "stream_options"];
 
 /// The answer to one tool call.
-pub struct ToolResult<'a> {
+pub(crate) struct ToolResult<'a> {
     pub call: &'a ToolCall,
     pub text: String,
     pub is_error: bool,
@@ -115,7 +115,7 @@ impl Api {
         }
     }
 
-    pub fn user_message(self, text: &str) -> Json {
+    pub(crate) fn user_message(self, text: &str) -> Json {
         match self {
             Self::Messages | Self::Chat => text_message("user", "text", text).into(),
             Self::Responses => text_message("user", "input_text", text).with("type", "message").into(),
@@ -141,7 +141,7 @@ impl Request {
     }
 
     /// Changes the limit, if it has one: some backends refuse the field.
-    pub fn set_output_limit(&mut self, limit: u64) {
+    pub(crate) fn set_output_limit(&mut self, limit: u64) {
         if let Some(key) = OUTPUT_LIMITS.iter().find(|key| self.fields.get(key).is_some()) {
             self.fields.set(key, limit);
         }
@@ -169,7 +169,7 @@ impl Request {
     }
 
     /// Whether it asks the provider to compact the history.
-    pub fn compacts(&self) -> bool {
+    pub(crate) fn compacts(&self) -> bool {
         self.history.last().is_some_and(|item| item.kind == Kind::CompactionTrigger)
             || (self.api == Api::Messages && self.fields.get("compaction").is_some())
     }
@@ -209,7 +209,7 @@ impl Request {
 
 impl Item {
     /// What a message says in words.
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let message = self.json.object();
         let parts = message.elements("content");
         let of_parts = || ["text", "input_text", "output_text"].map(|kind| text_of(&parts, kind)).concat();

@@ -24,9 +24,9 @@ pub struct SyntaxError {
 pub struct Json(Bytes);
 
 impl Json {
-    pub const NULL: Self = Self::literal("null");
-    pub const TRUE: Self = Self::literal("true");
-    pub const FALSE: Self = Self::literal("false");
+    pub(crate) const NULL: Self = Self::literal("null");
+    pub(crate) const TRUE: Self = Self::literal("true");
+    pub(crate) const FALSE: Self = Self::literal("false");
 
     pub fn parse(bytes: Bytes) -> Result<Self, SyntaxError> {
         let mut cursor = Cursor::new(&bytes);
@@ -39,7 +39,7 @@ impl Json {
         Self(Bytes::from_static(text.as_bytes()))
     }
 
-    pub fn string(text: &str) -> Self {
+    pub(crate) fn string(text: &str) -> Self {
         Self(serde_json::to_vec(text).expect("a string always serialises").into())
     }
 
@@ -48,7 +48,7 @@ impl Json {
         Self([b"\"", content, b"\""].concat().into())
     }
 
-    pub fn array<'a>(values: impl IntoIterator<Item = &'a Json>) -> Self {
+    pub(crate) fn array<'a>(values: impl IntoIterator<Item = &'a Json>) -> Self {
         let mut out = vec![b'['];
         for value in values {
             if out.len() > 1 {
@@ -64,15 +64,15 @@ impl Json {
         &self.0
     }
 
-    pub fn is_array(&self) -> bool {
+    pub(crate) fn is_array(&self) -> bool {
         self.0[0] == b'['
     }
 
-    pub fn is_object(&self) -> bool {
+    pub(crate) fn is_object(&self) -> bool {
         self.0[0] == b'{'
     }
 
-    pub fn is_string(&self) -> bool {
+    pub(crate) fn is_string(&self) -> bool {
         self.0[0] == b'"'
     }
 
@@ -82,7 +82,7 @@ impl Json {
     }
 
     /// The elements of an array; none for any other value.
-    pub fn elements(&self) -> Vec<Json> {
+    pub(crate) fn elements(&self) -> Vec<Json> {
         let mut elements = Vec::new();
         let _ = Cursor::inside(self).array(|cursor| cursor.value().map(|value| elements.push(value)));
         elements
@@ -102,7 +102,7 @@ impl Json {
     }
 
     /// Whether this is the string `text`, however it is escaped.
-    pub fn is(&self, text: &str) -> bool {
+    pub(crate) fn is(&self, text: &str) -> bool {
         // Most keys are told apart by their first byte, and an escape takes at most six bytes for one.
         self.escaped().is_some_and(|content| {
             (content.first() == text.as_bytes().first() || content.first() == Some(&b'\\'))
@@ -111,7 +111,7 @@ impl Json {
         })
     }
 
-    pub fn number<T: std::str::FromStr>(&self) -> Option<T> {
+    pub(crate) fn number<T: std::str::FromStr>(&self) -> Option<T> {
         str::from_utf8(&self.0).ok()?.parse().ok()
     }
 }
@@ -191,11 +191,11 @@ impl Object {
     }
 
     /// A new object whose first member is `"type": kind`.
-    pub fn typed(kind: &str) -> Self {
+    pub(crate) fn typed(kind: &str) -> Self {
         Self::default().with("type", kind)
     }
 
-    pub fn members(&self) -> impl Iterator<Item = (&Json, &Json)> {
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&Json, &Json)> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
@@ -208,29 +208,29 @@ impl Object {
             .filter(|value| **value != Json::NULL)
     }
 
-    pub fn is(&self, key: &str, text: &str) -> bool {
+    pub(crate) fn is(&self, key: &str, text: &str) -> bool {
         self.get(key).is_some_and(|value| value.is(text))
     }
 
-    pub fn text(&self, key: &str) -> Option<Cow<'_, str>> {
+    pub(crate) fn text(&self, key: &str) -> Option<Cow<'_, str>> {
         self.get(key)?.text()
     }
 
-    pub fn string(&self, key: &str) -> Option<String> {
+    pub(crate) fn string(&self, key: &str) -> Option<String> {
         self.text(key).map(Cow::into_owned)
     }
 
-    pub fn count(&self, key: &str) -> Option<u64> {
+    pub(crate) fn count(&self, key: &str) -> Option<u64> {
         self.get(key)?.number()
     }
 
     /// The members of a member; none if it is absent or no object.
-    pub fn object(&self, key: &str) -> Object {
+    pub(crate) fn object(&self, key: &str) -> Object {
         self.get(key).map(Json::object).unwrap_or_default()
     }
 
     /// The elements of a member; none if it is absent or no array.
-    pub fn elements(&self, key: &str) -> Vec<Json> {
+    pub(crate) fn elements(&self, key: &str) -> Vec<Json> {
         self.get(key).map(Json::elements).unwrap_or_default()
     }
 
@@ -239,23 +239,23 @@ impl Object {
     }
 
     /// Replaces a member in place, or appends it.
-    pub fn set(&mut self, key: &str, value: impl Into<Json>) {
+    pub(crate) fn set(&mut self, key: &str, value: impl Into<Json>) {
         match self.0.iter_mut().rfind(|(name, _)| name.is(key)) {
             Some((_, slot)) => *slot = value.into(),
             None => self.push(key.into(), value.into()),
         }
     }
 
-    pub fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
+    pub(crate) fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
         self.set(key, value);
         self
     }
 
-    pub fn remove(&mut self, key: &str) {
+    pub(crate) fn remove(&mut self, key: &str) {
         self.0.retain(|(name, _)| !name.is(key));
     }
 
-    pub fn without(mut self, keys: &[&str]) -> Self {
+    pub(crate) fn without(mut self, keys: &[&str]) -> Self {
         keys.iter().for_each(|key| self.remove(key));
         self
     }

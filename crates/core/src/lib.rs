@@ -1,6 +1,6 @@
 //! Every decision sidewire makes about the wire, with no async, files, clock or randomness.
 //!
-//! An agent's content is only ever held as slices of the bytes it sent ([`json::Json`]), so whatever is sent on
+//! An agent's content is held as slices of the bytes it sent ([`json::Json`]), so whatever is sent on
 //! keeps its key order, number text and escapes. Provider field names live in [`dialect`], and what is particular
 //! to one agent in [`agent`].
 

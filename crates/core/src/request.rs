@@ -55,7 +55,7 @@ pub struct Item {
 
 impl Item {
     /// A history entry.
-    pub fn new(api: Api, json: Json) -> Self {
+    pub(crate) fn new(api: Api, json: Json) -> Self {
         Self::of_kind(api.kind(&json.object()), json)
     }
 
@@ -190,7 +190,7 @@ impl Request {
         ]
     }
 
-    pub fn options_digest(&self) -> Digest {
+    pub(crate) fn options_digest(&self) -> Digest {
         let mut options: Vec<_> = self.options().collect();
         options.sort_by_key(|(key, _)| key.bytes());
         Digest::of_parts(options.iter().flat_map(|(key, value)| [key.bytes(), value.bytes()]))
@@ -201,7 +201,7 @@ impl Request {
         self.history.iter().skip(position).any(|item| item.kind == Kind::Assistant)
     }
 
-    pub fn declares_tools(&self) -> bool {
+    pub(crate) fn declares_tools(&self) -> bool {
         !self.tools.is_empty() || self.history.iter().any(|item| item.kind == Kind::Tools)
     }
 }

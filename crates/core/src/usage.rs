@@ -19,7 +19,7 @@ impl Tokens {
     }
 
     /// What the provider holds in its cache after this call.
-    pub fn cached(&self) -> u64 {
+    pub(crate) fn cached(&self) -> u64 {
         self.cache_read.saturating_add(self.cache_write)
     }
 }

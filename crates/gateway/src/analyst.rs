@@ -1,4 +1,4 @@
-//! The thread that owns the [`Registry`]. The relay posts copies to it and never waits.
+//! The thread that owns the [`Registry`]. The relay posts copies to it, and waits only to plan a rewrite.
 //!
 //! Jobs run in the order they were posted. Because a chunk is posted before it is forwarded, whatever a client does
 //! after seeing a reply finds that reply already analysed. A job that panics costs only its own analysis.

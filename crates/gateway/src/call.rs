@@ -1,4 +1,4 @@
-//! A request that the gateway starts itself. It goes straight upstream and never through the registry, so it
+//! A request that the gateway starts itself. It goes straight upstream and the registry sees only its row, so it
 //! cannot become an observation. Its row is written however it ends, also when the future is dropped.
 
 use std::time::Duration;

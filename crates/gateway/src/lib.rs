@@ -1,7 +1,8 @@
 //! sidewire's listener, relay, conversation registry and ledger.
 //!
 //! The relay moves bytes and hands copies to the analyst, a thread that owns everything known about conversations.
-//! Nothing that the analyst or the ledger does can delay or fail a relay.
+//! Nothing that the analyst or the ledger does can fail a relay, and only a request that may be rewritten waits for
+//! the analyst.
 
 mod analyst;
 mod aside;

@@ -4,14 +4,15 @@
 //! A view borrows the [`Screen`], so one view can open another and get the screen back.
 
 mod markdown;
-pub mod panel;
+mod panel;
 mod screen;
 mod top;
 mod wrap;
 
 use sidewire_api::{Ask, Client};
 
-use panel::{Left, Panel};
+pub use panel::Left;
+use panel::Panel;
 pub use screen::Screen;
 pub use top::top;
 

@@ -47,7 +47,7 @@ impl Screen {
         })
     }
 
-    pub fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<(), Error> {
+    pub(crate) fn draw(&mut self, view: impl FnOnce(&mut Frame)) -> Result<(), Error> {
         self.terminal.draw(|frame| {
             view(frame);
             // crossterm honours NO_COLOR by writing a reset for each colour, which would end bold text too.
@@ -60,7 +60,7 @@ impl Screen {
     }
 
     /// The next key, paste or resize. Safe to cancel.
-    pub async fn input(&mut self) -> Result<Event, Error> {
+    pub(crate) async fn input(&mut self) -> Result<Event, Error> {
         tokio::select! {
             biased;
             signal = self.signals.next() => Err(signal),
@@ -69,7 +69,7 @@ impl Screen {
     }
 
     /// Waits for `work`. Keys wait their turn, and signals do not.
-    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Error> {
+    pub(crate) async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Error> {
         tokio::select! {
             signal = self.signals.next() => Err(signal),
             outcome = work => Ok(outcome),
@@ -77,7 +77,7 @@ impl Screen {
     }
 
     /// Offers `text` to the clipboard with OSC 52. A terminal does not say whether it took it.
-    pub fn copy(&mut self, text: &str) -> Result<(), Error> {
+    pub(crate) fn copy(&mut self, text: &str) -> Result<(), Error> {
         Ok(execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?)
     }
 }

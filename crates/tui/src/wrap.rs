@@ -1,5 +1,5 @@
-//! Breaks styled text into rows. All text from outside passes through here on its way to the screen, and comes out
-//! inert.
+//! Breaks styled text into rows. All the panel's text from outside passes through here on its way to the screen, and
+//! comes out inert.
 
 use ratatui::buffer::CellWidth;
 use ratatui::style::Style;

@@ -1,10 +1,10 @@
 //! The report as one page. It has no script and loads nothing, and every name in it is escaped.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sidewire_api::display::{count, dollars};
+use sidewire_api::display::{count, dollars, money};
 use sidewire_core::miss::Cause;
 
-use super::{CAUSE_HEADINGS, Groups, HEADINGS, Summary, cause_cells, cells, footnote, money, name, percent};
+use super::{CAUSE_HEADINGS, Groups, HEADINGS, Summary, cause_cells, cells, footnote, name, percent};
 use crate::args::By;
 
 const STYLE: &str = include_str!("page.css");

@@ -9,9 +9,15 @@ const AFTER_NAME: [&str; 5] = ["\n", ":", "\">", " (", " instructions for "];
 const AFTER_INSTRUCTIONS: [&str; 6] =
     ["</project_instructions>", "</INSTRUCTIONS>", "</system-reminder>", "# currentDate", "<env>", "<cwd>"];
 
-/// Claude Code's line for Anthropic's billing, which has a new value in each request.
+/// Starts Claude Code's line for Anthropic's billing, which has a new value in each request.
+const ATTRIBUTION: &str = "x-anthropic-billing-header";
+
 pub fn is_attribution(item: &Item) -> bool {
-    item.mentions("x-anthropic-billing-header")
+    item.mentions(ATTRIBUTION)
+}
+
+pub fn ends_in_attribution(text: &str) -> bool {
+    text.lines().last().is_some_and(|line| line.contains(ATTRIBUTION))
 }
 
 /// The instruction file that the end of `text` is inside of.

@@ -165,7 +165,7 @@ impl Parameters {
 
     /// A strict schema makes the model write null, and habit an empty string, for what it leaves out.
     fn get(&self, key: &str) -> Option<&Json> {
-        self.0.get(key).filter(|value| !matches!(&value.bytes()[..], b"null" | b"\"\""))
+        self.0.get(key).filter(|value| !value.is(""))
     }
 
     fn on(&self, key: &str) -> bool {

@@ -79,6 +79,11 @@ pub fn is_deferred(tool: &Item) -> bool {
     tool.mentions("defer_loading") && tool.json.object().get("defer_loading") == Some(&Json::TRUE)
 }
 
+/// Whether a history entry declares tools of which some are deferred.
+pub fn declares_deferred(entry: &Item) -> bool {
+    entry.kind == Kind::Tools && entry.mentions("defer_loading")
+}
+
 /// The declarations in a history entry that holds tools.
 pub fn declared(entry: &Item) -> Vec<Item> {
     entry.json.object().elements("tools").into_iter().map(|json| Item::of_kind(Kind::Tools, json)).collect()

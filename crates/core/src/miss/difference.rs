@@ -1,7 +1,7 @@
 //! The first thing that differs between two requests, in the order in which a cache sees them.
 
 use super::{Cause, Excerpt};
-use crate::agent::prompt::{is_attribution, open_instruction_file};
+use crate::agent::prompt::{ends_in_attribution, is_attribution, open_instruction_file};
 use crate::cache::forgets_reasoning;
 use crate::dialect::caching::{self, Changed};
 use crate::dialect::{Api, markers};
@@ -195,8 +195,7 @@ fn history(before: &Request, after: &Request, same: impl Fn(&Item, &Item) -> boo
     // A trailing change of options is not cached, and some agents move it along.
     let end = before.history.iter().rposition(|item| item.kind != Kind::Configuration).map_or(0, |at| at + 1);
     let (old, new) = (&before.history[..end], &after.history);
-    let is_deferred_change =
-        |a: &Item, b: &Item| a.kind == Kind::Tools && b.kind == Kind::Tools && a.mentions("defer_loading");
+    let is_deferred_change = |a: &Item, b: &Item| caching::declares_deferred(a) && b.kind == Kind::Tools;
     let at = old.iter().zip(new).take_while(|(a, b)| same(a, b) || is_deferred_change(a, b)).count();
     let (was, is) = (old.get(at)?, new.get(at));
     if at + 1 == end && is.is_some_and(|is| caching::adds_blocks(after.api, was, is)) {
@@ -235,7 +234,7 @@ fn entry(api: Api, section: Section, cause: Cause, index: usize, items: [Option<
     let lead = &old[..shared.unwrap_or(0)];
     let file = open_instruction_file(lead)
         .filter(|_| matches!(kind, Some(Kind::System | Kind::User)) && cause != Cause::Rewind);
-    let in_attribution = lead.lines().last().is_some_and(|line| line.contains("billing-header"));
+    let in_attribution = ends_in_attribution(lead);
     let cause = match file {
         _ if in_attribution && items[1].is_some_and(is_attribution) => Cause::Attribution,
         Some(_) => Cause::Instructions,

@@ -93,6 +93,8 @@ fn the_directory_comes_from_the_agents_own_text() {
     );
     assert_eq!(stated(json!({"messages": ["<environment_context><cwd>/b</cwd>"]})).unwrap(), "/b");
     assert_eq!(stated(json!({"messages": ["Working directory: /c"]})), None);
+    let labels = "<cwd>".repeat(50_000);
+    assert_eq!(stated(json!({"system": format!("<cwd>/d{labels}"), "messages": []})).unwrap(), "/d");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 
 use sidewire_api::{Discussion, LaunchEvent, SentBack};
+use sidewire_core::agent::Agent;
 
 use super::{Aside, Owner};
 use crate::state::{State, lock};
@@ -50,8 +51,12 @@ pub fn send_back(state: &State, aside: &Aside) -> SentBack {
     let text = format!("<side-conversation>\n{FRAME}\n\n{}</side-conversation>", discussion.markdown());
     let Owner { session, launch, .. } = lock(&aside.inner).owner.clone();
     let delivered = session.is_some_and(|session| {
-        let plugged_in = launch
-            .filter(|id| state.launches.get(id).is_some_and(|launch| matches!(&*launch.agent, "pi" | "dsh")));
+        let plugged_in = launch.filter(|id| {
+            state
+                .launches
+                .get(id)
+                .is_some_and(|launch| Agent::named(&launch.agent).is_some_and(Agent::has_plugin))
+        });
         match plugged_in {
             Some(id) => state.launches.tell(&id, LaunchEvent::SendBack { session, text: text.clone() }),
             None => state.mailboxes.post(&session, &aside.id, &text),

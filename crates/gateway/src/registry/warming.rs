@@ -129,7 +129,7 @@ impl Registry {
         let own = self.by_id(id).ok_or("the conversation is forgotten")?;
         let check = |holds: bool, otherwise: &str| if holds { Ok(()) } else { Err(otherwise.to_owned()) };
         check(
-            !own.warming.is_by_agent && own.sender.agent != Some(Agent::Pi),
+            !own.warming.is_by_agent && !own.sender.agent.is_some_and(Agent::warms_itself),
             "the agent keeps its own cache warm",
         )?;
         let (Lookup::Ready(mut basis), None) = (lookup, own.pending) else {
