@@ -55,7 +55,7 @@ export type Chunk =
 
 export type Stream = AsyncIterable<Chunk>;
 
-export interface LogEvent {
+interface LogEvent {
   type: string;
   seq: number;
   data: unknown;

@@ -11,7 +11,7 @@ import { Wire } from "./wire.ts";
 /** A model of unknown size is taken to be this large. */
 const WINDOW = 128_000;
 
-export interface Switch {
+interface Switch {
   get(): { enabled: boolean };
   update(value: { enabled: boolean }): Promise<void>;
 }

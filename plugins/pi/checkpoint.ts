@@ -13,7 +13,7 @@ import {
 import type { Checkpoint } from "../shared/api.ts";
 import { markedId, portable, type Step, tagged } from "../shared/portable.ts";
 
-export type AgentMessage = ContextWithSystemEvent["messages"][number];
+type AgentMessage = ContextWithSystemEvent["messages"][number];
 
 export interface Marked {
   id: string;

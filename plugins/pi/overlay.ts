@@ -19,7 +19,7 @@ const KEYS = "Enter ask · Esc hide · Ctrl+C stop · Ctrl+S send back · Ctrl+Y
 const HEIGHT = 0.8;
 
 /** An action that fails throws its reason. One that returns words has them shown. */
-export interface Actions {
+interface Actions {
   followUp(question: string): void;
   stop(): void;
   sendBack(): Promise<string>;

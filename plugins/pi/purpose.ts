@@ -2,7 +2,7 @@
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
-export type Purpose = "main" | "auxiliary" | "compaction" | "warm";
+type Purpose = "main" | "auxiliary" | "compaction" | "warm";
 
 /** Returns a function to call once for each request. */
 export function trackPurpose(pi: ExtensionAPI): () => Purpose {

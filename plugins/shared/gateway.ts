@@ -14,7 +14,7 @@ import { call, type Endpoint, type Events, sidewire, subscribe } from "./control
 const PAUSE_MS = 200;
 
 /** An aside that the user has sent back to one of the host's sessions. */
-export type SendBack = Extract<LaunchEvent, { type: "send_back" }>;
+type SendBack = Extract<LaunchEvent, { type: "send_back" }>;
 
 type LaunchEvents = Events<LaunchEvent>;
 
