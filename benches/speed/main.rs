@@ -233,13 +233,15 @@ fn footprint(peers: &[Peer]) {
 }
 
 /// Also proves that sidewire observed and recorded every request.
-fn endurance(peer: &Peer) {
-    let sent = load(peer, 8, Shape::Messages, SMALL, |count| {
+fn endurance(peer: &Peer, connections: usize) {
+    print!("sidewire's MB after each 20,000 requests on {connections} connection(s):");
+    let sent = load(peer, connections, Shape::Messages, SMALL, |count| {
         if count.is_multiple_of(20_000) && count > 0 {
-            println!("sidewire after {count} requests: {:.1} MB", peer.resident_mb().unwrap());
+            print!(" {:.1}", peer.resident_mb().unwrap());
         }
         count < 100_000
     });
+    println!();
     let log = peer.run(&["log", "--json"]);
     let whole =
         log.lines().filter(|row| row.contains(r#""purpose":"main""#) && row.contains(r#""output":100"#));
@@ -274,5 +276,7 @@ fn main() {
         events(&peers);
         throughput(&peers);
     }
-    endurance(&Peer::start(SIDEWIRE, upstream));
+    for connections in [1, 8] {
+        endurance(&Peer::start(SIDEWIRE, upstream), connections);
+    }
 }

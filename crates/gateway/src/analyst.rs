@@ -19,6 +19,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::exchange::{Ending, Entry, Head};
 use crate::registry::{ExchangeId, Registry, next_id};
+use crate::spare;
 use crate::state::lock;
 
 /// When this much waits to be analysed, further bodies are relayed without analysis.
@@ -95,14 +96,23 @@ impl Analyst {
 
     /// Posts a job with its bytes, or with `None` if too many are waiting already.
     pub fn post_bytes(&self, bytes: Bytes, job: impl FnOnce(&mut Registry, Option<Bytes>) + Send + 'static) {
+        self.post_sized(bytes.len(), bytes, job);
+    }
+
+    fn post_sized<T: Send + 'static>(
+        &self,
+        size: usize,
+        value: T,
+        job: impl FnOnce(&mut Registry, Option<T>) + Send + 'static,
+    ) {
         if self.shared.backlog.load(Relaxed) > MAX_BACKLOG {
             return self.post(|registry| job(registry, None));
         }
         let shared = self.shared.clone();
-        shared.backlog.fetch_add(bytes.len(), Relaxed);
+        shared.backlog.fetch_add(size, Relaxed);
         self.post(move |registry| {
-            shared.backlog.fetch_sub(bytes.len(), Relaxed);
-            job(registry, Some(bytes));
+            shared.backlog.fetch_sub(size, Relaxed);
+            job(registry, Some(value));
         });
     }
 
@@ -130,9 +140,11 @@ impl Tap {
     }
 
     /// The whole request body as it was sent, or only its `size` on an endpoint that is not analysed.
-    pub fn request(&self, body: Bytes, size: u64) {
+    pub fn request(&self, pieces: Vec<Bytes>, size: u64) {
         let id = self.id;
-        self.analyst.post_bytes(body, move |registry, body| registry.request_body(id, body, size));
+        self.analyst.post_sized(pieces.iter().map(Bytes::len).sum(), pieces, move |registry, pieces| {
+            registry.request_body(id, pieces.map(spare::join), size)
+        });
     }
 
     /// Runs `job` on this exchange, after everything posted so far. `None` if it panicked.

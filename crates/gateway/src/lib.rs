@@ -27,6 +27,7 @@ mod routes;
 mod search;
 mod server;
 pub mod settings;
+mod spare;
 mod state;
 mod tools;
 mod upstream;

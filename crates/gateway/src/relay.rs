@@ -7,7 +7,6 @@ mod early;
 mod gathered;
 mod rewritten;
 mod socket;
-mod spare;
 
 use std::sync::Arc;
 

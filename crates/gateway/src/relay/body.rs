@@ -16,11 +16,13 @@ use hyper::body::Incoming;
 use tokio::sync::mpsc;
 
 use super::gathered::Gathered;
-use super::spare::Buffer;
 use crate::analyst::Tap;
 use crate::exchange::Ending;
 
 pub const MAX_BODY: u64 = 128 << 20;
+
+/// A frame keeps all of the buffer that it was read into alive, so a smaller one is copied.
+const SMALL_FRAME: usize = 64 << 10;
 
 /// How long a client may go on sending a body that nobody wants. Closing on it would hide our answer.
 const LINGER: Duration = Duration::from_secs(10);
@@ -40,21 +42,21 @@ pub struct Upload {
     /// `None` once it has ended.
     inner: Option<Incoming>,
     tap: Option<Arc<Tap>>,
-    copy: Option<Buffer>,
+    copy: Option<Vec<Bytes>>,
     size: u64,
     abandoned: bool,
 }
 
 impl Upload {
     pub fn new(inner: Incoming, tap: Arc<Tap>, analysed: bool) -> Self {
-        let copy = analysed.then(|| Buffer::for_about(inner.size_hint().lower() as usize));
+        let copy = analysed.then(Vec::new);
         Self { inner: Some(inner), tap: Some(tap), copy, size: 0, abandoned: false }
     }
 
     fn finish(&mut self) {
         self.inner = None;
         if let Some(tap) = self.tap.take() {
-            tap.request(self.copy.take().unwrap_or_default().freeze(), self.size);
+            tap.request(self.copy.take().unwrap_or_default(), self.size);
         }
     }
 
@@ -91,7 +93,8 @@ impl Body for Upload {
                     self.fail(Ending::TooLarge, io::ErrorKind::FileTooLarge.into())
                 )));
             }
-            self.copy.iter_mut().for_each(|copy| copy.push(data));
+            let kept = || if data.len() < SMALL_FRAME { Bytes::copy_from_slice(data) } else { data.clone() };
+            self.copy.iter_mut().for_each(|copy| copy.push(kept()));
         }
         if ended {
             self.finish();

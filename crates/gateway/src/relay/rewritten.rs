@@ -50,7 +50,7 @@ pub async fn forward(
     let own = collect(body).await?;
     let entry = Entry::new(&head, Purpose::Main, settings);
     let tap = Tap::open(&state.analyst, head.clone(), entry, state.work.token());
-    tap.request(own.clone(), own.len() as u64);
+    tap.request(vec![own.clone()], own.len() as u64);
     let held = head.checkpoint().and_then(|id| state.checkpoints.get(id));
     let mut attempt = plan(&tap, held).await.unwrap_or_default();
     let sent = loop {

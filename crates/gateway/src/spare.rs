@@ -15,23 +15,24 @@ const MOST_BUFFERS: usize = 16;
 /// Oldest first.
 static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
-#[derive(Default)]
-pub struct Buffer(Vec<u8>);
+/// The pieces of a body as one.
+pub fn join(pieces: Vec<Bytes>) -> Bytes {
+    if let [whole] = &pieces[..] {
+        return whole.clone();
+    }
+    let mut buffer = Buffer::for_about(pieces.iter().map(Bytes::len).sum());
+    pieces.into_iter().for_each(|piece| buffer.0.extend_from_slice(&piece));
+    Bytes::from_owner(buffer)
+}
+
+struct Buffer(Vec<u8>);
 
 impl Buffer {
-    pub fn for_about(size: usize) -> Self {
+    fn for_about(size: usize) -> Self {
         let room = size / 8 + (16 << 10);
         let mut spare = lock(&SPARE);
         let fitting = spare.iter().rposition(|buffer| (size..=size + 2 * room).contains(&buffer.capacity()));
         Self(fitting.map_or_else(|| Vec::with_capacity(size + room), |index| spare.remove(index)))
-    }
-
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    pub fn freeze(self) -> Bytes {
-        Bytes::from_owner(self)
     }
 }
 
