@@ -272,3 +272,13 @@ async fn a_body_that_ends_in_trailers_is_whole() {
         json!([true, "claude-sonnet-5-5", 7])
     );
 }
+
+#[tokio::test]
+async fn headers_pass_up_to_the_stated_limit() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let long = format!("x-long: {}\r\n", "a".repeat(250 << 10));
+    let _client = Peer::request(&gateway, "POST /up/v1/messages", &long, PROMPT).await;
+    assert_eq!(upstream.accept().await.message().await.header("x-long").unwrap().len(), 250 << 10);
+    let mut client = Peer::begin(&gateway, "GET /up/v1/models", &"x-many: 1\r\n".repeat(101)).await;
+    assert_eq!(client.head().await.status(), 431);
+}

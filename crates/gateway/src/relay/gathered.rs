@@ -6,11 +6,15 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use http_body::{Body, Frame, SizeHint};
+use tokio::time::Instant;
 
 const ENOUGH: usize = 32 << 10;
+/// In an overloaded gateway, a steady stream can have a new frame at every look.
+const LONGEST: Duration = Duration::from_millis(20);
 /// hyper polls a body twice before another task runs, so one look in vain proves nothing.
 const LOOKS: u8 = 2;
 
@@ -22,12 +26,15 @@ pub struct Gathered<B: Body> {
     /// What followed `data` and was no data: trailers, an error or the end.
     after: Option<Next<B>>,
     looks_left: u8,
+    /// When the first of `data` came.
+    since: Instant,
 }
 
 impl<B: Body<Data = Bytes> + Unpin> Gathered<B> {
     /// Starts with what came with the response's head, so that the two leave together.
     pub async fn new(inner: B) -> Self {
-        let mut body = Self { inner, data: BytesMut::new(), after: None, looks_left: 0 };
+        let mut body =
+            Self { inner, data: BytesMut::new(), after: None, looks_left: 0, since: Instant::now() };
         poll_fn(|context| body.poll_gather(context)).await;
         body
     }
@@ -36,8 +43,12 @@ impl<B: Body<Data = Bytes> + Unpin> Gathered<B> {
         if self.has_room() {
             match Pin::new(&mut self.inner).poll_frame(context) {
                 Poll::Ready(Some(Ok(frame))) if frame.is_data() => {
+                    let now = Instant::now();
+                    if self.data.is_empty() {
+                        self.since = now;
+                    }
                     self.data.extend(frame.into_data());
-                    self.looks_left = LOOKS;
+                    self.looks_left = if now - self.since < LONGEST { LOOKS } else { 0 };
                 }
                 Poll::Ready(other) => self.after = Some(other),
                 Poll::Pending => self.looks_left = self.looks_left.saturating_sub(1),
@@ -73,5 +84,24 @@ impl<B: Body<Data = Bytes, Error: Unpin> + Unpin> Body for Gathered<B> {
 
     fn size_hint(&self) -> SizeHint {
         self.inner.size_hint() + SizeHint::with_exact(self.data.len() as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{StreamExt, stream};
+    use http_body_util::{BodyExt, StreamBody};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stream_that_always_has_another_frame_is_not_held_back() {
+        let frames = stream::repeat(Bytes::from_static(b"x")).then(async |byte| {
+            tokio::time::advance(LONGEST / 4).await;
+            Ok::<_, ()>(Frame::data(byte))
+        });
+        let mut body = Gathered::new(Box::pin(StreamBody::new(frames))).await;
+        let first = body.frame().await.unwrap().unwrap().into_data().unwrap();
+        assert!((2..=6).contains(&first.len()), "{}", first.len());
     }
 }
