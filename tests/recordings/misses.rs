@@ -54,7 +54,10 @@ async fn real_agents_miss_the_simulators_cache_only_where_they_changed_the_prefi
     let mut found = Vec::new();
     for (name, exchanges) in traces() {
         let sim = Sim::start().await;
-        sim.configure(|options| (options.verify_signatures, options.openai_interval) = (false, 2048));
+        sim.configure(|options| {
+            (options.verify_signatures, options.verify_compactions) = (false, false);
+            options.openai_interval = 2048;
+        });
         let gateway = Gateway::to(&sim.url()).await;
         let posts: Vec<_> = exchanges.iter().filter(|it| it.method == "POST" && it.status == 200).collect();
         for exchange in &posts {

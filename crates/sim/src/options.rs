@@ -41,8 +41,10 @@ pub struct Options {
     pub accounts: HashMap<String, String>,
     /// Real time passes, on top of [`Sim::advance`](crate::Sim::advance).
     pub wall_clock: bool,
-    /// Thinking signatures, encrypted reasoning and compaction items are verified on replay.
+    /// Thinking signatures and encrypted reasoning are verified on replay.
     pub verify_signatures: bool,
+    /// Responses: compaction items are verified on replay.
+    pub verify_compactions: bool,
     /// Responses: upgrades to WebSocket are accepted instead of answered with 426.
     pub websockets: bool,
     pub handles: Handles,
@@ -94,6 +96,7 @@ impl Default for Options {
             accounts: HashMap::new(),
             wall_clock: false,
             verify_signatures: true,
+            verify_compactions: true,
             websockets: false,
             handles: Handles::Honoured,
             handle_errors_in_stream: false,

@@ -16,7 +16,7 @@ async fn every_successful_recorded_request_is_accepted() {
         let path = file.unwrap().path();
         let sim = Sim::start().await;
         // The recorded signatures come from another server.
-        sim.configure(|options| options.verify_signatures = false);
+        sim.configure(|options| (options.verify_signatures, options.verify_compactions) = (false, false));
         for (index, line) in fs::read_to_string(&path).unwrap().lines().enumerate() {
             let recorded: Value = serde_json::from_str(line).unwrap();
             if recorded["method"] != "POST" || recorded["status"] != 200 {

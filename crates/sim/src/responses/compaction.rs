@@ -19,7 +19,7 @@ pub(super) fn is_triggered(request: &Request, items: &[Json]) -> Result<bool, Fa
 /// What the model remembers through a compaction item.
 pub(super) fn memory(request: &Request, item: &Json) -> Result<String, Fault> {
     let opened = Seal::new(request.account, request.model()).unwrap(item["encrypted_content"].str());
-    opened.or_else(|| (!request.options.verify_signatures).then(String::new)).ok_or_else(|| {
+    opened.or_else(|| (!request.options.verify_compactions).then(String::new)).ok_or_else(|| {
         Fault::invalid(format!("The encrypted content for item {} could not be verified.", item["id"].str()))
             .code("invalid_encrypted_content")
     })
