@@ -4,12 +4,12 @@
  */
 
 import type { AskEvent } from "../shared/api.ts";
-import { call, subscribe } from "../shared/control.ts";
+import { read, subscribe } from "../shared/control.ts";
 import { Discussion, type Round } from "../shared/discussion.ts";
 import { header, inert, oneLine, reply } from "../shared/display.ts";
 import type { Invocation, Question } from "./host.ts";
 import type { Link } from "./link.ts";
-import { nextRequest } from "./messages.ts";
+import { nextRequest, userMessage } from "./messages.ts";
 import { prepare } from "./requests.ts";
 
 const SEND_BACK = "Send back";
@@ -40,9 +40,8 @@ export async function aside(link: Link, invocation: Invocation): Promise<string 
     const [answer] = chosen?.answers ?? [];
     if (id && answer?.selected.includes(SEND_BACK)) {
       const { endpoint } = await link.require(agent.session);
-      const path = `/asides/send-back?aside=${encodeURIComponent(id)}`;
-      if (!(await call<{ delivered: boolean }>(endpoint, path)).delivered)
-        throw new Error("it could not be delivered");
+      const path = `/asides/framed?aside=${encodeURIComponent(id)}`;
+      agent.inject(userMessage(inert(await read<string>(endpoint, path))));
       return "Sent back.";
     }
     question = answer?.custom?.trim();

@@ -1,7 +1,7 @@
 /** One aside: its questions go to the gateway, each with a loan. If the gateway is out of reach, Pi answers alone. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { call, type Endpoint, type Events, subscribe } from "../shared/control.ts";
+import { call, type Endpoint, type Events, read, subscribe } from "../shared/control.ts";
 import { type AskEvent, Discussion } from "../shared/discussion.ts";
 import { markdown } from "../shared/display.ts";
 import type { Gateway } from "../shared/gateway.ts";
@@ -64,14 +64,14 @@ export class Aside {
     this.#abandoned = true;
   }
 
-  /** Returns the framed discussion, unless the gateway delivers it as an event. */
-  async sendBack(): Promise<string | undefined> {
+  /** The discussion as the agent gets it. */
+  async framed(): Promise<string> {
     const { endpoint } = this.#host.gateway;
     if (endpoint && this.#id && !this.#direct) {
-      const path = `/asides/send-back?aside=${encodeURIComponent(this.#id)}`;
+      const path = `/asides/framed?aside=${encodeURIComponent(this.#id)}`;
       // A gateway that has restarted no longer knows the aside.
-      const sent = await call<{ delivered: boolean; text: string }>(endpoint, path).catch(() => undefined);
-      if (sent) return sent.delivered ? undefined : sent.text;
+      const text = await read<string>(endpoint, path).catch(() => undefined);
+      if (text) return text;
     }
     const frame = "The user had this side discussion about the session, and brings it back as context.";
     return `${frame}\n\n${markdown(this.discussion.rounds)}`;

@@ -127,9 +127,9 @@ export class Asides {
 
   async #sendBack(aside: Aside): Promise<string> {
     if (aside.discussion.replying) throw new Error("wait for the reply, or stop it first");
+    const text = await aside.framed();
     const when = this.host.ctx.isIdle() ? "with your next prompt" : "before its next step";
-    const text = await aside.sendBack();
-    if (text) this.#deliver(text);
+    this.#deliver(text);
     return `sent back; the agent gets it ${when}`;
   }
 

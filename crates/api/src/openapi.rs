@@ -79,6 +79,12 @@ pub fn openapi() -> Value {
     api.add("GET /metrics", "Prometheus metrics", None, ("text/plain", json!({"type": "string"})));
     api.without_body::<AskEvent>("GET /asides/events?aside", EVENTS, "An aside from its start");
     api.without_body::<Aside>("POST /asides/stop?aside", WHOLE, "Stop a reply");
+    api.add(
+        "GET /asides/framed?aside",
+        "An aside as its agent gets it",
+        None,
+        (WHOLE, json!({"type": "string"})),
+    );
     api.without_body::<SentBack>("POST /asides/send-back?aside", WHOLE, "Send an aside to its agent");
     api.with_body::<Compact, Compacted>("POST /compactions", EVENTS, "Compact a span");
     let checkpoint = Some(api.of::<Checkpoint>());

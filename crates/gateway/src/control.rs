@@ -46,6 +46,7 @@ pub fn router(state: Arc<State>) -> Router {
         .route("/asides", get(asides::list).post(asides::ask))
         .route("/asides/events", get(asides::events))
         .route("/asides/stop", post(asides::stop))
+        .route("/asides/framed", get(asides::framed))
         .route("/asides/send-back", post(asides::send_back))
         .route("/stop", post(stop));
     let unknown = async || {

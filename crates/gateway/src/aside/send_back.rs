@@ -45,10 +45,15 @@ impl Mailboxes {
     }
 }
 
-pub fn send_back(state: &State, aside: &Aside) -> SentBack {
+/// The discussion as the agent gets it.
+pub fn framed(aside: &Aside) -> String {
     let mut discussion = Discussion::default();
     aside.log.borrow().iter().for_each(|event| discussion.apply(event.clone()));
-    let text = format!("<side-conversation>\n{FRAME}\n\n{}</side-conversation>", discussion.markdown());
+    format!("<side-conversation>\n{FRAME}\n\n{}</side-conversation>", discussion.markdown())
+}
+
+pub fn send_back(state: &State, aside: &Aside) -> SentBack {
+    let text = framed(aside);
     let Owner { session, launch, .. } = lock(&aside.inner).owner.clone();
     let delivered = session.is_some_and(|session| {
         let plugged_in = launch.filter(|id| {

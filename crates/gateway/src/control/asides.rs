@@ -49,6 +49,11 @@ pub async fn stop(Named(aside): Named) -> Json<Aside> {
     Json(aside.summary())
 }
 
+/// For a plug-in that sends an aside back itself. An event could arrive after the user's next prompt.
+pub async fn framed(Named(aside): Named) -> Json<String> {
+    Json(aside::send_back::framed(&aside))
+}
+
 pub async fn send_back(Shared(state): Shared<Arc<State>>, Named(aside): Named) -> Json<SentBack> {
     Json(aside::send_back::send_back(&state, &aside))
 }
