@@ -87,3 +87,20 @@ async fn without_a_usable_observation_the_loan_is_sent_as_rebuilt() {
         assert!(ask_with_loan(&gateway, &agent).await.reason.unwrap().contains("endpoint has changed"));
     }
 }
+
+#[tokio::test]
+async fn a_fork_that_fails_its_check_is_never_sent() {
+    let (sim, gateway, agent) = set_up(Api::Chat).await;
+    let host = agent.header("x-sidewire-session", "s1");
+    let mut marked = host.clone();
+    let part = json!({"type": "text", "text": "a marked part", "cache_control": {"type": "ephemeral"}});
+    marked.history.extend(vec![json!({"role": "user", "content": [part]}); 5]);
+    marked.say("hello").await;
+
+    gateway.run(&["ask", "why?"]).await.failed_with("cache markers");
+    let answer = ask_with_loan(&gateway, &host).await;
+    assert_eq!(answer.tier, Tier::Rebuilt);
+    assert!(answer.reason.unwrap().contains("cache markers"));
+    let [_, aside] = &sim.exchanges()[..] else { panic!("only the rebuilt request is sent") };
+    assert!(!aside.text().contains("a marked part"));
+}

@@ -235,3 +235,19 @@ async fn references_belong_to_one_session_whose_calls_take_turns_and_are_never_r
     );
     assert_eq!(sim.exchanges().len(), before + 4);
 }
+
+#[tokio::test]
+async fn a_search_that_reads_its_own_cache_entry_does_not_renew_the_conversations() {
+    let (sim, gateway, mut agent) = set_up().await;
+    gateway.configure(&format!("{}cache_lifetime = '1h'", route(&sim.url())));
+    agent.say("more").await;
+    let expires =
+        async || gateway.conversations().await[0]["account"]["expires"].as_str().unwrap().to_owned();
+    let (prompt, before) = (last(&sim).usage.unwrap().prompt(), expires().await);
+    for _ in 0..2 {
+        gateway.run(&["search", "--json", &"heron ".repeat(1600)]).await.json();
+    }
+    assert!(last(&sim).usage.unwrap().cache_read >= prompt);
+    gateway.rows(4).await;
+    assert_eq!(expires().await, before);
+}

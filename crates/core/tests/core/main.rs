@@ -14,5 +14,6 @@ mod incremental;
 mod lent_forks;
 mod markers;
 mod messages_replies;
+mod refreshes;
 mod responses_replies;
 mod wire;
