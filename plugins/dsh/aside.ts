@@ -4,12 +4,12 @@
  */
 
 import type { AskEvent } from "../shared/api.ts";
-import { read, subscribe } from "../shared/control.ts";
-import { Discussion, type Round } from "../shared/discussion.ts";
+import { subscribe } from "../shared/control.ts";
+import { Discussion, framed, type Round } from "../shared/discussion.ts";
 import { header, inert, oneLine, reply } from "../shared/display.ts";
 import type { Invocation, Question } from "./host.ts";
 import type { Link } from "./link.ts";
-import { nextRequest, userMessage } from "./messages.ts";
+import { nextRequest } from "./messages.ts";
 import { prepare } from "./requests.ts";
 
 const SEND_BACK = "Send back";
@@ -40,8 +40,7 @@ export async function aside(link: Link, invocation: Invocation): Promise<string 
     const [answer] = chosen?.answers ?? [];
     if (id && answer?.selected.includes(SEND_BACK)) {
       const { endpoint } = await link.require(agent.session);
-      const path = `/asides/framed?aside=${encodeURIComponent(id)}`;
-      agent.inject(userMessage(inert(await read<string>(endpoint, path))));
+      link.deliver(agent.session.id, await framed(endpoint, id));
       return "Sent back.";
     }
     question = answer?.custom?.trim();

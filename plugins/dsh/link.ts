@@ -94,10 +94,14 @@ export class Link {
     this.#gateways.clear();
   }
 
+  /** The session's agent gets an aside that was sent back before its next step. */
+  deliver(session: string, text: string): void {
+    this.ctx.agents.get(session)?.inject(userMessage(inert(text)));
+  }
+
   #attach(directory: string): Gateway {
     const gateway = new Gateway("dsh", directory, (message) => console.error(oneLine(message)));
-    gateway.onSendBack = ({ session, text }) =>
-      this.ctx.agents.get(session)?.inject(userMessage(inert(text)));
+    gateway.onSendBack = ({ session, text }) => this.deliver(session, text);
     this.#gateways.set(directory, gateway);
     return gateway;
   }

@@ -1,8 +1,8 @@
 /** One aside: its questions go to the gateway, each with a loan. If the gateway is out of reach, Pi answers alone. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { call, type Endpoint, type Events, read, subscribe } from "../shared/control.ts";
-import { type AskEvent, Discussion } from "../shared/discussion.ts";
+import { call, type Endpoint, type Events, subscribe } from "../shared/control.ts";
+import { type AskEvent, Discussion, framed } from "../shared/discussion.ts";
 import { markdown } from "../shared/display.ts";
 import type { Gateway } from "../shared/gateway.ts";
 import { type Branch, userMessage } from "./branch.ts";
@@ -68,9 +68,8 @@ export class Aside {
   async framed(): Promise<string> {
     const { endpoint } = this.#host.gateway;
     if (endpoint && this.#id && !this.#direct) {
-      const path = `/asides/framed?aside=${encodeURIComponent(this.#id)}`;
       // A gateway that has restarted no longer knows the aside.
-      const text = await read<string>(endpoint, path).catch(() => undefined);
+      const text = await framed(endpoint, this.#id).catch(() => undefined);
       if (text) return text;
     }
     const frame = "The user had this side discussion about the session, and brings it back as context.";

@@ -1,6 +1,7 @@
 /** An aside's events as the control API sends them, folded into what a person reads. */
 
 import type * as api from "./api.ts";
+import { type Endpoint, read } from "./control.ts";
 
 /** A host that answers by itself has no id for the aside or the conversation. */
 export type Answer = Pick<api.Answer, "tier" | "reason" | "cacheable" | "usage" | "cost_usd" | "stopped"> &
@@ -58,4 +59,9 @@ export class Discussion {
         break;
     }
   }
+}
+
+/** The gateway's copy of a discussion, as the agent gets it when it is sent back. */
+export function framed(endpoint: Endpoint, aside: string): Promise<string> {
+  return read<string>(endpoint, `/asides/framed?aside=${encodeURIComponent(aside)}`);
 }
