@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::Response;
+use bytes::Bytes;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
@@ -42,6 +43,15 @@ async fn assert_relayed(mut client: Peer, server: &mut Peer<TlsStream<TcpStream>
     assert_eq!(client.message().await.body, EVENTS.concat().as_bytes());
 }
 
+async fn prompted_over_http2()
+-> (Upstream, Gateway, Peer, h2::server::Connection<TlsStream<TcpStream>, Bytes>) {
+    let (upstream, (root, tls)) = (Upstream::start().await, identity("h2"));
+    let gateway = trusting(&root, &upstream, &[]).await;
+    let client = prompt(&gateway).await;
+    let stream = tls.accept(upstream.socket().await).await.unwrap();
+    (upstream, gateway, client, within(h2::server::handshake(stream)).await.unwrap())
+}
+
 #[tokio::test]
 async fn a_trusted_upstream_is_reached_over_one_pooled_connection() {
     let (upstream, (root, tls)) = (Upstream::start().await, identity("http/1.1"));
@@ -55,11 +65,7 @@ async fn a_trusted_upstream_is_reached_over_one_pooled_connection() {
 
 #[tokio::test]
 async fn an_http2_stream_is_relayed_and_reset_when_the_client_leaves() {
-    let (upstream, (root, tls)) = (Upstream::start().await, identity("h2"));
-    let gateway = trusting(&root, &upstream, &[]).await;
-    let mut client = prompt(&gateway).await;
-    let stream = tls.accept(upstream.socket().await).await.unwrap();
-    let mut connection = within(h2::server::handshake(stream)).await.unwrap();
+    let (upstream, _gateway, mut client, mut connection) = prompted_over_http2().await;
     let (mut request, mut respond) = within(connection.accept()).await.unwrap().unwrap();
     tokio::spawn(async move { connection.accept().await.is_some() });
     assert_eq!(request.uri().to_string(), format!("https://127.0.0.1:{}/v1/messages", upstream.port));
@@ -77,11 +83,7 @@ async fn an_http2_stream_is_relayed_and_reset_when_the_client_leaves() {
 
 #[tokio::test]
 async fn an_http2_stream_that_is_reset_is_cut_and_one_that_ends_is_whole() {
-    let (upstream, (root, tls)) = (Upstream::start().await, identity("h2"));
-    let gateway = trusting(&root, &upstream, &[]).await;
-    let mut client = prompt(&gateway).await;
-    let stream = tls.accept(upstream.socket().await).await.unwrap();
-    let mut connection = within(h2::server::handshake(stream)).await.unwrap();
+    let (_upstream, gateway, mut client, mut connection) = prompted_over_http2().await;
     let (requests, mut accepted) = tokio::sync::mpsc::unbounded_channel();
     tokio::spawn(async move {
         while let Some(Ok(request)) = connection.accept().await {
