@@ -14,7 +14,7 @@ use crate::request::{Kind, Request};
 
 /// Headers with this prefix are for the gateway, and never go upstream.
 pub const OWN_HEADERS: &str = "x-sidewire-";
-const SESSION_LABEL: &str = "x-sidewire-session";
+pub const SESSION_LABEL: &str = "x-sidewire-session";
 const PURPOSE_LABEL: &str = "x-sidewire-purpose";
 /// Marks a request that a host lends to the gateway, and names its ticket.
 pub const LOAN_LABEL: &str = "x-sidewire-loan";

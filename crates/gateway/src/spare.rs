@@ -44,7 +44,7 @@ impl AsRef<[u8]> for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if !(1..=MOST_BYTES).contains(&self.0.capacity()) {
+        if self.0.capacity() > MOST_BYTES {
             return;
         }
         self.0.clear();

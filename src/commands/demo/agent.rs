@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use sidewire_core::agent::{CHECKPOINT_LABEL, LOAN_LABEL};
+use sidewire_core::agent::{CHECKPOINT_LABEL, LOAN_LABEL, SESSION_LABEL};
 use sidewire_sim::{Prompt, Turn};
 
 pub const TASK: &str = "Find out why the nightly import is slow.";
@@ -129,7 +129,7 @@ impl Agent {
             .bearer_auth("no-key")
             .header("anthropic-version", "2023-06-01")
             .header("content-type", "application/json")
-            .header("x-sidewire-session", self.session());
+            .header(SESSION_LABEL, self.session());
         let request = self.label.iter().fold(request, |request, (name, value)| request.header(*name, value));
         Ok(request.body(self.body()).send().await?)
     }

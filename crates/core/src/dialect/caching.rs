@@ -271,14 +271,11 @@ impl Request {
                 }
                 fields.set("max_output_tokens", 16);
             }
+            Api::Chat if self.output_limit().is_some() => request.set_output_limit(1),
             // OpenAI's reasoning models refuse the older field.
-            Api::Chat
-                if self.output_limit().is_none()
-                    && gpt_version(&self.model().unwrap_or_default()).is_some() =>
-            {
+            Api::Chat if gpt_version(&self.model().unwrap_or_default()).is_some() => {
                 fields.set("max_completion_tokens", 1);
             }
-            Api::Chat if self.output_limit().is_some() => request.set_output_limit(1),
             Api::Chat => fields.set("max_tokens", 1),
         }
         Ok(request.to_bytes())
