@@ -167,7 +167,7 @@ pub fn form(exchange: &Exchange) -> String {
 
 /// A client that neither uses a proxy nor follows a redirect.
 pub fn http() -> reqwest::Client {
-    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    let builder = reqwest::Client::builder().no_proxy();
     builder.redirect(reqwest::redirect::Policy::none()).build().unwrap()
 }
 

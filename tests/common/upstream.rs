@@ -20,6 +20,8 @@ pub const EVENTS: [&str; 8] = [
     "data: {\"type\":\"message_stop\"}\n\n",
 ];
 
+const REFUSAL: [&str; 4] = ["this ", "key ", "is ", "wrong"];
+
 pub struct Upstream {
     pub url: String,
     pub port: u16,
@@ -77,6 +79,12 @@ impl Message {
 
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_slice(&self.body).unwrap()
+    }
+
+    /// Asserts that this is all of what [`Peer::refuse_and_hang_up`] says.
+    #[track_caller]
+    pub fn is_the_refusal(&self) {
+        assert_eq!((self.status(), &*String::from_utf8_lossy(&self.body)), (401, &*REFUSAL.concat()));
     }
 
     /// Asserts that this is an error of the gateway's own, and that its message has these words.
@@ -137,6 +145,16 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Peer<S> {
     pub async fn respond(&mut self, status: &str, headers: &str, body: impl AsRef<[u8]>) {
         self.send_head(status, &(length(body.as_ref().len()) + headers)).await;
         self.send(body).await;
+    }
+
+    /// Answers a request's head with a 401 in several chunks. The body stays unread, which resets the connection.
+    pub async fn refuse_and_hang_up(mut self) -> Message {
+        let head = self.head().await;
+        self.send_head("401 Unauthorized", &format!("{CHUNKED}connection: close\r\n")).await;
+        for chunk in REFUSAL.into_iter().chain([""]) {
+            self.send_chunk(chunk).await;
+        }
+        head
     }
 
     async fn line(&mut self) -> Option<String> {

@@ -8,7 +8,7 @@ use tokio::net::TcpSocket;
 use tokio::time::timeout;
 
 use crate::common::upstream::{CHUNKED, EVENTS, PROMPT, Peer, Upstream, length};
-use crate::common::{Gateway, within};
+use crate::common::{CONSENT, Gateway, route, within};
 
 const MIB: usize = 1 << 20;
 
@@ -154,20 +154,29 @@ async fn a_401_before_the_upload_ends_reaches_the_client() {
 
 /// Whether the gateway first reads the answer or fails to write is a race, so this runs it many times.
 #[tokio::test]
-async fn a_401_from_an_upstream_that_hangs_up_on_the_upload_reaches_the_client() {
-    let (upstream, gateway) = Upstream::behind_gateway().await;
-    tokio::spawn(async move {
-        loop {
-            let mut server = upstream.accept().await;
-            server.head().await;
-            server.respond("401 Unauthorized", "connection: close\r\n", "bad key").await;
-        }
-    });
+async fn a_401_from_an_upstream_that_hangs_up_on_the_upload_reaches_the_client_whole() {
+    let upstream = Upstream::start().await;
+    let gateway = Gateway::start(&format!("{}{CONSENT}profiles = ['up/*']", route(&upstream.url))).await;
     let body = vec![b' '; 4 * MIB];
-    for _ in 0..40 {
-        let response = Peer::request(&gateway, "POST /up/v1/messages", "", &body).await.message().await;
-        assert_eq!((response.status(), &*String::from_utf8_lossy(&response.body)), (401, "bad key"));
+    // Streamed and analysed, streamed only, and read whole for a rewrite.
+    for path in ["/v1/messages", "/v1/files", "/v1/responses"].repeat(12) {
+        let start = format!("POST /up{path}");
+        let refuse = async { upstream.accept().await.refuse_and_hang_up().await };
+        let (mut client, refused) = tokio::join!(Peer::request(&gateway, &start, "", &body), refuse);
+        assert_eq!(refused.line, format!("POST {path} HTTP/1.1"));
+        client.message().await.is_the_refusal();
     }
+}
+
+#[tokio::test]
+async fn an_upstream_that_hangs_up_on_the_upload_without_an_answer_gives_502() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let mut client = Peer::begin(&gateway, "POST /up/v1/messages", &length(32 * MIB + 1)).await;
+    client.send("{").await;
+    let hang_up = async { upstream.accept().await.head().await };
+    tokio::join!(client.send(vec![b' '; 32 * MIB]), hang_up);
+    client.message().await.refused_with(502, "route up");
+    assert_incomplete(&gateway, Some(502), "upstream_unreachable").await;
 }
 
 #[tokio::test]

@@ -53,6 +53,14 @@ async fn queries_and_all_but_hop_by_hop_headers_pass_both_ways() {
 }
 
 #[tokio::test]
+async fn no_header_is_added_to_a_request() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let _client = Peer::request(&gateway, "POST /up/v1/messages", "", PROMPT).await;
+    let request = upstream.accept().await.message().await;
+    assert_eq!(headers_but(&request, &["host", "content-length"]), "");
+}
+
+#[tokio::test]
 async fn odd_bodies_and_errors_pass_unchanged() {
     let (upstream, gateway) = Upstream::behind_gateway().await;
     let cases: [(u16, &[u8]); 6] = [

@@ -37,7 +37,7 @@ impl Client {
     pub fn find(home: &Home) -> Result<Self, Error> {
         let endpoint = home.running().ok_or(Error::NotRunning)?;
         // With no roots to load, the client is ready in microseconds; it only ever speaks plain HTTP.
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+        let http = reqwest::Client::builder().no_proxy().build()?;
         Ok(Self { http, endpoint })
     }
 

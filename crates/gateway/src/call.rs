@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::StreamExt;
 use http::header::RETRY_AFTER;
 use sidewire_api::Row;
 use sidewire_core::agent::Purpose;
@@ -82,16 +83,15 @@ impl Call<'_> {
         let mut open = Open::new(state, entry);
         let (mut retry_after, mut streamed) = (None, false);
         let exchange = async {
-            let request = state.upstreams.client(&head.url)?.post(head.url.clone());
-            let request = request.headers(upstream::outbound(&head.headers)).body(body);
-            let mut response = request.send().await.map_err(upstream::cause)?;
+            let response = state.upstreams.post(&head.url, upstream::outbound(&head.headers), body).await?;
             let seconds =
                 response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             open.set_status(response.status().as_u16());
             let reading =
                 open.reading.insert(Reading::new(api, response.status().as_u16(), response.headers()));
-            while let Some(chunk) = response.chunk().await.transpose() {
+            let mut chunks = response.into_body().into_data_stream();
+            while let Some(chunk) = chunks.next().await {
                 let Ok(chunk) = chunk else { return Ok(Ending::UpstreamCut) };
                 reading.push(chunk, |piece| {
                     if let Some(piece) = piece.text().filter(|piece| !piece.is_empty()) {

@@ -111,7 +111,7 @@ impl<'a> Job<'a> {
                 return self.summarise().await;
             }
             head.url.set_path(&[head.url.path().trim_end_matches('/'), compaction::STANDALONE_PATH].concat());
-            head.headers.remove(http::header::ACCEPT);
+            head.headers.insert(http::header::ACCEPT, http::HeaderValue::from_static("*/*"));
             let second = self.send(&head, compaction::standalone(&span, focus.as_deref())).await;
             if !matches!(second.row.status, Some(404 | 405)) {
                 outcome = second;

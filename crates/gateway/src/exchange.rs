@@ -5,13 +5,13 @@ use std::time::Instant;
 
 use http::HeaderMap;
 use jiff::Timestamp;
-use reqwest::Url;
 use sidewire_api::{Launch, Row};
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{CHECKPOINT_LABEL, Purpose};
 use sidewire_core::dialect::{Api, search};
 use sidewire_core::reply::Reply;
 use sidewire_core::usage::Usage;
+use url::Url;
 
 use crate::settings::Settings;
 

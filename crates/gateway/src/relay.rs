@@ -3,7 +3,6 @@
 //! Dropping the future or the response body drops the upstream request, which is how a client that leaves cancels it.
 
 mod body;
-mod early;
 mod gathered;
 mod rewritten;
 mod socket;
@@ -17,9 +16,9 @@ use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body as _;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
-use reqwest::Url;
 use sidewire_core::agent::{LOAN_LABEL, Purpose};
 use sidewire_core::dialect::Api;
+use url::Url;
 
 use self::body::{Download, MAX_BODY, Upload};
 use crate::analyst::Tap;
@@ -27,7 +26,7 @@ use crate::exchange::{Ending, Entry, Head};
 use crate::routes::{Target, below};
 use crate::settings::Settings;
 use crate::state::State;
-use crate::upstream;
+use crate::upstream::{self, Sent};
 
 /// An answer of the gateway's own.
 pub struct Refusal {
@@ -138,34 +137,26 @@ async fn forward(
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Refusal> {
     let (route, url, analysed) = (head.route.clone(), head.url.clone(), head.api.is_some());
-    let mut outgoing = reqwest::Request::new(request.method().clone(), url.clone());
-    *outgoing.headers_mut() = upstream::outbound(&head.headers);
+    let mut headers = upstream::outbound(&head.headers);
     let entry = Entry::new(&head, if analysed { Purpose::Main } else { Purpose::Auxiliary }, settings);
     let tap = Tap::open(&state.analyst, head, entry, state.work.token());
-    if request.body().size_hint().exact().is_none() {
+    let (parts, body) = request.into_parts();
+    if body.size_hint().exact().is_none() {
         // Without this, hyper takes a GET of unknown length to have no body.
-        outgoing.headers_mut().insert(http::header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+        headers.insert(http::header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
     }
-    let bodiless = outgoing.try_clone().filter(|_| analysed);
-    if !request.body().is_end_stream() {
-        *outgoing.body_mut() =
-            Some(reqwest::Body::wrap(Upload::new(request.into_body(), tap.clone(), analysed)));
-    }
-    let sent = async {
-        let client = state.upstreams.client(&url)?;
-        match (client.execute(outgoing).await.map_err(upstream::cause), bodiless) {
-            (Err(cause), Some(head)) if early::may_be_lost(&cause) => {
-                early::refusal(client, head).await.ok_or(cause)
-            }
-            (sent, _) => sent,
-        }
+    let body = if body.is_end_stream() {
+        Body::empty()
+    } else {
+        Body::new(Upload::new(body, tap.clone(), analysed))
     };
-    respond(sent.await, &route, &url, tap, analysed).await
+    let sent = state.upstreams.send(parts.method, &url, headers, body).await;
+    respond(sent, &route, &url, tap, analysed).await
 }
 
 /// Turns what came of an upstream request into the client's response.
 async fn respond(
-    sent: Result<reqwest::Response, String>,
+    sent: Sent,
     route: &str,
     url: &Url,
     tap: Arc<Tap>,
@@ -180,7 +171,7 @@ async fn respond(
         tap.response(refusal.status.as_u16(), Default::default());
         refusal
     })?;
-    let (mut parts, body) = Response::from(response).into_parts();
+    let (mut parts, body) = response.into_parts();
     let headers = upstream::inbound(&parts.headers);
     tap.response(parts.status.as_u16(), std::mem::replace(&mut parts.headers, headers));
     parts.version = http::Version::HTTP_11;

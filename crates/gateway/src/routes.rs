@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Mutex;
 
-use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use sidewire_api::{Home, Route};
 use sidewire_core::digest::Digest;
+use url::Url;
 
 use crate::settings::Settings;
 use crate::state::lock;

@@ -90,7 +90,7 @@ fn checked(mut wish: Search) -> Result<Search, String> {
                 .map_or(domain.as_str(), |(_, rest)| rest)
                 .trim()
                 .trim_end_matches('/');
-            let url = reqwest::Url::parse(&format!("https://{bare}")).ok().filter(|url| url.path() == "/");
+            let url = url::Url::parse(&format!("https://{bare}")).ok().filter(|url| url.path() == "/");
             let host = url.as_ref().and_then(|url| url.domain()).filter(|host| !host.contains('*'));
             *domain = host
                 .ok_or_else(|| format!("{domain:?} is no domain; write it like \"example.com\""))?

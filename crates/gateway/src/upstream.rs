@@ -1,18 +1,22 @@
-//! Connections to providers, and the headers that may cross them.
+//! Requests to providers over pooled connections, and the headers that may cross them.
+
+mod dial;
+mod link;
 
 use std::error::Error;
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use http::header::{CONNECTION, HOST};
-use http::{HeaderMap, HeaderName};
-use reqwest::{Client, ClientBuilder, Url, redirect, retry};
+use axum::body::Body;
+use bytes::Bytes;
+use http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION};
+use http::{HeaderMap, HeaderName, Method, Request, Response};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use sidewire_core::agent::OWN_HEADERS;
+use url::Url;
 
+use self::dial::Dialer;
 use crate::routes::is_local;
-
-/// The only deadline there is. Once connected, a provider may stay silent for as long as the client waits.
-const CONNECT: Duration = Duration::from_secs(30);
 
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
@@ -26,51 +30,68 @@ const HOP_BY_HOP: [&str; 9] = [
     "upgrade",
 ];
 
-/// Each client is built on first use, because loading the system's roots takes time and memory.
+/// A response whose body is still to come, or why there is none. The cause never holds the URL, whose query may
+/// hold a key.
+pub type Sent = Result<Response<Body>, String>;
+
+/// Built on first use, because loading the system's roots takes time and memory.
+type LazyPool = OnceLock<Result<Pool, rustls::Error>>;
+
 #[derive(Default)]
 pub struct Upstreams {
-    local: OnceLock<Result<Client, String>>,
-    remote: OnceLock<Result<Client, String>>,
-    remote_http1: OnceLock<Result<Client, String>>,
+    local: LazyPool,
+    remote: LazyPool,
+    remote_http1: LazyPool,
 }
 
 impl Upstreams {
-    pub fn client(&self, url: &Url) -> Result<&Client, String> {
-        self.choose(url, &self.remote, |builder| builder)
+    pub async fn post(&self, url: &Url, headers: HeaderMap, body: Bytes) -> Sent {
+        self.send(Method::POST, url, headers, body.into()).await
+    }
+
+    pub async fn send(&self, method: Method, url: &Url, headers: HeaderMap, body: Body) -> Sent {
+        self.pool(url, &self.remote, &["h2", "http/1.1"])?.send(method, url, headers, body).await
     }
 
     /// An upgrade exists only in HTTP/1.1.
-    pub fn for_upgrade(&self, url: &Url) -> Result<&Client, String> {
-        self.choose(url, &self.remote_http1, ClientBuilder::http1_only)
+    pub async fn upgrade(&self, method: Method, url: &Url, headers: HeaderMap) -> Sent {
+        self.pool(url, &self.remote_http1, &["http/1.1"])?.send(method, url, headers, Body::empty()).await
     }
 
-    fn choose<'a>(
-        &'a self,
-        url: &Url,
-        remote: &'a OnceLock<Result<Client, String>>,
-        adjust: fn(ClientBuilder) -> ClientBuilder,
-    ) -> Result<&'a Client, String> {
-        // A proxy would look for a local model server on its own machine.
-        let client = if url.scheme() == "http" && is_local(url) {
-            self.local.get_or_init(|| build(Client::builder().no_proxy().tls_certs_only([])))
+    fn pool<'a>(&'a self, url: &Url, remote: &'a LazyPool, protocols: &[&str]) -> Result<&'a Pool, String> {
+        let pool = if url.scheme() == "http" && is_local(url) {
+            self.local.get_or_init(|| Dialer::local().map(Pool::new))
         } else {
-            remote.get_or_init(|| build(adjust(Client::builder())))
+            remote.get_or_init(|| Dialer::remote(protocols).map(Pool::new))
         };
-        client.as_ref().map_err(String::clone)
+        pool.as_ref().map_err(ToString::to_string)
     }
 }
 
-fn build(builder: ClientBuilder) -> Result<Client, String> {
-    let builder = builder.redirect(redirect::Policy::none()).retry(retry::never()).connect_timeout(CONNECT);
-    // reqwest would give up on an upstream that takes no bytes for 30 seconds, such as a busy local server.
-    #[cfg(target_os = "linux")]
-    let builder = builder.tcp_user_timeout(None);
-    builder.http2_adaptive_window(true).build().map_err(cause)
+struct Pool {
+    client: Client<Dialer, Body>,
+    dialer: Dialer,
 }
 
-/// What went wrong, without the URL, whose query may hold a key.
-pub fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
+impl Pool {
+    fn new(dialer: Dialer) -> Self {
+        let mut builder = Client::builder(TokioExecutor::new());
+        builder.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).http2_adaptive_window(true);
+        Self { client: builder.build(dialer.clone()), dialer }
+    }
+
+    async fn send(&self, method: Method, url: &Url, mut headers: HeaderMap, body: Body) -> Sent {
+        let request = Request::builder().method(method).uri(url.as_str()).body(body);
+        let mut request = request.map_err(|error| error.to_string())?;
+        headers.extend(self.dialer.proxy_password(request.uri()).map(|value| (PROXY_AUTHORIZATION, value)));
+        *request.headers_mut() = headers;
+        let response = self.client.request(request).await.map_err(|error| cause(&error))?;
+        Ok(response.map(Body::new))
+    }
+}
+
+/// The client's own error names only a stage, so its sources speak if it has any.
+fn cause(error: &dyn Error) -> String {
     let chain: Vec<String> =
         std::iter::successors(error.source(), |&error| error.source()).map(ToString::to_string).collect();
     if chain.is_empty() { error.to_string() } else { chain.join(": ") }

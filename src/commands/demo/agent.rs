@@ -39,7 +39,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn new(base: String, api: Api) -> Result<Self> {
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+        let http = reqwest::Client::builder().no_proxy().build()?;
         let mut agent = Self { http, base, api, today: "Monday", history: Vec::new(), label: None };
         agent.hear(TASK);
         Ok(agent)

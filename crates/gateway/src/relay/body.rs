@@ -135,17 +135,17 @@ impl AsRef<[u8]> for Unwritten {
 /// The upstream's response body. An upstream that breaks off makes it fail, which cuts the client's connection.
 /// hyper discards its buffer when a body fails, so the failure waits until all before it is written.
 pub struct Download {
-    inner: Gathered<reqwest::Body>,
+    inner: Gathered<axum::body::Body>,
     tap: Arc<Tap>,
     analysed: bool,
-    failure: Option<reqwest::Error>,
+    failure: Option<axum::Error>,
     writing: Option<mpsc::Sender<Infallible>>,
     /// Closes when `writing` and each copy of it in an [`Unwritten`] are gone.
     written: mpsc::Receiver<Infallible>,
 }
 
 impl Download {
-    pub async fn new(inner: reqwest::Body, tap: Arc<Tap>, analysed: bool) -> Self {
+    pub async fn new(inner: axum::body::Body, tap: Arc<Tap>, analysed: bool) -> Self {
         if inner.is_end_stream() {
             tap.end(Ending::Complete);
         }
@@ -156,12 +156,12 @@ impl Download {
 
 impl Body for Download {
     type Data = Bytes;
-    type Error = reqwest::Error;
+    type Error = axum::Error;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
-    ) -> Poll<Option<reqwest::Result<Frame<Bytes>>>> {
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
         if self.failure.is_some() {
             ready!(self.written.poll_recv(context));
             return Poll::Ready(self.failure.take().map(Err));

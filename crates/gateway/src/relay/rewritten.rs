@@ -10,10 +10,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use axum::body::Body;
 use bytes::Bytes;
 use http::Response;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, EXPECT};
-use http_body::{Body, Frame};
+use http_body::Frame;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sidewire_core::agent::Purpose;
@@ -28,7 +29,7 @@ use crate::reading::Reading;
 use crate::registry::{Attempt, Plan};
 use crate::settings::Settings;
 use crate::state::State;
-use crate::upstream;
+use crate::upstream::{self, Sent};
 
 const VERDICT_WAIT: Duration = Duration::from_secs(3);
 /// Opening events repeat the request's instructions and tools, twice.
@@ -46,7 +47,7 @@ pub async fn forward(
     settings: Arc<Settings>,
     head: Head,
     body: Incoming,
-) -> Result<Response<axum::body::Body>, Refusal> {
+) -> Result<Response<Body>, Refusal> {
     let own = collect(body).await?;
     let entry = Entry::new(&head, Purpose::Main, settings);
     let tap = Tap::open(&state.analyst, head.clone(), entry, state.work.token());
@@ -84,13 +85,7 @@ async fn plan(tap: &Tap, held: Option<Arc<Held>>) -> Option<Attempt> {
     }
 }
 
-async fn send(
-    state: &State,
-    head: &Head,
-    tap: &Tap,
-    own: &Bytes,
-    rewritten: Option<Bytes>,
-) -> Result<reqwest::Response, String> {
+async fn send(state: &State, head: &Head, tap: &Tap, own: &Bytes, rewritten: Option<Bytes>) -> Sent {
     let mut headers = upstream::outbound(&head.headers);
     headers.remove(EXPECT);
     let body = match rewritten {
@@ -108,13 +103,12 @@ async fn send(
         }
     };
     tap.sent(body.len() as u64);
-    let request = state.upstreams.client(&head.url)?.post(head.url.clone());
-    request.headers(headers).body(body).send().await.map_err(upstream::cause)
+    state.upstreams.post(&head.url, headers, body).await
 }
 
 /// Reads a response's opening. Returns the response as if untouched, and what the opening said.
-async fn hold(api: Api, response: reqwest::Response) -> (reqwest::Response, Reading) {
-    let (parts, body) = Response::from(response).into_parts();
+async fn hold(api: Api, response: Response<Body>) -> (Response<Body>, Reading) {
+    let (parts, body) = response.into_parts();
     let mut reading = Reading::new(api, parts.status.as_u16(), &parts.headers);
     let mut held = ReadAhead { frames: VecDeque::new(), rest: Some(body) };
     let opening = async {
@@ -140,23 +134,23 @@ async fn hold(api: Api, response: reqwest::Response) -> (reqwest::Response, Read
         }
     };
     let _ = timeout(HOLD_TIME, opening).await;
-    (Response::from_parts(parts, reqwest::Body::wrap(held)).into(), reading)
+    (Response::from_parts(parts, Body::new(held)), reading)
 }
 
 /// The frames that were read ahead, then the rest.
 struct ReadAhead {
-    frames: VecDeque<reqwest::Result<Frame<Bytes>>>,
-    rest: Option<reqwest::Body>,
+    frames: VecDeque<Result<Frame<Bytes>, axum::Error>>,
+    rest: Option<Body>,
 }
 
-impl Body for ReadAhead {
+impl http_body::Body for ReadAhead {
     type Data = Bytes;
-    type Error = reqwest::Error;
+    type Error = axum::Error;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
-    ) -> Poll<Option<reqwest::Result<Frame<Bytes>>>> {
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
         match (self.frames.pop_front(), &mut self.rest) {
             (None, Some(rest)) => Pin::new(rest).poll_frame(context),
             (frame, _) => Poll::Ready(frame),
@@ -164,6 +158,6 @@ impl Body for ReadAhead {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.frames.is_empty() && self.rest.as_ref().is_none_or(Body::is_end_stream)
+        self.frames.is_empty() && self.rest.as_ref().is_none_or(http_body::Body::is_end_stream)
     }
 }

@@ -43,16 +43,12 @@ pub async fn upgrade(
     head: Head,
     mut request: Request<Incoming>,
 ) -> Result<Response<Body>, Refusal> {
-    let mut outgoing = reqwest::Request::new(request.method().clone(), head.url.clone());
-    *outgoing.headers_mut() = upstream::outbound(&head.headers);
-    keep_upgrade(&head.headers, outgoing.headers_mut());
+    let mut headers = upstream::outbound(&head.headers);
+    keep_upgrade(&head.headers, &mut headers);
     let handshake = Head { api: None, ..head.clone() };
     let entry = Entry::new(&handshake, Purpose::Auxiliary, settings.clone());
-    let sent =
-        async { state.upstreams.for_upgrade(&head.url)?.execute(outgoing).await.map_err(upstream::cause) };
-    match sent.await {
-        Ok(accepted) if accepted.status() == StatusCode::SWITCHING_PROTOCOLS => {
-            let mut accepted = Response::from(accepted);
+    match state.upstreams.upgrade(request.method().clone(), &head.url, headers).await {
+        Ok(mut accepted) if accepted.status() == StatusCode::SWITCHING_PROTOCOLS => {
             let mut response = Response::new(Body::empty());
             *response.status_mut() = accepted.status();
             *response.headers_mut() = upstream::inbound(accepted.headers());

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use bytes::Bytes;
+use http::HeaderValue;
 use http::header::ACCEPT;
-use http_body_util::{BodyExt, Limited};
 use sidewire_api::{Browse, Browsed, random_id};
 use sidewire_core::agent::Purpose;
 use sidewire_core::agent::credential::Credential;
@@ -61,7 +61,7 @@ async fn attempt(state: &State, wish: Browse) -> Result<String, String> {
     let session = wish.caller.session.as_deref().ok_or("browsing needs a session")?;
     let mut target = Target::find(state, &wish.caller).await?;
     target.head.url.set_path(&search::alpha_path(target.head.url.path()));
-    target.head.headers.remove(ACCEPT);
+    target.head.headers.insert(ACCEPT, HeaderValue::from_static("*/*"));
     target.head.api = None;
     let turn = state.browsers.turn(session);
     let _turn = turn.lock().await;
@@ -116,17 +116,11 @@ async fn send(
     (entry.row.purpose, entry.row.sent_bytes) = (purpose.name().into(), body.len() as u64);
     let mut open = Open::new(state, entry);
     let exchange = async {
-        let request = state.upstreams.client(&head.url)?.post(head.url.clone());
-        let response = request
-            .headers(upstream::outbound(&head.headers))
-            .body(body)
-            .send()
-            .await
-            .map_err(upstream::cause)?;
+        let response = state.upstreams.post(&head.url, upstream::outbound(&head.headers), body).await?;
         let status = response.status().as_u16();
         open.set_status(status);
-        let body = Limited::new(reqwest::Body::from(response), LARGEST_REPLY).collect().await;
-        Ok::<(u16, Bytes), String>((status, body.map_err(|error| error.to_string())?.to_bytes()))
+        let body = axum::body::to_bytes(response.into_body(), LARGEST_REPLY).await;
+        Ok::<(u16, Bytes), String>((status, body.map_err(|error| error.to_string())?))
     };
     let sent = exchange.await;
     open.close(if sent.is_ok() { Ending::Complete } else { Ending::Unreachable });

@@ -1,9 +1,9 @@
 //! Where a search goes, with which model, and on whose credential.
 
-use reqwest::Url;
 use sidewire_api::{Caller, Fallback};
 use sidewire_core::agent::{Purpose, side};
 use sidewire_core::dialect::Api;
+use url::Url;
 
 use crate::exchange::{Entry, Head};
 use crate::registry::{Basis, Wanted};

@@ -12,7 +12,7 @@ pub const CHAT: &str = "/v1/chat/completions";
 pub const CLAUDE: &str = "claude-sonnet-5-5";
 
 pub fn client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+    reqwest::Client::builder().no_proxy().build().unwrap()
 }
 
 pub fn request(sim: &Sim, key: &str, path: &str, body: impl Display) -> reqwest::RequestBuilder {
