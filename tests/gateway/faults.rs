@@ -168,6 +168,29 @@ async fn a_401_from_an_upstream_that_hangs_up_on_the_upload_reaches_the_client_w
     }
 }
 
+/// The reset is reported once, to the gateway's next write or its next read, so this runs the race many times.
+#[tokio::test]
+async fn a_reply_of_no_stated_length_is_cut_by_a_reset_during_the_upload() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let (body, reply) = (vec![b' '; 8 * MIB], "x".repeat(40_000));
+    for _ in 0..24 {
+        let break_off = async {
+            let mut server = upstream.accept().await;
+            server.head().await;
+            server.up_to(MIB).await;
+            server.send(format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{reply}")).await;
+            server.stream.get_ref().set_zero_linger().unwrap();
+        };
+        let mut client = Peer::begin(&gateway, "POST /up/v1/files", &length(body.len())).await;
+        // The cut may also end the upload.
+        let _ = tokio::join!(within(client.stream.write_all(&body)), break_off);
+        assert_eq!(client.head().await.status(), 200);
+        while let Some(chunk) = client.chunk().await {
+            assert!(!chunk.is_empty(), "the reply was closed as if complete");
+        }
+    }
+}
+
 #[tokio::test]
 async fn an_upstream_that_hangs_up_on_the_upload_without_an_answer_gives_502() {
     let (upstream, gateway) = Upstream::behind_gateway().await;
