@@ -15,7 +15,10 @@ use super::error::{Fault, LedgerError};
 
 /// `user_version` counts how many of these have run. Append only: a released migration never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/001_requests.sql")];
-const LOCK_WAIT: Duration = Duration::from_secs(1);
+/// The writer keeps its rows and tries again.
+const WRITER_WAIT: Duration = Duration::from_secs(1);
+/// A gateway shuts readers out while it creates or closes the file, which takes seconds on a slow disk.
+const READER_WAIT: Duration = Duration::from_secs(15);
 
 /// The writer's connection to a ledger of the current version.
 pub(super) struct Store {
@@ -31,7 +34,7 @@ impl Store {
         if !path.try_exists()? {
             home.open_private(&path.file_name().unwrap_or_default().to_string_lossy())?;
         }
-        let mut store = Self { inode: fs::metadata(path)?.ino(), db: connect(home)? };
+        let mut store = Self { inode: fs::metadata(path)?.ino(), db: connect(home, WRITER_WAIT)? };
         let outdated = version(&store.db)? < MIGRATIONS.len();
         // NORMAL survives a killed process. A power cut may cost the last rows, but not the file.
         store.db.execute_batch(
@@ -78,18 +81,18 @@ pub(super) fn inspect<T: Default>(
         if !home.ledger_file().try_exists()? {
             return Ok(T::default());
         }
-        let db = connect(home)?;
+        let db = connect(home, READER_WAIT)?;
         if version(&db)? == 0 { Ok(T::default()) } else { query(&db) }
     };
     attempt().map_err(|fault: Fault| fault.at(home))
 }
 
 /// Readers ask for write access too: the first to come after a crash has to recover the journal.
-fn connect(home: &Home) -> Result<Connection, Fault> {
+fn connect(home: &Home, lock_wait: Duration) -> Result<Connection, Fault> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let db = Connection::open_with_flags(home.ledger_file(), flags)?;
     db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    db.busy_timeout(LOCK_WAIT)?;
+    db.busy_timeout(lock_wait)?;
     Ok(db)
 }
 

@@ -38,6 +38,17 @@ async fn rows_wait_while_the_ledger_is_locked_and_the_overflow_is_counted() {
     assert_problem(&ledger, "dropped 3 of its rows");
 }
 
+#[test]
+fn a_reader_outwaits_the_lock_that_a_starting_gateway_holds_on_a_slow_disk() {
+    let (_dir, home) = scratch();
+    write(&home, [row("a", 1)]);
+    let lock = outsider(&home, "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
+    let reader = std::thread::spawn(move || check(&home));
+    std::thread::sleep(std::time::Duration::from_millis(1500));
+    drop(lock);
+    assert_eq!(reader.join().unwrap().unwrap(), 1);
+}
+
 #[tokio::test]
 async fn a_file_that_is_no_database_is_left_untouched() {
     let (_dir, home) = scratch();
