@@ -1,11 +1,11 @@
-//! A fork's cache markers read all that the agent cached, and are never more than four.
+//! The cache markers of a fork or a compacted span read all that the agent cached, and are never more than four.
 
 use serde_json::{Value, json};
+use sidewire_core::compaction::Span;
 use sidewire_core::dialect::Api;
-use sidewire_core::fork::Fork;
 use sidewire_core::reply::Reply;
 
-use crate::wire::{fork, sent, whole};
+use crate::wire::{fork, request, sent, whole};
 
 /// A text block for each character: `.` unmarked, `5` marked for five minutes, `h` for an hour.
 fn blocks(pattern: &str) -> Vec<Value> {
@@ -34,8 +34,8 @@ fn reply(length: usize) -> Reply {
     whole(Api::Messages, json!({"content": blocks(&".".repeat(length))}))
 }
 
-/// The pattern of a fork's history, a character for the last block of each message.
-fn pattern(fork: &Fork) -> String {
+/// The pattern of a body's history, a character for the last block of each message.
+fn pattern(body: &Value) -> String {
     let mark = |message: &Value| match message["content"].as_array().unwrap().last().unwrap()["cache_control"]
         ["ttl"]
         .as_str()
@@ -44,11 +44,11 @@ fn pattern(fork: &Fork) -> String {
         Some(_) => '5',
         None => '.',
     };
-    sent(fork)["messages"].as_array().unwrap().iter().map(mark).collect()
+    body["messages"].as_array().unwrap().iter().map(mark).collect()
 }
 
 fn after(observed: Value, reply_length: usize) -> String {
-    pattern(&fork(Api::Messages, observed, &reply(reply_length)))
+    pattern(&sent(&fork(Api::Messages, observed, &reply(reply_length))))
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn an_older_marker_gives_way_to_pin_a_top_level_one() {
 fn every_round_keeps_the_last_rounds_marker_and_never_a_fifth() {
     let mut fork = fork(Api::Messages, observed("55", "5"), &reply(30));
     for round in 0..8 {
-        assert_eq!(pattern(&fork), "..".repeat(round) + "5.5");
+        assert_eq!(pattern(&sent(&fork)), "..".repeat(round) + "5.5");
         fork.advance(&reply(30), |_| Ok(String::new()), Some("And?"));
     }
 }
@@ -115,7 +115,7 @@ fn a_marker_inside_a_tool_result_counts_and_gives_way_and_one_in_deeper_data_doe
     let mut marked = data.clone();
     marked["cache_control"] = json!({"ttl": "5m"});
     let fork = fork(Api::Messages, with_result(marked), &reply(1));
-    assert_eq!(pattern(&fork), ".5.5");
+    assert_eq!(pattern(&sent(&fork)), ".5.5");
     assert_eq!(sent(&fork)["messages"][0], with_result(data)["messages"][0]);
 }
 
@@ -146,4 +146,36 @@ fn on_chat_completions_each_call_and_each_result_counts_towards_the_lookback() {
         let body = sent(&fork(Api::Chat, automatic("", "."), &reply));
         assert_eq!(body["messages"][0]["content"] == json!(blocks("5")), pinned, "{body}");
     }
+}
+
+/// The pattern of the span that a host lends, whose last message only makes it a valid request.
+fn span(lent: Value) -> String {
+    let span = Span::lent(request(Api::Messages, lent)).unwrap();
+    pattern(&serde_json::from_slice(&span.request.to_bytes()).unwrap())
+}
+
+#[test]
+fn a_span_ends_in_a_marker_like_the_last_of_the_request_that_it_was_cut_from() {
+    assert_eq!(span(observed("5", "..5")), ".5");
+    assert_eq!(span(observed("h", "h...")), "h.h");
+    assert_eq!(span(observed("h", "h..5")), "h.5");
+}
+
+#[test]
+fn a_span_is_marked_at_its_last_prompt_and_not_at_the_answer() {
+    let mut lent = observed("5", "..5");
+    lent["messages"][1]["role"] = json!("assistant");
+    assert_eq!(span(lent), "5.");
+}
+
+#[test]
+fn a_span_keeps_its_own_last_marker_and_gets_none_from_an_unmarked_history() {
+    assert_eq!(span(observed("h", ".h5")), ".h");
+    assert_eq!(span(observed("5", "...")), "..");
+}
+
+#[test]
+fn a_span_gets_a_fourth_marker_and_never_a_fifth() {
+    assert_eq!(span(observed("55", "5...")), "5.5");
+    assert_eq!(span(observed("555", "5...")), "5..");
 }
