@@ -1,10 +1,14 @@
 //! The command line. Scripts depend on these names: add to them, and do not rename them.
 
+mod ask;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueHint};
 use sidewire_gateway::settings::{Loopback, Period};
+
+pub use self::ask::Ask;
 
 /// A local gateway between a coding agent and its LLM provider
 #[derive(Parser)]
@@ -80,26 +84,6 @@ pub struct Format {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(clap::Args)]
-pub struct Ask {
-    /// A conversation's id or a unique prefix of it [default: the newest, preferring this directory's]
-    #[arg(short, long)]
-    pub conversation: Option<String>,
-    /// Follow up on the last aside
-    #[arg(short, long)]
-    pub follow: bool,
-    /// Follow up on, or reopen, the aside with this id or a unique prefix of it
-    #[arg(short, long, conflicts_with_all = ["follow", "conversation"])]
-    pub aside: Option<String>,
-    /// Lower the model's effort, where that keeps the cache
-    #[arg(short, long)]
-    pub quick: bool,
-    #[command(flatten)]
-    pub format: Format,
-    /// The question; several words need no quotes. Without one, the panel opens
-    pub question: Vec<String>,
 }
 
 #[derive(clap::Args)]

@@ -1,5 +1,7 @@
 //! A client of the control API. It ignores proxy variables: the token must not leave the machine.
 
+mod asides;
+
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -7,9 +9,9 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Activity, Aside, Ask, AskEvent, Checkpoint, Compact, Compacted, Conversation, Endpoint, Home,
-    HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route, RouteRequest, Search, Searched, SentBack,
-    SessionEvent, SessionReply, Status, Warm, Why,
+    Activity, Checkpoint, Compact, Compacted, Conversation, Endpoint, Home, HostSettings, Launch,
+    LaunchEvent, PREFIX, Refusal, Route, RouteRequest, Search, Searched, SessionEvent, SessionReply, Status,
+    Warm, Why,
 };
 
 /// For calls that answer at once. Event streams have no deadline.
@@ -57,30 +59,6 @@ impl Client {
     /// Keeps a launch attached for as long as the returned stream is open.
     pub async fn attach(&self, launch: &Launch) -> Result<Events<LaunchEvent>, Error> {
         Events::open(self.request(Method::POST, "/launches").json(launch)).await
-    }
-
-    /// The events of this one question.
-    pub async fn ask(&self, ask: &Ask) -> Result<Events<AskEvent>, Error> {
-        Events::open(self.request(Method::POST, "/asides").json(ask)).await
-    }
-
-    /// Newest first.
-    pub async fn asides(&self) -> Result<Vec<Aside>, Error> {
-        answer(self.request(Method::GET, "/asides")).await
-    }
-
-    /// An aside's events from its start, until its newest question is over.
-    pub async fn reopen(&self, aside: &str) -> Result<Events<AskEvent>, Error> {
-        Events::open(self.request(Method::GET, "/asides/events").query(&[("aside", aside)])).await
-    }
-
-    /// Stops the reply under way, and keeps what has arrived.
-    pub async fn stop_aside(&self, aside: &str) -> Result<Aside, Error> {
-        answer(self.request(Method::POST, "/asides/stop").query(&[("aside", aside)])).await
-    }
-
-    pub async fn send_back(&self, aside: &str) -> Result<SentBack, Error> {
-        answer(self.request(Method::POST, "/asides/send-back").query(&[("aside", aside)])).await
     }
 
     /// Newest first.

@@ -43,11 +43,7 @@ pub fn router(state: Arc<State>) -> Router {
         .route("/misses", get(cache::misses))
         .route("/metrics", get(cache::metrics))
         .route("/warm", post(cache::warm))
-        .route("/asides", get(asides::list).post(asides::ask))
-        .route("/asides/events", get(asides::events))
-        .route("/asides/stop", post(asides::stop))
-        .route("/asides/framed", get(asides::framed))
-        .route("/asides/send-back", post(asides::send_back))
+        .merge(asides::routes())
         .route("/stop", post(stop));
     let unknown = async || {
         Refused(StatusCode::NOT_FOUND, "the running gateway does not know this call; if it is older than this program, end it with `sidewire stop`".into())

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{FromRequestParts, Query, State as Shared};
 use axum::response::Response;
+use axum::routing::{get, post};
+use axum::{Json, Router};
 use http::StatusCode;
 use http::request::Parts;
 use serde::Deserialize;
@@ -14,13 +15,22 @@ use super::{Input, Refused, lines};
 use crate::aside;
 use crate::state::State;
 
+pub fn routes() -> Router<Arc<State>> {
+    Router::new()
+        .route("/asides", get(list).post(ask))
+        .route("/asides/events", get(events))
+        .route("/asides/stop", post(stop))
+        .route("/asides/framed", get(framed))
+        .route("/asides/send-back", post(send_back))
+}
+
 #[derive(Deserialize)]
 struct Which {
     aside: String,
 }
 
 /// The aside that the query names.
-pub struct Named(Arc<aside::Aside>);
+struct Named(Arc<aside::Aside>);
 
 impl FromRequestParts<Arc<State>> for Named {
     type Rejection = Refused;
@@ -32,28 +42,28 @@ impl FromRequestParts<Arc<State>> for Named {
     }
 }
 
-pub async fn list(Shared(state): Shared<Arc<State>>) -> Json<Vec<Aside>> {
+async fn list(Shared(state): Shared<Arc<State>>) -> Json<Vec<Aside>> {
     Json(state.asides.list())
 }
 
-pub async fn ask(Shared(state): Shared<Arc<State>>, Input(ask): Input<Ask>) -> Result<Response, Refused> {
+async fn ask(Shared(state): Shared<Arc<State>>, Input(ask): Input<Ask>) -> Result<Response, Refused> {
     aside::ask(&state, ask).map(lines).map_err(Refused::invalid)
 }
 
-pub async fn events(Named(aside): Named) -> Response {
+async fn events(Named(aside): Named) -> Response {
     lines(aside.events(0, None))
 }
 
-pub async fn stop(Named(aside): Named) -> Json<Aside> {
+async fn stop(Named(aside): Named) -> Json<Aside> {
     aside.stop();
     Json(aside.summary())
 }
 
 /// For a plug-in that sends an aside back itself. An event could arrive after the user's next prompt.
-pub async fn framed(Named(aside): Named) -> Json<String> {
+async fn framed(Named(aside): Named) -> Json<String> {
     Json(aside::send_back::framed(&aside))
 }
 
-pub async fn send_back(Shared(state): Shared<Arc<State>>, Named(aside): Named) -> Json<SentBack> {
+async fn send_back(Shared(state): Shared<Arc<State>>, Named(aside): Named) -> Json<SentBack> {
     Json(aside::send_back::send_back(&state, &aside))
 }
