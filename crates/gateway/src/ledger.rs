@@ -5,6 +5,7 @@
 //! wrote, is left as it is.
 
 mod error;
+mod retention;
 mod rows;
 mod store;
 #[cfg(test)]
@@ -89,7 +90,12 @@ impl Ledger {
     /// Deletes rows older than `retention`, now and about hourly. `None` keeps them for ever.
     pub(crate) fn set_retention(&self, retention: Option<Duration>) {
         let mut state = self.mailbox.lock();
-        state.retention = retention;
+        let before = state.retention.replace(retention);
+        // A user who shortens it while the gateway runs is there to see the clock, and expects the rows to go.
+        state.ordered = retention
+            .filter(|&new| before.is_some_and(|old| old.is_none_or(|old| new < old)))
+            .and_then(|new| jiff::Timestamp::now().checked_sub(new).ok())
+            .or(state.ordered.filter(|_| before == Some(retention)));
         state.retention_changed = true;
         self.mailbox.wake();
     }

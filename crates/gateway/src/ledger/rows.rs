@@ -68,6 +68,13 @@ pub(super) fn delete_before(db: &Connection, time: Timestamp, limit: usize) -> R
     db.execute(delete, [nanoseconds(time), signed(limit)])
 }
 
+/// When the last request before `time` started.
+pub(super) fn last_before(db: &Connection, time: Timestamp) -> Result<Option<Timestamp>> {
+    let query = "SELECT max(time_ns) FROM requests WHERE time_ns <= ?";
+    let last: Option<i64> = db.query_row(query, [nanoseconds(time)], |row| row.get(0))?;
+    Ok(last.and_then(|last| Timestamp::from_nanosecond(last.into()).ok()))
+}
+
 pub(super) fn count(db: &Connection) -> Result<u64> {
     db.query_row("SELECT count(*) FROM requests", [], |row| unsigned(row, 0))
 }

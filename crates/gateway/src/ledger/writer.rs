@@ -12,8 +12,8 @@ use sidewire_api::{Home, Row};
 use tokio::sync::oneshot;
 
 use super::error::Fault;
-use super::rows;
 use super::store::Store;
+use super::{retention, rows};
 use crate::state::lock;
 
 /// How long the first row of a batch waits for others.
@@ -36,7 +36,10 @@ pub(super) struct State {
     pub unwritten: usize,
     pub dropped: u64,
     pub flushes: Vec<oneshot::Sender<()>>,
-    pub retention: Option<Duration>,
+    /// `None` until the settings have been read.
+    pub retention: Option<Option<Duration>>,
+    /// The user has just ordered the rows before this time to go.
+    pub ordered: Option<Timestamp>,
     pub retention_changed: bool,
     pub closing: bool,
     /// Why the last attempt failed.
@@ -66,19 +69,21 @@ impl Mailbox {
 pub(super) fn run(home: Home, mailbox: &Mailbox) {
     let mut writer = Writer { home, store: None, batch: Vec::new(), next_prune: Instant::now() };
     loop {
-        let (flushes, retention, closing) = {
+        let (flushes, retention, ordered, closing) = {
             let mut state = mailbox.lock();
             writer.batch.extend(mem::take(&mut state.rows));
             if mem::take(&mut state.retention_changed) {
                 writer.next_prune = Instant::now();
             }
-            (mem::take(&mut state.flushes), state.retention, state.closing)
+            (mem::take(&mut state.flushes), state.retention.flatten(), state.ordered, state.closing)
         };
         let taken = writer.batch.len();
-        let fault = writer.attempt(retention).err().map(|fault| fault.at(&writer.home).to_string());
+        let fault = writer.attempt(retention, ordered).err().map(|fault| fault.at(&writer.home).to_string());
         let earlier = {
             let mut state = mailbox.lock();
             state.unwritten -= taken - writer.batch.len();
+            let is_pruned = writer.next_prune > Instant::now();
+            state.ordered.take_if(|own| is_pruned && Some(*own) == ordered);
             mem::replace(&mut state.fault, fault.clone())
         };
         if let Some(fault) = fault.as_ref().filter(|_| fault != earlier) {
@@ -112,7 +117,7 @@ struct Writer {
 }
 
 impl Writer {
-    fn attempt(&mut self, retention: Option<Duration>) -> Result<(), Fault> {
+    fn attempt(&mut self, retention: Option<Duration>, ordered: Option<Timestamp>) -> Result<(), Fault> {
         let kept = self.store.take().filter(|store| store.is_in_place(&self.home));
         let mut store = kept.map_or_else(|| Store::open(&self.home), Ok)?;
         if !self.batch.is_empty() {
@@ -120,9 +125,11 @@ impl Writer {
             self.batch = Vec::new();
         }
         if Instant::now() >= self.next_prune {
-            // A retention that reaches back before the calendar begins keeps everything.
-            let deleted = match retention.and_then(|age| Timestamp::now().checked_sub(age).ok()) {
-                Some(cutoff) => store.write(|db| rows::delete_before(db, cutoff, PRUNE_STEP))?,
+            let deleted = match retention {
+                Some(age) => store.write(|db| {
+                    let cutoff = retention::cutoff(db, Timestamp::now(), age)?.max(ordered);
+                    cutoff.map_or(Ok(0), |cutoff| rows::delete_before(db, cutoff, PRUNE_STEP))
+                })?,
                 None => 0,
             };
             if deleted < PRUNE_STEP {

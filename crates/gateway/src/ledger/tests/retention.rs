@@ -30,8 +30,37 @@ async fn pruning_goes_on_until_every_old_row_is_gone() {
     let (_dir, home) = scratch();
     write(&home, vec![aged(2); writer::PRUNE_STEP + 1]);
     let ledger = Ledger::open(&home);
+    ledger.set_retention(None);
     ledger.set_retention(Some(Duration::from_secs(DAY)));
     ledger.flush().await;
     ledger.flush().await;
     assert_eq!(check(&home).unwrap(), 0);
+}
+
+/// The ages in days of the rows that a gateway keeps, if it starts with a retention of 30 days.
+async fn kept(ages: impl IntoIterator<Item = u64>) -> Vec<u64> {
+    let (_dir, home) = scratch();
+    // An hour more, so that no row is on a boundary.
+    let older = |days| Row { time: aged(days).time - Duration::from_hours(1), ..aged(days) };
+    write(&home, ages.into_iter().map(older));
+    let ledger = Ledger::open(&home);
+    // A reload of the same settings is no order.
+    (0..2).for_each(|_| ledger.set_retention(Some(Duration::from_secs(30 * DAY))));
+    ledger.flush().await;
+    let age = |row: &Row| jiff::Timestamp::now().duration_since(row.time).as_secs() as u64 / DAY;
+    stored(&home, &Filter::default()).unwrap().iter().rev().map(age).collect()
+}
+
+#[tokio::test]
+async fn a_ledger_in_steady_use_keeps_its_retention() {
+    assert_eq!(kept((0..30).chain(31..40)).await, Vec::from_iter(0..30));
+}
+
+#[tokio::test]
+async fn a_clock_that_jumps_ahead_costs_a_week_at_most_even_when_rows_are_written_by_it() {
+    for jump in [20, 31, 3650] {
+        let before = || (0..23).map(|age| age + jump);
+        assert_eq!(kept(before()).await, Vec::from_iter(before()));
+        assert_eq!(kept((0..6).chain(before())).await, Vec::from_iter((0..6).chain(before())));
+    }
 }
