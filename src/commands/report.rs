@@ -45,8 +45,9 @@ pub async fn report(home: &Home, args: Report) -> anyhow::Result<()> {
     )?;
     let mut out = BufWriter::new(io::stdout().lock());
     match args.html {
-        Some(Some(file)) => std::fs::write(&file, page::render(&summary))
-            .with_context(|| format!("cannot write {}", file.display()))?,
+        Some(Some(file)) => {
+            page::save(&file, &summary).with_context(|| format!("cannot write {}", file.display()))?
+        }
         Some(None) => writeln!(out, "{}", page::render(&summary))?,
         None if args.format.json => output::json(&mut out, &as_json(&summary))?,
         None if args.csv => out.write_all(&as_csv(&summary)?)?,

@@ -88,6 +88,28 @@ async fn a_name_stays_text_in_the_table_the_csv_and_the_page() {
 }
 
 #[tokio::test]
+async fn a_page_replaces_only_an_earlier_report() {
+    let gateway = ledger();
+    let released = "<!DOCTYPE html><html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"viewport\" \
+        content=\"width=device-width, initial-scale=1\"><meta http-equiv=\"Content-Security-Policy\" \
+        content=\"default-src 'none'; style-src 'unsafe-inline'\"><title>sidewire report</title><style>";
+    let page = report(&gateway, "--html").await.stdout;
+    let others = "<!DOCTYPE html><html lang=\"en\"><head><meta charset=\"utf-8\"><title>Home</title>";
+    for (old, is_replaced) in [(released, true), (&page, true), ("", true), (others, false), ("notes", false)]
+    {
+        std::fs::write(gateway.file("page.html"), old).unwrap();
+        let output = report(&gateway, "--html page.html").await;
+        let new = std::fs::read_to_string(gateway.file("page.html")).unwrap();
+        if is_replaced {
+            assert_eq!((output.code, &*new), (Some(0), page.trim_end()));
+        } else {
+            output.failed_with("is not a sidewire report");
+            assert_eq!(new, old);
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_aside_saves_the_input_price_of_what_it_read_less_the_read_price() {
     let (_sim, gateway, _) = crate::misses::set_up(Api::Messages).await;
     let read = gateway.ask("why?").await["usage"]["cache_read"].as_f64().unwrap();

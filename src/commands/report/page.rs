@@ -1,5 +1,10 @@
 //! The report as one page. It has no script and loads nothing, and every name in it is escaped.
 
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::ensure;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sidewire_api::display::{count, dollars, money};
 use sidewire_core::miss::Cause;
@@ -9,6 +14,26 @@ use crate::args::By;
 
 const STYLE: &str = include_str!("page.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+/// How every release's page begins, up to its style.
+const OPENING: &str = "<!DOCTYPE html><html lang=\"en\"><head><meta charset=\"utf-8\">";
+const TITLE: &str = "<title>sidewire report</title><style>";
+const HEAD_BYTES: u64 = 512;
+
+/// Writes the page to `file`, unless that would destroy something other than an earlier report.
+pub fn save(file: &Path, summary: &Summary) -> anyhow::Result<()> {
+    // A device or a pipe holds nothing to lose, and neither does the empty file that `mktemp` makes.
+    if file.metadata().is_ok_and(|about| about.is_file() && about.len() > 0) {
+        let mut head = Vec::new();
+        File::open(file)?.take(HEAD_BYTES).read_to_end(&mut head)?;
+        let head = String::from_utf8_lossy(&head);
+        ensure!(
+            head.starts_with(OPENING) && head.contains(TITLE),
+            "it exists and is not a sidewire report; choose another name, or remove it first"
+        );
+    }
+    Ok(fs::write(file, render(summary))?)
+}
 
 pub fn render(summary: &Summary) -> String {
     let total = &summary.total;
