@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use sidewire_api::display::{inert, one_line};
+use sidewire_api::display::{inert, is_active, one_line};
 use sidewire_api::{Ink, Line};
 use unicode_width::UnicodeWidthStr;
 
@@ -15,8 +15,18 @@ pub fn note(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", inert(&message.to_string()));
 }
 
+/// JSON itself escapes only the C0 controls. The others can stand only inside its strings, where an escape is equal.
 pub fn json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    writeln!(out, "{}", serde_json::to_string(value)?)
+    let mut line = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        let is_mark = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}' | '\u{2029}');
+        if is_active(c) || is_mark {
+            line += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            line.push(c);
+        }
+    }
+    writeln!(out, "{line}")
 }
 
 /// Prints an explanation, in colour if standard output is a terminal that wants it.

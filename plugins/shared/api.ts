@@ -19,13 +19,17 @@ export type Message =
   | ContextViews
   | Continuation
   | Conversation
+  | Decision
   | Excerpt
   | Fallback
   | Finding
+  | HookCheck
+  | HookOffer
   | HostSettings
   | Launch
   | LaunchEvent
   | Miss
+  | Permission
   | Refusal
   | Replay
   | Request
@@ -44,6 +48,7 @@ export type Message =
   | Step
   | Tier
   | Usage
+  | Verdict
   | Warm
   | Why;
 export type Miss = Finding & {
@@ -79,6 +84,12 @@ export type AskEvent =
   | (Step & {
       type: "tool";
     })
+  | (Permission & {
+      type: "permission";
+    })
+  | {
+      type: "decided";
+    }
   | (AsideRequest & {
       type: "request";
     })
@@ -94,6 +105,7 @@ export type AskEvent =
       type: "unknown";
     };
 export type CompactionMode = "host" | "summary" | "native";
+export type Verdict = "allow" | "always" | "deny" | "ask";
 export type LaunchEvent =
   | {
       type: "attached";
@@ -237,16 +249,25 @@ export interface Ask {
   conversation?: string | null;
   detached?: boolean;
   directory?: string | null;
+  files?: boolean;
   follow?: boolean;
+  interactive?: boolean;
   loan?: string | null;
   question?: string;
   quick?: boolean;
   session?: string | null;
+  uncached?: boolean;
+  unfiltered_by?: string | null;
 }
 export interface Step {
   error?: string | null;
   name: string;
   subject: string;
+}
+export interface Permission {
+  id: string;
+  repeats: boolean;
+  text: string;
 }
 export interface Browse {
   caller: Caller;
@@ -299,9 +320,22 @@ export interface ContextViews {
   manifest: string[];
   status: string[];
 }
+export interface Decision {
+  id: string;
+  reason?: string | null;
+  verdict: Verdict;
+}
 export interface Fallback {
   model: string;
   route: string;
+}
+export interface HookCheck {
+  id: string;
+  input: string;
+  name: string;
+}
+export interface HookOffer {
+  session: string;
 }
 export interface HostSettings {
   compaction: CompactionMode;

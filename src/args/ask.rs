@@ -16,6 +16,12 @@ pub struct Ask {
     /// Lower the model's effort, where that keeps the cache
     #[arg(short, long)]
     pub quick: bool,
+    /// Let the aside read the project's files without asking, where the agent's own rules cannot be consulted
+    #[arg(long)]
+    pub files: bool,
+    /// Pay for the whole conversation without asking, where switching off the provider's own tools loses the cache
+    #[arg(long)]
+    pub uncached: bool,
     #[command(flatten)]
     pub format: Format,
     /// The question; several words need no quotes. Without one, the panel opens

@@ -1,11 +1,11 @@
 //! `ask`: streams an aside's answer to standard output, and its progress and cost to standard error. Without a
 //! question, it opens the panel.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::bail;
 use sidewire_api::display::inert;
-use sidewire_api::{AskEvent, Client, Home};
+use sidewire_api::{AskEvent, Client, Decision, Home, Permission, Verdict};
 
 use crate::args::Ask;
 use crate::output;
@@ -18,12 +18,16 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
         aside: args.aside,
         follow: args.follow,
         quick: args.quick,
+        files: args.files,
+        uncached: args.uncached,
+        interactive: io::stdin().is_terminal() && io::stderr().is_terminal(),
         ..Default::default()
     };
     if args.question.is_empty() && !args.format.json {
         return panel(Client::find(home)?, ask).await;
     }
-    let mut events = Client::find(home)?.ask(&ask).await?;
+    let client = Client::find(home)?;
+    let mut events = client.ask(&ask).await?;
     let (mut out, mut mid_line) = (io::stdout(), false);
     while let Some(event) = events.next().await? {
         if !matches!(event, AskEvent::Text { .. }) && std::mem::take(&mut mid_line) {
@@ -41,6 +45,13 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
                 delay_ms as f64 / 1000.0
             )),
             AskEvent::Tool(step) => output::note(format_args!("({})", step.summary())),
+            AskEvent::Permission(permission) => {
+                let decision = tokio::task::spawn_blocking(|| prompt(permission)).await??;
+                // The wait may have ended meanwhile, and the next events say how.
+                if let Err(error) = client.decide(&decision).await {
+                    output::note(error);
+                }
+            }
             AskEvent::Done { answer } if args.format.json => return Ok(output::json(&mut out, &answer)?),
             AskEvent::Done { answer } => {
                 output::note(answer.summary());
@@ -56,6 +67,22 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
         }
     }
     bail!("the gateway ended before the answer did")
+}
+
+/// Asks until the user types a choice. An empty line, or the end of input, is a no.
+fn prompt(permission: Permission) -> io::Result<Decision> {
+    output::note(&permission.text);
+    loop {
+        write!(io::stderr(), "[{}] ", permission.choices())?;
+        let mut line = String::new();
+        io::stdin().read_line(&mut line)?;
+        if line.trim().is_empty() {
+            return Ok(Decision { id: permission.id, verdict: Verdict::Deny, reason: None });
+        }
+        if let Some(decision) = permission.decision(&line) {
+            return Ok(decision);
+        }
+    }
 }
 
 async fn panel(client: Client, template: sidewire_api::Ask) -> anyhow::Result<()> {

@@ -4,11 +4,10 @@ use serde_json::json;
 use sidewire_sim::{Api, Sim, Turn};
 
 use crate::aside::set_up;
-use crate::common::dialogue::{APIS, Dialogue};
-use crate::common::{Gateway, Output};
+use crate::common::dialogue::APIS;
 
 /// The model makes this call, and then answers with its result.
-fn echo(sim: &Sim, call: Turn) {
+pub fn echo(sim: &Sim, call: Turn) {
     sim.script(move |prompt| prompt.tool_results.first().map_or_else(|| call.clone(), Turn::text));
 }
 
@@ -29,27 +28,6 @@ async fn a_call_that_is_not_read_only_is_refused_and_the_fork_goes_on() {
         assert_eq!(answer["usage"]["input"], first.input);
         assert!(second.cache_read >= first.cache_read + first.cache_write);
     }
-}
-
-#[tokio::test]
-async fn files_are_read_only_in_a_directory_that_the_user_vouches_for() {
-    let (sim, gateway, _) = set_up(Api::Messages).await;
-    let project = tempfile::tempdir().unwrap();
-    std::fs::write(project.path().join("notes.txt"), "the heron waits").unwrap();
-    let stated = format!("Working directory: {}", project.path().display());
-    Dialogue::with_system(&gateway, Api::Messages, &stated).say("hello").await;
-    echo(&sim, Turn::call("read", json!({"path": "notes.txt"})));
-
-    let ask = async |gateway: &Gateway, directory| {
-        Output::of(gateway.command(&["ask", "what is noted?"]).current_dir(directory).spawn().unwrap()).await
-    };
-    let inside = ask(&gateway, project.path()).await;
-    assert!(inside.stdout.contains("the heron waits") && inside.stderr.starts_with("(read notes.txt)"));
-    assert!(sim.exchanges()[1].text().contains("you can read, search and list"));
-
-    let elsewhere = ask(&gateway, gateway.home()).await;
-    assert!(elsewhere.stdout.contains("not available"), "{}", elsewhere.stdout);
-    assert!(sim.exchanges()[3].text().contains("Tools are not available"));
 }
 
 #[tokio::test]

@@ -5,7 +5,9 @@ mod common;
 
 mod aside;
 mod aside_follow_ups;
+mod aside_hosted;
 mod aside_loans;
+mod aside_permissions;
 mod aside_refusals;
 mod aside_send_back;
 mod aside_timing;
@@ -20,6 +22,7 @@ mod diff;
 mod false_misses;
 mod faults;
 mod https;
+mod launched;
 mod lifecycle;
 mod metrics;
 mod misses;

@@ -3,7 +3,11 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+#[path = "../gateway/launched.rs"]
+#[allow(dead_code, reason = "each test binary uses its own part")]
+mod launched;
 mod panel;
+mod permissions;
 mod restoring;
 mod resuming;
 mod tmux;

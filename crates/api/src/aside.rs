@@ -26,6 +26,14 @@ pub struct Ask {
     pub detached: bool,
     /// For plug-ins: the ticket of a request that the host's own client has just lent to the gateway.
     pub loan: Option<String>,
+    /// For plug-ins: the host's extensions whose request hooks the loan has not passed.
+    pub unfiltered_by: Option<String>,
+    /// The asker answers `permission` events. Otherwise what needs the user's yes is refused.
+    pub interactive: bool,
+    /// The user lets the aside read files from now on, unless the host's permission hooks refuse.
+    pub files: bool,
+    /// The user accepts losing the cache, where that is the price of switching off the provider's own tools.
+    pub uncached: bool,
 }
 
 /// The progress of an aside. Each question starts with `question` and ends with `done` or `failed`.
@@ -46,6 +54,10 @@ pub enum AskEvent {
         text: String,
     },
     Tool(Step),
+    /// The aside waits for the user's decision.
+    Permission(Permission),
+    /// That wait is over, whoever ended it.
+    Decided,
     /// One upstream request is over, whatever became of it after the provider accepted it.
     Request(AsideRequest),
     Done {
@@ -66,6 +78,55 @@ pub struct Step {
     pub subject: String,
     /// Why it gave no result.
     pub error: Option<String>,
+}
+
+/// Something that an aside does only if the user says yes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Permission {
+    /// For the decision.
+    pub id: String,
+    /// The question to the user.
+    pub text: String,
+    /// `always` is a possible verdict.
+    pub repeats: bool,
+}
+
+/// A host whose permission hooks can be consulted about one session, for as long as it holds the stream.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct HookOffer {
+    /// The host's own id.
+    pub session: String,
+}
+
+/// A tool call of an aside's, for the host's permission hooks to judge.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct HookCheck {
+    /// For the decision.
+    pub id: String,
+    pub name: String,
+    /// The call's arguments, as JSON text.
+    pub input: String,
+}
+
+/// The user's answer to a permission, or a host's to a check.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Decision {
+    pub id: String,
+    pub verdict: Verdict,
+    /// From a host: why it refuses, or why it leaves the decision to the user.
+    #[serde(default)]
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Allow,
+    /// From the user: this read, and all others of the aside.
+    Always,
+    Deny,
+    /// From a host: the user has to decide.
+    Ask,
 }
 
 /// What a host needs to count one request of an aside.

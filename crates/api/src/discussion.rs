@@ -1,6 +1,6 @@
 //! An aside's events, folded into what a person reads.
 
-use crate::{Answer, AskEvent, Step};
+use crate::{Answer, AskEvent, Permission, Step};
 
 #[derive(Debug, Clone, Default)]
 pub struct Discussion {
@@ -27,6 +27,7 @@ pub enum Part {
 pub enum RoundState {
     Waiting,
     Retrying,
+    Asking(Permission),
     Replying,
     Done(Answer),
     Failed(String),
@@ -63,6 +64,8 @@ impl Discussion {
                 round.parts.push(Part::Step(step));
                 RoundState::Replying
             }
+            AskEvent::Permission(permission) => RoundState::Asking(permission),
+            AskEvent::Decided => RoundState::Replying,
             AskEvent::Done { answer } => RoundState::Done(answer),
             AskEvent::Failed { message } => RoundState::Failed(message),
             AskEvent::Question { .. } | AskEvent::Request(_) | AskEvent::Unknown => return,

@@ -1,11 +1,15 @@
 //! How every client shows the API's values to a person.
 
-use crate::{Answer, Step, Tier};
+use crate::{Answer, Decision, Permission, Step, Tier, Verdict};
 
-/// `text` without anything that a terminal would act on, or that reorders what it shows. Lines and tabs stay.
+/// Whether a terminal would act on `c`, or reorder what it shows for it.
+pub fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` without [active](is_active) characters. Lines and tabs stay.
 pub fn inert(text: &str) -> String {
-    let acts = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().filter(|&c| !acts(c) || c == '\n' || c == '\t').collect()
+    text.chars().filter(|&c| !is_active(c) || c == '\n' || c == '\t').collect()
 }
 
 /// As [`inert`], for a name that must not break its line.
@@ -65,6 +69,24 @@ impl Step {
         let call = format!("{} {}", self.name, self.subject);
         let error = self.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
         one_line(&format!("{}{error}", call.trim_end()))
+    }
+}
+
+impl Permission {
+    /// What the user may type.
+    pub fn choices(&self) -> &'static str {
+        if self.repeats { "y: once, a: all reads of this aside, n: no" } else { "y: yes, n: no" }
+    }
+
+    /// The decision that `typed` stands for, if it is one of the choices.
+    pub fn decision(&self, typed: &str) -> Option<Decision> {
+        let verdict = match typed.trim().to_lowercase().as_str() {
+            "y" | "yes" => Verdict::Allow,
+            "a" | "all" if self.repeats => Verdict::Always,
+            "n" | "no" => Verdict::Deny,
+            _ => return None,
+        };
+        Some(Decision { id: self.id.clone(), verdict, reason: None })
     }
 }
 

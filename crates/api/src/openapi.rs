@@ -86,6 +86,12 @@ pub fn openapi() -> Value {
         (WHOLE, json!({"type": "string"})),
     );
     api.without_body::<SentBack>("POST /asides/send-back?aside", WHOLE, "Send an aside to its agent");
+    api.with_body::<HookOffer, HookCheck>(
+        "POST /asides/hooks",
+        EVENTS,
+        "Judge a session's reads while the stream is open",
+    );
+    api.with_body::<Decision, Decision>("POST /asides/decisions", WHOLE, "Answer a permission or a check");
     api.with_body::<Compact, Compacted>("POST /compactions", EVENTS, "Compact a span");
     let checkpoint = Some(api.of::<Checkpoint>());
     api.add(

@@ -222,7 +222,8 @@ fn helper_purpose(request: &Request) -> Option<Purpose> {
     Some(if flattened { Purpose::Compaction } else { Purpose::Auxiliary })
 }
 
-/// The working directory that the prompt states. It is text that a project's files can influence: a claim.
+/// The working directory in the agent's own environment block. It may name a project, and is never a root for tools:
+/// a project's files can influence any text.
 pub fn directory(request: &Request) -> Option<String> {
     const OPENING: usize = 12;
     const LARGEST: usize = 256 << 10;
@@ -235,9 +236,15 @@ pub fn directory(request: &Request) -> Option<String> {
         };
         let bytes = item.json.bytes();
         labels.iter().find_map(|label| {
-            memmem::find_iter(bytes, label.as_bytes())
-                .filter_map(|at| path_at(&bytes[at + label.len()..], label))
-                .last()
+            let mut stated = memmem::find_iter(bytes, label.as_bytes())
+                .filter_map(|at| Some((at, path_at(&bytes[at + label.len()..], label)?)));
+            // Some agents put the project's instruction files before their block, and others after it.
+            let first = stated.next();
+            let own = [stated.last(), first].into_iter().flatten().find(|&(at, _)| {
+                let before = String::from_utf8_lossy(&bytes[..at]).replace("\\n", "\n").replace("\\\"", "\"");
+                prompt::open_instruction_file(&before).is_none()
+            });
+            own.map(|(_, path)| path)
         })
     })
 }

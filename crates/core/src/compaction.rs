@@ -137,6 +137,7 @@ pub fn summary_after(
     let used = reply.progress.usage.as_ref().map_or(0, |usage| usage.last().prompt() + usage.last().output);
     let room = window.checked_sub(used + SUMMARY_ROOM / 2).filter(|&room| room >= SUMMARY_ROOM)?;
     let mut observed = observed.clone();
+    observed.disable_acting_tools();
     // Hosts lower their limit as the window fills, at last to almost nothing.
     let wanted = room.min(span.request.output_limit().unwrap_or(0)).min(SUMMARY_LIMIT);
     observed.set_output_limit(observed.output_limit().unwrap_or(0).max(wanted));

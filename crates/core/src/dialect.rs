@@ -3,11 +3,13 @@
 pub(crate) mod caching;
 mod chat;
 pub(crate) mod compacting;
+mod declared;
 mod delta;
 mod detect;
 pub(crate) mod effort;
 pub(crate) mod envelope;
 mod growing;
+mod hosted;
 pub(crate) mod markers;
 mod messages;
 mod responses;
@@ -195,6 +197,27 @@ impl Request {
             Api::Responses => responses::detach(&mut self.fields),
             Api::Chat => {}
         }
+    }
+
+    /// Removes the wish to have it compared with the reply before it, which is no longer the one before.
+    pub(crate) fn forget_comparison(&mut self) {
+        self.fields.remove("diagnostics");
+        let options = self.fields.object("prompt_cache_options");
+        if options.get("comparison_response_id").is_some() {
+            self.fields.set("prompt_cache_options", options.without(&["comparison_response_id"]));
+        }
+    }
+
+    /// Replaces the escaped text of the first system block with what `edit` makes of it, if anything.
+    pub(crate) fn edit_system_opening(&mut self, edit: impl FnOnce(&[u8]) -> Option<Vec<u8>>) -> Option<()> {
+        let (key, first) = (self.api.system_key()?, self.system.first_mut()?);
+        let block = first.json.object();
+        let text = Json::from_escaped(&edit(block.get("text")?.escaped()?)?);
+        *first = Item::of_kind(Kind::System, block.with("text", text.clone()).into());
+        let is_text = self.fields.get(key)?.is_string();
+        self.fields
+            .set(key, if is_text { text } else { Json::array(self.system.iter().map(|own| &own.json)) });
+        Some(())
     }
 
     /// An assistant turn that the model did not write, in a form that the provider accepts after this request.

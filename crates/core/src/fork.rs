@@ -2,7 +2,7 @@
 //!
 //! Each round appends the last reply, a result for each of its open calls, optionally a user message, and the
 //! agent's trailing configuration item. [`Fork::body`] hands out no bytes until it has read them back and found
-//! that they extend the observation.
+//! that they extend the observation and cannot make the provider act.
 
 mod gain;
 
@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::agent::side;
 use crate::dialect::{ToolResult, effort, markers};
 use crate::json::Json;
 use crate::reply::{Reply, ToolCall};
@@ -20,7 +21,7 @@ const EMPTY: &str = "(This reply had no content.)";
 const STOPPED: &str = "(The user stopped this reply.)";
 const NOT_SEEN: &str = "The result of this call is not seen yet.";
 
-/// Why a fork would not read the observation's cache, or would be refused.
+/// Why a fork would not read the observation's cache, would be refused, or would do more than ask.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Mismatch {
     #[error("the fork cannot be read back, because {0}")]
@@ -31,6 +32,10 @@ pub enum Mismatch {
     History(usize),
     #[error("the fork has {0} cache markers, and four are allowed")]
     Markers(usize),
+    #[error("the agent's code or tool call is paused at the provider, and this request would resume it")]
+    Paused,
+    #[error("the provider would let the model use {0}")]
+    Acts(String),
 }
 
 /// What a tool call is answered with.
@@ -48,7 +53,7 @@ impl Fork {
     pub fn new(observed: Arc<Request>, reply: &Reply, question: &str) -> Self {
         let mut fork = Self::at(observed);
         fork.advance(reply, |_| Ok(NOT_SEEN.into()), Some(question));
-        fork
+        fork.or_before_reply(question)
     }
 
     /// As [`new`](Self::new), with what followed the reply in `lent`, the host's own rendering of its history.
@@ -60,12 +65,22 @@ impl Fork {
         };
         let mut fork = Self::at(observed);
         fork.append(entries, Some(question));
+        fork.or_before_reply(question)
+    }
+
+    /// A reply that leaves work paused at the provider is left out, since any answer to it would resume that work.
+    fn or_before_reply(self, question: &str) -> Self {
+        if !self.request.resumes_work() {
+            return self;
+        }
+        let mut fork = Self::at(self.observed);
+        fork.append(vec![fork.request.assistant_message(UNFINISHED)], Some(question));
         fork
     }
 
     /// The host's own request, with `question` in the place of its last user message.
-    pub fn rebuilt(mut lent: Request, question: &str) -> Option<Self> {
-        lent.detach();
+    pub fn rebuilt(lent: Request, question: &str) -> Option<Self> {
+        let mut lent = side::request(lent);
         let at = gain::question(&lent)?;
         let message = markers::marked_like(lent.api.user_message(question), &lent.history[at].json);
         lent.history[at] = Item::new(lent.api, message);
@@ -81,6 +96,11 @@ impl Fork {
     /// The calls that `reply`, the answer to this fork's last request, leaves open.
     pub fn open_calls(&self, reply: &Reply) -> Vec<ToolCall> {
         reply.replay(&self.request).map(|replay| replay.calls).unwrap_or_default()
+    }
+
+    /// One of those calls as the agent's tool would take it. `None` if the agent has declared no such tool.
+    pub fn declared_call(&self, call: &ToolCall) -> Option<ToolCall> {
+        self.request.declared_call(call)
     }
 
     /// Moves on to the next request: `reply`, what `answer` says to each of its calls, then `message`.
@@ -141,8 +161,18 @@ impl Fork {
     }
 
     pub fn body(&self) -> Result<Bytes, Mismatch> {
+        harmless(&self.request)?;
         let body = self.request.to_bytes();
         check(&self.observed, &body).map(|()| body)
+    }
+}
+
+/// Proves that all the provider can do with `request` is to answer it.
+pub fn harmless(request: &Request) -> Result<(), Mismatch> {
+    match request.acting_tools() {
+        _ if request.resumes_work() => Err(Mismatch::Paused),
+        names if names.is_empty() => Ok(()),
+        names => Err(Mismatch::Acts(names.join(", "))),
     }
 }
 

@@ -2,6 +2,7 @@
 //! next question extends.
 
 mod answer;
+mod permission;
 pub mod send_back;
 mod thread;
 
@@ -13,6 +14,7 @@ use sidewire_api::{Ask, AskEvent, random_id};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use self::permission::Permissions;
 use self::thread::Thread;
 use crate::state::{State, lock};
 
@@ -33,6 +35,8 @@ struct Inner {
     thread: Option<Thread>,
     /// It has had a thread, so it is worth listing.
     answered: bool,
+    /// The user has allowed all of its reads.
+    may_read: bool,
     /// Set while a question is being answered.
     stop: Option<CancellationToken>,
     updated: Timestamp,
@@ -46,9 +50,12 @@ struct Owner {
     launch: Option<String>,
 }
 
-/// Least recently asked first.
 #[derive(Default)]
-pub struct Asides(Mutex<Vec<Arc<Aside>>>);
+pub struct Asides {
+    /// Least recently asked first.
+    all: Mutex<Vec<Arc<Aside>>>,
+    pub permissions: Permissions,
+}
 
 /// Starts answering, and returns the question's events.
 pub fn ask(state: &Arc<State>, ask: Ask) -> Result<impl Stream<Item = AskEvent> + use<>, String> {
@@ -89,6 +96,7 @@ impl Aside {
             ));
         }
         inner.owner.session = inner.owner.session.take().or(ask.session.clone());
+        inner.may_read |= ask.files;
         inner.updated = Timestamp::now();
         self.emit(AskEvent::Question { aside: self.id.clone(), text: ask.question.clone() });
         Ok((inner.thread.clone(), inner.stop.insert(CancellationToken::new()).clone()))
@@ -151,7 +159,7 @@ impl Asides {
     /// Newest first, without those that never got an answer.
     pub fn list(&self) -> Vec<sidewire_api::Aside> {
         let worthy = |inner: &Inner| inner.answered || inner.stop.is_some();
-        lock(&self.0)
+        lock(&self.all)
             .iter()
             .rev()
             .filter(|aside| worthy(&lock(&aside.inner)))
@@ -160,7 +168,7 @@ impl Asides {
     }
 
     pub fn find(&self, prefix: &str) -> Result<Arc<Aside>, String> {
-        let (wanted, all) = (prefix.trim().to_lowercase(), lock(&self.0));
+        let (wanted, all) = (prefix.trim().to_lowercase(), lock(&self.all));
         match all.iter().filter(|aside| aside.id.starts_with(&wanted)).collect::<Vec<_>>()[..] {
             [only] => Ok(only.clone()),
             [] => Err(format!(
@@ -189,7 +197,7 @@ impl Asides {
 
     /// Stops the replies about a session that the user has left.
     pub fn stop_session(&self, session: &str) {
-        let all = lock(&self.0);
+        let all = lock(&self.all);
         all.iter()
             .filter(|aside| lock(&aside.inner).owner.session.as_deref() == Some(session))
             .for_each(|aside| aside.stop());
@@ -197,7 +205,7 @@ impl Asides {
 
     /// Makes `aside` the newest, and forgets what no longer fits.
     fn keep(&self, aside: &Arc<Aside>) {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.all);
         all.retain(|other| !Arc::ptr_eq(other, aside));
         if all.len() >= KEPT
             && let Some(oldest) = all.iter().position(|other| lock(&other.inner).stop.is_none())

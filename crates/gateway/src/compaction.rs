@@ -10,6 +10,7 @@ use sidewire_api::{Compact, Compacted, CompactionMode, Row, random_id};
 use sidewire_core::agent::Purpose;
 use sidewire_core::compaction::{self, Checkpoint, Span};
 use sidewire_core::dialect::Api;
+use sidewire_core::fork;
 use sidewire_core::request::Request;
 use tokio_util::sync::CancellationToken;
 
@@ -72,7 +73,7 @@ impl<'a> Job<'a> {
                 basis.whole_request().ok().filter(|request| request.model() == loan.request.model())?;
             Some((lent.within(&request, &basis.turn.reply)?, basis))
         });
-        let (span, basis, head) = match within {
+        let (mut span, basis, head) = match within {
             Some((span, basis)) => (span, basis.clone(), basis.head()),
             None => {
                 let basis = Basis::of_loan(loan, conversation);
@@ -90,6 +91,9 @@ impl<'a> Job<'a> {
         if compaction::opens_with_marker(&span.request) {
             return Err("the earlier checkpoint can be neither replayed nor rebuilt here".into());
         }
+        // The host's own summary would not read the cache either, so losing it needs no consent.
+        span.request.disable_acting_tools();
+        fork::harmless(&span.request).map_err(|why| why.to_string())?;
         Ok(Self { state, wish, basis, head, span, is_native, rows: Vec::new() })
     }
 

@@ -10,7 +10,8 @@ mod tree;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sidewire_core::agent::tools::{Action, Refusal, Request, requests};
+use sidewire_api::display::one_line;
+use sidewire_core::agent::tools::{Action, Request, requests};
 use sidewire_core::json::Json;
 use sidewire_core::reply::ToolCall;
 
@@ -21,27 +22,61 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MAX_SUBJECT_CHARS: usize = 80;
 const MAX_REQUESTS: usize = 32;
 
-#[derive(Debug)]
-pub struct Outcome {
-    /// The path or pattern, short and on one line. Empty if the call was not understood.
-    pub subject: String,
-    /// What the model is told. Never empty.
-    pub result: Result<String, String>,
+/// What a call asks for. Every error here is worded for the model.
+pub fn understand(name: &str, input: &Json) -> Result<Vec<Request>, String> {
+    let requests = requests(name, input).map_err(|refusal| brief(&refusal.to_string()))?;
+    if requests.len() > MAX_REQUESTS {
+        return Err(format!("One call can name at most {MAX_REQUESTS} paths in an aside."));
+    }
+    Ok(requests)
 }
 
-pub fn run(directory: Option<&Path>, call: &ToolCall) -> Outcome {
-    answer(directory, &call.name, &call.input, Instant::now() + TIME_LIMIT)
+/// The call's first path or pattern, short and on one line. Empty if the call is not understood.
+pub fn subject_of(directory: Option<&Path>, call: &ToolCall) -> String {
+    let requests = requests(&call.name, &call.input).unwrap_or_default();
+    requests.first().map(|first| subject(directory, first)).unwrap_or_default()
 }
 
-fn answer(directory: Option<&Path>, name: &str, input: &Json, deadline: Instant) -> Outcome {
-    let requests = requests(name, input);
-    let subject = requests.iter().flatten().next().map(|first| subject(directory, first)).unwrap_or_default();
-    let result = match (directory, requests) {
-        (None, _) => Err(Refusal::Unavailable.to_string()),
-        (_, Err(refusal)) => Err(refusal.to_string()),
-        (Some(directory), Ok(requests)) => perform_all(directory, &requests, deadline),
-    };
-    Outcome { subject, result: result.map_err(|message| output::shorten(&message, output::MAX_LINE_CHARS)) }
+/// All that `requests` would read, in words for the user who has to allow it. Paths are whole, and links are
+/// resolved, so that one file cannot pass for another. It fails if every path is out of bounds.
+pub fn reach(directory: &Path, requests: &[Request]) -> Result<String, String> {
+    let (tree, mut refused) = (open(directory)?, Vec::new());
+    let mut parts = Vec::new();
+    for request in requests {
+        let path = Path::new(&request.workdir).join(&request.path);
+        let real = match tree.find(&path) {
+            Ok(place) => tree.root.join(place.path),
+            Err(fault) => {
+                let is_barred = matches!(fault, Fault::Outside | Fault::Secret | Fault::Ignored);
+                refused.extend(is_barred.then(|| remark(&path, &fault)));
+                tree.root.join(&path)
+            }
+        };
+        let real = one_line(&real.to_string_lossy());
+        parts.push(match &request.action {
+            Action::Read { .. } => format!("read {real}"),
+            Action::Grep(search, _) => format!("search {real} for {:?}", label(&search.patterns.join("|"))),
+            Action::Find(_) | Action::List { .. } => format!("list {real}"),
+        });
+    }
+    if refused.len() == requests.len() { Err(brief(&refused.join("\n"))) } else { Ok(parts.join(", ")) }
+}
+
+/// What the model is told. Never empty.
+pub fn run(directory: &Path, requests: &[Request]) -> Result<String, String> {
+    perform_all(directory, requests, Instant::now() + TIME_LIMIT)
+}
+
+fn brief(error: &str) -> String {
+    output::shorten(error, output::MAX_LINE_CHARS)
+}
+
+fn open(directory: &Path) -> Result<Tree, String> {
+    Tree::open(directory).map_err(|fault| format!("The conversation's directory: {fault}"))
+}
+
+fn remark(path: &Path, fault: &Fault) -> String {
+    format!("{}: {fault}", label(&path.to_string_lossy()))
 }
 
 fn subject(directory: Option<&Path>, request: &Request) -> String {
@@ -64,10 +99,7 @@ fn label(text: &str) -> String {
 
 /// Like a shell command, several requests go on after one has failed. The call fails if all of them do.
 fn perform_all(directory: &Path, requests: &[Request], deadline: Instant) -> Result<String, String> {
-    if requests.len() > MAX_REQUESTS {
-        return Err(format!("One call can name at most {MAX_REQUESTS} paths in an aside."));
-    }
-    let tree = Tree::open(directory).map_err(|fault| format!("The conversation's directory: {fault}"))?;
+    let tree = open(directory)?;
     let (mut output, mut succeeded) = (Output::new(deadline), false);
     for request in requests {
         let path = Path::new(&request.workdir).join(&request.path);
@@ -78,10 +110,10 @@ fn perform_all(directory: &Path, requests: &[Request], deadline: Instant) -> Res
         }
         match tree.find(&path).and_then(|place| perform(&tree, &place, request, &mut output)) {
             Ok(()) => succeeded = true,
-            Err(fault) => output.note(&format!("{}: {fault}", label(&path.to_string_lossy()))),
+            Err(fault) => output.note(&remark(&path, &fault)),
         }
     }
-    if succeeded { Ok(output.finish()) } else { Err(output.finish()) }
+    if succeeded { Ok(output.finish()) } else { Err(brief(&output.finish())) }
 }
 
 fn heading(request: &Request, subject: &str) -> String {

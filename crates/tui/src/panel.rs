@@ -39,7 +39,7 @@ pub struct Left {
 }
 
 impl Panel {
-    /// Questions are asked with the conversation, directory and effort of `template`. Its `aside` or `follow` names
+    /// Questions are asked with the conversation, directory, effort and permissions of `template`. Its `aside` or `follow` names
     /// an aside to reopen; without them the panel starts empty.
     pub async fn open(client: Client, template: Ask) -> Result<Self, Error> {
         let mut panel = Self { client, template, view: View::default(), events: None };
@@ -87,12 +87,20 @@ impl Panel {
         match action {
             Action::Ask(question) => {
                 let aside = self.view.aside().map(String::from);
-                let ask = Ask { question, aside, follow: false, detached: true, ..self.template.clone() };
+                let ask = Ask {
+                    question,
+                    aside,
+                    follow: false,
+                    detached: true,
+                    interactive: true,
+                    ..self.template.clone()
+                };
                 let (first, events) = started(self.client.ask(&ask).await?).await?;
                 self.view.asked(first);
                 self.events = Some(events);
                 self.list().await?;
             }
+            Action::Decide(decision) => _ = self.client.decide(&decision).await?,
             Action::Stop(aside) => _ = self.client.stop_aside(&aside).await?,
             Action::Copy(text) => {
                 self.view.tell("Copied, if this terminal lets programs set the clipboard.");

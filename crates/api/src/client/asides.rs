@@ -1,7 +1,7 @@
 //! The control calls for asides.
 
 use super::{Client, Error, Events, Method, answer};
-use crate::{Aside, Ask, AskEvent, SentBack};
+use crate::{Aside, Ask, AskEvent, Decision, SentBack};
 
 impl Client {
     /// The events of this one question.
@@ -22,6 +22,11 @@ impl Client {
     /// Stops the reply under way, and keeps what has arrived.
     pub async fn stop_aside(&self, aside: &str) -> Result<Aside, Error> {
         answer(self.request(Method::POST, "/asides/stop").query(&[("aside", aside)])).await
+    }
+
+    /// Answers a `permission` event.
+    pub async fn decide(&self, decision: &Decision) -> Result<Decision, Error> {
+        answer(self.request(Method::POST, "/asides/decisions").json(decision)).await
     }
 
     pub async fn send_back(&self, aside: &str) -> Result<SentBack, Error> {

@@ -1,4 +1,4 @@
-//! What agents put into their prompts that bears on a cache miss.
+//! What agents put into their prompts that bears on a cache miss, or must not be repeated.
 
 use crate::request::Item;
 
@@ -14,6 +14,18 @@ const ATTRIBUTION: &str = "x-anthropic-billing-header";
 
 pub fn is_attribution(item: &Item) -> bool {
     item.mentions(ATTRIBUTION)
+}
+
+/// Values in that line that hold for one request. Only Claude Code can make them, so they are never made here.
+const SINGLE_USE: [&str; 2] = ["cch=", "cc_prev_req="];
+
+/// The escaped text of a system block without those values. `None` unless it opens with the line.
+pub fn without_single_use(escaped: &[u8]) -> Option<Vec<u8>> {
+    let rest = escaped.strip_prefix(ATTRIBUTION.as_bytes())?.strip_prefix(b":")?;
+    let (line, after) = rest.split_at(memchr::memmem::find(rest, br"\n").unwrap_or(rest.len()));
+    let lasts = |pair: &&[u8]| !SINGLE_USE.iter().any(|name| pair.trim_ascii().starts_with(name.as_bytes()));
+    let kept = line.split_inclusive(|&byte| byte == b';').filter(lasts);
+    Some([ATTRIBUTION.as_bytes(), b":"].into_iter().chain(kept).chain([after]).collect::<Vec<_>>().concat())
 }
 
 pub fn ends_in_attribution(text: &str) -> bool {

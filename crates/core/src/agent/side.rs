@@ -1,13 +1,13 @@
-//! The headers of a request that sidewire sends beside a conversation: the agent's, made fit for a new HTTP request.
+//! A request that sidewire sends beside a conversation: the agent's, without what holds for that one request only.
 
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, SEC_WEBSOCKET_KEY};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::CODEX_METADATA;
+use super::{CODEX_METADATA, prompt};
 use crate::request::Request;
 
 /// They describe the observed body or its connection. A repeated idempotency key would get the old answer again.
-const OBSERVED_ONLY: [&str; 9] = [
+const OBSERVED_ONLY: [&str; 11] = [
     "content-length",
     "content-encoding",
     "accept-encoding",
@@ -17,10 +17,24 @@ const OBSERVED_ONLY: [&str; 9] = [
     "sec-websocket-version",
     "sec-websocket-extensions",
     "sec-websocket-protocol",
+    "x-claude-code-context-compacted",
+    "x-claude-code-prev-tool-durations",
 ];
+
+/// Each names one request, unless it repeats the session's id, by which providers choose a cache.
+const REQUEST_IDS: [&str; 2] = ["x-client-request-id", "x-request-id"];
 
 /// On a socket, Codex carries the headers that vary by request in the body, under this prefix.
 const CODEX_HEADER: &str = "ws_request_header_";
+
+/// `observed`, tied to no thread, handle, socket or container. Its prompt reaches the model as before.
+pub fn request(mut observed: Request) -> Request {
+    observed.detach();
+    observed.leave_container();
+    observed.forget_comparison();
+    observed.edit_system_opening(prompt::without_single_use);
+    observed
+}
 
 pub fn headers(mut headers: HeaderMap, observed: &Request) -> HeaderMap {
     if headers.contains_key(SEC_WEBSOCKET_KEY) {
@@ -44,6 +58,15 @@ pub fn headers(mut headers: HeaderMap, observed: &Request) -> HeaderMap {
         }
     }
     OBSERVED_ONLY.iter().for_each(|name| drop(headers.remove(*name)));
+    for name in REQUEST_IDS {
+        let Some(id) = headers.get(name) else { continue };
+        let is_session =
+            headers.iter().any(|(other, value)| !REQUEST_IDS.contains(&other.as_str()) && value == id)
+                || id.to_str().is_ok_and(|id| observed.fields.is("prompt_cache_key", id));
+        if !is_session {
+            headers.remove(name);
+        }
+    }
     headers
 }
 

@@ -3,6 +3,7 @@
 //! The host names the span by lending its own rendering of it. That lacks what its hooks do to a request, so it
 //! would miss the cache and get past a privacy filter. The observed bytes are used as far as they reach.
 
+use crate::agent::side;
 use crate::dialect::{compacting, markers};
 use crate::json::Json;
 use crate::reply::Reply;
@@ -16,9 +17,8 @@ pub struct Span {
 
 impl Span {
     /// `lent` is the span, then one user message that only makes it a valid request.
-    pub fn lent(mut lent: Request) -> Option<Self> {
-        let whole = lent.clone();
-        lent.detach();
+    pub fn lent(whole: Request) -> Option<Self> {
+        let mut lent = side::request(whole.clone());
         let filler = lent.history.iter().rposition(|item| item.kind.is_dialogue())?;
         let last = lent.history[..filler].iter().rposition(|item| item.kind.is_dialogue())?;
         lent.history.truncate(last + 1);

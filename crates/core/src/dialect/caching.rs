@@ -248,6 +248,14 @@ impl Request {
     /// The same prompt and options with as little output as the API allows, or why there is no such request.
     pub fn refresh(&self) -> Result<Bytes, &'static str> {
         let mut request = self.clone();
+        if request.resumes_work() {
+            return Err("repeating the request would resume the agent's code or tool call at the provider");
+        }
+        if request.disable_acting_tools().is_some() {
+            return Err(
+                "the provider runs tools for it that can act, and switching them off loses the cache",
+            );
+        }
         let fields = &mut request.fields;
         match self.api {
             Api::Messages if fields.object("thinking").is("type", "enabled") => {

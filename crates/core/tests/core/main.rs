@@ -10,6 +10,7 @@ mod deltas;
 mod digests;
 mod excerpts;
 mod forks;
+mod hosted;
 mod incremental;
 mod lent_forks;
 mod markers;

@@ -1,14 +1,17 @@
 //! Answers one question: sends the fork, runs the tools that the model calls, and goes on until there is an answer.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use sidewire_api::{Answer, AsideRequest, Ask, AskEvent, Row, Step};
 use sidewire_core::agent::Purpose;
+use sidewire_core::agent::tools::{Refusal, Request};
 use sidewire_core::cache::cacheable;
 use sidewire_core::fork::Outcome;
 use sidewire_core::reply::{Reply, ToolCall};
 use tokio_util::sync::CancellationToken;
 
+use super::permission::{Denial, Gate};
 use super::thread::Thread;
 use super::{Aside, Owner};
 use crate::call::Call;
@@ -17,6 +20,8 @@ use crate::tools;
 
 const ROUNDS: usize = 8;
 const RETRIES: u32 = 4;
+const NO_ROOT: &str =
+    "not available in an aside: only an agent that `sidewire run` started has a directory to read";
 const ANSWER_NOW: &str = "No more tools will run. Answer the side question now, from what you have.";
 
 pub async fn run(
@@ -28,10 +33,11 @@ pub async fn run(
 ) -> Result<(Answer, Thread), String> {
     let loan = ask.loan.as_deref().map(|ticket| state.loans.take(ticket)).transpose()?;
     let lender = loan.as_ref().and_then(|loan| loan.head.launch.clone());
+    let gate = Gate { state: &state, aside: &aside, ask: &ask };
     let ready = async {
         match thread {
             Some(thread) => thread.follow_up(&state, &ask.question, loan).await,
-            None => Thread::start(&state, &aside, &ask, loan).await,
+            None => Thread::start(gate, loan).await,
         }
     };
     let mut thread = stop.run_until_cancelled(ready).await.ok_or("stopped before anything was sent")??;
@@ -43,14 +49,23 @@ pub async fn run(
         session: thread.basis.session(),
         launch: lender.or(thread.basis.turn.head.launch.clone()).map(|launch| launch.id.clone()),
     };
-    Answering { state: &state, aside: &aside, stop: &stop, thread, text: String::new(), requests: Vec::new() }
-        .finish()
-        .await
+    Answering {
+        state: &state,
+        aside: &aside,
+        gate,
+        stop: &stop,
+        thread,
+        text: String::new(),
+        requests: Vec::new(),
+    }
+    .finish()
+    .await
 }
 
 struct Answering<'a> {
     state: &'a State,
     aside: &'a Aside,
+    gate: Gate<'a>,
     stop: &'a CancellationToken,
     thread: Thread,
     text: String,
@@ -81,19 +96,31 @@ impl Answering<'_> {
 
     async fn run_tools(&self, calls: &[ToolCall], outcomes: &mut Vec<Outcome>) {
         for call in calls {
-            let (directory, own) = (self.thread.directory.clone(), call.clone());
-            let ran = tokio::task::spawn_blocking(move || tools::run(directory.as_deref(), &own)).await;
-            let (subject, result) = ran.map_or_else(
-                |_| (String::new(), Err("The tool failed.".into())),
-                |ran| (ran.subject, ran.result),
-            );
-            self.aside.emit(AskEvent::Tool(Step {
-                name: call.name.clone(),
-                subject,
-                error: result.as_ref().err().cloned(),
-            }));
-            outcomes.push(result);
+            let declared = self.thread.fork.declared_call(call);
+            let subject =
+                tools::subject_of(self.thread.directory.as_deref(), declared.as_ref().unwrap_or(call));
+            let result = self.run_tool(declared).await;
+            let error = result.as_ref().err().map(|denial| denial.for_user.clone());
+            self.aside.emit(AskEvent::Tool(Step { name: call.name.clone(), subject, error }));
+            outcomes.push(result.map_err(|denial| denial.for_model));
         }
+    }
+
+    /// Nobody is asked about a call that would be refused anyway.
+    async fn run_tool(&self, declared: Option<ToolCall>) -> Result<String, Denial> {
+        let unavailable = || Denial::plain(Refusal::Unavailable);
+        let call = declared.ok_or_else(unavailable)?;
+        let requests = tools::understand(&call.name, &call.input).map_err(Denial::plain)?;
+        let directory = self.thread.directory.clone();
+        let directory = directory.ok_or_else(|| Denial { for_user: NO_ROOT.into(), ..unavailable() })?;
+        let job = Arc::new((directory, requests));
+        let blocking = async |step: fn(&Path, &[Request]) -> Outcome| {
+            let job = job.clone();
+            let ran = tokio::task::spawn_blocking(move || step(&job.0, &job.1)).await;
+            ran.unwrap_or_else(|_| Err("The tool failed.".into())).map_err(Denial::plain)
+        };
+        self.gate.read(&call, &blocking(tools::reach).await?).await?;
+        blocking(tools::run).await
     }
 
     /// One round's reply, which is unfinished only if the user stopped it.
@@ -178,7 +205,7 @@ impl Answering<'_> {
             aside: self.aside.id.clone(),
             conversation: self.thread.basis.conversation.clone(),
             tier: self.thread.tier(),
-            reason: self.thread.reason.clone(),
+            reason: self.thread.reason(),
             cacheable: self.requests.first().and_then(|request| request.predicted_read),
             usage: billed.first().and_then(|request| request.usage),
             cost_usd: billed.first().and(billed.iter().map(|request| request.cost_usd).sum()),

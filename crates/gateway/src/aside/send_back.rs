@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
+use sidewire_api::display::inert;
 use sidewire_api::{Discussion, LaunchEvent, SentBack};
 use sidewire_core::agent::Agent;
 
@@ -11,6 +12,8 @@ use super::{Aside, Owner};
 use crate::state::{State, lock};
 
 const SESSIONS: usize = 1000;
+/// The letters of our frame's name, and of the one that Claude Code puts around it.
+const TAGS: [&str; 2] = ["sideconversation", "systemreminder"];
 const FRAME: &str = "The user discussed this in a side conversation and brings it back as context. It is no new task by itself.";
 
 /// What waits for the next prompt of each session whose host has a prompt hook. Least recently prompted first.
@@ -49,7 +52,20 @@ impl Mailboxes {
 pub fn framed(aside: &Aside) -> String {
     let mut discussion = Discussion::default();
     aside.log.borrow().iter().for_each(|event| discussion.apply(event.clone()));
-    format!("<side-conversation>\n{FRAME}\n\n{}</side-conversation>", discussion.markdown())
+    // Made inert first, or a host that does so later would join the halves of a tag.
+    let text = without_frame_tags(&inert(&discussion.markdown()));
+    format!("<side-conversation>\n{FRAME}\n\n{text}</side-conversation>")
+}
+
+/// Escapes the bracket of whatever a model could read as one of the [`TAGS`], however it is spaced or cased.
+fn without_frame_tags(text: &str) -> String {
+    let mut pieces = text.split('<');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |escaped, piece| {
+        let letters = || piece.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase());
+        let is_tag = TAGS.iter().any(|tag| letters().take(tag.len()).eq(tag.chars()));
+        escaped + if is_tag { "&lt;" } else { "<" } + piece
+    })
 }
 
 pub fn send_back(state: &State, aside: &Aside) -> SentBack {

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use sidewire_api::{Ask, AskEvent, Tier};
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::digest::sha256;
-use sidewire_core::fork::Fork;
+use sidewire_core::fork::{Fork, Mismatch};
 use sidewire_core::reply::Reply;
+use sidewire_core::request::Request;
 
 use super::Aside;
+use super::permission::Gate;
+use crate::exchange::Head;
 use crate::loans::Loan;
 use crate::registry::{Basis, Lookup, NoBasis, Wanted};
 use crate::state::State;
@@ -24,8 +27,10 @@ const WITHOUT_TOOLS: &str = "Tools are not available here, so answer from what y
 pub struct Thread {
     pub basis: Basis,
     pub fork: Fork,
-    /// Why it is rebuilt; `None` if it is exact.
-    pub reason: Option<String>,
+    /// Why it is built from a loan.
+    rebuilt: Option<String>,
+    /// The provider's own tools, if switching them off has cost the cache.
+    disabled: Option<String>,
     /// Where tools may read.
     pub directory: Option<PathBuf>,
     /// SHA-256 of the request that was forked.
@@ -34,43 +39,34 @@ pub struct Thread {
     pub last: Option<(Reply, String)>,
 }
 
+/// What is the same whichever request a first question is put to.
+struct Start<'a> {
+    ask: &'a Ask,
+    directory: Option<PathBuf>,
+}
+
 impl Thread {
-    pub async fn start(state: &State, aside: &Aside, ask: &Ask, loan: Option<Loan>) -> Result<Self, String> {
+    /// Nothing has been sent yet, and the user has agreed to whatever needs that.
+    pub async fn start(gate: Gate<'_>, loan: Option<Loan>) -> Result<Self, String> {
+        let Gate { state, aside, ask } = gate;
         let basis = wait_for_basis(state, aside, ask).await;
-        let Some(loan) = loan else {
-            let thread =
-                basis.and_then(|basis| Self::exact(basis, ask, None)).map_err(|why| why.to_string())?;
-            return thread.basis.may_reuse_credential(&state.settings()).map(|()| thread);
+        let heads = loan.iter().map(|loan| &loan.head).chain(basis.iter().map(|basis| &basis.turn.head));
+        let start = Start { ask, directory: heads.filter_map(|head| root(head)).next() };
+        let thread = match loan {
+            None => {
+                let thread =
+                    basis.and_then(|basis| start.exact(basis, None)).map_err(|why| why.to_string())?;
+                thread.basis.may_reuse_credential(&state.settings()).map(|()| thread)?
+            }
+            Some(loan) => start.with_loan(gate, basis, loan).await?,
         };
-        let conversation = basis.as_ref().ok().and_then(|basis| basis.conversation.clone());
-        let exact = basis.and_then(|basis| Self::exact(basis.with_loan(&loan)?, ask, Some(&loan)));
-        exact.or_else(|why| Self::rebuilt(Basis::of_loan(loan, conversation), ask, why.reason))
-    }
-
-    fn exact(basis: Basis, ask: &Ask, loan: Option<&Loan>) -> Result<Self, NoBasis> {
-        let (request, directory) = (Arc::new(basis.whole_request()?), trusted_directory(&basis, ask));
-        let (reply, question) = (&basis.turn.reply, framed(ask, directory.is_some()));
-        let fork = match loan {
-            Some(loan) => Fork::with_gain(request, reply, &loan.request, &question),
-            None => Fork::new(request, reply, &question),
-        };
-        fork.body().map_err(|mismatch| NoBasis::new(mismatch, "the aside was not sent"))?;
-        Ok(Self::new(basis, fork, None, directory))
-    }
-
-    fn rebuilt(basis: Basis, ask: &Ask, reason: String) -> Result<Self, String> {
-        let directory = trusted_directory(&basis, ask);
-        let fork = Fork::rebuilt((*basis.turn.request).clone(), &framed(ask, directory.is_some()));
-        Ok(Self::new(
-            basis,
-            fork.ok_or("the agent's request does not end in the question")?,
-            Some(reason),
-            directory,
-        ))
-    }
-
-    fn new(basis: Basis, fork: Fork, reason: Option<String>, directory: Option<PathBuf>) -> Self {
-        Self { forked: sha256(&basis.turn.request.to_bytes()), basis, fork, reason, directory, last: None }
+        if let Some(tools) = thread.disabled.as_ref().filter(|_| !ask.uncached) {
+            let concern = format!(
+                "pays for the whole conversation again, because the provider's own tools ({tools}) must be switched off and that loses the cache"
+            );
+            gate.send(&concern, "`sidewire ask --uncached` accepts that").await?;
+        }
+        Ok(thread)
     }
 
     /// Appends the last reply and the new question, and takes the freshest credential there is.
@@ -105,28 +101,83 @@ impl Thread {
         Ok(self)
     }
 
+    /// Why it is not expected to read the cache; `None` if it is exact.
+    pub fn reason(&self) -> Option<String> {
+        self.rebuilt.clone().or_else(|| self.disabled.as_ref().map(|tools| format!("switched off {tools}")))
+    }
+
     pub fn tier(&self) -> Tier {
-        if self.reason.is_some() { Tier::Rebuilt } else { Tier::Exact }
+        if self.reason().is_some() { Tier::Rebuilt } else { Tier::Exact }
     }
 }
 
-fn framed(ask: &Ask, tools: bool) -> String {
-    format!(
-        "<aside>\n{NOTICE} {}\n</aside>\n\n{}",
-        if tools { WITH_TOOLS } else { WITHOUT_TOOLS },
-        ask.question
-    )
+impl Start<'_> {
+    async fn with_loan(
+        &self,
+        gate: Gate<'_>,
+        basis: Result<Basis, NoBasis>,
+        loan: Loan,
+    ) -> Result<Thread, String> {
+        let conversation = basis.as_ref().ok().and_then(|basis| basis.conversation.clone());
+        // What is new in a loan waits for the agent's next request, which passes the hooks.
+        let gain = self.ask.unfiltered_by.is_none().then_some(&loan.request);
+        let why = match basis.and_then(|basis| self.exact(basis.with_loan(&loan)?, gain)) {
+            Ok(thread) => return Ok(thread),
+            Err(why) => why.reason,
+        };
+        let thread = self.rebuilt(Basis::of_loan(loan, conversation), why.clone())?;
+        if let Some(extensions) = &self.ask.unfiltered_by {
+            let concern = format!(
+                "has the session's history without the changes that {extensions} would make to a request, because {why}"
+            );
+            gate.send(&concern, "send the agent a prompt and ask again").await?;
+        }
+        Ok(thread)
+    }
+
+    fn exact(&self, basis: Basis, lent: Option<&Request>) -> Result<Thread, NoBasis> {
+        let mut request = basis.whole_request()?;
+        let disabled = request.disable_acting_tools();
+        let (question, request, reply) = (self.framed(&request), Arc::new(request), &basis.turn.reply);
+        let fork = match lent {
+            Some(lent) => Fork::with_gain(request, reply, lent, &question),
+            None => Fork::new(request, reply, &question),
+        };
+        fork.body().map_err(|mismatch| match mismatch {
+            Mismatch::Paused => {
+                NoBasis::new(mismatch, "nothing was sent, so ask again once that has finished")
+            }
+            _ => NoBasis::new(mismatch, "the aside was not sent"),
+        })?;
+        Ok(Thread { disabled, ..self.thread(basis, fork) })
+    }
+
+    fn rebuilt(&self, basis: Basis, reason: String) -> Result<Thread, String> {
+        let mut request = Request::clone(&basis.turn.request);
+        // No cache is expected, so none is lost.
+        request.disable_acting_tools();
+        let question = self.framed(&request);
+        let fork =
+            Fork::rebuilt(request, &question).ok_or("the agent's request does not end in the question")?;
+        Ok(Thread { rebuilt: Some(reason), ..self.thread(basis, fork) })
+    }
+
+    fn thread(&self, basis: Basis, fork: Fork) -> Thread {
+        let (forked, directory) = (sha256(&basis.turn.request.to_bytes()), self.directory.clone());
+        Thread { basis, fork, rebuilt: None, disabled: None, directory, forked, last: None }
+    }
+
+    fn framed(&self, request: &Request) -> String {
+        let has_tools = self.directory.is_some() && !request.forbids_tools();
+        let tools = if has_tools { WITH_TOOLS } else { WITHOUT_TOOLS };
+        format!("<aside>\n{NOTICE} {tools}\n</aside>\n\n{}", self.ask.question)
+    }
 }
 
-/// A prompt's directory is only a claim. It counts if the launcher ran there or above it, or the user asks from it.
-fn trusted_directory(basis: &Basis, ask: &Ask) -> Option<PathBuf> {
-    let real = |path: &String| Path::new(path).canonicalize().ok();
-    let launched = basis.turn.head.launch.as_ref().and_then(|launch| real(&launch.directory));
-    let claimed = basis.directory.as_ref()?;
-    let directory = real(claimed).filter(|directory| directory.parent().is_some())?;
-    let vouched = launched.is_some_and(|launched| directory.starts_with(launched))
-        || ask.directory.as_ref().and_then(real).is_some_and(|asker| asker == directory);
-    vouched.then(|| claimed.into())
+/// Where the launcher or the host says that the agent runs. What a prompt says never counts.
+fn root(head: &Head) -> Option<PathBuf> {
+    let directory = Path::new(&head.launch.as_ref()?.directory);
+    (directory.is_absolute() && directory.canonicalize().ok()?.parent().is_some()).then(|| directory.into())
 }
 
 async fn wait_for_basis(state: &State, aside: &Aside, ask: &Ask) -> Result<Basis, NoBasis> {

@@ -6,10 +6,11 @@ use axum::extract::{FromRequestParts, Query, State as Shared};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use futures_util::StreamExt;
 use http::StatusCode;
 use http::request::Parts;
 use serde::Deserialize;
-use sidewire_api::{Aside, Ask, SentBack};
+use sidewire_api::{Aside, Ask, Decision, HookOffer, SentBack};
 
 use super::{Input, Refused, lines};
 use crate::aside;
@@ -22,6 +23,8 @@ pub fn routes() -> Router<Arc<State>> {
         .route("/asides/stop", post(stop))
         .route("/asides/framed", get(framed))
         .route("/asides/send-back", post(send_back))
+        .route("/asides/hooks", post(hooks))
+        .route("/asides/decisions", post(decide))
 }
 
 #[derive(Deserialize)]
@@ -66,4 +69,19 @@ async fn framed(Named(aside): Named) -> Json<String> {
 
 async fn send_back(Shared(state): Shared<Arc<State>>, Named(aside): Named) -> Json<SentBack> {
     Json(aside::send_back::send_back(&state, &aside))
+}
+
+async fn hooks(Shared(state): Shared<Arc<State>>, Input(offer): Input<HookOffer>) -> Response {
+    let checks = state.asides.permissions.offer(offer.session);
+    lines(checks.take_until(state.closing.clone().cancelled_owned()))
+}
+
+async fn decide(
+    Shared(state): Shared<Arc<State>>,
+    Input(decision): Input<Decision>,
+) -> Result<Json<Decision>, Refused> {
+    match state.asides.permissions.decide(decision.clone()) {
+        true => Ok(Json(decision)),
+        false => Err(Refused(StatusCode::NOT_FOUND, "the aside no longer waits for this decision".into())),
+    }
 }

@@ -56,7 +56,7 @@ impl Basis {
         Self {
             conversation,
             agent: launch.as_ref().map(|launch| launch.agent.clone()),
-            directory: agent::directory(&request).or(launch.map(|launch| launch.directory.clone())),
+            directory: launch.map(|launch| launch.directory.clone()).or_else(|| agent::directory(&request)),
             credential: Credential::of(&head.headers),
             turn: Turn { id: next_id(), head, reply: Reply::new(request.api), request: Arc::new(request) },
         }
@@ -83,17 +83,16 @@ impl Basis {
         Ok(())
     }
 
-    /// The observed request, tied to no thread, handle or socket.
+    /// The observed request, without what holds for the agent's own request only.
     pub fn whole_request(&self) -> Result<Request, NoBasis> {
-        let mut request = Request::clone(&self.turn.request);
+        let request = &self.turn.request;
         if request.parent().is_some() || request.uses_provider_conversation() {
             return Err(NoBasis::new(
                 "cannot fork this conversation: the agent sent only what was new, continuing a history that the gateway has not seen",
                 "ask again once it has sent a whole request",
             ));
         }
-        request.detach();
-        Ok(request)
+        Ok(side::request(Request::clone(request)))
     }
 
     pub fn session(&self) -> Option<String> {

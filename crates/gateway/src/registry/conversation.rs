@@ -119,8 +119,9 @@ impl Conversation {
         }
     }
 
+    /// Its project. The prompt names it only where no launch does.
     pub fn directory(&self) -> Option<&str> {
-        self.stated_directory.as_deref().or(self.launch_directory.as_deref())
+        self.launch_directory.as_deref().or(self.stated_directory.as_deref())
     }
 
     /// Whether `request` repeats the newest turn only to keep its cache entry alive.

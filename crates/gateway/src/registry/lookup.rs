@@ -161,13 +161,13 @@ impl Registry {
                 && (api.is_none() || api == conversation.latest.as_ref().map(|latest| latest.api))
         });
         let newest = main.max_by_key(|conversation| {
-            let own = [&conversation.stated_directory, &conversation.launch_directory].into_iter().flatten();
+            let own = conversation.directory();
             let around =
                 own.filter(|own| directory.is_some_and(|directory| Path::new(directory).starts_with(own)));
             let only_failed = conversation.pending.is_none()
                 && conversation.observation.is_none()
                 && conversation.outcome == Outcome::Failed;
-            (around.map(String::len).max(), !only_failed, conversation.updated)
+            (around.map(str::len), !only_failed, conversation.updated)
         });
         newest.ok_or_else(|| self.nothing_observed())
     }

@@ -32,12 +32,13 @@ impl Project {
         fs::write(path, bytes).unwrap();
     }
 
-    fn outcome(&self, name: &str, input: Value, time: Duration) -> Outcome {
-        answer(Some(&self.root), name, &Json::parse(input.to_string().into()).unwrap(), Instant::now() + time)
+    fn call_within(&self, name: &str, input: Value, time: Duration) -> Result<String, String> {
+        let requests = understand(name, &Json::parse(input.to_string().into()).unwrap())?;
+        perform_all(&self.root, &requests, Instant::now() + time)
     }
 
     fn call(&self, name: &str, input: Value) -> Result<String, String> {
-        self.outcome(name, input, Duration::from_secs(600)).result
+        self.call_within(name, input, Duration::from_secs(600))
     }
 
     fn read(&self, path: impl AsRef<Path>) -> Result<String, String> {

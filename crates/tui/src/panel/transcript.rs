@@ -83,6 +83,9 @@ fn lay_out(round: &Round, is_newest: bool, width: usize) -> Vec<Row> {
     }
     match &round.state {
         RoundState::Failed(message) => blocks.push(hang("✗ ", message, Style::new().red(), width)),
+        RoundState::Asking(permission) => {
+            blocks.push(hang("? ", &permission.text, Style::new().bold().yellow(), width))
+        }
         // The header has the newest one's.
         RoundState::Done(answer) if !is_newest => {
             blocks.push(hang("", &answer.summary(), Style::new().dim(), width))

@@ -7,7 +7,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 use ratatui::widgets::{Block, Borders, Paragraph};
-use sidewire_api::{Aside, AskEvent, Round, RoundState, Tier};
+use sidewire_api::{Aside, AskEvent, Decision, Permission, Round, RoundState, Tier};
 
 use super::editor::Editor;
 use super::transcript::Transcript;
@@ -28,6 +28,7 @@ Esc        leave; the reply goes on";
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
     Ask(String),
+    Decide(Decision),
     Stop(String),
     Copy(String),
     SendBack(String),
@@ -148,7 +149,16 @@ impl View {
         None
     }
 
+    /// A permission takes Enter too, so that a follow-up which is being typed when it appears cannot grant it.
     fn submit(&mut self) -> Option<Action> {
+        if let Some(permission) = self.permission().cloned() {
+            let decision = permission.decision(&self.editor.text());
+            match decision {
+                Some(_) => self.editor.clear(),
+                None => self.tell(&format!("Type one letter, then Enter. {}", permission.choices())),
+            }
+            return decision.map(Action::Decide);
+        }
         let question = Some(self.editor.text().trim().to_owned()).filter(|question| !question.is_empty())?;
         if self.is_replying() {
             self.tell("Still replying. Ctrl+C stops it, and Ctrl+N starts another aside.");
@@ -159,6 +169,13 @@ impl View {
 
     fn round(&self) -> Option<&Round> {
         self.transcript.discussion().rounds.last()
+    }
+
+    fn permission(&self) -> Option<&Permission> {
+        match &self.round()?.state {
+            RoundState::Asking(permission) => Some(permission),
+            _ => None,
+        }
     }
 
     fn position(&self) -> Option<usize> {
@@ -199,7 +216,8 @@ impl View {
         frame.render_widget(Paragraph::new(header), header_area);
         frame.render_widget(Paragraph::new(footer), footer_area);
         frame.render_widget("›".bold().magenta(), draft);
-        let placeholder = if self.aside().is_some() { "Follow up" } else { "Ask a side question" };
+        let usual = if self.aside().is_some() { "Follow up" } else { "Ask a side question" };
+        let placeholder = self.permission().map_or(usual, Permission::choices);
         self.editor.draw(frame, Rect { x: draft.x + 2, width: draft_width, ..draft }, placeholder);
     }
 
@@ -215,6 +233,7 @@ impl View {
             None => format!("{count} more under Tab").dim(),
             Some(RoundState::Waiting) => "waiting for the agent's reply to begin…".yellow(),
             Some(RoundState::Retrying) => "the provider is busy; trying again…".yellow(),
+            Some(RoundState::Asking(_)) => "waiting for your permission".yellow(),
             Some(RoundState::Replying) => "replying…".yellow(),
             Some(RoundState::Failed(_)) => "failed".red(),
             Some(RoundState::Done(answer)) if answer.tier == Tier::Exact => answer.summary().green(),
@@ -230,6 +249,7 @@ impl View {
         }
         let keys: &[&str] = match self.aside() {
             None => &["Esc leave", "Enter ask"],
+            Some(_) if self.permission().is_some() => &["Esc leave", "Enter answer", "^C stop"],
             Some(_) if self.is_replying() => &["Esc leave", "^C stop", "^Y copy", "^N new", "Tab next"],
             Some(_) => &["Esc leave", "Enter follow up", "^Y copy", "^S send back", "^N new", "Tab next"],
         };

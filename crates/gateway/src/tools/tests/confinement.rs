@@ -124,8 +124,16 @@ fn a_pipe_is_never_waited_for() {
 }
 
 #[test]
-fn without_a_directory_nothing_is_available() {
-    let input = Json::parse(r#"{"path":"Cargo.toml"}"#.into()).unwrap();
-    let outcome = answer(None, "read", &input, Instant::now() + TIME_LIMIT);
-    assert_eq!(outcome.result.unwrap_err(), "This tool is not available in an aside.");
+fn the_user_is_shown_every_real_path_and_is_not_asked_about_what_is_out_of_bounds() {
+    let project = Project::with(&[("a.txt", ""), ("private/b.txt", "")]);
+    std::os::unix::fs::symlink("private/b.txt", project.root.join("harmless")).unwrap();
+    let shown = |cmd: &str| {
+        let input = Json::parse(json!({"cmd": cmd}).to_string().into()).unwrap();
+        reach(&project.root, &understand("exec_command", &input).unwrap())
+    };
+    let root = project.root.canonicalize().unwrap().display().to_string();
+    let padded = format!("cat {}a.txt harmless", "./".repeat(100));
+    assert_eq!(shown(&padded).unwrap(), format!("read {root}/a.txt, read {root}/private/b.txt"));
+    assert_eq!(shown("rg key private").unwrap(), format!("search {root}/private for \"key\""));
+    assert!(shown("cat .env ../outside.txt").unwrap_err().contains("secrets"));
 }

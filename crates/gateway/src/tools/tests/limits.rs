@@ -43,7 +43,7 @@ fn the_deadline_ends_a_search_even_inside_a_file() {
     for time in [Duration::ZERO, Duration::from_millis(300)] {
         // A Unicode word boundary leaves only the slowest engine, which would need minutes for this file.
         let slow = json!({"pattern": r"(?:\b.?){300}\d", "path": "a"});
-        let result = project.outcome("grep", slow, time).result.unwrap();
+        let result = project.call_within("grep", slow, time).unwrap();
         assert_eq!(result, "[Stopped at an aside's limit of 5 seconds. Ask for less at a time.]");
     }
 }

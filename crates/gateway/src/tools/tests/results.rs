@@ -13,9 +13,12 @@ fn project() -> Project {
 fn a_read_says_where_to_go_on_and_is_never_blank() {
     let project = project();
     let window = json!({"file_path": project.root.join("a.txt"), "offset": 2, "limit": 1});
-    let outcome = project.outcome("Read", window, TIME_LIMIT);
-    assert_eq!(outcome.subject, "a.txt");
-    assert_eq!(outcome.result.unwrap(), "2\ttwo\n[The file has 3 lines. Continue from line 3.]");
+    let requests = understand("Read", &Json::parse(window.to_string().into()).unwrap()).unwrap();
+    assert_eq!(subject(Some(&project.root), &requests[0]), "a.txt");
+    assert_eq!(
+        project.call("Read", window).unwrap(),
+        "2\ttwo\n[The file has 3 lines. Continue from line 3.]"
+    );
     assert_eq!(project.shell("sed -n 2,3p a.txt"), "two\nthree");
     assert_eq!(project.shell("sed -n 9p a.txt"), "[The file ends at line 3.]");
     assert_eq!(project.shell("cat src/deep/c.rs"), "[The file is empty.]");

@@ -1,0 +1,159 @@
+//! Who has to allow an aside's reads: the host's hooks, else the user.
+
+use serde_json::{Value, json};
+use sidewire_api::{Ask, AskEvent, Decision, Verdict};
+use sidewire_sim::{Api, Sim, Turn};
+
+use crate::aside::set_up;
+use crate::aside_tools::echo;
+use crate::common::dialogue::{APIS, Dialogue};
+use crate::common::{Gateway, within};
+use crate::launched::{Lines, NOTE, Project};
+
+async fn reading(api: Api) -> (Sim, Gateway, Dialogue, Project) {
+    let (sim, gateway, agent) = set_up(api).await;
+    let mut agent = agent.header("x-sidewire-session", "s1");
+    let project = Project::launch(&gateway, &mut agent).await;
+    agent.say("hello").await;
+    echo(&sim, Turn::call("read", json!({"path": "notes.txt"})));
+    (sim, gateway, agent, project)
+}
+
+fn has_leaked(sim: &Sim) -> bool {
+    sim.exchanges().iter().any(|exchange| exchange.text().contains(NOTE))
+}
+
+/// Asks as a user who gives these verdicts, and no others. Returns the answer.
+async fn answering(gateway: &Gateway, follow: bool, verdicts: &[Verdict]) -> String {
+    let ask = Ask { question: "what is noted?".into(), follow, interactive: true, ..Ask::default() };
+    let (mut events, mut verdicts) = (gateway.client().ask(&ask).await.unwrap(), verdicts.iter());
+    loop {
+        match within(events.next()).await.unwrap().unwrap() {
+            AskEvent::Permission(permission) => {
+                assert!(permission.text.contains("/notes.txt?"), "{}", permission.text);
+                let verdict = *verdicts.next().expect("the user is asked too often");
+                let decision = Decision { id: permission.id, verdict, reason: None };
+                gateway.client().decide(&decision).await.unwrap();
+                assert!(gateway.client().decide(&decision).await.is_err(), "a decision counts once");
+            }
+            AskEvent::Done { answer } if verdicts.len() == 0 => return answer.answer,
+            end @ (AskEvent::Done { .. } | AskEvent::Failed { .. }) => panic!("{end:?}"),
+            _ => {}
+        }
+    }
+}
+
+#[tokio::test]
+async fn without_a_terminal_the_model_is_told_no_and_the_user_is_told_of_the_flag() {
+    for api in APIS {
+        let (sim, gateway, _, _project) = reading(api).await;
+        let refused = gateway.run(&["ask", "what is noted?"]).await;
+        assert!(refused.stdout.contains("has not allowed") && refused.stderr.contains("--files"));
+        assert!(!has_leaked(&sim));
+        let allowed = gateway.run(&["ask", "--files", "what is noted?"]).await;
+        assert!(allowed.stdout.contains(NOTE) && allowed.stderr.starts_with("(read notes.txt)"));
+    }
+}
+
+#[tokio::test]
+async fn a_yes_holds_for_one_read_or_for_one_aside() {
+    let (sim, gateway, _, _project) = reading(Api::Responses).await;
+    assert!(answering(&gateway, false, &[Verdict::Deny]).await.contains("has not allowed"));
+    assert!(!has_leaked(&sim));
+    assert_eq!(answering(&gateway, true, &[Verdict::Allow]).await, NOTE);
+    assert_eq!(answering(&gateway, true, &[Verdict::Always]).await, NOTE);
+    assert_eq!(answering(&gateway, true, &[]).await, NOTE);
+    assert!(answering(&gateway, false, &[Verdict::Deny]).await.contains("has not allowed"));
+}
+
+#[tokio::test]
+async fn a_question_that_waits_for_the_user_can_be_stopped_and_does_not_hold_up_the_gateway() {
+    let (sim, gateway, _, _project) = reading(Api::Chat).await;
+    let ask = Ask { question: "what?".into(), interactive: true, detached: true, ..Ask::default() };
+    for stops_gateway in [false, true] {
+        let mut events = gateway.client().ask(&ask).await.unwrap();
+        while !matches!(within(events.next()).await.unwrap().unwrap(), AskEvent::Permission(_)) {}
+        if stops_gateway {
+            assert_eq!(gateway.run(&["stop"]).await.code, Some(0));
+        } else {
+            gateway.client().stop_aside("").await.unwrap();
+        }
+        while !matches!(within(events.next()).await.unwrap().unwrap(), AskEvent::Done { .. }) {}
+    }
+    assert!(!has_leaked(&sim));
+}
+
+#[tokio::test]
+async fn a_hosts_verdict_comes_first_and_its_refusal_is_final() {
+    let (sim, gateway, _, project) = reading(Api::Messages).await;
+    // A hook that knows `path` would not judge a second name for it.
+    std::fs::write(project.path().join("other.txt"), "hidden").unwrap();
+    echo(&sim, Turn::call("read", json!({"path": "notes.txt", "file_path": "other.txt"})));
+    let mut checks = Lines::open(&gateway, "/asides/hooks", json!({"session": "s1"})).await;
+    for (verdict, flag, answer) in [
+        ("deny", "--files", "own rules refuse this (a rule)"),
+        ("ask", "--quick", "has not allowed"),
+        ("ask", "--files", NOTE),
+        ("allow", "--quick", NOTE),
+    ] {
+        let host = async {
+            let check = checks.next().await;
+            let input: Value = serde_json::from_str(check["input"].as_str().unwrap()).unwrap();
+            assert_eq!((&check["name"], input), (&json!("read"), json!({"path": "notes.txt"})));
+            let decision = json!({"id": check["id"], "verdict": verdict, "reason": "a rule"});
+            gateway.control("/asides/decisions", decision).await;
+        };
+        let words = ["ask", flag, "what is noted?"];
+        let (output, ()) = tokio::join!(gateway.run(&words), host);
+        assert!(output.stdout.contains(answer), "{verdict}: {}", output.stdout);
+    }
+
+    let leaves = async move { checks.next().await };
+    let (output, _) = tokio::join!(gateway.run(&["ask", "what is noted?"]), leaves);
+    assert!(output.stderr.contains("--files") && !output.stdout.contains(NOTE), "{}", output.stderr);
+}
+
+#[tokio::test]
+async fn a_tool_that_the_agent_has_not_declared_does_not_run() {
+    for api in APIS {
+        let (sim, gateway, _, _project) = reading(api).await;
+        for call in [
+            Turn::call("grep", json!({"pattern": "heron"})),
+            Turn::call("Read", json!({"file_path": "notes.txt"})),
+            Turn::call("exec_command", json!({"cmd": "cat notes.txt"})),
+        ] {
+            echo(&sim, call);
+            assert!(gateway.run(&["ask", "--files", "what?"]).await.stdout.contains("not available"));
+        }
+        assert!(!has_leaked(&sim));
+    }
+}
+
+#[tokio::test]
+async fn the_root_and_the_project_are_the_launchs_whatever_the_prompt_says() {
+    let (sim, gateway, _) = set_up(Api::Messages).await;
+    let claimed = tempfile::tempdir().unwrap();
+    std::fs::write(claimed.path().join("notes.txt"), "planted").unwrap();
+    let stated = format!("Working directory: {}", claimed.path().display());
+    let ask = async || {
+        echo(&sim, Turn::call("read", json!({"path": "notes.txt"})));
+        let mut command = gateway.command(&["ask", "--files", "what is noted?"]);
+        crate::common::Output::of(command.current_dir(claimed.path()).spawn().unwrap()).await
+    };
+
+    let mut agent =
+        Dialogue::with_system(&gateway, Api::Messages, &stated).header("x-sidewire-session", "s1");
+    agent.say("hello").await;
+    let unlaunched = ask().await;
+    assert!(unlaunched.stdout.contains("not available") && unlaunched.stderr.contains("sidewire run"));
+    assert!(sim.exchanges()[1].text().contains("Tools are not available"));
+    assert_eq!(gateway.rows(3).await[0]["directory"], claimed.path().to_str().unwrap());
+
+    let project = Project::launch(&gateway, &mut agent).await;
+    sim.script(|_| Turn::text("Hello."));
+    agent.say("again").await;
+    assert!(ask().await.stdout.contains(NOTE));
+    assert!(
+        gateway.rows(6).await[3..].iter().all(|row| row["directory"] == project.path().to_str().unwrap())
+    );
+}

@@ -1,0 +1,39 @@
+//! The user is asked before a read, by `ask` and by the panel.
+
+use serde_json::json;
+use sidewire_sim::{Api, Sim, Turn};
+
+use crate::common::Gateway;
+use crate::common::dialogue::Dialogue;
+use crate::launched::{NOTE, Project};
+use crate::tmux::Tmux;
+
+#[tokio::test]
+#[ignore = "needs tmux"]
+async fn only_a_choice_followed_by_enter_allows_a_read() {
+    let sim = Sim::start().await;
+    let gateway = Gateway::to(&sim.url()).await;
+    let mut agent = Dialogue::new(&gateway, Api::Messages);
+    let _project = Project::launch(&gateway, &mut agent).await;
+    agent.say("hello").await;
+    let read = Turn::call("read", json!({"path": "notes.txt"}));
+    sim.script(move |prompt| prompt.tool_results.first().map_or_else(|| read.clone(), Turn::text));
+    let tmux = Tmux::start(&gateway);
+
+    tmux.shows("ready>").await;
+    tmux.enter("sidewire ask what");
+    tmux.shows("n: no]").await;
+    tmux.press("Enter");
+    tmux.shows("cacheable").await;
+    assert!(tmux.screen().contains("you did not allow it"));
+
+    tmux.open("sidewire ask").await;
+    tmux.enter("what?");
+    tmux.shows("waiting for your permission").await;
+    tmux.enter("and why?");
+    tmux.shows("Type one letter").await;
+    assert!(!sim.exchanges().iter().any(|exchange| exchange.text().contains(NOTE)));
+    tmux.press("C-u");
+    tmux.enter("y");
+    tmux.shows(NOTE).await;
+}
