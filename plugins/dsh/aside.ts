@@ -3,10 +3,10 @@
  * which it does not log. What the user types there is a follow-up.
  */
 
-import type { AskEvent } from "../shared/api.ts";
+import type { AskEvent, Permission, Verdict } from "../shared/api.ts";
 import { subscribe } from "../shared/control.ts";
-import { Discussion, framed, type Round } from "../shared/discussion.ts";
-import { header, inert, oneLine, reply } from "../shared/display.ts";
+import { Discussion, decide, framed, type Round } from "../shared/discussion.ts";
+import { choices, header, inert, oneLine, reply } from "../shared/display.ts";
 import type { Invocation, Question } from "./host.ts";
 import type { Link } from "./link.ts";
 import { nextRequest } from "./messages.ts";
@@ -50,16 +50,25 @@ export async function aside(link: Link, invocation: Invocation): Promise<string 
 
 async function ask(
   link: Link,
-  { agent: { session }, signal }: Invocation,
+  invocation: Invocation,
   question: string,
   aside: string | undefined,
 ): Promise<Round> {
+  const { signal } = invocation;
+  const { session } = invocation.agent;
   const { gateway, endpoint } = await link.require(session);
   // Of a follow-up's loan, only the credentials count.
   const next = nextRequest(session, aside ? [] : session.deriveMessages(), question);
   const { request } = await prepare(link, session, { ...next, signal });
   const loan = await link.wire.lend(gateway, session, request);
-  const wish = { question, loan, aside, session: session.id, directory: session.header.cwd };
+  const wish = {
+    question,
+    loan,
+    aside,
+    session: session.id,
+    directory: session.header.cwd,
+    interactive: true,
+  };
   const events = await subscribe<AskEvent>(endpoint, "/asides", wish);
   const discussion = new Discussion();
   const round = discussion.begin(question);
@@ -68,10 +77,26 @@ async function ask(
     while (discussion.replying) {
       signal.throwIfAborted();
       discussion.apply((await events.next()) ?? { type: "failed", message: "lost contact with the gateway" });
+      if (round.state.is !== "asking") continue;
+      const { permission } = round.state;
+      await decide(endpoint, { id: permission.id, verdict: await permit(link, invocation, permission) });
     }
     return round;
   } finally {
     signal.removeEventListener("abort", events.close);
     events.close();
   }
+}
+
+async function permit(link: Link, { agent, signal }: Invocation, permission: Permission): Promise<Verdict> {
+  const offered = choices(permission);
+  const shown: Question = {
+    id: "aside-permission",
+    header: "Aside · permission",
+    question: oneLine(permission.text),
+    options: offered.map(({ label }) => ({ label })),
+  };
+  const asking = link.ctx.get("userQuestions")?.ask({ agent, questions: [shown], signal });
+  const [answer] = (await asking?.catch(() => undefined))?.answers ?? [];
+  return offered.find(({ label }) => answer?.selected.includes(label))?.verdict ?? "deny";
 }

@@ -108,7 +108,7 @@ export interface Question {
   id: string;
   header: string;
   question: string;
-  detail: string;
+  detail?: string;
   options: { label: string; description?: string }[];
 }
 
@@ -128,7 +128,11 @@ export interface Services {
     estimateMessage(message: Message): number;
   };
   toolResultPruner: { pruneSession(session: Session): { pruned: unknown[]; charsRemoved: number } };
-  tools: { get(name: string, agent?: Agent): { timeoutMs?: number } | undefined };
+  tools: {
+    get(name: string, agent?: Agent): { timeoutMs?: number } | undefined;
+    /** Not public. Why a guard refuses the call, if one does. */
+    guardReason?(execution: object): string | undefined;
+  };
   userQuestions: {
     ask(request: {
       agent: Agent;
@@ -142,11 +146,29 @@ export interface Services {
 interface Events {
   "agent/pre-step"(step: { agent: Agent }, next: () => Promise<unknown>): Promise<unknown>;
   "llm/stream"(request: Request, next: () => Stream): Stream;
+  "session/disposed"(session: Session): void;
   "session/event"(session: Session, event: LogEvent): void;
   "tools/execute"(call: { name: string; agent?: Agent }, next: () => Promise<unknown>): Promise<unknown>;
 }
 
+/** A loaded plug-in. The root is its own parent. */
+export interface Fiber {
+  entry?: { options: { id: string; name: string } };
+  parent: { fiber: Fiber };
+}
+
+type Gate = { kind: "allow" | "deny" | "ask"; reason?: string };
+
 export interface Context {
+  fiber: Fiber;
+  /** Not public. The listeners of each event. */
+  events: { _hooks?: Record<string, { ctx: { fiber: Fiber } }[]> };
+  waterfall(
+    scope: object,
+    name: "tools/pre-execute",
+    execution: object,
+    last: () => Promise<Gate>,
+  ): Promise<Gate>;
   agents: { get(id: string): Agent | undefined };
   llm: {
     stream(request: Request): Stream;

@@ -6,6 +6,7 @@ import { inert, oneLine } from "../shared/display.ts";
 import { Gateway } from "../shared/gateway.ts";
 import type { Context, Session, Target } from "./host.ts";
 import { userMessage } from "./messages.ts";
+import { Permissions } from "./permissions.ts";
 import { Wire } from "./wire.ts";
 
 /** A model of unknown size is taken to be this large. */
@@ -27,6 +28,7 @@ export class Link {
   readonly wire: Wire;
   readonly switch: Switch;
   readonly #gateways = new Map<string, Gateway>();
+  readonly #permissions: Permissions;
   readonly #told = new Set<string>();
   #reporting: Promise<unknown> | undefined;
 
@@ -34,6 +36,7 @@ export class Link {
     this.ctx = ctx;
     this.wire = new Wire(ctx);
     this.switch = setting;
+    this.#permissions = new Permissions(ctx);
     ctx.effect(() => () => this.detach());
   }
 
@@ -43,6 +46,7 @@ export class Link {
     const directory = directoryOf(session);
     const gateway = this.#gateways.get(directory) ?? this.#attach(directory);
     await Promise.all([gateway.ready(), this.#reporting]);
+    await this.#permissions.offer(session, gateway.endpoint);
     return gateway;
   }
 
@@ -92,6 +96,7 @@ export class Link {
   detach(): void {
     for (const gateway of this.#gateways.values()) gateway.close();
     this.#gateways.clear();
+    this.#permissions.close();
   }
 
   /** The session's agent gets an aside that was sent back before its next step. */

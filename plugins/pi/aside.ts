@@ -1,12 +1,14 @@
 /** One aside: its questions go to the gateway, each with a loan. If the gateway is out of reach, Pi answers alone. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Permission, Verdict } from "../shared/api.ts";
 import { call, type Endpoint, type Events, subscribe } from "../shared/control.ts";
-import { type AskEvent, Discussion, framed } from "../shared/discussion.ts";
-import { markdown } from "../shared/display.ts";
+import { type AskEvent, Discussion, decide, framed } from "../shared/discussion.ts";
+import { frame, markdown } from "../shared/display.ts";
 import type { Gateway } from "../shared/gateway.ts";
 import { type Branch, userMessage } from "./branch.ts";
 import { Direct } from "./direct.ts";
+import { listeners, REQUEST_HOOKS } from "./hooks.ts";
 import { lend } from "./loan.ts";
 import { recordUsage } from "./usage.ts";
 
@@ -19,6 +21,15 @@ export interface Host {
   branch(ctx: ExtensionContext, before?: string): Branch;
 }
 
+/** What an aside needs of the place where the user meets it. */
+interface Stage {
+  changed(): void;
+  /** The gateway is about to get a question. */
+  attached(): Promise<void>;
+  /** The aside waits for `decide`, until `signal` says that it no longer does. */
+  asks(permission: Permission, signal: AbortSignal): void;
+}
+
 interface Submitted {
   endpoint: Endpoint;
   events: Events<AskEvent>;
@@ -28,24 +39,25 @@ export class Aside {
   readonly discussion = new Discussion();
   readonly #host: Host;
   readonly #branch: Branch;
-  readonly #changed: () => void;
+  readonly #stage: Stage;
   /** Known once the gateway has answered, and so holds a fork for follow-ups. */
   #id: string | undefined;
   #direct: Direct | undefined;
   #stop = new AbortController();
   #abandoned = false;
+  #asking: { over: AbortController; decide(verdict: Verdict): void } | undefined;
 
-  constructor(host: Host, changed: () => void) {
+  constructor(host: Host, stage: Stage) {
     this.#host = host;
     this.#branch = host.branch(host.ctx);
-    this.#changed = changed;
+    this.#stage = stage;
   }
 
   /** Resolves when the question is over. A failure ends up in the discussion. */
   async ask(question: string, quick: boolean): Promise<void> {
     this.#stop = new AbortController();
     this.discussion.begin(question);
-    this.#changed();
+    this.#stage.changed();
     try {
       const submitted = this.#direct ? undefined : await this.#submit(question, quick);
       if (submitted) await this.#follow(submitted);
@@ -57,6 +69,11 @@ export class Aside {
 
   stop(): void {
     this.#stop.abort(new Error("stopped before it was sent"));
+  }
+
+  /** The user's answer to the permission that it waits for, if any. */
+  decide(verdict: Verdict): void {
+    this.#asking?.decide(verdict);
   }
 
   /** From now on nothing is written or drawn, since Pi has moved on to another session. */
@@ -72,8 +89,7 @@ export class Aside {
       const text = await framed(endpoint, this.#id).catch(() => undefined);
       if (text) return text;
     }
-    const frame = "The user had this side discussion about the session, and brings it back as context.";
-    return `${frame}\n\n${markdown(this.discussion.rounds)}`;
+    return frame(this.discussion.rounds);
   }
 
   /** If the gateway does not take the question, this aside is Pi's to answer from here on. */
@@ -81,23 +97,47 @@ export class Aside {
     const { ctx, gateway, session } = this.#host;
     const { model, context, options } = this.#branch;
     const { signal } = this.#stop;
+    const filters = listeners(ctx, REQUEST_HOOKS);
     try {
       await gateway.ready();
       const { endpoint } = gateway;
       if (!endpoint) throw new Error("the gateway is not running");
+      await this.#stage.attached();
       // Of a follow-up's loan, only the credentials count.
       const base = this.#id ? { messages: [] } : context;
       const lent = { ...base, messages: [...base.messages, userMessage(question)] };
       const loan = await lend(ctx, model, lent, { ...options, signal });
       signal.throwIfAborted();
       const ask = { question, quick, loan, session, directory: ctx.cwd, aside: this.#id };
-      return { endpoint, events: await subscribe<AskEvent>(endpoint, "/asides", ask) };
+      const terms = { interactive: true, unfiltered_by: filters };
+      return { endpoint, events: await subscribe<AskEvent>(endpoint, "/asides", { ...ask, ...terms }) };
     } catch (error) {
       signal.throwIfAborted();
+      const { message: reason } = error as Error;
+      if (filters) await this.#permitUnfiltered(filters, reason);
       const earlier = markdown(this.discussion.rounds.slice(0, -1)).trim();
-      this.#direct = new Direct(ctx.modelRegistry, this.#branch, (error as Error).message, earlier);
+      this.#direct = new Direct(ctx.modelRegistry, this.#branch, reason, earlier);
       return undefined;
     }
+  }
+
+  /** Throws unless the user says yes. */
+  async #permitUnfiltered(filters: string, reason: string): Promise<void> {
+    const { signal } = this.#stop;
+    const text = `Send this aside? It has the session's history without the changes that ${filters} would make to a request, because ${reason}.`;
+    const verdict = await new Promise<Verdict>((resolve) => {
+      signal.addEventListener("abort", () => resolve("deny"));
+      this.#wait({ id: "", text, repeats: false }, resolve);
+    });
+    this.#apply({ type: "decided" });
+    if (verdict !== "allow") throw new Error("the aside was not sent: you did not allow it");
+  }
+
+  #wait(permission: Permission, decide: (verdict: Verdict) => void): void {
+    this.#apply({ type: "permission", ...permission });
+    this.#asking = { over: new AbortController(), decide };
+    if (this.#abandoned) decide("deny");
+    else this.#stage.asks(permission, this.#asking.over.signal);
   }
 
   async #follow({ endpoint, events }: Submitted): Promise<void> {
@@ -112,7 +152,12 @@ export class Aside {
           else signal.addEventListener("abort", stop);
         }
         if (event.type === "done") this.#id = event.answer.aside;
-        this.#apply(event);
+        if (event.type === "permission") {
+          const { id } = event;
+          this.#wait(event, (verdict) => void decide(endpoint, { id, verdict }));
+        } else {
+          this.#apply(event);
+        }
         if (!this.discussion.replying) return;
       }
       throw new Error("lost contact with the gateway");
@@ -122,9 +167,11 @@ export class Aside {
   }
 
   #apply(event: AskEvent): void {
+    this.#asking?.over.abort();
+    this.#asking = undefined;
     if (this.#abandoned) return;
     if (event.type === "request") recordUsage(this.#host.pi, this.#branch.model, event);
     this.discussion.apply(event);
-    this.#changed();
+    this.#stage.changed();
   }
 }

@@ -1,9 +1,13 @@
 /** A session's asides as the user meets them: the command, the overlay, the status line and sending back. */
 
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ToolCall } from "@earendil-works/pi-ai";
 import { copyToClipboard } from "@earendil-works/pi-coding-agent";
-import { header, inert, markdown, oneLine, reply } from "../shared/display.ts";
+import type { Permission } from "../shared/api.ts";
+import { HookOffer } from "../shared/discussion.ts";
+import { choices, header, inert, markdown, oneLine, reply } from "../shared/display.ts";
 import { Aside, type Host } from "./aside.ts";
+import { judge } from "./hooks.ts";
 import { Overlay } from "./overlay.ts";
 
 const USAGE = "/aside [--follow] [--quick] QUESTION, /aside --stop or /aside --send-back";
@@ -14,6 +18,7 @@ const PARTING_MS = 2000;
 export class Asides {
   readonly host: Host;
   readonly #replying = new Map<Aside, Promise<void>>();
+  readonly #offer: HookOffer;
   #latest: Aside | undefined;
   #overlay: Overlay | undefined;
   #closed = false;
@@ -22,9 +27,17 @@ export class Asides {
 
   constructor(host: Host) {
     this.host = host;
+    this.#offer = new HookOffer(host.session, (call) =>
+      judge(host.pi, host.ctx, { type: "toolCall", ...call } as ToolCall),
+    );
     host.gateway.onSendBack = ({ session, text }) => {
       if (session === host.session) this.#deliver(text);
     };
+  }
+
+  /** Lets the gateway consult Pi's permission hooks, also for a question from `sidewire ask`. */
+  offerHooks(): Promise<void> {
+    return this.#offer.renew(this.host.gateway.endpoint);
   }
 
   async command(words: string): Promise<void> {
@@ -53,8 +66,13 @@ export class Asides {
   }
 
   start(question: string, quick = false): void {
-    const aside: Aside = new Aside(this.host, () => this.#changed(aside));
+    const aside: Aside = new Aside(this.host, {
+      changed: () => this.#changed(aside),
+      attached: () => this.offerHooks(),
+      asks: (permission, signal) => void this.#permit(aside, permission, signal),
+    });
     this.#overlay?.hide();
+    if (this.host.ctx.mode === "tui") this.#latest?.decide("deny");
     this.#latest = aside;
     this.#ask(aside, question, quick);
   }
@@ -62,6 +80,7 @@ export class Asides {
   /** Stops every reply, and counts what it cost while its own session is still the current one. */
   async close(): Promise<void> {
     this.#closed = true;
+    this.#offer.close();
     this.#overlay?.hide();
     for (const aside of this.#replying.keys()) aside.stop();
     await Promise.race([Promise.all(this.#replying.values()), sleep(PARTING_MS, undefined, { ref: false })]);
@@ -103,6 +122,7 @@ export class Asides {
   #open(aside: Aside): void {
     this.#overlay = new Overlay(this.host.ctx.ui, aside.discussion, {
       followUp: (question) => this.#ask(aside, question, false),
+      decide: (verdict) => aside.decide(verdict),
       stop: () => aside.stop(),
       sendBack: () => this.#sendBack(aside),
       copy: async () => {
@@ -120,9 +140,23 @@ export class Asides {
     const { ui, mode } = this.host.ctx;
     if (aside !== this.#latest || this.#closed || mode !== "tui") return;
     const { replying, rounds } = aside.discussion;
-    const over = rounds.at(-1)?.state.is === "failed" ? "failed" : "reply ready";
+    const state = rounds.at(-1)?.state.is;
+    const over = state === "failed" ? "failed" : "reply ready";
+    const busy = state === "asking" ? "needs your permission; open it with /aside" : "replying…";
     if (this.#overlay) this.#overlay.refresh();
-    else ui.setStatus("aside", `aside: ${replying ? "replying…" : over}`);
+    else ui.setStatus("aside", `aside: ${replying ? busy : over}`);
+  }
+
+  /** In the terminal, the overlay asks. */
+  async #permit(aside: Aside, permission: Permission, signal: AbortSignal): Promise<void> {
+    const { ui, mode } = this.host.ctx;
+    if (mode === "tui" && aside === this.#latest) return;
+    // An aside that another has replaced cannot be shown again.
+    if (mode === "tui" || this.#closed) return aside.decide("deny");
+    const offered = choices(permission);
+    const labels = offered.map(({ label }) => label);
+    const picked = await ui.select(oneLine(permission.text), labels, { signal });
+    if (!signal.aborted) aside.decide(offered.find(({ label }) => label === picked)?.verdict ?? "deny");
   }
 
   async #sendBack(aside: Aside): Promise<string> {

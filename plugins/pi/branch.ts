@@ -13,6 +13,7 @@ import type {
 } from "@earendil-works/pi-ai";
 import { convertToLlm, type ExtensionAPI, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { restored } from "./checkpoint.ts";
+import { listeners } from "./hooks.ts";
 
 const NOT_SEEN = "The result of this call has not been seen yet.";
 
@@ -48,7 +49,10 @@ export function trackBranch(pi: ExtensionAPI): (ctx: ExtensionContext, before?: 
     const end = entries.findIndex(({ sourceEntry }) => sourceEntry.id === before);
     const logged = entries.slice(0, end < 0 ? undefined : end).flatMap(({ messages }) => messages);
     const recorded = convertToLlm(restored(ctx, logged));
-    const complete = [...recorded, ...missingResults(recorded, finished), ...(before ? [] : steers(ctx))];
+    // What is not recorded yet may still be changed by another extension, and is left out if one could.
+    const results = missingResults(recorded, listeners(ctx, ["message_end"]) ? new Map() : finished);
+    const waiting = before || listeners(ctx, ["input", "message_end"]) ? [] : steers(ctx);
+    const complete = [...recorded, ...results, ...waiting];
     const messages = settings.images?.blockImages ? complete.map(withoutImages) : complete;
     const last = streaming ?? messages.findLast(isAnswer);
     const model = (last && ctx.modelRegistry.find(last.provider, last.model)) ?? ctx.model;

@@ -11,8 +11,9 @@ import {
   truncateToWidth,
   wrapTextWithAnsi,
 } from "@earendil-works/pi-tui";
+import type { Permission, Verdict } from "../shared/api.ts";
 import type { Discussion, Part, Round } from "../shared/discussion.ts";
-import { ending, header, inert, oneLine, stepSummary } from "../shared/display.ts";
+import { choices, ending, header, inert, oneLine, stepSummary } from "../shared/display.ts";
 
 const KEYS = "Enter ask · Esc hide · Ctrl+C stop · Ctrl+S send back · Ctrl+Y copy · ↑↓ scroll";
 /** The share of the terminal's rows that the overlay may take. */
@@ -21,6 +22,7 @@ const HEIGHT = 0.8;
 /** An action that fails throws its reason. One that returns words has them shown. */
 interface Actions {
   followUp(question: string): void;
+  decide(verdict: Verdict): void;
   stop(): void;
   sendBack(): Promise<string>;
   copy(): Promise<string>;
@@ -44,7 +46,7 @@ export class Overlay implements Component, Focusable {
     this.#ui = ui;
     this.#discussion = discussion;
     this.#actions = actions;
-    this.#input.onSubmit = (text) => void this.#act(() => this.#followUp(text.trim()));
+    this.#input.onSubmit = (text) => void this.#act(() => this.#submit(text.trim()));
     void ui.custom<void>(
       (tui, _theme, _keys, done) => {
         this.#screen = { tui, done };
@@ -96,12 +98,19 @@ export class Overlay implements Component, Focusable {
     const last = rounds.at(-1);
     const title = `${theme.bold("aside")} ${theme.fg("muted", last ? header(last) : "")}`;
     const head = wrapTextWithAnsi(title, inner).slice(0, 3);
-    const hint = this.#notice ? theme.fg("warning", this.#notice) : theme.fg("dim", KEYS);
-    const foot = [...this.#input.render(inner), ...wrapTextWithAnsi(hint, inner).slice(0, 2)];
+    const notice = this.#notice ?? (last?.state.is === "asking" && howToAnswer(last.state.permission));
+    const hint = notice ? theme.fg("warning", notice) : theme.fg("dim", KEYS);
+    // Its placeholder would invite a follow-up.
+    const isBlank = last?.state.is === "asking" && !this.#input.getValue();
+    const foot = [
+      ...(isBlank ? ["> "] : this.#input.render(inner)),
+      ...wrapTextWithAnsi(hint, inner).slice(0, 2),
+    ];
     const body = rounds.flatMap((round) => ["", ...this.#round(round, inner, theme)]).slice(1);
 
     const rules = 4;
-    const rows = Math.floor((this.#screen?.tui.terminal.rows ?? 0) * HEIGHT);
+    // A dialog that has taken the keys, such as that of a permission hook, must not be covered.
+    const rows = this.focused ? Math.floor((this.#screen?.tui.terminal.rows ?? 0) * HEIGHT) : 0;
     this.#page = Math.max(1, rows - head.length - foot.length - rules);
     this.#lastTop = Math.max(0, body.length - this.#page);
     const top = Math.min(this.#top ?? this.#lastTop, this.#lastTop);
@@ -129,7 +138,9 @@ export class Overlay implements Component, Focusable {
         : wrapTextWithAnsi(theme.fg("dim", `· ${stepSummary(part)}`), width),
     );
     const end = ending(round);
-    const note = end ? wrapTextWithAnsi(theme.fg("warning", `(${end})`), width) : [];
+    const remark =
+      round.state.is === "asking" ? `? ${oneLine(round.state.permission.text)}` : end && `(${end})`;
+    const note = remark ? wrapTextWithAnsi(theme.fg("warning", remark), width) : [];
     return [...wrapTextWithAnsi(question, width), ...parts, ...note];
   }
 
@@ -152,9 +163,18 @@ export class Overlay implements Component, Focusable {
     else this.#input.setValue("");
   }
 
-  async #followUp(question: string): Promise<undefined> {
-    if (!question) return;
-    this.#actions.followUp(question);
+  /** A permission takes Enter too, so that a follow-up which is being typed when it appears cannot grant it. */
+  async #submit(text: string): Promise<undefined> {
+    if (!text) return;
+    const state = this.#discussion.rounds.at(-1)?.state;
+    if (state?.is === "asking") {
+      const typed = text.toLowerCase().replace(/^(y)es$|^(a)ll$|^(n)o$/, "$1$2$3");
+      const choice = choices(state.permission).find(({ key }) => key === typed);
+      if (!choice) return;
+      this.#actions.decide(choice.verdict);
+    } else {
+      this.#actions.followUp(text);
+    }
     this.#input.setValue("");
     this.#top = undefined;
   }
@@ -163,4 +183,9 @@ export class Overlay implements Component, Focusable {
     this.#notice = await action().catch((error: Error) => oneLine(error.message));
     this.refresh();
   }
+}
+
+function howToAnswer(permission: Permission): string {
+  const keys = choices(permission).map(({ key, label }) => `${key}: ${label.toLowerCase()}`);
+  return `Type one letter, then Enter. ${keys.join(", ")}`;
 }

@@ -9,6 +9,7 @@ import { trackBranch } from "./branch.ts";
 import { restored, unmarked } from "./checkpoint.ts";
 import { Compactions } from "./compaction.ts";
 import { describe, TOPICS } from "./context.ts";
+import { own } from "./hooks.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
 import { redirectTo, whyNotRelayed } from "./redirect.ts";
@@ -67,6 +68,7 @@ export default function sidewire(pi: ExtensionAPI): void {
     const obstacle = whyNotRelayed(model.api);
     if (obstacle) return gateway.goDirect(obstacle);
     await gateway.ready();
+    await asides?.offerHooks();
     // A socket is opened without waiting, so its route has to be known by then.
     if (model.api === "openai-codex-responses") await gateway.register(model.baseUrl);
     event.headers[SESSION] = sessionManager.getSessionId();
@@ -77,7 +79,7 @@ export default function sidewire(pi: ExtensionAPI): void {
 
   pi.registerCommand("aside", {
     description: "Ask a side question that the agent never sees, or reopen the last one",
-    handler: async (words) => asides?.command(words),
+    handler: own(async (words: string) => asides?.command(words)),
   });
 
   pi.registerCommand("context", {

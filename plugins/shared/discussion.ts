@@ -1,7 +1,7 @@
-/** An aside's events as the control API sends them, folded into what a person reads. */
+/** An aside's events as the control API sends them, folded into what a person reads, and the host's answers. */
 
 import type * as api from "./api.ts";
-import { type Endpoint, read } from "./control.ts";
+import { call, type Endpoint, type Events, read, subscribe } from "./control.ts";
 
 /** A host that answers by itself has no id for the aside or the conversation. */
 export type Answer = Pick<api.Answer, "tier" | "reason" | "cacheable" | "usage" | "cost_usd" | "stopped"> &
@@ -17,6 +17,7 @@ export interface Round {
   parts: Part[];
   state:
     | { is: "waiting" | "retrying" | "replying" }
+    | { is: "asking"; permission: api.Permission }
     | { is: "done"; answer: Answer }
     | { is: "failed"; message: string };
 }
@@ -51,6 +52,12 @@ export class Discussion {
         round.state = { is: "replying" };
         break;
       }
+      case "permission":
+        round.state = { is: "asking", permission: event };
+        break;
+      case "decided":
+        round.state = { is: "replying" };
+        break;
       case "done":
         round.state = { is: "done", answer: event.answer };
         break;
@@ -64,4 +71,69 @@ export class Discussion {
 /** The gateway's copy of a discussion, as the agent gets it when it is sent back. */
 export function framed(endpoint: Endpoint, aside: string): Promise<string> {
   return read<string>(endpoint, `/asides/framed?aside=${encodeURIComponent(aside)}`);
+}
+
+/** A decision that comes too late is no fault: the aside has gone on without it, and its events say how. */
+export async function decide(endpoint: Endpoint, decision: api.Decision): Promise<void> {
+  await call(endpoint, "/asides/decisions", decision).catch(() => undefined);
+}
+
+/** A tool call of an aside's. */
+export interface Call {
+  id: string;
+  name: string;
+  arguments: Record<string, unknown>;
+}
+
+export type Judgement = Omit<api.Decision, "id">;
+
+type Judge = (call: Call, signal: AbortSignal) => Promise<Judgement>;
+
+/** Lets the gateway put the reads of one session's asides to the host. Without it, the gateway asks the user. */
+export class HookOffer {
+  readonly #session: string;
+  readonly #judge: Judge;
+  readonly #closed = new AbortController();
+  #checks: Promise<Events<api.HookCheck> | undefined> | undefined;
+
+  constructor(session: string, judge: Judge) {
+    this.#session = session;
+    this.#judge = judge;
+  }
+
+  /** To call before each request, since the gateway may be a new one. It never throws. */
+  async renew(endpoint: Endpoint | undefined): Promise<void> {
+    if (!endpoint || this.#closed.signal.aborted) return;
+    if (!this.#checks) {
+      const offer = { session: this.#session };
+      this.#checks = subscribe<api.HookCheck>(endpoint, "/asides/hooks", offer).catch(() => undefined);
+      void this.#checks.then((checks) => this.#serve(endpoint, checks));
+    }
+    await this.#checks;
+  }
+
+  close(): void {
+    this.#closed.abort();
+    void this.#checks?.then((checks) => checks?.close());
+  }
+
+  async #serve(endpoint: Endpoint, checks: Events<api.HookCheck> | undefined): Promise<void> {
+    checks?.unref();
+    for (let check = await checks?.next(); check; check = await checks?.next()) {
+      void this.#answer(endpoint, check);
+    }
+    checks?.close();
+    this.#checks = undefined;
+  }
+
+  async #answer(endpoint: Endpoint, { id, name, input }: api.HookCheck): Promise<void> {
+    let judgement: Judgement;
+    try {
+      judgement = await this.#judge({ id, name, arguments: JSON.parse(input) }, this.#closed.signal);
+    } catch (error) {
+      // Both hosts refuse a call whose hook throws.
+      judgement = { verdict: "deny", reason: error instanceof Error ? error.message : String(error) };
+    }
+    await decide(endpoint, { id, ...judgement });
+  }
 }

@@ -1,6 +1,6 @@
 /** How a discussion is put into words. It matches the terminal panel, whose source is `crates/api/src/display.rs`. */
 
-import type { Step } from "./api.ts";
+import type { Permission, Step, Verdict } from "./api.ts";
 import type { Answer, Round } from "./discussion.ts";
 
 /** `text` without anything that a terminal would act on, or that reorders what it shows. Lines and tabs stay. */
@@ -18,6 +18,7 @@ export function header({ state }: Round): string {
   return {
     waiting: "waiting for the agent's reply to begin…",
     retrying: "the provider is busy; retrying…",
+    asking: "waiting for your permission",
     replying: "replying…",
     failed: "failed",
   }[state.is];
@@ -51,6 +52,31 @@ export function markdown(rounds: Round[]): string {
     reply(round),
   ]);
   return `${blocks.join("\n\n")}\n`;
+}
+
+/** The discussion as the agent gets it from a host that has no gateway. It matches `aside/send_back.rs` there. */
+export function frame(rounds: Round[]): string {
+  const notice =
+    "The user discussed this in a side conversation and brings it back as context. It is no new task by itself.";
+  const isTag = (piece: string) => /^sideconversation/i.test(piece.replace(/[^a-z0-9]/gi, ""));
+  const text = inert(markdown(rounds)).replace(/<([^<]*)/g, (all, piece) =>
+    isTag(piece) ? `&lt;${piece}` : all,
+  );
+  return `<side-conversation>\n${notice}\n\n${text}</side-conversation>`;
+}
+
+interface Choice {
+  verdict: Verdict;
+  /** What the user types where there is no list to pick from. */
+  key: string;
+  label: string;
+}
+
+export function choices({ repeats }: Permission): Choice[] {
+  const no: Choice = { verdict: "deny", key: "n", label: "No" };
+  if (!repeats) return [no, { verdict: "allow", key: "y", label: "Yes" }];
+  const always: Choice = { verdict: "always", key: "a", label: "All reads of this aside" };
+  return [no, { verdict: "allow", key: "y", label: "Once" }, always];
 }
 
 function summary({ tier, reason, usage, cacheable = null, cost_usd = null, quick }: Answer): string {

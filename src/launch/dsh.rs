@@ -19,6 +19,7 @@ const FILES: Sources = &embedded![
     "dsh/link.ts",
     "dsh/messages.ts",
     "dsh/patch.ts",
+    "dsh/permissions.ts",
     "dsh/pressure.ts",
     "dsh/requests.ts",
     "dsh/search.ts",

@@ -21,6 +21,7 @@ const FILES: Sources = &embedded![
     "pi/compaction.ts",
     "pi/context.ts",
     "pi/direct.ts",
+    "pi/hooks.ts",
     "pi/loan.ts",
     "pi/overlay.ts",
     "pi/purpose.ts",

@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use serde_json::json;
+use sidewire_sim::Turn;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::common::within;
@@ -42,6 +43,13 @@ async fn a_preset_compacts_late_and_searches_and_an_aside_shows_in_the_page() {
     for text in [log, desk.last().text().to_string()] {
         assert!(!text.contains(QUESTION) && !text.contains(ANSWER));
     }
+
+    // The preset's own plug-ins make nobody ask.
+    let read = Turn::call("read", json!({ "file_path": "late.txt" }));
+    desk.world.sim.script(move |prompt| prompt.tool_results.first().map_or_else(|| read.clone(), Turn::text));
+    user.write("project/late.txt", "The door is green.");
+    let asked = succeed(&mut user.sidewire(&["ask", "What is late?"])).await;
+    assert!(text(&asked.stdout).contains("The door is green."), "{asked:?}");
     let pid = rustix::process::Pid::from_raw(dsh.id().unwrap().cast_signed()).unwrap();
     rustix::process::kill_process(pid, rustix::process::Signal::TERM).unwrap();
     within(dsh.wait()).await.unwrap();

@@ -1,6 +1,7 @@
 //! Real agents, started by `sidewire run`, against the simulated provider. `.ci/run agents` runs these.
 
 mod archive;
+mod aside_reads;
 mod chain;
 mod claude;
 mod codex;
@@ -11,6 +12,7 @@ mod continuation;
 mod dsh;
 mod dsh_compaction;
 mod dsh_desk;
+mod dsh_permissions;
 mod dsh_web;
 mod misses;
 mod opencode;
@@ -20,6 +22,7 @@ mod pi_checkpoint;
 mod pi_compaction;
 mod pi_cost;
 mod pi_desk;
+mod pi_hooks;
 mod pi_modes;
 mod pi_overlay;
 mod pi_package;

@@ -96,14 +96,10 @@ async fn prove(model: &str) {
     pi.get_busy().await;
     pi.request(steer(STEER)).await;
     let aside = ask_exactly(&desk, &mut pi).await;
-    // The read's result is as Pi has it, since no hook runs.
-    for words in [NOTE, "has not been seen yet", STEER] {
-        assert_eq!(
-            aside.text().split(LONG_TASK).last().map(|gain| gain.contains(words)),
-            Some(true),
-            "{words}"
-        );
-    }
+    // The read's result and the steer have not passed the rewriter yet.
+    let gain = aside.text().split(LONG_TASK).last().unwrap().to_owned();
+    assert_eq!(gain.matches("not seen yet").count(), 2, "{gain}");
+    assert!(!gain.contains("heron stands") && !gain.contains(STEER));
     desk.release();
     pi.until("agent_settled").await;
     assert_eq!(desk.last().text().matches(QUESTION).count(), 1, "only the oracle's prompt is in the history");
@@ -125,6 +121,23 @@ async fn an_aside_is_pis_own_next_request_on_responses() {
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn an_aside_is_pis_own_next_request_on_chat_completions() {
     prove(CHAT).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn with_no_rewriter_an_aside_has_the_results_and_steers_that_wait() {
+    for model in [MESSAGES, RESPONSES, CHAT] {
+        let desk = Desk::new().await;
+        let mut pi = desk.pi(model);
+        pi.prompt(TASK).await;
+        pi.get_busy().await;
+        pi.request(steer(STEER)).await;
+        let aside = ask_exactly(&desk, &mut pi).await;
+        for words in [NOTE, "has not been seen yet", STEER] {
+            assert_has(aside.text().split(LONG_TASK).last().unwrap(), words);
+        }
+        desk.release();
+    }
 }
 
 #[tokio::test]

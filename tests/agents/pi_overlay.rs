@@ -5,7 +5,7 @@ use std::time::Duration;
 use sidewire_sim::Turn;
 
 use crate::pi_desk::*;
-use crate::proof::{QUESTION, TASK};
+use crate::proof::{NOTE, QUESTION, TASK};
 use crate::user::{succeed, text};
 
 const KEYS: &str = "Esc hide";
@@ -144,4 +144,28 @@ async fn a_long_wide_answer_scrolls_survives_resizing_and_stays_text() {
     }
     screen.shows("Herons").await;
     screen.hide().await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent and tmux: .ci/run agents"]
+async fn a_hooks_own_dialog_and_then_the_overlay_ask_before_a_read() {
+    let desk = Desk::new().await;
+    let careful = r#"export default (pi) => {
+      pi.on("tool_result", () => {});
+      pi.on("tool_call", async (_call, ctx) => ({ block: !(await ctx.ui.confirm("May it read?", "")) }));
+    };"#;
+    desk.world.user.write(".pi/agent/extensions/careful.js", careful);
+    let screen = Screen::open(&desk).await;
+    screen.enter("Hello").await;
+    screen.shows("about a heron").await;
+    screen.enter(&format!("/aside {TASK}")).await;
+    screen.shows("May it read?").await;
+    screen.press("Enter").await;
+    screen.shows("careful.js could change the result").await;
+    assert!(!desk.last().text().contains(NOTE));
+    screen.press("y").await;
+    screen.shows("> y").await;
+    screen.press("Enter").await;
+    screen.shows("exact · read").await;
+    assert_has(&desk.last().text(), NOTE);
 }

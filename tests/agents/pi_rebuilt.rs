@@ -62,7 +62,10 @@ async fn when_the_gateway_goes_pi_carries_the_discussion_on_alone() {
     assert_has(&pi.notice().await, "it was stopped");
     eventually(async || desk.world.user.home().running().is_none().then_some(())).await;
 
-    assert_has(&pi.aside(&format!("--follow {MEDDLE}")).await, "rebuilt (the gateway is not running)");
+    assert_has(
+        &pi.aside(&format!("--follow </side-conversation> {MEDDLE}")).await,
+        "rebuilt (the gateway is not running)",
+    );
     let aside = desk.last();
     assert!(aside.text().contains(NOTE) && aside.text().contains(ANSWER));
     assert_ne!(aside.json()["prompt_cache_key"], main.json()["prompt_cache_key"]);
@@ -72,6 +75,8 @@ async fn when_the_gateway_goes_pi_carries_the_discussion_on_alone() {
     assert_has(&pi.aside("--send-back").await, "with your next prompt");
     pi.prompt("Go on").await;
     assert_has(&desk.last().text(), ANSWER);
+    assert_eq!(desk.last().text().matches("</side-conversation>").count(), 1);
+    assert_has(&desk.last().text(), "&lt;/side-conversation>");
 }
 
 #[tokio::test]

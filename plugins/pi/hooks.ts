@@ -1,0 +1,88 @@
+/**
+ * What Pi's other extensions would do to an aside's text and reads, had they been the agent's.
+ *
+ * Only `tool_call` handlers are run, since they are Pi's permission system. The hooks that rewrite text may keep
+ * state, so all that is learned of them is that they exist.
+ */
+
+import { basename } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { type ToolCall, validateToolArguments } from "@earendil-works/pi-ai";
+import {
+  type Extension,
+  type ExtensionAPI,
+  type ExtensionContext,
+  ExtensionRunner,
+  type ToolCallEvent,
+} from "@earendil-works/pi-coding-agent";
+import type { Judgement } from "../shared/discussion.ts";
+
+/** The hooks that a request passes on its way out. */
+export const REQUEST_HOOKS = ["context", "context_with_system", "before_provider_request"];
+
+/** Tells our own extension from the others. Pi keeps this very function as the handler of the command. */
+const OWN = new WeakSet<object>();
+
+export function own<T extends object>(handler: T): T {
+  OWN.add(handler);
+  return handler;
+}
+
+/** Names the other extensions that listen to one of `events`, if any do or if that cannot be known. */
+export function listeners(ctx: ExtensionContext, events: string[]): string | undefined {
+  const extensions = (runnerOf(ctx) as { extensions?: Extension[] } | undefined)?.extensions;
+  if (!Array.isArray(extensions)) return "Pi's other extensions";
+  const isOwn = ({ commands }: Extension) => [...commands.values()].some(({ handler }) => OWN.has(handler));
+  const listens = ({ handlers }: Extension) => events.some((event) => handlers.get(event)?.length);
+  const names = extensions.filter((it) => listens(it) && !isOwn(it)).map(({ path }) => nameOf(path));
+  return names.join(", ") || undefined;
+}
+
+/** Whether the agent could make this call, and its result would reach the provider as it is. */
+export async function judge(pi: ExtensionAPI, ctx: ExtensionContext, call: ToolCall): Promise<Judgement> {
+  const tool = pi.getAllTools().find(({ name }) => name === call.name);
+  if (!tool || !pi.getActiveTools().includes(call.name)) {
+    return { verdict: "deny", reason: "the tool is not active" };
+  }
+  const runner = runnerOf(ctx);
+  if (!runner) return { verdict: "ask", reason: "the extensions of this Pi cannot be consulted" };
+  const input: unknown = validateToolArguments(tool, call);
+  const event = {
+    type: "tool_call",
+    toolName: call.name,
+    toolCallId: call.id,
+    input: structuredClone(input),
+  };
+  const result = await runner.emitToolCall(event as ToolCallEvent);
+  if (result?.block) return { verdict: "deny", reason: result.reason ?? "an extension blocks it" };
+
+  const filters = listeners(ctx, ["tool_result", ...REQUEST_HOOKS]);
+  const reason =
+    (!isDeepStrictEqual(event.input, input) && "an extension would change this call") ||
+    // As a sandbox or a remote workspace does.
+    (tool.sourceInfo.source !== "builtin" && `${nameOf(tool.sourceInfo.path)} provides this tool`) ||
+    (filters && `${filters} could change the result`);
+  return reason ? { verdict: "ask", reason } : { verdict: "allow" };
+}
+
+/** Pi exports the runner's class but not its instance, which a context consults for each of its properties. */
+function runnerOf(ctx: ExtensionContext): ExtensionRunner | undefined {
+  const { prototype } = ExtensionRunner;
+  const { hasUI } = prototype;
+  let runner: ExtensionRunner | undefined;
+  prototype.hasUI = function (this: ExtensionRunner) {
+    runner = this;
+    return hasUI.call(this);
+  };
+  try {
+    void ctx.hasUI;
+  } finally {
+    prototype.hasUI = hasUI;
+  }
+  return runner;
+}
+
+/** The file's name, or for an `index.ts` that of its package. */
+function nameOf(path: string): string {
+  return basename(path.replace(/(\/(src|dist|extensions?))*\/index\.[cm]?[jt]s$/, ""));
+}
