@@ -43,6 +43,9 @@ pub enum Command {
 pub enum AtHome {
     /// Run an agent through the gateway, which is started if needed
     Run {
+        /// How to attach any other program [default: redirect only the base URL variables that are set]
+        #[arg(long, value_enum, ignore_case = true)]
+        via: Option<Via>,
         /// pi, codex, claude, opencode, dsh or any other program, then its own arguments
         #[arg(value_name = "AGENT", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
         command: Vec<OsString>,
@@ -73,10 +76,42 @@ pub enum AtHome {
     Serve(Serve),
     /// Start the gateway in the background, unless it is running
     Start(Format),
-    /// Let open streams finish, and end the gateway
-    Stop,
+    /// Replace the gateway with this program, on the same address, while open replies finish
+    Restart(Format),
+    /// Let open replies finish, and end the gateway; attached agents carry on direct
+    Stop {
+        /// Cut open replies
+        #[arg(long)]
+        force: bool,
+    },
     /// The prompt hook of Claude Code and Codex, which delivers asides that were sent back
     Hook,
+    #[command(subcommand, hide = true)]
+    Internal(Internal),
+}
+
+// What sidewire's own processes, scripts and plug-ins call. It may change in any release.
+#[derive(Subcommand)]
+pub enum Internal {
+    /// Run another command in a session of its own, with no inherited descriptor
+    Detach {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Be a launch's listener
+    Listen,
+    /// Print the shell commands that give a command the user's own proxy and CA variables
+    Environment,
+    /// Print the built-in routes that lead elsewhere
+    Redirects(Format),
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Via {
+    /// Set HTTPS_PROXY and the CA variables; the program keeps its URLs
+    Proxy,
+    /// Set ANTHROPIC_BASE_URL and OPENAI_BASE_URL, to the official APIs where they are unset
+    Url,
 }
 
 #[derive(Clone, Copy, clap::Args)]
@@ -130,6 +165,9 @@ pub struct Serve {
     /// Exit when long unused; launchers pass this
     #[arg(long, hide = true)]
     pub on_demand: bool,
+    /// Take over from the running gateway; `restart` passes this
+    #[arg(long, hide = true)]
+    pub replace: bool,
 }
 
 #[derive(clap::Args)]

@@ -6,6 +6,8 @@ pub mod demo;
 pub mod diff;
 pub mod doctor;
 pub mod hook;
+pub mod internal;
+pub mod lifecycle;
 pub mod log;
 pub mod report;
 pub mod search;

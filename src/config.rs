@@ -1,17 +1,20 @@
 //! The user's `config.toml`, read again whenever it changes. No project folder is ever consulted.
 //!
-//! A bad edit never takes effect: the last good settings stay, in memory and in a copy for a gateway that has to
-//! come back under a running agent.
+//! A bad edit never takes effect, and neither does the moment in which an editor has removed or emptied the file. The
+//! last good settings stay, in memory and in a copy for a gateway that has to come back under a running agent.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use sidewire_api::Home;
-use sidewire_gateway::settings::{Settings, Source};
+use sidewire_gateway::settings::{self, Settings, Source};
 
 const LAST_GOOD: &str = "config.last-good.toml";
+/// A file that stays missing or empty for this long is meant to be.
+const SAVING: Duration = Duration::from_secs(5);
 
 /// The file's text and what it means. A missing file means the defaults.
 pub fn read(path: &Path) -> anyhow::Result<(String, Settings)> {
@@ -52,16 +55,19 @@ fn describe(error: &toml::de::Error, text: &str) -> String {
 }
 
 /// Tells one version of a file from the next.
-type Stamp = Option<(u64, u64, i64, i64)>;
+pub type Stamp = Option<(u64, u64, i64, i64)>;
 
-fn stamp(path: &Path) -> Stamp {
+pub fn stamp(path: &Path) -> Stamp {
     std::fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 
+#[derive(Default)]
 struct Loaded {
     stamp: Stamp,
     settings: Arc<Settings>,
     problem: Option<String>,
+    /// When the file was first found missing or empty, while the settings are still those from before.
+    absent_since: Option<Instant>,
 }
 
 pub struct Watched {
@@ -70,22 +76,22 @@ pub struct Watched {
 }
 
 impl Watched {
-    /// With `fall_back`, a bad file is only an error if there has never been a good one.
+    /// With `fall_back`, a bad file is only an error if there is no copy of a good one.
     pub fn open(home: &Home, fall_back: bool) -> anyhow::Result<Self> {
-        let mut loaded =
-            Loaded { stamp: stamp(&home.config_file()), settings: Arc::default(), problem: None };
-        if let Err(error) = loaded.reload(home) {
-            let copy = home.state_file(LAST_GOOD);
-            let last_good = (fall_back && copy.exists()).then(|| read(&copy).ok()).flatten();
-            loaded.settings = Arc::new(last_good.ok_or(error)?.1);
+        let copy = read(&home.state_file(LAST_GOOD)).ok().filter(|(text, _)| !text.is_empty());
+        let has_copy = copy.is_some();
+        let settings = Arc::new(copy.map(|(_, settings)| settings).unwrap_or_default());
+        let mut loaded = Loaded { stamp: stamp(&home.config_file()), settings, ..Loaded::default() };
+        match loaded.reload(home) {
+            Err(error) if !(fall_back && has_copy) => Err(error),
+            _ => Ok(Self { home: home.clone(), loaded: Mutex::new(loaded) }),
         }
-        Ok(Self { home: home.clone(), loaded: Mutex::new(loaded) })
     }
 
     fn fresh(&self) -> MutexGuard<'_, Loaded> {
         let now = stamp(&self.home.config_file());
         let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        if std::mem::replace(&mut loaded.stamp, now) != now
+        if (std::mem::replace(&mut loaded.stamp, now) != now || loaded.absent_since.is_some())
             && let Err(error) = loaded.reload(&self.home)
         {
             tracing::warn!("{error:#}");
@@ -96,16 +102,38 @@ impl Watched {
 
 impl Loaded {
     fn reload(&mut self, home: &Home) -> anyhow::Result<()> {
-        let read = read(&home.config_file());
+        let (read, absent_since) = (read(&home.config_file()), self.absent_since.take());
         self.problem =
             read.as_ref().err().map(|error| format!("{error:#}; the last good configuration stays in use"));
         let (text, settings) = read?;
-        self.settings = Arc::new(settings);
-        if let Err(error) = home.write_private(LAST_GOOD, text.as_bytes()) {
+        let since = absent_since.unwrap_or_else(Instant::now);
+        if text.is_empty() && since.elapsed() < SAVING && changed_just_now(&home.config_file()) {
+            self.absent_since = Some(since);
+            return Ok(());
+        }
+        if let Err(error) = keep_copy(home, &text, &settings) {
             tracing::warn!("{error}");
         }
+        self.settings = Arc::new(settings);
         Ok(())
     }
+}
+
+/// A file's removal shows in its folder.
+fn changed_just_now(path: &Path) -> bool {
+    let modified = path.ancestors().take(2).find_map(|path| path.metadata().ok()?.modified().ok());
+    modified.is_some_and(|time| time.elapsed().unwrap_or_default() < SAVING)
+}
+
+/// A URL's path may hold a token, and a comment anything. So the copy has no comments, and with a path there is none.
+fn keep_copy(home: &Home, text: &str, settings: &Settings) -> anyhow::Result<()> {
+    let is_plain = |url: url::Url| ["/", "/v1", "/api", "/api/v1"].contains(&url.path());
+    let is_safe = settings::urls(settings).filter_map(|url| url.parse().ok()).all(is_plain);
+    let copy = if is_safe { text.parse::<toml::Table>()?.to_string() } else { String::new() };
+    if std::fs::read_to_string(home.state_file(LAST_GOOD)).unwrap_or_default() != copy {
+        home.write_private(LAST_GOOD, copy.as_bytes())?;
+    }
+    Ok(())
 }
 
 impl Source for Watched {

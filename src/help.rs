@@ -17,7 +17,7 @@ const EXAMPLES: &[&str] = &[
     "demo --json | jq .miss",
     "run claude --resume",
     "run pi --model openai/gpt-5.5",
-    "run python agent.py",
+    "run --via proxy python agent.py",
     "ask \"why did it pick that approach?\"",
     "ask --follow \"and the other one?\"",
     "ask -c 3fa9 --json \"what is left to do?\"",
@@ -40,7 +40,9 @@ const EXAMPLES: &[&str] = &[
     "doctor",
     "serve --listen 127.0.0.1:7433",
     "start --json | jq -r .url",
+    "restart",
     "stop",
+    "stop --force",
     "hook < event.json",
     "diff before.json after.json",
     "completions bash > ~/.local/share/bash-completion/completions/sidewire",
@@ -89,7 +91,7 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_and_every_example_parses() {
-        for own in command().get_subcommands() {
+        for own in command().get_subcommands().filter(|own| !own.is_hide_set()) {
             assert!(!examples_of(own.get_name()).is_empty(), "{}", own.get_name());
         }
         for example in EXAMPLES.iter().chain(FIRST_STEPS) {

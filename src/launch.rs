@@ -1,69 +1,68 @@
 //! `sidewire run`: starts an agent so that its model requests pass through the gateway.
 //!
-//! No file of the user's is edited, and a base URL that the user already has becomes the upstream. Whenever that
-//! cannot be done with certainty, the agent runs exactly as typed, with one notice: a wrong guess would send a
-//! credential to a host that it was not meant for.
+//! The agent keeps its URLs, so it chooses the same host and credential as without us. Its settings are read only to
+//! learn which hosts to open and which proxy it has. No file of the user's is edited. Where attaching cannot be right,
+//! the agent runs exactly as typed, with one notice.
 
 mod arguments;
-mod attachment;
 mod child;
-mod claude;
-mod codex;
-mod daemon;
+pub mod claude;
+pub mod codex;
+pub mod daemon;
 mod dsh;
+pub mod folder;
+mod listener;
 mod opencode;
+pub mod other;
+mod path;
 mod pi;
 mod plugin;
 mod settings;
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
-use sidewire_api::{Home, Launch, random_id};
+use anyhow::Result;
+use sidewire_api::Home;
 
-use attachment::Attachment;
-pub use daemon::ensure_gateway;
-use settings::variable;
-
+use self::listener::Listener;
+use crate::args::Via;
 use crate::output;
-
-const ANTHROPIC: &str = "https://api.anthropic.com";
-const OPENAI: &str = "https://api.openai.com/v1";
-const CHATGPT: &str = "https://chatgpt.com/backend-api/codex";
 
 /// How to start an agent.
 #[derive(Default)]
 struct Plan {
     args: Vec<OsString>,
-    env: Vec<(&'static str, OsString)>,
-    settings: Option<claude::SettingsFile>,
+    env: Vec<(String, OsString)>,
+    listener: Option<Listener>,
 }
 
-pub async fn run(home: &Home, program: OsString, args: Vec<OsString>) -> Result<ExitCode> {
+pub async fn run(home: &Home, via: Option<Via>, program: OsString, args: Vec<OsString>) -> Result<ExitCode> {
     let name = Path::new(&program).file_stem().unwrap_or(&program).to_string_lossy().into_owned();
-    let as_typed = || (Plan { args: args.clone(), ..Plan::default() }, None);
-    let (plan, attachment) = if calls_no_model(&name, &args) {
-        as_typed()
-    } else {
-        redirect(home, &name, &program, &args).await.unwrap_or_else(|error| {
-            output::note(format_args!("sidewire: {name} runs without the gateway: {error:#}"));
-            as_typed()
-        })
+    let file = path::find(&program)?;
+    let as_typed = || Plan { args: args.clone(), ..Plan::default() };
+    let plan = match &file {
+        Some(file) if !calls_no_model(&name, &args) => {
+            attach(home, via, &name, file, &args).await.unwrap_or_else(|error| {
+                say_direct(&name, format_args!("{error:#}"));
+                as_typed()
+            })
+        }
+        _ => as_typed(),
     };
+    let mut command = Command::new(file.as_deref().map_or(&*program, Path::as_os_str));
+    command.arg0(&program).args(plan.args).envs(plan.env);
+    let ending = match plan.listener {
+        Some(listener) => listener.supervise(command).await?,
+        None => child::exec(command),
+    };
+    Ok(ending.repeat())
+}
 
-    let mut command = Command::new(&program);
-    command.args(plan.args).envs(plan.env);
-    let keeper = attachment.map(|attachment| tokio::spawn(attachment.keep()));
-    let ending = tokio::task::spawn_blocking(|| child::supervise(command)).await;
-    if let Some(keeper) = keeper {
-        keeper.abort();
-    }
-    if let Some(file) = plan.settings {
-        file.retire(matches!(ending, Ok(Ok(child::Ending::Code(0)))));
-    }
-    Ok(ending??.repeat())
+fn say_direct(agent: &str, reason: impl std::fmt::Display) {
+    output::note(format_args!("sidewire: {agent} runs without the gateway: {reason}"));
 }
 
 /// Whether the arguments only manage the agent. Such commands need no gateway, and some refuse added flags.
@@ -80,61 +79,13 @@ fn calls_no_model(name: &str, args: &[OsString]) -> bool {
     subcommands.contains(&first) || ["--version", "--help", "-h"].contains(&first)
 }
 
-async fn redirect(
-    home: &Home,
-    name: &str,
-    program: &OsString,
-    args: &[OsString],
-) -> Result<(Plan, Option<Attachment>)> {
-    match name {
-        "dsh" => return Ok((dsh::plan(home, args)?, None)),
-        "pi" => return Ok((pi::plan(home, args)?, None)),
-        _ => {}
-    }
-    let here = std::env::current_dir().context("cannot read the working directory")?;
-    let directory = match name {
-        "codex" => codex::directory(&here, args),
-        "opencode" => opencode::directory(&here, args),
-        _ => here,
-    };
-    let launch =
-        Launch { id: random_id(8), agent: name.to_owned(), directory: directory.to_string_lossy().into() };
-    let gateway = Attachment::open(home, launch).await?;
-    let mut plan = match name {
-        "claude" => claude::plan(home, &gateway, &directory, args).await?,
-        "codex" => codex::plan(&gateway, program, args).await?,
-        "opencode" => opencode::plan(&gateway, &directory, args).await?,
-        _ => any_program(&gateway, args).await?,
-    };
-    plan.exempt_from_proxy(&gateway.host());
-    Ok((plan, Some(gateway)))
-}
-
-/// Sets the variables that Anthropic's and OpenAI's SDKs read.
-async fn any_program(gateway: &Attachment, args: &[OsString]) -> Result<Plan> {
-    let mut plan = Plan { args: args.to_vec(), ..Plan::default() };
-    for (name, official) in [("ANTHROPIC_BASE_URL", ANTHROPIC), ("OPENAI_BASE_URL", OPENAI)] {
-        let upstream = variable(name).unwrap_or_else(|| official.to_owned());
-        plan.env.push((name, gateway.base_url(&upstream).await.context(name)?.into()));
-    }
-    Ok(plan)
-}
-
-impl Plan {
-    /// Programs disagree on which spelling wins, so each keeps its own list, or inherits the other's.
-    fn exempt_from_proxy(&mut self, host: &str) {
-        for (name, other) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
-            let list = variable(name).or_else(|| variable(other)).unwrap_or_default();
-            self.env.push((name, with_host(&list, host).into()));
-        }
-    }
-}
-
-/// A `NO_PROXY` list that covers `host`. A lone `*` is left alone: within a list it is no longer a wildcard.
-fn with_host(list: &str, host: &str) -> String {
-    match list.trim() {
-        "" => host.to_owned(),
-        list if list == "*" || list.split(',').any(|entry| entry.trim() == host) => list.to_owned(),
-        list => format!("{list},{host}"),
+async fn attach(home: &Home, via: Option<Via>, name: &str, file: &Path, args: &[OsString]) -> Result<Plan> {
+    match (via, name) {
+        (None, "claude") => claude::plan(home, args).await,
+        (None, "codex") => codex::plan(home, file, args).await,
+        (None, "dsh") => dsh::plan(home, args),
+        (None, "opencode") => opencode::plan(home, args),
+        (None, "pi") => pi::plan(home, args),
+        _ => other::plan(home, via, name, args).await,
     }
 }

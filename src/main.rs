@@ -8,6 +8,8 @@ mod commands;
 mod config;
 mod help;
 mod launch;
+mod listener;
+mod os;
 mod output;
 
 use std::process::ExitCode;
@@ -49,20 +51,24 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
 
 async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
-    if !matches!(command, AtHome::Stop | AtHome::Doctor(_) | AtHome::Hook)
-        && let Some(warning) = commands::serve::other_version(&home)
+    if !matches!(
+        command,
+        AtHome::Stop { .. } | AtHome::Restart(_) | AtHome::Doctor(_) | AtHome::Hook | AtHome::Internal(_)
+    ) && let Some(warning) = commands::lifecycle::other_version(&home)
     {
         output::note(format_args!("Warning: {warning}"));
     }
     match command {
-        AtHome::Run { mut command } => {
+        AtHome::Run { via, mut command } => {
             let program = command.remove(0);
-            return launch::run(&home, program, command).await;
+            return launch::run(&home, via, program, command).await;
         }
         AtHome::Serve(args) => commands::serve::serve(home, args).await,
-        AtHome::Start(format) => commands::serve::start(&home, format).await,
+        AtHome::Start(format) => commands::lifecycle::start(&home, format).await,
+        AtHome::Restart(format) => commands::lifecycle::restart(&home, format).await,
+        AtHome::Internal(command) => commands::internal::internal(home, command).await,
         AtHome::Doctor(format) => commands::doctor::doctor(&home, format).await,
-        AtHome::Stop => commands::serve::stop(&home).await,
+        AtHome::Stop { force } => commands::lifecycle::stop(&home, force).await,
         AtHome::Status(args) => commands::status::status(&home, args).await,
         AtHome::Ask(args) => commands::ask::ask(&home, args).await,
         AtHome::Asides(args) => commands::asides::asides(&home, args).await,

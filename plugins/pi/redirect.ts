@@ -1,7 +1,8 @@
 /** Sends Pi's labelled model requests to the gateway by wrapping `fetch` and `WebSocket`. */
 
 import type { Gateway } from "../shared/gateway.ts";
-import { type HeaderList, LOAN, redirect, SESSION, unlabelled } from "../shared/redirect.ts";
+import { type HeaderList, LOAN, redirect, SESSION, separate } from "../shared/redirect.ts";
+import { dispatcher } from "../shared/transport.ts";
 
 /** Other adapters may use a transport that is not wrapped, and would carry the labels to the provider. */
 const RELAYED = new Set<string>([
@@ -59,13 +60,26 @@ function wrapWebSocket(slot: Slot): void {
     construct(original, args, subclass) {
       const [url, options] = args as [string | URL, { headers?: HeaderList } | undefined];
       if (!isLabelled(options?.headers)) return Reflect.construct(original, args, subclass);
-      const target = slot.gateway.locate(String(url).replace(/^ws/, "http"))?.replace(/^http/, "ws");
-      const changed = target
-        ? [target, options]
-        : [url, { ...options, headers: unlabelled(options?.headers) }];
-      return Reflect.construct(original, changed, subclass);
+      return Reflect.construct(original, socketArguments(slot.gateway, String(url), options), subclass);
     },
   });
+}
+
+function socketArguments(
+  gateway: Gateway,
+  url: string,
+  options: { headers?: HeaderList } = {},
+): [string, object] {
+  const [{ labels, headers }, { endpoint }] = [separate(options.headers), gateway];
+  try {
+    if (endpoint) {
+      const own = dispatcher((origin, variables) => gateway.dial(endpoint, origin, variables, labels));
+      return [url, { ...options, headers, dispatcher: own }];
+    }
+  } catch (error) {
+    gateway.goDirect((error as Error).message);
+  }
+  return [gateway.redirected(url.replace(/^ws/, "http")).replace(/^http/, "ws"), { ...options, headers }];
 }
 
 function isLabelled(headers: HeaderList): boolean {

@@ -69,8 +69,6 @@ export default function sidewire(pi: ExtensionAPI): void {
     if (obstacle) return gateway.goDirect(obstacle);
     await gateway.ready();
     await asides?.offerHooks();
-    // A socket is opened without waiting, so its route has to be known by then.
-    if (model.api === "openai-codex-responses") await gateway.register(model.baseUrl);
     event.headers[SESSION] = sessionManager.getSessionId();
     event.headers[PURPOSE] = purpose;
     const checkpoint = await compactions?.beforeRequest();

@@ -20,9 +20,12 @@ export type Message =
   | Continuation
   | Conversation
   | Decision
+  | Egress
   | Excerpt
   | Fallback
   | Finding
+  | Forward
+  | Handover
   | HookCheck
   | HookOffer
   | HostSettings
@@ -30,6 +33,7 @@ export type Message =
   | LaunchEvent
   | Miss
   | Permission
+  | Redirect
   | Refusal
   | Replay
   | Request
@@ -276,9 +280,16 @@ export interface Browse {
 export interface Caller {
   conversation?: string | null;
   directory?: string | null;
+  egress?: Egress | null;
   fallback_key?: string | null;
   loan?: string | null;
   session?: string | null;
+}
+export interface Egress {
+  reader: string;
+  variables: {
+    [k: string]: string;
+  };
 }
 export interface Browsed {
   error?: string | null;
@@ -329,6 +340,22 @@ export interface Fallback {
   model: string;
   route: string;
 }
+export interface Forward {
+  egress: Egress;
+  labels?: {
+    [k: string]: string;
+  };
+  launch: Launch;
+  origin: string;
+}
+export interface Launch {
+  agent: string;
+  directory: string;
+  id: string;
+}
+export interface Handover {
+  socket: string;
+}
 export interface HookCheck {
   id: string;
   input: string;
@@ -351,10 +378,9 @@ export interface SearchSettings {
   fallback_key_env?: string | null;
   timeout_s: number;
 }
-export interface Launch {
-  agent: string;
-  directory: string;
-  id: string;
+export interface Redirect {
+  from: string;
+  to: string;
 }
 export interface Refusal {
   message: string;

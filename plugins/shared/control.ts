@@ -1,21 +1,15 @@
-/**
- * Calls to the gateway's control API. They use `node:http` on a socket of their own, not `fetch`, so that the
- * token never follows the host's proxy and no idle timeout cuts an event stream.
- */
+/** Calls to the gateway's control API. They use `node:http`, not `fetch`, so that no idle timeout cuts an event stream. */
 
 import { execFile } from "node:child_process";
-import { type IncomingMessage, request } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
+import { connect, type Endpoint, PREFIX, requestOn } from "./connection.ts";
 
-const PREFIX = "/_sidewire/v1";
+export type { Endpoint };
+
 const PATIENCE_MS = 15_000;
-
-export interface Endpoint {
-  url: string;
-  token: string;
-}
 
 /** Runs a sidewire command and returns what it printed. A failure carries the command's own message. */
 export async function sidewire(...args: string[]): Promise<unknown> {
@@ -37,9 +31,10 @@ async function send(
   body?: unknown,
 ): Promise<IncomingMessage> {
   const headers = { authorization: `Bearer ${endpoint.token}`, "content-type": "application/json" };
+  const socket = await connect(endpoint);
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const options = { method, headers, agent: false, timeout: PATIENCE_MS };
-    const call = request(endpoint.url + PREFIX + path, options, resolve);
+    const call = requestOn(socket, endpoint, { method, path: PREFIX + path, headers });
+    call.setTimeout(PATIENCE_MS).on("response", resolve);
     call.on("timeout", () => call.destroy(new Error("the gateway does not answer")));
     call.on("error", reject).end(JSON.stringify(body));
   });

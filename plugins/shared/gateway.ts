@@ -1,14 +1,17 @@
 /**
- * One host's attachment to the gateway, and the gateway URLs that stand for its providers.
+ * One host's attachment to the gateway.
  *
- * A gateway that dies is started again at once; one that the user stopped never is. Nothing here throws: without a
- * gateway there is no URL, the host goes direct, and the user is told once.
+ * A gateway that dies is started again at once; one that the user stopped never is. Without a gateway the host goes
+ * direct, and the user is told once.
  */
 
 import { randomBytes } from "node:crypto";
+import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Launch, LaunchEvent, Route } from "./api.ts";
-import { call, type Endpoint, type Events, sidewire, subscribe } from "./control.ts";
+import type { Launch, LaunchEvent, Redirect } from "./api.ts";
+import { connect } from "./connection.ts";
+import { type Endpoint, type Events, sidewire, subscribe } from "./control.ts";
+import type { Variables } from "./transport.ts";
 
 /** The least time between two starts, should the gateway keep dying. */
 const PAUSE_MS = 200;
@@ -24,8 +27,7 @@ export class Gateway {
   readonly #launch: Launch;
   readonly #notify: (message: string) => void;
   readonly #told = new Set<string>();
-  /** The gateway path of each registered base URL. */
-  readonly #routes = new Map<string, string>();
+  #redirects: Redirect[] = [];
   #endpoint: Endpoint | undefined;
   #events: LaunchEvents | undefined;
   #attaching: Promise<void>;
@@ -34,13 +36,19 @@ export class Gateway {
   constructor(agent: string, directory: string, notify: (message: string) => void) {
     this.#launch = { id: randomBytes(8).toString("hex"), agent, directory };
     this.#notify = notify;
-    this.#attaching = this.#attach(() => this.#start());
+    this.#attaching = Promise.all([this.#attach(() => this.#start()), this.learnRedirects()]).then(() => {});
   }
 
   /** Waits for the attachment. Without one, it looks for a gateway that the user has started since. */
   async ready(): Promise<void> {
     this.#attaching = this.#attaching.then(() => (this.#events ? undefined : this.#rejoin()));
     await this.#attaching;
+    if (!this.#events) await this.learnRedirects();
+  }
+
+  /** Waits for an attachment that is under way, as after a restart. */
+  attached(): Promise<void> {
+    return this.#attaching;
   }
 
   /** Where the control API is, while attached. */
@@ -48,24 +56,26 @@ export class Gateway {
     return this.#events && this.#endpoint;
   }
 
-  /** Makes `locate` work for URLs under `base`. */
-  async register(base: string): Promise<void> {
-    await this.#attaching;
-    const url = base.replace(/\/+$/, "");
-    if (!this.#events || !this.#endpoint || this.#routes.has(url)) return;
-    try {
-      this.#routes.set(url, (await call<Route>(this.#endpoint, "/routes", { url })).path);
-    } catch (error) {
-      this.goDirect((error as Error).message);
-    }
+  /** A socket that stands for one to `origin`. */
+  dial(
+    endpoint: Endpoint,
+    origin: string,
+    variables: Variables,
+    labels: Record<string, string>,
+  ): Promise<Socket> {
+    const egress = { reader: process.versions.bun ? "opencode" : this.#launch.agent, variables };
+    return connect(endpoint, { origin, launch: this.#launch, egress, labels });
   }
 
-  /** The gateway URL that stands for `url`, if there is one now. */
-  locate(url: string): string | undefined {
-    const bases = [...this.#routes.keys()].filter((base) => url.startsWith(`${base}/`));
-    const base = bases.sort((a, b) => b.length - a.length)[0];
-    if (!this.#events || !this.#endpoint || !base) return undefined;
-    return `${this.#endpoint.url}/@${this.#launch.id}${this.#routes.get(base)}${url.slice(base.length)}`;
+  /** If the configuration cannot be read, what was last known stays. */
+  async learnRedirects(): Promise<void> {
+    this.#redirects = (await sidewire("internal", "redirects").catch(() => this.#redirects)) as Redirect[];
+  }
+
+  /** Where the user's configuration sends a URL, for a request that goes without the gateway. */
+  redirected(url: string): string {
+    const redirect = this.#redirects.find(({ from }) => url.startsWith(`${from}/`));
+    return redirect ? redirect.to + url.slice(redirect.from.length) : url;
   }
 
   /** Tells the user, once for each reason, that requests do not pass through the gateway. */

@@ -1,25 +1,35 @@
 /**
- * Sends a host's labelled model request to the gateway. The host still sees each model's real URL, from which it
- * derives features, so it builds the request that it would have sent directly.
+ * Sends a host's model request to the gateway. The host still sees each model's real URL, from which it derives
+ * features, so it builds the request that it would have sent directly.
  *
- * A request that goes direct loses its labels. A loan never goes direct.
+ * A request that the gateway does not take goes by the original `fetch`, which then fails or succeeds as it would have
+ * without us. Labels go only to the gateway, apart from the request. A loan never goes direct.
  */
 
 import type { Gateway } from "./gateway.ts";
+import { type Dial, send } from "./transport.ts";
 
 export const SESSION = "x-sidewire-session";
 export const PURPOSE = "x-sidewire-purpose";
 export const CHECKPOINT = "x-sidewire-checkpoint";
 export const LOAN = "x-sidewire-loan";
+const FAULT = "x-sidewire-fault";
 
 /** What the three APIs add to a base URL. */
-const ENDPOINT = /\/(v1\/messages|responses|chat\/completions)(\?.*)?$/;
+const ENDPOINT = /\/(messages|responses|chat\/completions)$/;
+/** A base URL that an outer `sidewire run` has set leads to the gateway already. */
+const LISTENER = "/_sidewire/";
+const ESCAPED = "another plug-in's `fetch` goes round it";
 
 export type HeaderList = ConstructorParameters<typeof Headers>[0];
 type Input = Parameters<typeof fetch>[0];
+type Labels = Record<string, string>;
+
+/** Those that have been seen to drop the way that they were given. */
+const escaping = new WeakSet<typeof fetch>();
 
 export function isModelCall(input: Input): input is string | URL {
-  return !(input instanceof Request) && ENDPOINT.test(new URL(input).href);
+  return !(input instanceof Request) && ENDPOINT.test(URL.parse(String(input))?.pathname ?? "");
 }
 
 export async function redirect(
@@ -28,22 +38,73 @@ export async function redirect(
   input: Input,
   init?: RequestInit,
 ): Promise<Response> {
-  if (isModelCall(input)) {
-    const url = new URL(input).href;
-    await gateway.register(url.replace(ENDPOINT, ""));
-    const target = gateway.locate(url);
-    if (target) return original(target, init);
-  }
-  if (new Headers(init?.headers).has(LOAN)) throw new Error("the gateway has no route to this provider");
-  return original(input, { ...init, headers: unlabelled(init?.headers) });
+  const { labels, headers } = separate(init?.headers);
+  const plain = { ...init, headers };
+  const isRelayed = isModelCall(input) && !new URL(input).pathname.startsWith(LISTENER);
+  const outcome = isRelayed ? await forward(gateway, original, new URL(input), plain, labels) : undefined;
+  if (outcome instanceof Response) return outcome;
+  if (LOAN in labels) throw new Error(outcome ?? "the gateway has no route to this provider");
+  if (input instanceof Request) return original(input, plain);
+  await gateway.learnRedirects();
+  const response = await original(gateway.redirected(String(input)), plain);
+  // Only now: an outage is not for us to report.
+  if (outcome) gateway.goDirect(outcome);
+  return response;
 }
 
-export function labelled(init: RequestInit | undefined, labels: Record<string, string>): RequestInit {
+/** The provider's response, or why the request is still to be sent. Nothing if the user has been told that. */
+async function forward(
+  gateway: Gateway,
+  original: typeof fetch,
+  url: URL,
+  init: RequestInit,
+  labels: Labels,
+): Promise<Response | string | undefined> {
+  await gateway.attached();
+  const { endpoint } = gateway;
+  if (!endpoint) return undefined;
+  if (escaping.has(original)) return ESCAPED;
+  if (typeof init.body !== "string" && !(init.body instanceof Uint8Array))
+    return "its requests cannot be sent twice";
+  let isDialled = false;
+  const dial: Dial = (origin, variables) => {
+    isDialled = true;
+    return gateway.dial(endpoint, origin, variables, labels);
+  };
+  let response: Response;
+  try {
+    response = await send(original, url, init, endpoint, dial);
+  } catch (error) {
+    init.signal?.throwIfAborted();
+    const { message, cause } = error as Error & { cause?: NodeJS.ErrnoException };
+    // The provider has had its time.
+    if (cause?.code === "UND_ERR_HEADERS_TIMEOUT") throw error;
+    return cause?.message ?? message;
+  }
+  if (!isDialled) {
+    escaping.add(original);
+    gateway.goDirect(ESCAPED);
+  }
+  const fault = response.headers.get(FAULT);
+  if (!fault) return response;
+  const { error } = (await response.json()) as { error: { message: string } };
+  if (fault === "unsent") return error.message.replace(/^sidewire: /, "");
+  const reset = { code: "ECONNRESET" };
+  throw Object.assign(
+    new TypeError("fetch failed", { cause: Object.assign(new Error(error.message), reset) }),
+    reset,
+  );
+}
+
+export function labelled(init: RequestInit | undefined, labels: Labels): RequestInit {
   return { ...init, headers: { ...Object.fromEntries(new Headers(init?.headers)), ...labels } };
 }
 
-export function unlabelled(headers: HeaderList): Record<string, string> {
-  return Object.fromEntries(
-    [...new Headers(headers)].filter(([name]) => ![SESSION, PURPOSE, CHECKPOINT].includes(name)),
-  );
+export function separate(all: HeaderList): { labels: Labels; headers: Record<string, string> } {
+  const isLabel = ([name]: [string, string]): boolean => [SESSION, PURPOSE, CHECKPOINT, LOAN].includes(name);
+  const entries = [...new Headers(all)];
+  return {
+    labels: Object.fromEntries(entries.filter(isLabel)),
+    headers: Object.fromEntries(entries.filter((entry) => !isLabel(entry))),
+  };
 }

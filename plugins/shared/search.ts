@@ -2,14 +2,16 @@
 
 import type { Browse, Browsed, Caller, Search, Searched, SearchSettings, Source } from "./api.ts";
 import { type Endpoint, once } from "./control.ts";
+import { variables } from "./transport.ts";
 
 /** Pages that were consulted but not cited are listed until there are this many in all. */
 const LISTED = 10;
 
-/** The gateway may have been started from another environment, so the fallback's key comes from this one. */
+/** The gateway may have been started from another environment, so the fallback's key and proxy come from this one. */
 export function caller(settings: SearchSettings, session: string | undefined, loan?: string): Caller {
+  const egress = { reader: "pi", variables: variables() };
   const name = settings.fallback_key_env;
-  return { session, loan, fallback_key: name ? process.env[name] : undefined };
+  return { session, loan, fallback_key: name ? process.env[name] : undefined, egress };
 }
 
 /** A failure is in `error`, beside what it cost. */

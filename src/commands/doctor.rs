@@ -13,7 +13,7 @@ use tokio::process::Command;
 use crate::args::Format;
 use crate::{config, output};
 
-/// Each agent's command, the version that the tests run, and what a custom URL costs it, with the remedy.
+/// Each agent's command, the version that the tests run, and what it loses through sidewire.
 const AGENTS: [(&str, &str, &str); 5] = [
     (
         "pi",
@@ -23,14 +23,18 @@ const AGENTS: [(&str, &str, &str); 5] = [
     (
         "codex",
         "0.177.3",
-        "Loses nothing on its built-in provider. A model_provider of your own has no native compaction unless its name is \"OpenAI\".",
+        "No loss is known: it keeps its URLs. Bedrock goes direct, and so does Codex with a proxy in its .env.",
     ),
     (
         "claude",
         "2.1.358",
-        "Loses the globally cached system block, the provider's cache diagnostics, message threads and, reportedly, Remote Control and claude.ai connectors; run `claude` directly when you need those. Older versions also need ENABLE_TOOL_SEARCH=true.",
+        "Keeps its URL. As behind any proxy, it does not compress its requests and may leave message threads off. Bedrock, Vertex and Foundry go direct.",
     ),
-    ("opencode", "1.19.5", "No loss is known."),
+    (
+        "opencode",
+        "1.19.5",
+        "No loss is known: the plug-in leaves its URLs as they are. With --pure, and on its experimental WebSocket, it goes direct.",
+    ),
     (
         "dsh",
         "0.1.0-rc.8",
@@ -115,7 +119,7 @@ async fn gateway(home: &Home) -> Vec<Check> {
         }
     };
     let running = format!("version {} on {}, {} attached", status.version, status.url, status.attached.len());
-    let problems = status.problems.into_iter().chain(super::serve::other_version(home));
+    let problems = status.problems.into_iter().chain(super::lifecycle::other_version(home));
     [check(Verdict::Ok, running)]
         .into_iter()
         .chain(problems.map(|problem| check(Verdict::Problem, problem)))

@@ -4,18 +4,20 @@ use std::io::{self, Write};
 
 use anyhow::{Context, bail};
 use sidewire_api::display::{dollars, inert, one_line};
-use sidewire_api::{Caller, Home, Source};
+use sidewire_api::{Caller, Egress, Home, Source};
 
 use crate::args::Search;
-use crate::{launch, output};
+use crate::launch::daemon;
+use crate::output;
 
 pub async fn search(home: &Home, args: Search) -> anyhow::Result<()> {
-    let client = launch::ensure_gateway(home).await?;
+    let client = daemon::ensure_gateway(home).await?;
     let variable = client.settings().await?.search.fallback_key_env;
     let caller = Caller {
         conversation: args.conversation,
         directory: super::directory(),
         fallback_key: variable.and_then(|name| std::env::var(name).ok()),
+        egress: Some(Egress::of_this_process()),
         ..Caller::default()
     };
     let wish = sidewire_api::Search {

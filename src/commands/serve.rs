@@ -1,6 +1,7 @@
-//! `serve`, `start` and `stop`.
+//! `serve`: the gateway's process.
 
-use std::io::{self, Write};
+use std::io;
+use std::time::Duration;
 
 use sidewire_api::{Client, Home};
 use sidewire_gateway::{Options, Server};
@@ -9,31 +10,52 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::args::{Format, Serve};
+use crate::args::Serve;
 use crate::config::Watched;
-use crate::{launch, output};
+use crate::launch::folder;
+use crate::os::{self, Presence};
+use crate::output;
+
+const SWEEP: Duration = Duration::from_secs(30);
 
 pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
     start_logging();
+    os::raise_descriptor_limit();
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut force = signal(SignalKind::from_raw(super::lifecycle::FORCE.as_raw()))?;
     // Past a file size limit, a write must fail as on a full disk, and not end the process.
     let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let settings = Box::new(Watched::open(&home, args.on_demand)?);
-    let server =
-        Server::bind(Options { home, listen: args.listen, on_demand: args.on_demand, settings }).await?;
-    tracing::info!("listening on http://{}", server.address());
-    let (first, interrupted) = tokio::sync::oneshot::channel();
-    let signals = async {
-        let mut next = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
-        next().await;
-        tracing::info!("letting open streams finish; signal again to cut them");
-        let _ = first.send(());
-        next().await;
+    let options = Options { home: home.clone(), listen: args.listen, on_demand: args.on_demand, settings };
+    let server = match Client::find(&home) {
+        Ok(running) if args.replace => Server::replace(running, options).await?,
+        _ => Server::bind(options).await?,
     };
-    tokio::select! {
-        () = server.run(async { drop(interrupted.await) }) => Ok(()),
-        () = signals => anyhow::bail!("interrupted while streams were open"),
-    }
+    // On a full disk it serves all the same.
+    let _presence = Presence::announce(&home);
+    tracing::info!("listening on http://{}", server.address());
+    tokio::spawn(async move {
+        loop {
+            folder::sweep(&home);
+            tokio::time::sleep(SWEEP).await;
+        }
+    });
+    let (cutter, (first, interrupted)) = (server.cutter(), tokio::sync::oneshot::channel());
+    let signals = tokio::spawn(async move {
+        let twice = async {
+            let mut next = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+            next().await;
+            tracing::info!("letting open streams finish; signal again to cut them");
+            let _ = first.send(());
+            next().await;
+        };
+        let was_interrupted = tokio::select! { () = twice => true, _ = force.recv() => false };
+        cutter.cancel();
+        was_interrupted
+    });
+    server.run(async { drop(interrupted.await) }).await;
+    anyhow::ensure!(!(signals.is_finished() && signals.await?), "interrupted while streams were open");
+    Ok(())
 }
 
 /// Only sidewire's own messages are ever logged: libraries log URLs and headers, and a panic may quote a prompt.
@@ -42,52 +64,4 @@ fn start_logging() {
     let format = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(false).with_target(false);
     tracing_subscriber::registry().with(format.log_internal_errors(false)).with(own).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("a bug at {}", output::cell(panic.location()))));
-}
-
-pub async fn start(home: &Home, format: Format) -> anyhow::Result<()> {
-    let client = launch::ensure_gateway(home).await?;
-    let endpoint = client.endpoint();
-    if format.json {
-        output::json(
-            &mut io::stdout(),
-            &serde_json::json!({ "url": endpoint.url(), "token": endpoint.token }),
-        )?;
-    } else {
-        writeln!(io::stdout(), "{}", endpoint.url())?;
-    }
-    Ok(())
-}
-
-pub async fn stop(home: &Home) -> anyhow::Result<()> {
-    let Ok(client) = Client::find(home) else {
-        output::note("The gateway is not running.");
-        return Ok(());
-    };
-    let mut events = client.stop().await?;
-    while let Some(status) = events.next().await? {
-        for launch in status.attached {
-            output::note(format_args!(
-                "Warning: {} in {} is still attached, and needs a gateway; `sidewire start` brings it back.",
-                launch.agent, launch.directory
-            ));
-        }
-        if status
-            .conversations
-            .iter()
-            .any(|conversation| matches!(&*conversation.state, "waiting" | "replying"))
-        {
-            output::note("Waiting for open replies to finish.");
-        }
-    }
-    output::note("The gateway has stopped.");
-    Ok(())
-}
-
-/// A gateway is never replaced unasked: that would drop its observations, and its agents may be busy.
-pub fn other_version(home: &Home) -> Option<String> {
-    let own = env!("CARGO_PKG_VERSION");
-    let running = home.running().map(|endpoint| endpoint.version).filter(|version| version != own)?;
-    Some(format!(
-        "the running gateway is version {running} and this is {own}; replace it with `sidewire stop && sidewire start`"
-    ))
 }

@@ -36,14 +36,11 @@ pub fn values<'a>(args: &'a [OsString], names: &[&str]) -> Vec<&'a str> {
     occurrences(args, names).into_iter().map(|found| found.value).collect()
 }
 
-/// The arguments without those occurrences of an option whose value is `unwanted`.
-pub fn without(args: &[OsString], names: &[&str], unwanted: impl Fn(&str) -> bool) -> Vec<OsString> {
+/// The arguments without an option.
+pub fn without(args: &[OsString], names: &[&str]) -> Vec<OsString> {
     let found = occurrences(args, names);
-    let dropped: Vec<usize> = found
-        .iter()
-        .filter(|found| unwanted(found.value))
-        .flat_map(|found| found.position..found.position + found.words)
-        .collect();
+    let dropped: Vec<usize> =
+        found.iter().flat_map(|found| found.position..found.position + found.words).collect();
     args.iter()
         .enumerate()
         .filter(|(index, _)| !dropped.contains(index))

@@ -1,14 +1,17 @@
-//! Stays as the agent's parent without being noticed: signals, suspension and the way it ends all carry over.
+//! Starts the agent: in our place, or as a child where there is something to do afterwards.
+//!
+//! `run` then stays as the agent's parent without being noticed: signals, suspension and the way it ends all carry over.
 //!
 //! The agent shares our terminal and process group. One thread both signals and reaps it, so a signal can never
 //! reach a process that has reused its id.
 
 use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGSTOP, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::siginfo::Origin;
@@ -34,22 +37,32 @@ impl Ending {
     }
 }
 
-/// Runs the command to its end. Blocks.
-pub fn supervise(mut command: Command) -> Result<Ending> {
-    let pid = match command.spawn() {
-        Ok(child) => Pid::from_child(&child),
-        Err(error) => {
-            let program = command.get_program().display();
-            if error.kind() == ErrorKind::NotFound {
-                output::note(format_args!(
-                    "sidewire: cannot run {program}: not found; install it or give its path"
-                ));
-                return Ok(Ending::Code(127));
-            }
-            output::note(format_args!("sidewire: cannot run {program}: {error}"));
-            return Ok(Ending::Code(126));
-        }
+/// Returns only if the command cannot be started.
+pub fn exec(mut command: Command) -> Ending {
+    let error = command.exec();
+    // The attempt has restored the default, by which a closed pipe would kill us.
+    let _ = signal_hook::flag::register(SIGPIPE, std::sync::Arc::default());
+    not_started(&command, &error)
+}
+
+fn not_started(command: &Command, error: &std::io::Error) -> Ending {
+    let program = command.get_program().display();
+    if error.kind() == ErrorKind::NotFound {
+        output::note(format_args!("sidewire: cannot run {program}: not found; install it or give its path"));
+        return Ending::Code(127);
+    }
+    output::note(format_args!("sidewire: cannot run {program}: {error}"));
+    Ending::Code(126)
+}
+
+/// Runs the command to its end, and gives `started` its process id. Blocks.
+pub fn supervise(mut command: Command, started: impl FnOnce(u32)) -> Result<Ending> {
+    let child = match command.spawn() {
+        Ok(child) => child,
+        Err(error) => return Ok(not_started(&command, &error)),
     };
+    let pid = Pid::from_child(&child);
+    started(child.id());
     // Only now, so that the agent inherits the signals that our own parent ignores, as under `nohup`.
     let mut signals =
         SignalsInfo::<WithOrigin>::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;

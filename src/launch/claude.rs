@@ -1,20 +1,27 @@
-//! Claude Code: a `--settings` file, because an `env` block in any settings file beats the environment.
+//! Claude Code: the listener as its proxy, and the launch's CA, in a `--settings` file. An `env` block in any settings
+//! file beats the environment, and a session in the background gets the file but not the environment.
 //!
 //! Claude Code takes one such flag, so the user's own is merged into ours. The result may hold secrets and
 //! therefore goes into a private file, never onto the command line.
 
-mod settings_file;
+mod profile;
+pub mod shell_prefix;
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use sidewire_api::Home;
+use sidewire_api::{Egress, Home};
 
-pub use self::settings_file::SettingsFile;
-use super::settings::{self, folder, load, merge, text, variable};
-use super::{ANTHROPIC, Attachment, Plan, arguments, daemon, with_host};
+pub use self::profile::Claude;
+use super::folder::{MERGED_SETTINGS, SETTINGS};
+use super::listener::Reserved;
+use super::settings::{self, load, merge, variable};
+use super::{Plan, arguments};
+use crate::listener::protocol::Profile;
+use crate::os::{self, process, process::Variables};
 
 pub const MANAGEMENT: &[&str] = &[
     "-v",
@@ -23,6 +30,7 @@ pub const MANAGEMENT: &[&str] = &[
     "attach",
     "auth",
     "auto-mode",
+    "daemon",
     "doctor",
     "gateway",
     "import",
@@ -42,56 +50,71 @@ pub const MANAGEMENT: &[&str] = &[
     "upgrade",
 ];
 
-const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const FLAG: &[&str] = &["--settings"];
-const PRINT: &[&str] = &["-p", "--print"];
+const CA: &str = "NODE_EXTRA_CA_CERTS";
 
-/// Switches to providers with endpoints and request signing of their own.
-const OTHER_PROVIDERS: &[&str] = &[
-    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
-    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_FOUNDRY",
-    "CLAUDE_CODE_USE_GATEWAY",
-    "CLAUDE_CODE_USE_MANTLE",
-    "CLAUDE_CODE_USE_VERTEX",
-];
-
-const MANAGED: &str = if cfg!(target_os = "macos") {
-    "/Library/Application Support/ClaudeCode/managed-settings.json"
-} else {
-    "/etc/claude-code/managed-settings.json"
-};
-
-pub async fn plan(home: &Home, gateway: &Attachment, directory: &Path, args: &[OsString]) -> Result<Plan> {
-    let mut flag = flag_settings(directory, args)?;
-    let merged = flag.as_object().is_some_and(|own| !own.is_empty());
-    let env = settings_env(directory, args, &flag)?;
-    check_reachable(&env)?;
-
-    let upstream = effective(&env, BASE_URL).unwrap_or_else(|| ANTHROPIC.to_owned());
-    let mut ours = json!({
-        BASE_URL: gateway.base_url(&upstream).await.context(BASE_URL)?,
-        "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
-    });
-    for name in ["NO_PROXY", "no_proxy"] {
-        if let Some(list) = env[name].as_str() {
-            ours[name] = with_host(list, &gateway.host()).into();
-        }
+pub(super) async fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
+    let directory = std::env::current_dir().context("cannot read the working directory")?;
+    let mut flag = flag_settings(&directory, args)?;
+    let is_merged = flag.as_object().is_some_and(|own| !own.is_empty());
+    let is_printing = arguments::has(args, &["-p", "--print"]);
+    let sources = arguments::values(args, &["--setting-sources"]).pop().unwrap_or("user,project,local");
+    let mut profile = Claude::new(&directory, sources, is_printing, &flag);
+    let own = profile.read(process::variables())?;
+    if let Some(obstacle) = own.obstacle {
+        bail!(obstacle);
     }
-    let mut hooks = flag["hooks"]["UserPromptSubmit"].as_array().cloned().unwrap_or_default();
-    hooks.push(prompt_hook()?);
-    merge(&mut flag, json!({ "env": ours, "hooks": { "UserPromptSubmit": hooks } }));
 
-    let file = SettingsFile::write(home, gateway.id(), &flag, merged, !arguments::has(args, PRINT))?;
-    let args = [vec![FLAG[0].into(), file.path().into()], arguments::without(args, FLAG, |_| true)].concat();
-    Ok(Plan { args, env: Vec::new(), settings: Some(file) })
+    let reserved = Reserved::new(home, "claude", &directory)?;
+    let name = if is_merged { MERGED_SETTINGS } else { SETTINGS };
+    let file = reserved.folder.path(name);
+    profile.settings_file = file.to_string_lossy().into_owned();
+    let mut ours = variables(&reserved, &own.variables);
+    let prefix = shell_prefix::install(home, &reserved, &own.variables, &mut ours);
+    let readable: Vec<_> = prefix.into_iter().chain([reserved.bundle().into()]).collect();
+    append(&mut flag, &["sandbox", "filesystem", "allowRead"], readable.iter().map(|path| json!(path)));
+    // They hold the passwords with which a sandboxed command that can reach loopback would reach everything.
+    append(&mut flag, &["sandbox", "filesystem", "denyRead"], [json!(file), json!(home.endpoint_file())]);
+    append(&mut flag, &["hooks", "UserPromptSubmit"], [prompt_hook()?]);
+    merge(&mut flag, json!({ "env": ours }));
+
+    let mut listener = reserved.start(Profile::Claude(profile), ours).await?;
+    listener.folder.write(name, &flag.to_string())?;
+    listener.hint = (!is_printing && std::io::stderr().is_terminal()).then(|| {
+        let own = if is_merged { " and your own --settings" } else { "" };
+        format!("to resume with the gateway, use `sidewire run claude --resume`{own}")
+    });
+    let args = [vec![FLAG[0].into(), file.into()], arguments::without(args, FLAG)].concat();
+    Ok(Plan { args, env: Vec::new(), listener: Some(listener) })
+}
+
+/// The listener applies the user's exceptions, so whatever names a proxy must name the listener.
+fn variables(reserved: &Reserved, own: &Variables) -> Variables {
+    let is_set = |name: &&str| variable(own, name).is_some();
+    let mut ours = Variables::from([
+        ("HTTPS_PROXY".into(), reserved.proxy_url()),
+        // It beats the other spelling, also an organisation's. Python takes an empty one to mean no proxy, which is
+        // right unless the user has one.
+        ("https_proxy".into(), if is_set(&"HTTPS_PROXY") { reserved.proxy_url() } else { String::new() }),
+        (CA.into(), reserved.bundle()),
+        ("CLAUDE_CODE_GATEWAY_HINT_HEADERS".into(), "1".into()),
+    ]);
+    ours.extend(Egress::PROXIES.into_iter().filter(is_set).map(|name| (name.into(), reserved.proxy_url())));
+    ours.extend(Egress::EXCEPTIONS.map(|name| (name.into(), String::new())));
+    ours
+}
+
+/// Adds to the list at `path`, which the user's own flag may have too.
+fn append(flag: &mut Value, path: &[&str], more: impl IntoIterator<Item = Value>) {
+    let mut list = path.iter().fold(&*flag, |value, key| &value[key]).as_array().cloned().unwrap_or_default();
+    list.extend(more);
+    merge(flag, path.iter().rev().fold(list.into(), |inner: Value, &key| json!({ key: inner })));
 }
 
 /// Delivers asides that were sent back. Claude Code runs the command in a shell.
 fn prompt_hook() -> Result<Value> {
-    let program = daemon::executable()?.to_string_lossy().replace('\'', r"'\''");
-    Ok(json!({"hooks": [{"type": "command", "command": format!("'{program}' hook"), "timeout": 5}]}))
+    let command = format!("{} hook", shlex::try_quote(&os::executable()?.to_string_lossy())?);
+    Ok(json!({"hooks": [{"type": "command", "command": command, "timeout": 5}]}))
 }
 
 /// What the user's own `--settings` holds.
@@ -123,63 +146,4 @@ fn anchor_rules(flag: &mut Value, root: &Path) {
             *rule = format!("{tool}(/{}/{path}", root.trim_end_matches('/')).into();
         }
     }
-}
-
-/// The `env` blocks of all settings that apply, merged in Claude Code's order.
-fn settings_env(directory: &Path, args: &[OsString], flag: &Value) -> Result<Value> {
-    let sources = arguments::values(args, &["--setting-sources"]).pop().unwrap_or("user,project,local");
-    let read = |source: &str, file: &Path| -> Result<Value> {
-        let wanted = sources.split(',').any(|listed| listed.trim() == source);
-        Ok(if wanted { load(file, settings::json)?["env"].clone() } else { Value::Null })
-    };
-    let state = load(&folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"), settings::json)?;
-    let managed = load(Path::new(MANAGED), settings::json)?["env"].clone();
-    ensure!(managed[BASE_URL].is_null(), "{MANAGED} sets {BASE_URL}, and nothing overrides that");
-
-    let mut project = read("project", &directory.join(".claude/settings.json"))?;
-    let work_tree = directory.ancestors().find(|folder| folder.join(".git").exists());
-    for folder in [Some(directory), work_tree].into_iter().flatten() {
-        merge(&mut project, read("local", &folder.join(".claude/settings.local.json"))?);
-    }
-    // Claude Code holds back a project's URL until the user trusts the folder; in our file it would apply at once.
-    let trusted =
-        |folder: &Path| state["projects"][&*folder.to_string_lossy()]["hasTrustDialogAccepted"] == true;
-    ensure!(
-        project[BASE_URL].is_null() || arguments::has(args, PRINT) || directory.ancestors().any(trusted),
-        "this folder's settings set {BASE_URL}, and you have not trusted the folder yet"
-    );
-
-    let user = read("user", &folder("CLAUDE_CONFIG_DIR", ".claude")?.join("settings.json"))?;
-    let mut env = json!({});
-    for layer in [state["env"].clone(), user, project, flag["env"].clone(), managed] {
-        merge(&mut env, layer);
-    }
-    Ok(env)
-}
-
-/// A variable as Claude Code will see it. Settings may give numbers and booleans, and an empty string unsets.
-fn effective(env: &Value, name: &str) -> Option<String> {
-    match &env[name] {
-        Value::Null => variable(name),
-        string @ Value::String(_) => text(string).map(str::to_owned),
-        other => Some(other.to_string()),
-    }
-}
-
-/// Refuses set-ups in which the gateway could not reach the provider as Claude Code does.
-fn check_reachable(env: &Value) -> Result<()> {
-    let on = |value: String| ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str());
-    if let Some(name) = OTHER_PROVIDERS.iter().find(|name| effective(env, name).is_some_and(on)) {
-        bail!("{name} is set, and that provider's traffic cannot be relayed");
-    }
-    for name in ["CLAUDE_CODE_CLIENT_CERT", "ANTHROPIC_UNIX_SOCKET"] {
-        ensure!(effective(env, name).is_none(), "{name} is set, and the gateway cannot connect that way");
-    }
-    for name in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
-        ensure!(
-            effective(env, name) == variable(name),
-            "{name} comes from its settings, which the gateway does not read; export it in your shell too"
-        );
-    }
-    Ok(())
 }

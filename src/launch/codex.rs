@@ -1,16 +1,20 @@
-//! Codex: a `-c` override of the base URL of the provider that it would use anyway.
-//!
-//! The provider keeps its id and name, because Codex files threads under the one and chooses features by the other.
+//! Codex: the listener as its proxy, and the launch's CA, in its environment.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sidewire_api::{Egress, Home};
 
-use super::settings::{self, folder, load, merge, text, variable};
-use super::{Attachment, CHATGPT, OPENAI, Plan, arguments};
+use super::listener::Reserved;
+use super::settings::{self, base_urls, folder, load, merge, variable};
+use super::{Plan, arguments, path};
+use crate::listener::profile::{Agent, Role, View, roots_in};
+use crate::listener::protocol::Profile;
+use crate::os::process::{self, Process, Variables};
 
 pub const MANAGEMENT: &[&str] = &[
     "-V",
@@ -30,92 +34,190 @@ pub const MANAGEMENT: &[&str] = &[
 ];
 
 const OVERRIDE: &[&str] = &["-c", "--config"];
+const CA: &str = "CODEX_CA_CERTIFICATE";
+const OFFICIAL: [&str; 2] = ["https://api.openai.com", "https://chatgpt.com"];
 
-pub fn directory(here: &Path, args: &[OsString]) -> PathBuf {
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Codex {
+    bundle: String,
+    /// Every base URL in its settings, whichever of them it will use.
+    providers: Vec<String>,
+    /// What its `.env` sets of the CA variables.
+    dotenv: Variables,
+    /// The backend of a ChatGPT workspace, which Codex learns after it has started.
+    #[serde(skip)]
+    backends: Arc<Mutex<Vec<String>>>,
+}
+
+pub(super) async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
+    let elsewhere = arguments::has(args, &["--cloud"]) || !arguments::values(args, &["--remote"]).is_empty();
+    ensure!(!elsewhere, "with --cloud or --remote, another machine sends its requests");
+    let own = process::variables();
+    let here = std::env::current_dir().context("cannot read the working directory")?;
     let chosen = arguments::values(args, &["-C", "--cd"]).pop();
-    chosen.and_then(|chosen| here.join(chosen).canonicalize().ok()).unwrap_or_else(|| here.to_owned())
+    let directory = chosen.and_then(|chosen| here.join(chosen).canonicalize().ok()).unwrap_or(here);
+    let codex_home = folder(&own, "CODEX_HOME", ".codex");
+    let (config, dotenv) = (config(&codex_home, &directory, args)?, dotenv(&codex_home)?);
+    check_attachable(file, &config)?;
+
+    let reserved = Reserved::new(home, "codex", &directory)?;
+    let ours = variables(&reserved, &own);
+    let mut providers = [OFFICIAL.map(str::to_owned).into(), base_urls(&config)].concat();
+    providers.extend(local_servers(&own));
+    let profile = Codex { bundle: reserved.bundle(), providers, dotenv, backends: Arc::default() };
+    let listener = Some(reserved.start(Profile::Codex(profile), ours.clone()).await?);
+
+    // Codex takes `-c` after a subcommand too, and then drops those before it.
+    let (mut args, position) = (args.to_vec(), arguments::after_last(args, OVERRIDE));
+    let restored = restorations(&config["shell_environment_policy"], &ours, &own);
+    args.splice(position..position, restored.into_iter().flat_map(|flag| ["-c".into(), flag.into()]));
+    Ok(Plan { args, env: ours.into_iter().map(|(name, value)| (name, value.into())).collect(), listener })
 }
 
-pub async fn plan(gateway: &Attachment, program: &OsString, args: &[OsString]) -> Result<Plan> {
-    let elsewhere =
-        arguments::has(args, &["--oss", "--cloud"]) || !arguments::values(args, &["--remote"]).is_empty();
-    ensure!(!elsewhere, "with --oss, --cloud or --remote it takes no base URL");
+/// The listener applies the user's exceptions, so whatever names a proxy must name the listener.
+fn variables(reserved: &Reserved, own: &Variables) -> Variables {
+    let is_needed = |name: &&str| ["HTTPS_PROXY", "HTTP_PROXY"].contains(name) || own.contains_key(*name);
+    let proxies = Egress::PROXIES.into_iter().filter(is_needed).map(|name| (name, reserved.proxy_url()));
+    let exceptions = Egress::EXCEPTIONS.into_iter().filter(is_needed).map(|name| (name, String::new()));
+    let all = proxies.chain(exceptions).chain([(CA, reserved.bundle())]);
+    all.map(|(name, value)| (name.to_owned(), value)).collect()
+}
 
-    let config = config(args)?;
-    let (key, configured) = match text(&config["model_provider"]).unwrap_or("openai") {
-        "openai" => ("openai_base_url".to_owned(), text(&config["openai_base_url"])),
-        id => {
-            let provider = &config["model_providers"][id];
-            ensure!(
-                provider.is_object() && provider["aws"].is_null(),
-                "provider {id:?} cannot be redirected"
-            );
-            ensure!(!id.contains('.'), "-c cannot name provider {id:?}, because of its dot");
-            (format!("model_providers.{id}.base_url"), text(&provider["base_url"]))
+/// The `-c` values that give commands the user's own variables back. One that was unset can only become empty.
+fn restorations(policy: &Value, ours: &Variables, own: &Variables) -> Vec<String> {
+    let glob =
+        |pattern: &Value| globset::GlobBuilder::new(pattern.as_str()?).case_insensitive(true).build().ok();
+    let excluded: Vec<_> = policy["exclude"].as_array().into_iter().flatten().filter_map(glob).collect();
+    let reaches_commands = |name: &&String| {
+        policy["inherit"].as_str().is_none_or(|inherit| inherit == "all")
+            && policy["set"][name].is_null()
+            && !excluded.iter().any(|glob| glob.compile_matcher().is_match(name))
+    };
+    let values =
+        ours.keys().filter(reaches_commands).map(|name| (name, variable(own, name).unwrap_or_default()));
+    // Other users can read a command line. With a password in the user's proxy, commands keep the listener.
+    let public =
+        values.filter(|(name, value)| !(Egress::PROXIES.contains(&name.as_str()) && value.contains('@')));
+    public
+        .map(|(name, value)| format!("shell_environment_policy.set.{name}={}", Value::from(value)))
+        .collect()
+}
+
+fn check_attachable(file: &Path, config: &Value) -> Result<()> {
+    let names_proxy = path::script(file).to_lowercase().contains("_proxy");
+    ensure!(
+        !names_proxy,
+        "{} is a script that may choose a proxy; call `sidewire run` from inside it",
+        file.display()
+    );
+    ensure!(
+        sidewire_upstream::system_proxy().is_none(),
+        "it uses the system's proxy settings; set HTTPS_PROXY to attach"
+    );
+    let relays = &config["features"]["network_proxy"];
+    ensure!(
+        *relays != true && relays["enabled"] != true,
+        "its network proxy relays commands' connections, which the listener cannot tell from its own"
+    );
+    Ok(())
+}
+
+/// `.env` beats the environment, so a proxy in it would take Codex round the listener, or half of the way.
+fn dotenv(codex_home: &Path) -> Result<Variables> {
+    let file = codex_home.join(".env");
+    let text = std::fs::read(&file).unwrap_or_default();
+    let mut roots = Variables::new();
+    for (name, value) in
+        dotenvy::from_read_iter(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text)).flatten()
+    {
+        if Egress::PROXIES.contains(&&*name) || Egress::EXCEPTIONS.contains(&&*name) {
+            bail!("{} sets {name}; set it in your shell instead", file.display());
         }
-    };
-    let upstream = match configured {
-        Some(url) => url,
-        None => official_url(program, args).await?,
-    };
-    let url = gateway.base_url(upstream).await.context(key.clone())?;
-
-    // The last override wins, so ours follows the user's. Codex takes `-c` after a subcommand too.
-    let mut args = arguments::without(args, OVERRIDE, |value| key_of(value) == key);
-    let position = arguments::after_last(&args, OVERRIDE);
-    args.splice(position..position, ["-c".into(), format!("{key}={}", Value::from(url)).into()]);
-    Ok(Plan { args, ..Plan::default() })
+        if name.starts_with("SSL_CERT_") {
+            roots.insert(name, value);
+        }
+    }
+    Ok(roots)
 }
 
-/// The layers that can name a provider. A project's own `.codex/config.toml` cannot.
-fn config(args: &[OsString]) -> Result<Value> {
-    let home = folder("CODEX_HOME", ".codex")?;
+/// Where `--oss` looks for Ollama and LM Studio.
+fn local_servers(own: &Variables) -> Vec<String> {
+    let ports = ["11434", "1234"].into_iter().chain(variable(own, "CODEX_OSS_PORT"));
+    let urls = ports.map(|port| format!("http://localhost:{port}"));
+    urls.chain(variable(own, "CODEX_OSS_BASE_URL").map(str::to_owned)).collect()
+}
+
+fn config(codex_home: &Path, directory: &Path, args: &[OsString]) -> Result<Value> {
     let mut files = vec![PathBuf::from("/etc/codex/config.toml")];
     if !arguments::has(args, &["--ignore-user-config"]) {
-        files.push(home.join("config.toml"));
+        files.push(codex_home.join("config.toml"));
         let profile = arguments::values(args, &["-p", "--profile"]).pop();
-        files.extend(profile.map(|name| home.join(format!("{name}.config.toml"))));
+        files.extend(profile.map(|name| codex_home.join(format!("{name}.config.toml"))));
     }
     let mut config = json!({});
     for file in files {
         merge(&mut config, load(&file, settings::toml)?);
     }
+    // A project cannot name a provider, but it can say what its commands get.
+    for project in
+        directory.ancestors().map(|folder| folder.join(".codex")).filter(|folder| folder != codex_home)
+    {
+        let own = load(&project.join("config.toml"), settings::toml).unwrap_or_default();
+        let picked = ["shell_environment_policy", "features"].map(|key| (key.to_owned(), own[key].clone()));
+        merge(&mut config, Value::Object(picked.into_iter().collect()));
+    }
     for flag in arguments::values(args, OVERRIDE) {
         merge(&mut config, overridden(flag));
     }
+    merge(&mut config, load("/etc/codex/managed_config.toml".as_ref(), settings::toml)?);
     Ok(config)
-}
-
-fn key_of(flag: &str) -> &str {
-    flag.split('=').next().unwrap_or(flag).trim()
 }
 
 /// `a.b=VALUE` as a table. As in Codex, a value that is not TOML is a string.
 fn overridden(flag: &str) -> Value {
-    let Some((_, raw)) = flag.split_once('=') else { return Value::Null };
+    let Some((key, raw)) = flag.split_once('=') else { return Value::Null };
     let value = match settings::toml(&format!("value = {raw}")) {
         Ok(table) => table["value"].clone(),
         Err(_) => raw.trim().trim_matches(['"', '\'']).into(),
     };
-    key_of(flag).rsplit('.').fold(value, |inner, name| json!({ name: inner }))
+    key.trim().rsplit('.').fold(value, |inner, name| json!({ name: inner }))
 }
 
-/// Where Codex goes by itself, which depends on the login. Codex is asked, as the login may be in a keyring.
-async fn official_url(program: &OsString, args: &[OsString]) -> Result<&'static str> {
-    if variable("CODEX_API_KEY").is_some() && arguments::has(args, &["exec", "e", "review"]) {
-        return Ok(OPENAI);
+impl Agent for Codex {
+    fn reader(&self) -> &'static str {
+        "codex"
     }
-    let mut status = tokio::process::Command::new(program);
-    status.args(["login", "status"]).stdin(Stdio::null());
-    let output = status.output().await.context("cannot ask for its login")?;
-    let output = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    let says = |openings: &[&str]| output.lines().any(|line| openings.iter().any(|it| line.starts_with(it)));
-    if says(&["Logged in using ChatGPT"]) {
-        return Ok(CHATGPT);
+
+    /// From npm it is the child of a Node script. Another Codex, which one of its commands starts, lacks the CA.
+    fn role(&self, process: &Process, was_launched: bool, _: &http::HeaderMap) -> Role {
+        let name = process.name();
+        let is_codex = name == "codex" || name.starts_with(&format!("codex-{}", std::env::consts::ARCH));
+        let has_ca = process.variables.get(CA) == Some(&self.bundle);
+        if (was_launched || is_codex) && has_ca { Role::Agent } else { Role::Child }
     }
-    ensure!(
-        says(&["API key configured", "Logged in using an API key"]),
-        "`codex login status` shows neither an API key nor a ChatGPT login; log in, then start it again"
-    );
-    Ok(OPENAI)
+
+    fn view(&self, mut variables: Variables) -> View {
+        variables.extend(self.dotenv.clone());
+        let providers =
+            [&self.providers[..], &self.backends.lock().unwrap_or_else(PoisonError::into_inner)].concat();
+        View { variables, providers, ..View::default() }
+    }
+
+    fn own_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
+        roots_in(egress, CA)
+    }
+
+    fn learns_from(&self, path: &str) -> bool {
+        path.ends_with("/wham/accounts/check")
+    }
+
+    fn learn(&self, reply: Option<Value>) {
+        let accounts = reply.as_ref().and_then(|reply| reply["accounts"].as_array()).into_iter().flatten();
+        let origins = accounts.filter_map(|account| account["workspace_backend_origin"].as_str());
+        *self.backends.lock().unwrap_or_else(PoisonError::into_inner) = origins.map(str::to_owned).collect();
+    }
+
+    fn waits_out_outages(&self) -> bool {
+        true
+    }
 }

@@ -1,52 +1,75 @@
-//! Starts the gateway in the background when none runs.
+//! Starts the gateway in the background.
 
-use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use sidewire_api::{Client, Home};
-use tokio::process::{Child, Command};
+use sidewire_api::{Client, Error, Home};
+use tokio::process::Child;
+
+use crate::os;
 
 const LOG: &str = "gateway.log";
 const POLL: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A healthy gateway can lose the lock to a command that is only probing it, so one exit proves nothing.
 const STARTS: usize = 3;
-
-/// This program's path as it was at first use: once an upgrade replaces the file, Linux reports it as deleted.
-pub fn executable() -> Result<&'static Path> {
-    static PATH: LazyLock<std::io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
-    PATH.as_deref().map_err(|error| anyhow!("cannot find sidewire's own path: {error}"))
-}
+/// A gateway takes its lock a moment before it publishes its address, where something else may answer until then.
+const UNPROVEN: usize = 40;
 
 /// A client of a gateway that has just answered, started now if need be.
 pub async fn ensure_gateway(home: &Home) -> Result<Client> {
-    tokio::time::timeout(PATIENCE, answering(home, executable()?))
-        .await
-        .map_err(|_| anyhow!("the gateway does not answer; see {}", home.state_file(LOG).display()))?
+    in_time(home, answering(home)).await
 }
 
-async fn answering(home: &Home, executable: &Path) -> Result<Client> {
+/// Starts a gateway that takes over from the running one.
+pub async fn replace_gateway(home: &Home) -> Result<Client> {
+    let mut successor = Started::spawn(home, &["--replace"])?;
+    let published = async {
+        while home.running().is_none_or(|running| Some(running.pid) != successor.child.id()) {
+            if successor.child.try_wait()?.is_some() {
+                bail!("the gateway stays, because its successor did not start: {}", successor.output(home));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        // Until it is relieved, the old one may be the one that answers.
+        let client = Client::find(home)?;
+        while !client.status().await.is_ok_and(|status| status.pid == client.endpoint().pid) {
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(client)
+    };
+    in_time(home, published).await
+}
+
+async fn in_time(home: &Home, starting: impl Future<Output = Result<Client>>) -> Result<Client> {
+    let late = |_| anyhow!("the gateway does not answer; see {}", home.state_file(LOG).display());
+    tokio::time::timeout(PATIENCE, starting).await.map_err(late)?
+}
+
+async fn answering(home: &Home) -> Result<Client> {
     let mut started: Option<Started> = None;
-    let mut starts = 0;
+    let (mut starts, mut unproven) = (0, 0);
     loop {
         let ended = match &mut started {
             Some(started) => started.child.try_wait()?.is_some(),
             None => true,
         };
-        match Client::find(home) {
-            Ok(client) if client.status().await.is_ok() => return Ok(client),
-            Err(sidewire_api::Error::NotRunning) if ended => {
+        let found = async {
+            let client = Client::find(home)?;
+            client.status().await.map(|_| client)
+        };
+        match found.await {
+            Ok(client) => return Ok(client),
+            Err(Error::NotRunning) if ended => {
                 if let Some(failed) = started.filter(|_| starts == STARTS) {
                     bail!("the gateway did not start: {}", failed.output(home));
                 }
-                started = Some(Started::spawn(home, executable)?);
+                started = Some(Started::spawn(home, &[])?);
                 starts += 1;
             }
-            Ok(_) | Err(sidewire_api::Error::NotRunning) => {}
-            Err(error) => return Err(error.into()),
+            Err(Error::Unproven) if unproven == UNPROVEN => return Err(Error::Unproven.into()),
+            Err(error) => unproven += usize::from(matches!(error, Error::Unproven)),
         }
         tokio::time::sleep(POLL).await;
     }
@@ -59,17 +82,12 @@ struct Started {
 }
 
 impl Started {
-    fn spawn(home: &Home, executable: &Path) -> Result<Self> {
+    fn spawn(home: &Home, flags: &[&str]) -> Result<Self> {
         let log = home.open_private(LOG)?;
         let offset = log.metadata()?.len();
-        let mut command = Command::new(executable);
-        // In a process group of its own, it gets none of the signals that the terminal sends to the agent.
-        command.args(["serve", "--on-demand"]).current_dir("/").process_group(0);
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        if let Some(folder) = std::env::var_os("SIDEWIRE_HOME").filter(|folder| !folder.is_empty()) {
-            command.env("SIDEWIRE_HOME", std::path::absolute(folder)?);
-        }
-        let child = command.spawn().with_context(|| format!("cannot start {}", executable.display()))?;
+        let mut command = os::background(&["serve", "--on-demand"])?;
+        command.args(flags).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        let child = command.spawn().context("cannot start the gateway")?;
         Ok(Self { child, offset })
     }
 

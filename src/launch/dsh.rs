@@ -38,5 +38,5 @@ pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     let patch = plugin::save(home, "dsh/patch.yml", &rows.to_string())?;
     // DSH takes the flag only after `web`, and before any argument of the profile's own.
     let (command, rest) = args.split_at(usize::from(args.first().is_some_and(|first| first == "web")));
-    plugin::plan(home, [command, &["--patch".into(), patch.into()], rest].concat())
+    plugin::plan([command, &["--patch".into(), patch.into()], rest].concat())
 }

@@ -34,5 +34,5 @@ const FILES: Sources = &embedded![
 
 pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     let extension = plugin::unpack(home, FILES)?.join("pi/sidewire.ts");
-    plugin::plan(home, [&["-e".into(), extension.into()], args].concat())
+    plugin::plan([&["-e".into(), extension.into()], args].concat())
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use sidewire_api::Home;
 
-use super::{Plan, daemon};
+use super::Plan;
+use crate::os;
 
 /// Each file's path under `plugins`, and its text. Files that hold only types are never loaded, and are left out.
 pub type Sources = &'static [(&'static str, &'static str)];
@@ -19,6 +20,7 @@ pub(super) use embedded;
 const FOLDER: &str = concat!("plugins/", env!("CARGO_PKG_VERSION"));
 const SHARED: Sources = &embedded![
     "shared/compaction.ts",
+    "shared/connection.ts",
     "shared/control.ts",
     "shared/discussion.ts",
     "shared/display.ts",
@@ -26,7 +28,8 @@ const SHARED: Sources = &embedded![
     "shared/loan.ts",
     "shared/portable.ts",
     "shared/redirect.ts",
-    "shared/search.ts"
+    "shared/search.ts",
+    "shared/transport.ts"
 ];
 
 /// Saves one plug-in and the shared code, and gives their folder.
@@ -48,9 +51,6 @@ pub fn save(home: &Home, path: &str, content: &str) -> Result<PathBuf> {
 }
 
 /// A plug-in finds the gateway through this binary.
-pub fn plan(home: &Home, args: Vec<OsString>) -> Result<Plan> {
-    let mut plan = Plan { args, env: vec![("SIDEWIRE_BIN", daemon::executable()?.into())], settings: None };
-    let host = home.last_endpoint().map_or("127.0.0.1".into(), |last| last.address.ip().to_string());
-    plan.exempt_from_proxy(&host);
-    Ok(plan)
+pub fn plan(args: Vec<OsString>) -> Result<Plan> {
+    Ok(Plan { args, env: vec![("SIDEWIRE_BIN".into(), os::executable()?.into())], listener: None })
 }

@@ -1,32 +1,65 @@
-//! Reads the environment and an agent's settings files. A missing file is empty; a broken one is an error.
+//! Reads an agent's variables and settings files. A missing file is empty; a broken one is an error.
 
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
-/// An environment variable, unless it is empty.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+use crate::config::{Stamp, stamp};
+use crate::os::process::Variables;
+
+/// A variable, unless it is empty.
+pub fn variable<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
+    variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
 }
 
 /// The folder that a variable names, or else `default` in the user's home.
-pub fn folder(name: &str, default: &str) -> Result<PathBuf> {
-    match variable(name) {
-        Some(folder) => Ok(folder.into()),
-        None => Ok(user_home()?.join(default)),
+pub fn folder(variables: &Variables, name: &str, default: &str) -> PathBuf {
+    let home =
+        || variable(variables, "HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
+    variable(variables, name).map_or_else(|| home().join(default), PathBuf::from)
+}
+
+/// JSON files that are consulted for each request, and parsed only when they have changed.
+#[derive(Default)]
+pub struct Files(Mutex<HashMap<PathBuf, (Stamp, Value)>>);
+
+impl Files {
+    /// What `pick` takes from the file. As in the agent, a bad edit leaves the last good content in force.
+    pub fn read(&self, path: &Path, pick: impl FnOnce(Value) -> Value) -> Result<Value> {
+        let (now, mut known) = (stamp(path), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let last = known.get(path).cloned();
+        if let Some((then, value)) = &last
+            && *then == now
+        {
+            return Ok(value.clone());
+        }
+        let value = load(path, json).map(pick).or_else(|error| last.map(|(_, value)| value).ok_or(error))?;
+        known.insert(path.to_owned(), (now, value.clone()));
+        Ok(value)
     }
 }
 
-pub fn user_home() -> Result<PathBuf> {
-    std::env::home_dir().context("cannot find your home folder")
+/// The files in a folder whose names end so, in the order of their names.
+pub fn files_in(folder: &Path, ending: &str) -> Vec<PathBuf> {
+    let all = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> = all.filter(|file| file.to_string_lossy().ends_with(ending)).collect();
+    files.sort();
+    files
 }
 
-/// `directory` and its parents up to the root of its Git work tree, or of the file system; nearest first.
-pub fn project_folders(directory: &Path) -> Vec<&Path> {
-    let inside = directory.ancestors().position(|folder| folder.join(".git").exists());
-    directory.ancestors().take(inside.map_or(usize::MAX, |last| last + 1)).collect()
+/// The values, at any depth, of the keys that end in `base_url`.
+pub fn base_urls(settings: &Value) -> Vec<String> {
+    let members = settings.as_object().into_iter().flatten();
+    members
+        .flat_map(|(key, value)| match value.as_str() {
+            Some(url) if key.ends_with("base_url") => vec![url.to_owned()],
+            _ => base_urls(value),
+        })
+        .collect()
 }
 
 /// Parses a file, without its byte order mark. A missing or blank file gives `Null`.
@@ -64,9 +97,4 @@ pub fn merge(base: &mut Value, over: Value) {
         (_, Value::Null) => {}
         (base, over) => *base = over,
     }
-}
-
-/// A string value, unless it is empty.
-pub fn text(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
 }

@@ -1,7 +1,12 @@
 //! Both ends of a raw HTTP/1.1 connection. A test plays client and upstream in turn, so each step gates the next.
 
+use std::sync::Arc;
+
+use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
 
 use super::{Gateway, within};
 
@@ -213,4 +218,15 @@ pub fn length(size: usize) -> String {
 
 pub fn authority(gateway: &Gateway) -> &str {
     gateway.url.trim_start_matches("http://")
+}
+
+/// A self-signed certificate for `127.0.0.1` as PEM, and a server that presents it.
+pub fn identity(protocols: &[&str]) -> (String, TlsAcceptor) {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let mut config =
+        builder.with_single_cert(vec![made.cert.der().clone()], made.signing_key.into()).unwrap();
+    config.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
+    (made.cert.pem(), Arc::new(config).into())
 }

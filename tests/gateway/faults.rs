@@ -226,3 +226,40 @@ async fn a_chunked_body_gets_413_once_it_passes_128_mib() {
     within(drained).await.unwrap().unwrap();
     assert_incomplete(&gateway, Some(413), "request_too_large").await;
 }
+
+/// A gateway with one kept connection, on which the upstream has just read the next prompt.
+async fn on_a_kept_connection() -> (Upstream, Gateway, Peer, Peer) {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let (mut client, mut server) = upstream.prompted(&gateway).await;
+    server.respond("200 OK", "", "first").await;
+    client.message().await;
+    gateway.rows(1).await;
+    let client = Peer::request(&gateway, "POST /up/v1/messages", "", PROMPT).await;
+    server.message().await;
+    (upstream, gateway, client, server)
+}
+
+#[tokio::test]
+async fn a_kept_connection_that_closes_without_a_byte_is_replaced_once() {
+    for closes_again in [false, true] {
+        let (upstream, _gateway, mut client, kept) = on_a_kept_connection().await;
+        drop(kept);
+        let mut fresh = upstream.accept().await;
+        assert_eq!(fresh.message().await.body, PROMPT.as_bytes());
+        if closes_again {
+            drop(fresh);
+            client.message().await.refused_with(502, "cannot reach");
+        } else {
+            fresh.respond("200 OK", "", "second").await;
+            assert_eq!(client.message().await.body, b"second");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_request_is_not_sent_again_once_a_byte_of_its_reply_has_come() {
+    let (_upstream, _gateway, mut client, mut kept) = on_a_kept_connection().await;
+    kept.send("HTTP/1.1 2").await;
+    drop(kept);
+    client.message().await.refused_with(502, "cannot reach");
+}

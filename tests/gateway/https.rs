@@ -1,28 +1,9 @@
 //! Upstreams behind TLS, reached directly or through a proxy.
 
-use std::sync::Arc;
+use tokio::io::{AsyncRead, AsyncWrite};
 
-use axum::http::Response;
-use bytes::Bytes;
-use tokio::net::TcpStream;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::server::TlsStream;
-
-use crate::common::upstream::{EVENTS, PROMPT, Peer, Upstream};
-use crate::common::{Gateway, route, within};
-
-/// A self-signed certificate for `127.0.0.1` as PEM, and a server that presents it.
-fn identity(protocols: &[&str]) -> (String, TlsAcceptor) {
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let mut config =
-        builder.with_single_cert(vec![made.cert.der().clone()], made.signing_key.into()).unwrap();
-    config.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
-    (made.cert.pem(), Arc::new(config).into())
-}
+use crate::common::upstream::{EVENTS, PROMPT, Peer, Upstream, identity};
+use crate::common::{Gateway, route};
 
 async fn trusting(root: &str, upstream: &Upstream, variables: &[(&str, &str)]) -> Gateway {
     let mut gateway = Gateway::unstarted(&route(&format!("https://127.0.0.1:{}", upstream.port)));
@@ -36,20 +17,11 @@ async fn prompt(gateway: &Gateway) -> Peer {
     Peer::request(gateway, "POST /up/v1/messages", "", PROMPT).await
 }
 
-async fn assert_relayed(mut client: Peer, server: &mut Peer<TlsStream<TcpStream>>) {
+async fn assert_relayed(mut client: Peer, server: &mut Peer<impl AsyncRead + AsyncWrite + Unpin>) {
     let request = server.message().await;
     assert_eq!((request.header("proxy-authorization"), &*request.body), (None, PROMPT.as_bytes()));
     server.respond("200 OK", "", EVENTS.concat()).await;
     assert_eq!(client.message().await.body, EVENTS.concat().as_bytes());
-}
-
-async fn prompted_over_http2()
--> (Upstream, Gateway, Peer, h2::server::Connection<TlsStream<TcpStream>, Bytes>) {
-    let (upstream, (root, tls)) = (Upstream::start().await, identity(&["h2"]));
-    let gateway = trusting(&root, &upstream, &[]).await;
-    let client = prompt(&gateway).await;
-    let stream = tls.accept(upstream.socket().await).await.unwrap();
-    (upstream, gateway, client, within(h2::server::handshake(stream)).await.unwrap())
 }
 
 #[tokio::test]
@@ -79,48 +51,6 @@ async fn a_refusal_is_read_through_tls_after_the_upstream_has_hung_up_on_the_upl
 }
 
 #[tokio::test]
-async fn an_http2_stream_is_relayed_and_reset_when_the_client_leaves() {
-    let (upstream, _gateway, mut client, mut connection) = prompted_over_http2().await;
-    let (mut request, mut respond) = within(connection.accept()).await.unwrap().unwrap();
-    tokio::spawn(async move { connection.accept().await.is_some() });
-    assert_eq!(request.uri().to_string(), format!("https://127.0.0.1:{}/v1/messages", upstream.port));
-    assert_eq!(within(request.body_mut().data()).await.unwrap().unwrap(), PROMPT);
-    let mut body = respond.send_response(Response::new(()), false).unwrap();
-    assert_eq!(client.head().await.line, "HTTP/1.1 200 OK");
-    for event in &EVENTS[..3] {
-        body.send_data((*event).into(), false).unwrap();
-        assert_eq!(client.chunk().await.unwrap(), event.as_bytes());
-    }
-    drop(client);
-    let reset = within(std::future::poll_fn(|context| body.poll_reset(context))).await;
-    assert_eq!(reset.unwrap(), h2::Reason::CANCEL);
-}
-
-#[tokio::test]
-async fn an_http2_stream_that_is_reset_is_cut_and_one_that_ends_is_whole() {
-    let (_upstream, gateway, mut client, mut connection) = prompted_over_http2().await;
-    let (requests, mut accepted) = tokio::sync::mpsc::unbounded_channel();
-    tokio::spawn(async move {
-        while let Some(Ok(request)) = connection.accept().await {
-            requests.send(request).unwrap();
-        }
-    });
-    for reset in [Some(h2::Reason::NO_ERROR), Some(h2::Reason::CANCEL), None] {
-        let (_request, mut respond) = within(accepted.recv()).await.unwrap();
-        let mut body = respond.send_response(Response::new(()), false).unwrap();
-        body.send_data(EVENTS[0].into(), false).unwrap();
-        client.head().await;
-        assert_eq!(client.chunk().await.unwrap(), EVENTS[0].as_bytes());
-        match reset {
-            Some(reason) => body.send_reset(reason),
-            None => body.send_trailers(Default::default()).unwrap(),
-        }
-        assert_eq!(client.chunk().await, reset.is_none().then(Vec::new), "{reset:?}");
-        client = prompt(&gateway).await;
-    }
-}
-
-#[tokio::test]
 async fn an_untrusted_certificate_is_refused() {
     let (upstream, (_, tls)) = (Upstream::start().await, identity(&["http/1.1"]));
     let gateway = trusting(&identity(&["http/1.1"]).0, &upstream, &[]).await;
@@ -144,19 +74,19 @@ async fn https_proxy_is_honoured_with_its_password() {
 }
 
 #[tokio::test]
-async fn a_proxy_behind_tls_tunnels_to_an_http2_upstream() {
+async fn a_proxy_behind_tls_tunnels_to_an_upstream() {
     let (upstream, proxy) = (Upstream::start().await, Upstream::start().await);
-    let ((root, tls), (proxy_root, proxy_tls)) = (identity(&["h2"]), identity(&["h2"]));
+    let ((root, tls), (proxy_root, proxy_tls)) = (identity(&["h2", "http/1.1"]), identity(&["h2"]));
     let address = proxy.url.replace("http:", "https:");
     let gateway = trusting(&(root + &proxy_root), &upstream, &[("HTTPS_PROXY", &address)]).await;
-    let _client = prompt(&gateway).await;
+    let client = prompt(&gateway).await;
     let mut tunnel = Peer::over(proxy_tls.accept(proxy.socket().await).await.unwrap());
     assert_eq!(tunnel.stream.get_ref().get_ref().1.alpn_protocol(), None);
     assert_eq!(tunnel.head().await.line, format!("CONNECT 127.0.0.1:{} HTTP/1.1", upstream.port));
     tunnel.send_head("200 OK", "").await;
     let stream = tls.accept(tunnel.stream.into_inner()).await.unwrap();
-    let mut connection = within(h2::server::handshake(stream)).await.unwrap();
-    assert_eq!(within(connection.accept()).await.unwrap().unwrap().0.uri().path(), "/v1/messages");
+    assert_eq!(stream.get_ref().1.alpn_protocol(), None, "HTTP/2 is not offered");
+    assert_relayed(client, &mut Peer::over(stream)).await;
 }
 
 #[tokio::test]
@@ -183,7 +113,7 @@ async fn no_proxy_exempts_an_upstream() {
 }
 
 #[tokio::test]
-async fn a_websocket_handshake_is_not_offered_http2() {
+async fn a_websocket_passes_through_tls() {
     let (upstream, (root, tls)) = (Upstream::start().await, identity(&["h2", "http/1.1"]));
     let gateway = trusting(&root, &upstream, &[]).await;
     let upgrade = "connection: Upgrade\r\nupgrade: websocket\r\n";
@@ -205,4 +135,35 @@ async fn a_local_model_server_is_reached_without_the_proxy() {
     let (mut client, mut server) = upstream.prompted(&gateway).await;
     server.respond("200 OK", "", "direct").await;
     assert_eq!(client.message().await.body, b"direct");
+}
+
+#[tokio::test]
+async fn a_socks_proxy_gets_the_name_and_its_password() {
+    let proxy = Upstream::start().await;
+    let mut gateway = Gateway::unstarted(&route("http://provider.invalid"));
+    gateway.serve(&[("ALL_PROXY", &proxy.url.replace("http://", "socks5h://me:p%40w@"))]).await;
+    let client = prompt(&gateway).await;
+    let mut server = proxy.accept().await;
+    let steps: [(&[u8], &[u8]); 3] = [
+        (b"\x05\x01\x02", b"\x05\x02"),
+        (b"\x01\x02me\x03p@w", b"\x01\x00"),
+        (b"\x05\x01\x00\x03\x10provider.invalid\x00\x50", b"\x05\x00\x00\x01\0\0\0\0\0\0"),
+    ];
+    for (expected, answer) in steps {
+        assert_eq!(server.up_to(expected.len()).await, expected);
+        server.send(answer).await;
+    }
+    assert_relayed(client, &mut server).await;
+}
+
+#[tokio::test]
+async fn roots_that_could_not_be_read_at_first_are_read_again() {
+    let (upstream, (root, tls)) = (Upstream::start().await, identity(&["http/1.1"]));
+    let gateway = trusting("", &upstream, &[]).await;
+    let mut client = prompt(&gateway).await;
+    assert!(tls.accept(upstream.socket().await).await.is_err());
+    client.message().await.refused_with(502, "certificate");
+    std::fs::write(gateway.file("root.pem"), root).unwrap();
+    let client = prompt(&gateway).await;
+    assert_relayed(client, &mut Peer::over(tls.accept(upstream.socket().await).await.unwrap())).await;
 }

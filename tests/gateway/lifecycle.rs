@@ -8,6 +8,7 @@ use sidewire_sim::{Api, Hold, Sim, Turn};
 use crate::aside::set_up;
 use crate::aside_timing::hold;
 use crate::common::dialogue::Dialogue;
+use crate::common::upstream::Peer;
 use crate::common::{Gateway, Output, eventually, route, within};
 
 /// Waits until the gateway has let go of its address, though it may still be draining.
@@ -31,10 +32,104 @@ async fn stop_warns_of_attached_agents_and_lets_a_stream_finish() {
     until_released(&gateway).await;
     gate.open();
     assert!(main.await.unwrap().unwrap().contains("message_stop"));
-    assert!(Output::of(stop).await.stderr.contains("codex in /project is still attached"));
+    assert!(Output::of(stop).await.stderr.contains("codex in /project carries on direct"));
     assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
     assert!(!gateway.file("ledger.sqlite-wal").exists(), "the ledger is not one whole file");
     assert_eq!(gateway.rows(1).await[0]["complete"], true);
+}
+
+#[tokio::test]
+async fn restart_refuses_no_connection_and_lets_a_stream_finish() {
+    let (sim, mut gateway, mut agent) = set_up(Api::Messages).await;
+    let gate = hold(&sim, Turn::text("the whole reply"), Hold::AfterFirstText);
+    let main = agent.start("slow");
+    gate.reached().await;
+    let requests = async {
+        for _ in 0..20_000 {
+            assert_eq!(Peer::begin(&gateway, "GET /nowhere", "").await.head().await.status(), 404);
+        }
+    };
+    let restarts = async {
+        for _ in 0..3 {
+            let before = gateway.status().await["pid"].take();
+            assert_eq!(gateway.run(&["restart"]).await.stdout.trim(), gateway.url);
+            assert_ne!(gateway.status().await["pid"], before);
+        }
+    };
+    tokio::select! { biased; () = restarts => {}, () = requests => panic!("the restarts never ended") }
+    gate.open();
+    assert!(main.await.unwrap().unwrap().contains("message_stop"));
+    assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
+    agent.say("to the successor").await;
+    assert!(gateway.rows(2).await.iter().all(|row| row["complete"] == true));
+    gateway.run(&["stop"]).await;
+}
+
+#[tokio::test]
+async fn a_successor_that_cannot_start_leaves_the_gateway_as_it_was() {
+    let gateway = Gateway::start("").await;
+    let before = gateway.status().await["pid"].take();
+    gateway.configure("routes = 3");
+    gateway.run(&["restart"]).await.failed_with("the gateway stays");
+    assert_eq!(gateway.status().await["pid"], before);
+}
+
+#[tokio::test]
+async fn force_cuts_a_stream_also_after_a_plain_stop_and_the_cut_has_its_row() {
+    for is_stopping in [false, true] {
+        let (sim, mut gateway, mut agent) = set_up(Api::Messages).await;
+        let gate = hold(&sim, Turn::text("never finished"), Hold::AfterFirstText);
+        let main = agent.start("slow");
+        gate.reached().await;
+        let _stop = is_stopping.then(|| gateway.command(&["stop"]).spawn().unwrap());
+        if is_stopping {
+            until_released(&gateway).await;
+        }
+        assert_eq!(gateway.run(&["stop", "--force"]).await.code, Some(0));
+        assert!(main.await.unwrap().is_err());
+        assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
+        assert_eq!(gateway.rows(1).await[0]["complete"], false);
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_that_cannot_prove_itself_is_sent_no_token_and_is_replaced_by_restart() {
+    let mut gateway = Gateway::start("gateway.listen = '127.0.0.1:0'").await;
+    let home = Home::at(gateway.home());
+    home.publish(&sidewire_api::Endpoint { token: "another".into(), ..home.running().unwrap() }).unwrap();
+    gateway.run(&["status"]).await.failed_with("does not prove to be your gateway");
+    assert_eq!(gateway.run(&["restart"]).await.code, Some(0));
+    assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
+    gateway.status().await;
+    gateway.run(&["stop"]).await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_gateway_raises_its_limit_on_descriptors() {
+    let gateway = Gateway::unstarted("gateway.listen = '127.0.0.1:0'");
+    let mut start = tokio::process::Command::new("sh");
+    start.args(["-c", r#"ulimit -Sn 64 && exec "$0" start >/dev/null"#, env!("CARGO_BIN_EXE_sidewire")]);
+    assert!(start.env_clear().env("SIDEWIRE_HOME", gateway.home()).status().await.unwrap().success());
+    let limits = std::fs::read_to_string(format!("/proc/{}/limits", gateway.status().await["pid"])).unwrap();
+    gateway.run(&["stop"]).await;
+    let soft = limits.lines().find_map(|line| line.strip_prefix("Max open files")?.split_whitespace().next());
+    assert!(soft.unwrap().parse::<u64>().unwrap() >= 1024, "{limits}");
+}
+
+#[tokio::test]
+async fn a_file_that_is_gone_for_a_moment_changes_nothing_and_one_that_stays_gone_does() {
+    let (sim, gateway, mut agent) = set_up(Api::Chat).await;
+    std::fs::remove_file(gateway.file("config.toml")).unwrap();
+    agent.say("while it is missing").await;
+    gateway.configure("");
+    agent.say("while it is empty").await;
+    assert_eq!(sim.exchanges().len(), 2);
+    let is_unknown = async || Peer::begin(&gateway, "GET /up/v1/models", "").await.message().await.body;
+    eventually(async || {
+        String::from_utf8(is_unknown().await).unwrap().contains("no route named").then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -115,6 +210,11 @@ async fn a_secret_pasted_in_the_wrong_place_is_not_repeated() {
     }
 }
 
+#[test]
+fn the_ledger_is_kept_until_a_retention_is_set() {
+    assert_eq!(sidewire_gateway::settings::Settings::default().ledger.retention.0, None);
+}
+
 #[tokio::test]
 async fn a_shorter_retention_prunes_the_ledger_without_a_restart() {
     let (sim, gateway, mut agent) = set_up(Api::Chat).await;
@@ -135,7 +235,7 @@ async fn a_gateway_of_another_version_is_noticed() {
     let home = Home::at(gateway.home());
     home.publish(&sidewire_api::Endpoint { version: "0.0.1".into(), ..home.running().unwrap() }).unwrap();
     assert!(gateway.run(&["run", "/bin/true"]).await.stderr.contains("the running gateway is version 0.0.1"));
-    assert!(gateway.run(&["doctor"]).await.stdout.contains("sidewire stop && sidewire start"));
+    assert!(gateway.run(&["doctor"]).await.stdout.contains("sidewire restart"));
 }
 
 #[tokio::test]
@@ -148,5 +248,5 @@ async fn doctor_lists_installed_agents_with_what_they_lose() {
         report["checks"].as_array().unwrap().iter().map(|check| &check["verdict"]).collect();
     assert_eq!(verdicts, ["ok", "ok", "ok", "absent", "absent", "ok", "absent", "absent"]);
     assert!(report["checks"][5]["detail"].as_str().unwrap().contains(env!("CARGO_PKG_VERSION")));
-    assert!(report["checks"][5]["note"].as_str().unwrap().contains("Remote Control"));
+    assert!(report["checks"][5]["note"].as_str().unwrap().contains("message threads"));
 }

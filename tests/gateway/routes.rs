@@ -68,7 +68,9 @@ async fn a_new_url_gets_a_name_of_its_own_that_survives_a_restart() {
     let other = Upstream::start().await;
     let registered = control(&gateway).route(&format!("{}/v1", other.url)).await.unwrap();
     assert_eq!(control(&gateway).route(&other.url).await.unwrap().name, registered.name);
-    assert_ne!(control(&gateway).route(&format!("{}/team", other.url)).await.unwrap().name, registered.name);
+    let with_token = control(&gateway).route(&format!("{}/SECRET/v1", other.url)).await.unwrap();
+    assert_eq!(with_token.path, format!("/{}/SECRET/v1", registered.name));
+    assert!(!std::fs::read_to_string(gateway.file("routes.json")).unwrap().contains("SECRET"));
     assert_eq!(gateway.file("routes.json").metadata().unwrap().permissions().mode() & 0o077, 0);
     gateway.process.take().unwrap().kill().await.unwrap();
     gateway.serve(&[]).await;

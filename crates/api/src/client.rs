@@ -1,17 +1,22 @@
-//! A client of the control API. It ignores proxy variables: the token must not leave the machine.
+//! A client of the control API. Each call has a connection of its own, on which the gateway has proved itself.
 
 mod asides;
+mod connection;
 
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder, Response};
+use bytes::Bytes;
+use http::Method;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::connection::Connection;
 use crate::{
-    Activity, Checkpoint, Compact, Compacted, Conversation, Endpoint, Home, HostSettings, Launch,
-    LaunchEvent, PREFIX, Refusal, Route, RouteRequest, Search, Searched, SessionEvent, SessionReply, Status,
-    Warm, Why,
+    Activity, Checkpoint, Compact, Compacted, Conversation, Endpoint, Handover, Home, HostSettings, Launch,
+    LaunchEvent, Route, RouteRequest, Search, Searched, SessionEvent, SessionReply, Status, Warm, Why,
 };
 
 /// For calls that answer at once. Event streams have no deadline.
@@ -22,25 +27,33 @@ pub enum Error {
     #[error("the gateway is not running; start an agent with `sidewire run AGENT`, or run `sidewire serve`")]
     NotRunning,
     #[error("lost contact with the gateway")]
-    Transport(#[from] reqwest::Error),
-    #[error("the gateway's answer is not understood; `sidewire stop` ends a gateway of another version")]
+    Transport(#[from] std::io::Error),
+    #[error(
+        "what answers at the gateway's address does not prove to be your gateway; `sidewire restart` replaces an older one"
+    )]
+    Unproven,
+    #[error(
+        "the gateway's answer is not understood; `sidewire restart` replaces a gateway of another version"
+    )]
     Protocol(#[from] serde_json::Error),
     #[error("{0}")]
     Refused(String),
 }
 
+impl From<hyper::Error> for Error {
+    fn from(error: hyper::Error) -> Self {
+        std::io::Error::other(error).into()
+    }
+}
+
 #[derive(Clone)]
 pub struct Client {
-    http: reqwest::Client,
     endpoint: Endpoint,
 }
 
 impl Client {
     pub fn find(home: &Home) -> Result<Self, Error> {
-        let endpoint = home.running().ok_or(Error::NotRunning)?;
-        // With no roots to load, the client is ready in microseconds; it only ever speaks plain HTTP.
-        let http = reqwest::Client::builder().no_proxy().build()?;
-        Ok(Self { http, endpoint })
+        Ok(Self { endpoint: home.running().ok_or(Error::NotRunning)? })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -77,7 +90,7 @@ impl Client {
 
     /// In Prometheus's text format.
     pub async fn metrics(&self) -> Result<String, Error> {
-        Ok(accepted(self.request(Method::GET, "/metrics").timeout(DEADLINE)).await?.text().await?)
+        Ok(String::from_utf8_lossy(&self.request(Method::GET, "/metrics").whole().await?).into_owned())
     }
 
     pub async fn settings(&self) -> Result<HostSettings, Error> {
@@ -96,9 +109,7 @@ impl Client {
 
     /// Lets the next request that names this checkpoint replay it.
     pub async fn show(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
-        accepted(self.request(Method::POST, "/checkpoints").json(checkpoint).timeout(DEADLINE))
-            .await
-            .map(drop)
+        answer(self.request(Method::POST, "/checkpoints").json(checkpoint)).await
     }
 
     pub async fn session_event(&self, event: &SessionEvent) -> Result<SessionReply, Error> {
@@ -111,36 +122,61 @@ impl Client {
         Events::open(self.request(Method::POST, "/stop")).await
     }
 
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http
-            .request(method, format!("{}{PREFIX}{path}", self.endpoint.url()))
-            .bearer_auth(&self.endpoint.token)
+    /// Asks the gateway to pass its address on, and to finish its open streams once the successor is ready.
+    pub async fn hand_over(&self, handover: &Handover) -> Result<(), Error> {
+        answer(self.request(Method::POST, "/handover").json(handover)).await
+    }
+
+    fn request(&self, method: Method, path: &str) -> Call<'_> {
+        Call { endpoint: &self.endpoint, method, path: path.to_owned(), body: Vec::new() }
     }
 }
 
-async fn accepted(request: RequestBuilder) -> Result<Response, Error> {
-    let response = request.send().await?;
-    if response.status().is_success() {
-        return Ok(response);
-    }
-    let refusal: Refusal = serde_json::from_slice(&response.bytes().await?)?;
-    Err(Error::Refused(refusal.message))
+struct Call<'a> {
+    endpoint: &'a Endpoint,
+    method: Method,
+    path: String,
+    body: Vec<u8>,
 }
 
-async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Error> {
-    Ok(serde_json::from_slice(&accepted(request.timeout(DEADLINE)).await?.bytes().await?)?)
+impl Call<'_> {
+    fn json(self, body: &impl Serialize) -> Self {
+        Self { body: serde_json::to_vec(body).expect("the API's types have only string keys"), ..self }
+    }
+
+    fn query(self, pairs: &[(&str, &str)]) -> Self {
+        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+        Self { path: format!("{}?{query}", self.path), ..self }
+    }
+
+    async fn send(self) -> Result<Incoming, Error> {
+        let mut connection = in_time(Connection::<Full<Bytes>>::open(self.endpoint)).await?;
+        connection.call(self.method, &self.path, self.body).await
+    }
+
+    async fn whole(self) -> Result<Bytes, Error> {
+        in_time(async { Ok(self.send().await?.collect().await?.to_bytes()) }).await
+    }
+}
+
+async fn in_time<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    tokio::time::timeout(DEADLINE, call).await.map_err(std::io::Error::from)?
+}
+
+async fn answer<T: DeserializeOwned>(call: Call<'_>) -> Result<T, Error> {
+    Ok(serde_json::from_slice(&call.whole().await?)?)
 }
 
 /// A stream of events, one JSON document a line.
 pub struct Events<T> {
-    response: Response,
+    body: Incoming,
     pending: Vec<u8>,
     event: PhantomData<fn() -> T>,
 }
 
 impl<T: DeserializeOwned> Events<T> {
-    async fn open(request: RequestBuilder) -> Result<Self, Error> {
-        Ok(Self { response: accepted(request).await?, pending: Vec::new(), event: PhantomData })
+    async fn open(call: Call<'_>) -> Result<Self, Error> {
+        Ok(Self { body: call.send().await?, pending: Vec::new(), event: PhantomData })
     }
 
     /// The next event, or `None` at the end. Safe to cancel.
@@ -150,8 +186,8 @@ impl<T: DeserializeOwned> Events<T> {
                 let line: Vec<u8> = self.pending.drain(..=end).collect();
                 return Ok(Some(serde_json::from_slice(&line)?));
             }
-            match self.response.chunk().await? {
-                Some(chunk) => self.pending.extend_from_slice(&chunk),
+            match self.body.frame().await.transpose()? {
+                Some(frame) => self.pending.extend_from_slice(&frame.into_data().unwrap_or_default()),
                 None => return Ok(None),
             }
         }

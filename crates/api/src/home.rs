@@ -1,7 +1,7 @@
 //! Where one user's configuration and state live, and how commands find the running gateway.
 //!
 //! A gateway holds an exclusive lock on `gateway.lock` for as long as it runs. The lock, not the presence of
-//! `gateway.json`, says whether it is alive, so the token is never sent to a stranger that took over the port.
+//! `gateway.json`, says whether it is alive. That a connection has reached it is for [`crate::proof`] to show.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
@@ -71,6 +71,11 @@ impl Home {
         self.state.join(name)
     }
 
+    /// Holds the gateway's address and token.
+    pub fn endpoint_file(&self) -> PathBuf {
+        self.state_file(ENDPOINT)
+    }
+
     /// Opens a state file for appending. It and its folders are created private to the user.
     pub fn open_private(&self, name: &str) -> Result<File, HomeError> {
         let path = self.state_file(name);
@@ -103,7 +108,7 @@ impl Home {
 
     /// The endpoint of the gateway that ran last, alive or not.
     pub fn last_endpoint(&self) -> Option<Endpoint> {
-        serde_json::from_slice(&fs::read(self.state_file(ENDPOINT)).ok()?).ok()
+        serde_json::from_slice(&fs::read(self.endpoint_file()).ok()?).ok()
     }
 
     /// Whether `path` is where some home keeps its gateway's token.
@@ -135,5 +140,9 @@ fn failed(path: &Path) -> impl FnOnce(io::Error) -> HomeError {
 pub fn random_id(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).expect("the operating system provides randomness");
-    random.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&random)
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

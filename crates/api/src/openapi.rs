@@ -65,6 +65,16 @@ pub fn openapi() -> Value {
     api.without_body::<ContextViews>("GET /context?session", WHOLE, "One session's context, in words");
     api.without_body::<Status>("POST /stop", EVENTS, "Finish open streams and exit");
     api.with_body::<RouteRequest, Route>("POST /routes", WHOLE, "Find or register the route for a URL");
+    let (forward, none) = (Some(api.of::<Forward>()), json!({"type": "null"}));
+    api.add(
+        "POST /forward",
+        "Relay this connection's later requests to an origin",
+        forward,
+        (WHOLE, none.clone()),
+    );
+    let handover = Some(api.of::<Handover>());
+    api.add("POST /handover", "Pass the address on to a new gateway", handover, (WHOLE, none));
+    api.of::<Redirect>();
     api.with_body::<Launch, LaunchEvent>(
         "POST /launches",
         EVENTS,

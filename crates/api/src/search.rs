@@ -19,6 +19,8 @@ pub struct Caller {
     pub loan: Option<String>,
     /// The value of the fallback's variable in the caller's environment.
     pub fallback_key: Option<String>,
+    /// How the caller reaches the network, for a search that belongs to no conversation.
+    pub egress: Option<crate::Egress>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]

@@ -112,7 +112,7 @@ pub struct Conversation {
     pub updated: jiff::Timestamp,
 }
 
-/// One run of an agent. Requests to `/@ID/ROUTE/...` are known to come from it.
+/// One run of an agent. Requests that it forwards, and those to `/@ID/ROUTE/...`, are known to come from it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Launch {
     /// Chosen by the launcher, so that it outlives a gateway: letters and digits only.

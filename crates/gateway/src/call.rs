@@ -15,7 +15,6 @@ use tokio_util::sync::CancellationToken;
 use crate::exchange::{Ending, Entry, Head};
 use crate::reading::Reading;
 use crate::state::State;
-use crate::upstream;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// A provider that asks for a longer pause is not tried again.
@@ -83,7 +82,7 @@ impl Call<'_> {
         let mut open = Open::new(state, entry);
         let (mut retry_after, mut streamed) = (None, false);
         let exchange = async {
-            let response = state.upstreams.post(&head.url, upstream::outbound(&head.headers), body).await?;
+            let response = state.upstreams.post(head, body).await?;
             let seconds =
                 response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());

@@ -11,18 +11,19 @@ use axum::extract::rejection::JsonRejection;
 use axum::extract::{DefaultBodyLimit, FromRequest, Query, State as Shared};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use futures_util::{Stream, StreamExt, stream};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use sidewire_api::{
-    Browse, Checkpoint, Compact, ContextViews, HostSettings, Launch, LaunchEvent, PREFIX, Refusal, Route,
-    RouteRequest, Search, SessionEvent, SessionEventKind, SessionReply, Status,
+    Browse, Checkpoint, Compact, ContextViews, Forward, Handover, HostSettings, Launch, LaunchEvent, PREFIX,
+    Refusal, Route, RouteRequest, Search, SessionEvent, SessionEventKind, SessionReply, Status,
 };
 
+use crate::connection::Mode;
 use crate::registry::Outcome;
-use crate::state::State;
+use crate::state::{State, lock};
 use crate::{compaction, search};
 
 const CHECKPOINT_LIMIT: usize = 16 << 20;
@@ -31,6 +32,7 @@ pub fn router(state: Arc<State>) -> Router {
     let routes = Router::new()
         .route("/status", get(status))
         .route("/routes", post(route))
+        .route("/forward", post(forward))
         .route("/launches", post(attach))
         .route("/settings", get(settings))
         .route("/sessions", post(session))
@@ -44,9 +46,10 @@ pub fn router(state: Arc<State>) -> Router {
         .route("/metrics", get(cache::metrics))
         .route("/warm", post(cache::warm))
         .merge(asides::routes())
+        .route("/handover", post(handover))
         .route("/stop", post(stop));
     let unknown = async || {
-        Refused(StatusCode::NOT_FOUND, "the running gateway does not know this call; if it is older than this program, end it with `sidewire stop`".into())
+        Refused(StatusCode::NOT_FOUND, "the running gateway does not know this call; if it is older than this program, replace it with `sidewire restart`".into())
     };
     Router::new().nest(PREFIX, routes).fallback(unknown).with_state(state)
 }
@@ -100,6 +103,15 @@ async fn route(
     Input(request): Input<RouteRequest>,
 ) -> Result<Json<Route>, Refused> {
     state.routes.resolve(&state.settings(), request.url).map(Json).map_err(Refused::invalid)
+}
+
+async fn forward(
+    Extension(mode): Extension<Mode>,
+    Input(forward): Input<Forward>,
+) -> Result<StatusCode, Refused> {
+    // A connection that forwards makes no more control calls, so it cannot be set already.
+    let _ = mode.set(forward.try_into().map_err(Refused::invalid)?);
+    Ok(StatusCode::NO_CONTENT)
 }
 
 async fn attach(
@@ -185,4 +197,28 @@ async fn stop(Shared(state): Shared<Arc<State>>) -> Response {
     state.closing.cancel();
     let drained = stream::once(state.drained.clone().cancelled_owned()).filter_map(async |()| None);
     lines(stream::iter([status]).chain(drained))
+}
+
+async fn handover(
+    Shared(state): Shared<Arc<State>>,
+    Input(successor): Input<Handover>,
+) -> Result<Json<()>, Refused> {
+    // Taken, so that two successors cannot both have them.
+    let own =
+        lock(&state.descriptors).take().ok_or_else(|| Refused::invalid("it is being replaced already"))?;
+    // In a task of its own, which goes on if the caller hangs up.
+    let given = tokio::task::spawn_blocking(move || {
+        let given = own.give(&successor);
+        match given {
+            Ok(()) => state.closing.cancel(),
+            Err(_) => *lock(&state.descriptors) = Some(own).filter(|_| !state.closing.is_cancelled()),
+        }
+        given
+    });
+    given
+        .await
+        .map_err(std::io::Error::from)
+        .flatten()
+        .map(Json)
+        .map_err(|error| Refused::invalid(error.to_string()))
 }

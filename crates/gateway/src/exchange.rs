@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use http::HeaderMap;
 use jiff::Timestamp;
-use sidewire_api::{Launch, Row};
+use sidewire_api::{Egress, Launch, Row};
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{CHECKPOINT_LABEL, Purpose};
 use sidewire_core::dialect::{Api, search};
@@ -25,6 +25,8 @@ pub struct Head {
     /// `None` for endpoints that carry no conversation.
     pub api: Option<Api>,
     pub launch: Option<Arc<Launch>>,
+    /// How the client reaches the network, and so every request that is made for its conversation.
+    pub egress: Arc<Egress>,
 }
 
 impl Head {

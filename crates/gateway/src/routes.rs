@@ -1,7 +1,8 @@
 //! Routes: the names under which upstreams are reached.
 //!
-//! A name means, in this order, a route of the user's configuration, a built-in one, or one that a launcher
-//! registered. A registered name is derived from its URL, so it is the same after every restart.
+//! A name means, in this order, a route of the user's configuration, a built-in one, or one that was found from a
+//! request. Such a route is an origin, never a path, which may hold a token. Its name is derived from the origin, so
+//! it is the same after every restart.
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
@@ -9,7 +10,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
-use sidewire_api::{Home, Route};
+use sidewire_api::{Home, Redirect, Route};
 use sidewire_core::digest::Digest;
 use url::Url;
 
@@ -27,6 +28,25 @@ const BUILT_IN: [(&str, &str); 5] = [
 pub fn is_built_in(route: &str) -> bool {
     BUILT_IN.iter().any(|(name, _)| *name == route)
 }
+
+/// The URLs of the configured routes and of the built-in ones.
+pub fn urls(settings: &Settings) -> impl Iterator<Item = &str> {
+    configured(settings).chain(BUILT_IN).map(|(_, url)| url)
+}
+
+/// The built-in routes that lead elsewhere. They apply without a gateway too.
+pub fn redirects(settings: &Settings) -> Vec<Redirect> {
+    let redirect = |(name, from): (&str, &str)| {
+        let to = settings.routes.get(name)?.url.clone()?.0;
+        (to != from).then(|| Redirect { from: from.to_owned(), to })
+    };
+    BUILT_IN.into_iter().filter_map(redirect).collect()
+}
+
+fn configured(settings: &Settings) -> impl Iterator<Item = (&str, &str)> {
+    settings.routes.iter().filter_map(|(name, route)| Some((&*name.0, &*route.url.as_ref()?.0)))
+}
+
 const FILE: &str = "routes.json";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -65,6 +85,12 @@ impl Borrow<str> for RouteName {
 #[serde(try_from = "String")]
 pub struct BaseUrl(String);
 
+impl AsRef<str> for BaseUrl {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
 impl TryFrom<String> for BaseUrl {
     type Error = String;
 
@@ -87,15 +113,6 @@ pub fn below<'a>(url: &'a str, base: &str) -> Option<&'a str> {
     url.strip_prefix(base).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
 }
 
-/// Whether a URL names this machine.
-pub fn is_local(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>().map(|address| address.to_canonical());
-    address.map_or(host.trim_end_matches('.') == "localhost", |address| {
-        address.is_loopback() || address.is_unspecified()
-    })
-}
-
 /// A request path, split: `[/@LAUNCH]/ROUTE[/rest]`.
 pub struct Target<'a> {
     pub launch: Option<&'a str>,
@@ -114,6 +131,13 @@ impl<'a> Target<'a> {
         let (route, rest) = if launch.is_some() { segment(rest) } else { (first, rest) };
         Self { launch, route, rest }
     }
+}
+
+/// Where a request goes: to `base`, then `rest`.
+pub struct Destination {
+    pub route: String,
+    pub base: String,
+    pub rest: String,
 }
 
 pub struct Routes {
@@ -139,39 +163,50 @@ impl Routes {
             .or_else(|| lock(&self.registered).get(name).map(|url| url.0.clone()))
     }
 
-    pub fn is_gateway(&self, url: &Url) -> bool {
-        let other_address = |host: &str| {
-            (host.trim_matches(['[', ']']).parse::<IpAddr>())
-                .is_ok_and(|address| address.is_loopback() && address != self.own_address.ip())
-        };
-        url.port_or_known_default() == Some(self.own_address.port())
-            && is_local(url)
-            && !url.host_str().is_some_and(other_address)
+    pub fn named(&self, settings: &Settings, route: &str, rest: &str) -> Option<Destination> {
+        Some(Destination {
+            route: route.to_owned(),
+            base: self.base(settings, route)?,
+            rest: rest.to_owned(),
+        })
     }
 
-    /// The route for an agent's base URL, registered if there is none.
+    pub fn is_gateway(&self, url: &Url) -> bool {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let is_own = match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
+            Ok(address) => address == self.own_address.ip() || address.is_unspecified(),
+            Err(_) => host.trim_end_matches('.') == "localhost",
+        };
+        is_own && url.port_or_known_default() == Some(self.own_address.port())
+    }
+
+    /// The gateway path that stands for a base URL.
     pub fn resolve(&self, settings: &Settings, url: String) -> Result<Route, String> {
-        let url = BaseUrl::try_from(url)?.0;
-        let parsed = Url::parse(&url).map_err(|error| error.to_string())?;
-        let route = |name: &str, rest: &str| Route { name: name.to_owned(), path: format!("/{name}{rest}") };
+        let Destination { route, rest, .. } = self.destination(settings, &BaseUrl::try_from(url)?.0)?;
+        Ok(Route { path: format!("/{route}{}", rest.trim_end_matches('/')), name: route })
+    }
+
+    /// The route of a URL that has no query. It leads to that very URL, unless the user has redirected its provider.
+    pub fn destination(&self, settings: &Settings, url: &str) -> Result<Destination, String> {
+        let parsed = Url::parse(url).map_err(|error| error.to_string())?;
         if self.is_gateway(&parsed) {
             let target = Target::of(parsed.path());
-            let known = self.base(settings, target.route).map(|_| route(target.route, target.rest));
+            let known = self.named(settings, target.route, target.rest);
             return known
                 .ok_or_else(|| "that URL points back at the gateway, and at none of its routes".into());
         }
-        let configured =
-            settings.routes.iter().filter_map(|(name, route)| Some((&*name.0, &*route.url.as_ref()?.0)));
-        let matches = configured.chain(BUILT_IN).filter_map(|(name, base)| Some((name, below(&url, base)?)));
-        if let Some((name, rest)) = matches.min_by_key(|(_, rest)| rest.len()) {
-            return Ok(route(name, rest));
+        let url = parsed.as_str();
+        let matches =
+            configured(settings).chain(BUILT_IN).filter_map(|(name, base)| Some((name, below(url, base)?)));
+        let known = matches.min_by_key(|(_, rest)| rest.len());
+        if let Some(found) = known.and_then(|(name, rest)| self.named(settings, name, rest)) {
+            return Ok(found);
         }
-        // One agent writes a relay's URL with `/v1` and another without; both mean one route.
-        let base = url.strip_suffix("/v1").filter(|_| parsed.path().ends_with("/v1")).unwrap_or(&url);
+        let base = parsed.origin().ascii_serialization();
         let host = parsed.host_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let name = format!("{}-{}", host.trim_matches('-'), Digest::of_parts([base]).hex(4));
-        self.register(&name, BaseUrl(base.to_owned()));
-        Ok(route(&name, &url[base.len()..]))
+        let route = format!("{}-{}", host.trim_matches('-'), Digest::of_parts([&base]).hex(4));
+        self.register(&route, BaseUrl(base.clone()));
+        Ok(Destination { route, base, rest: parsed.path().to_owned() })
     }
 
     fn register(&self, name: &str, url: BaseUrl) {

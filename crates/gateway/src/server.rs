@@ -1,41 +1,30 @@
-//! The gateway's life: claim the state folder, listen, dispatch, and drain.
+//! The gateway's life: claim the state folder or take it over, listen, and drain.
 
-use std::convert::Infallible;
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::Router;
-use axum::body::Body;
-use axum::response::IntoResponse;
-use http::{Request, Response, StatusCode};
-use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
-use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
-use sidewire_api::{Endpoint, Home, HomeError, random_id};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use sidewire_api::{Client, Egress, Endpoint, Home, HomeError, random_id};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::analyst::Analyst;
-use crate::control::{self, Refused};
+use crate::handover::Descriptors;
 use crate::ledger::Ledger;
 use crate::registry::Registry;
-use crate::relay::{Refusal, relay};
 use crate::routes::Routes;
 use crate::settings::{Loopback, Source};
 use crate::state::{State, lock};
-use crate::{errands, guard};
+use crate::{connection, control, errands};
 
 const DEFAULT_PORT: u16 = 7433;
 /// How long finished responses get to leave their buffers before the process exits.
 const LAST_BYTES: Duration = Duration::from_secs(5);
-
-/// An upload passes in pieces of this size, between which other conversations get their turn. It limits a head too.
-const READ_BUFFER: usize = 256 << 10;
+/// How long exchanges that were cut get to report it.
+const LAST_ROWS: Duration = Duration::from_millis(200);
 
 pub struct Options {
     pub home: Home,
@@ -52,6 +41,10 @@ pub enum StartError {
     AlreadyRunning,
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: std::io::Error },
+    #[error("cannot use the listening socket: {0}")]
+    Socket(std::io::Error),
+    #[error("cannot take over from the running gateway: {0}")]
+    Handover(std::io::Error),
     #[error("cannot start a thread: {0}")]
     Thread(std::io::Error),
     #[error(transparent)]
@@ -60,18 +53,31 @@ pub enum StartError {
 
 pub struct Server {
     listener: TcpListener,
-    claim: File,
     state: Arc<State>,
     on_demand: bool,
 }
 
 impl Server {
     pub async fn bind(options: Options) -> Result<Self, StartError> {
-        let Options { home, listen, on_demand, settings: source } = options;
-        let claim = claim(&home).await?;
+        let claim = claim(&options.home).await?;
+        let last = options.home.last_endpoint().map(|last| last.address);
+        let wanted = options.listen.or(options.settings.current().gateway.listen).map(|address| address.0);
+        let listener = listen_on(wanted, last, options.on_demand)?;
+        Self::on(Descriptors { listener, claim, on_demand: options.on_demand }, options)
+    }
+
+    /// Takes the place of the running gateway, which then finishes its open streams.
+    pub async fn replace(running: Client, options: Options) -> Result<Self, StartError> {
+        let (descriptors, predecessor) = Descriptors::take(running).await.map_err(StartError::Handover)?;
+        Self::on(descriptors, options).inspect(|_| predecessor.relieve())
+    }
+
+    fn on(descriptors: Descriptors, options: Options) -> Result<Self, StartError> {
+        let (Options { home, settings: source, .. }, on_demand) = (options, descriptors.on_demand);
+        let (listener, address) = (descriptors.listener.try_clone())
+            .and_then(|listener| Ok((TcpListener::from_std(listener)?, descriptors.listener.local_addr()?)))
+            .map_err(StartError::Socket)?;
         let last = home.last_endpoint();
-        let wanted = listen.or(source.current().gateway.listen).map(|address| address.0);
-        let (listener, address) = listen_on(wanted, last.as_ref().map(|last| last.address), on_demand)?;
         let token = last.as_ref().map_or_else(|| random_id(32), |last| last.token.clone());
         let published = home.publish(&Endpoint {
             address,
@@ -92,6 +98,8 @@ impl Server {
             applied: Mutex::new(None),
             routes: Routes::load(&home, address),
             upstreams: Default::default(),
+            egress: Arc::new(own_egress()),
+            descriptors: Mutex::new(Some(descriptors)),
             launches: Default::default(),
             loans: Default::default(),
             checkpoints: Default::default(),
@@ -102,27 +110,36 @@ impl Server {
             ledger,
             last_used: Mutex::new(Instant::now()),
             work: TaskTracker::new(),
+            newcomers: TaskTracker::new(),
             closing: Default::default(),
             stopped_by_user: Default::default(),
+            cutting: Default::default(),
             drained: Default::default(),
         };
         let state = Arc::new(state);
         tokio::spawn(errands::run(state.clone(), to_run));
-        Ok(Self { listener, claim, state, on_demand })
+        Ok(Self { listener, state, on_demand })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.state.address
     }
 
+    /// Cancelling it ends the gateway at once. What it cuts still gets its row.
+    pub fn cutter(&self) -> CancellationToken {
+        self.state.cutting.clone()
+    }
+
     /// Serves until it is stopped, `interrupted` resolves or it has idled out. Then it lets open streams finish.
     pub async fn run(self, interrupted: impl Future<Output = ()>) {
-        let Self { listener, claim, state, on_demand } = self;
+        let Self { listener, state, on_demand } = self;
         let (connections, control) = (TaskTracker::new(), control::router(state.clone()));
         let accept = async {
             loop {
                 match listener.accept().await {
-                    Ok((stream, _)) => drop(connections.spawn(serve(stream, state.clone(), control.clone()))),
+                    Ok((stream, _)) => {
+                        drop(connections.spawn(connection::serve(stream, state.clone(), control.clone())))
+                    }
                     Err(error) => {
                         tracing::warn!("cannot accept a connection: {error}");
                         sleep(Duration::from_millis(100)).await;
@@ -133,14 +150,20 @@ impl Server {
         tokio::select! {
             () = accept => {}
             () = interrupted => {}
+            () = state.cutting.cancelled() => {}
             () = state.closing.cancelled() => {}
             () = idle(&state), if on_demand => tracing::info!("exiting: long unused"),
         }
         // A successor may start while this one drains.
-        drop((listener, claim));
+        drop((listener, lock(&state.descriptors).take()));
         state.closing.cancel();
         state.work.close();
-        state.work.wait().await;
+        // A connection that was accepted a moment ago has yet to bring its request.
+        state.newcomers.close();
+        state.newcomers.wait().await;
+        if state.cutting.run_until_cancelled(state.work.wait()).await.is_none() {
+            let _ = timeout(LAST_ROWS, state.work.wait()).await;
+        }
         state.analyst.call(|_| ()).await;
         state.ledger.flush().await;
         state.drained.cancel();
@@ -148,6 +171,12 @@ impl Server {
         let _ = timeout(LAST_BYTES, connections.wait()).await;
         state.ledger.close().await;
     }
+}
+
+fn own_egress() -> Egress {
+    let mut egress = Egress::of_this_process();
+    egress.variables.extend(sidewire_upstream::system_proxy().map(|proxy| ("ALL_PROXY".into(), proxy)));
+    egress
 }
 
 /// A command that checks for a gateway holds the lock for an instant, so one refusal proves nothing.
@@ -166,14 +195,13 @@ fn listen_on(
     wanted: Option<SocketAddr>,
     last: Option<SocketAddr>,
     on_demand: bool,
-) -> Result<(TcpListener, SocketAddr), StartError> {
+) -> Result<std::net::TcpListener, StartError> {
     let bind = |address: SocketAddr| {
         let listening = || {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
-            let bound = socket.local_addr()?;
-            Ok((socket.listen(1024)?, bound))
+            socket.listen(1024)?.into_std()
         };
         listening().map_err(|cause| StartError::Listen { address, cause })
     };
@@ -200,49 +228,4 @@ async fn idle(state: &State) {
             return;
         }
     }
-}
-
-async fn serve(stream: TcpStream, state: Arc<State>, control: Router) {
-    let _ = stream.set_nodelay(true);
-    let control = TowerToHyperService::new(control);
-    let service = service_fn(|request| {
-        let (state, control) = (&state, &control);
-        async move { Ok::<_, Infallible>(dispatch(state, control, request).await) }
-    });
-    let connection = http1::Builder::new()
-        .auto_date_header(false)
-        .max_buf_size(READ_BUFFER)
-        .serve_connection(TokioIo::new(stream), service)
-        .with_upgrades();
-    let mut connection = std::pin::pin!(connection);
-    // An error here is a client that left or a stream that we cut, and the exchange's row says which.
-    if state.closing.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
-    }
-}
-
-async fn dispatch(
-    state: &State,
-    control: &TowerToHyperService<Router>,
-    request: Request<Incoming>,
-) -> Response<Body> {
-    if let Err(reason) = guard::admit(request.headers(), state.address) {
-        let refusal = Refusal { status: StatusCode::FORBIDDEN, code: "forbidden", message: reason.into() };
-        return refusal.respond(request.uri().path());
-    }
-    if !request.uri().path().starts_with("/_sidewire/") {
-        state.touch();
-        return relay(state, request).await;
-    }
-    if !guard::has_token(request.headers(), &state.token) {
-        return Refused(StatusCode::UNAUTHORIZED, "the control API needs the gateway's token".into())
-            .into_response();
-    }
-    // A status bar that polls is no reason to stay.
-    if request.method() != http::Method::GET {
-        state.touch();
-    }
-    let Ok(response) = control.call(request).await;
-    response
 }

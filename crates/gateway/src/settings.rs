@@ -16,7 +16,7 @@ use sidewire_core::pricing::{Override, Prices};
 
 pub use self::continuation::Continuation;
 pub use self::search::{Deadline, Search};
-pub use crate::routes::{BaseUrl, RouteName};
+pub use crate::routes::{BaseUrl, RouteName, redirects, urls};
 
 /// Where the gateway gets its settings. It asks before every request, so an edit applies at once.
 pub trait Source: Send + Sync + 'static {
@@ -73,7 +73,7 @@ pub struct Ledger {
 
 impl Default for Ledger {
     fn default() -> Self {
-        Self { retention: Period::hours(400 * 24) }
+        Self { retention: Period(None) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sidewire_api::{Consent, Status};
+use sidewire_api::{Consent, Egress, Status};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -12,6 +12,7 @@ use crate::analyst::Analyst;
 use crate::aside::Asides;
 use crate::aside::send_back::Mailboxes;
 use crate::checkpoints::Checkpoints;
+use crate::handover::Descriptors;
 use crate::launches::Launches;
 use crate::ledger::Ledger;
 use crate::loans::Loans;
@@ -29,6 +30,10 @@ pub struct State {
     pub applied: Mutex<Option<Arc<Settings>>>,
     pub routes: Routes,
     pub upstreams: Upstreams,
+    /// This process's own way out, for clients that bring none.
+    pub egress: Arc<Egress>,
+    /// What a successor takes over. `None` once the gateway has let go of it.
+    pub descriptors: Mutex<Option<Descriptors>>,
     pub launches: Launches,
     pub loans: Loans,
     pub checkpoints: Checkpoints,
@@ -40,10 +45,14 @@ pub struct State {
     pub last_used: Mutex<Instant>,
     /// Open exchanges, which a stop waits for.
     pub work: TaskTracker,
+    /// Connections that may still bring a first request, which a stop waits for too.
+    pub newcomers: TaskTracker,
     /// The gateway takes no new work.
     pub closing: CancellationToken,
     /// It closes because the user said so, and launchers must not bring it back.
     pub stopped_by_user: CancellationToken,
+    /// Open streams are not waited for.
+    pub cutting: CancellationToken,
     pub drained: CancellationToken,
 }
 

@@ -1,100 +1,34 @@
-//! Requests to providers over pooled connections, and the headers that may cross them.
-
-mod dial;
-mod link;
-
-use std::error::Error;
-use std::sync::OnceLock;
+//! The gateway's requests to providers, each on its own launch's way out, and the headers that may cross.
 
 use axum::body::Body;
 use bytes::Bytes;
-use http::header::{CONNECTION, HOST, PROXY_AUTHORIZATION};
-use http::{HeaderMap, HeaderName, Method, Request, Response};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use http::header::HOST;
+use http::{HeaderMap, Method, Request, Response};
 use sidewire_core::agent::OWN_HEADERS;
-use url::Url;
+use sidewire_upstream::headers::end_to_end;
+use sidewire_upstream::{DialError, Failure, Pool};
 
-use self::dial::Dialer;
-use crate::routes::is_local;
+use crate::exchange::Head;
 
-const HOP_BY_HOP: [&str; 9] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
-
-/// A response whose body is still to come, or why there is none. The cause never holds the URL, whose query may
-/// hold a key.
-pub type Sent = Result<Response<Body>, String>;
-
-/// Built on first use, because loading the system's roots takes time and memory.
-type LazyPool = OnceLock<Result<Pool, rustls::Error>>;
+/// A response whose body is still to come, or why there is none.
+pub type Sent = Result<Response<Body>, Failure>;
 
 #[derive(Default)]
-pub struct Upstreams {
-    local: LazyPool,
-    remote: LazyPool,
-    remote_http1: LazyPool,
-}
+pub struct Upstreams(Pool);
 
 impl Upstreams {
-    pub async fn post(&self, url: &Url, headers: HeaderMap, body: Bytes) -> Sent {
-        self.send(Method::POST, url, headers, body.into()).await
+    /// With the head's own headers.
+    pub async fn post(&self, head: &Head, body: Bytes) -> Result<Response<Body>, String> {
+        let sent = self.send(Method::POST, head, outbound(&head.headers), body.into()).await;
+        sent.map_err(|failure| failure.to_string())
     }
 
-    pub async fn send(&self, method: Method, url: &Url, headers: HeaderMap, body: Body) -> Sent {
-        self.pool(url, &self.remote, &["h2", "http/1.1"])?.send(method, url, headers, body).await
-    }
-
-    /// An upgrade exists only in HTTP/1.1.
-    pub async fn upgrade(&self, method: Method, url: &Url, headers: HeaderMap) -> Sent {
-        self.pool(url, &self.remote_http1, &["http/1.1"])?.send(method, url, headers, Body::empty()).await
-    }
-
-    fn pool<'a>(&'a self, url: &Url, remote: &'a LazyPool, protocols: &[&str]) -> Result<&'a Pool, String> {
-        let pool = if url.scheme() == "http" && is_local(url) {
-            self.local.get_or_init(|| Dialer::local().map(Pool::new))
-        } else {
-            remote.get_or_init(|| Dialer::remote(protocols).map(Pool::new))
-        };
-        pool.as_ref().map_err(ToString::to_string)
-    }
-}
-
-struct Pool {
-    client: Client<Dialer, Body>,
-    dialer: Dialer,
-}
-
-impl Pool {
-    fn new(dialer: Dialer) -> Self {
-        let mut builder = Client::builder(TokioExecutor::new());
-        builder.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).http2_adaptive_window(true);
-        Self { client: builder.build(dialer.clone()), dialer }
-    }
-
-    async fn send(&self, method: Method, url: &Url, mut headers: HeaderMap, body: Body) -> Sent {
-        let request = Request::builder().method(method).uri(url.as_str()).body(body);
-        let mut request = request.map_err(|error| error.to_string())?;
-        headers.extend(self.dialer.proxy_password(request.uri()).map(|value| (PROXY_AUTHORIZATION, value)));
+    pub async fn send(&self, method: Method, head: &Head, headers: HeaderMap, body: Body) -> Sent {
+        let request = Request::builder().method(method).uri(head.url.as_str()).body(body);
+        let mut request = request.map_err(|error| DialError::Failed(error.to_string()))?;
         *request.headers_mut() = headers;
-        let response = self.client.request(request).await.map_err(|error| cause(&error))?;
-        Ok(response.map(Body::new))
+        Ok(self.0.send(&head.egress, request).await?.map(Body::new))
     }
-}
-
-/// The client's own error names only a stage, so its sources speak if it has any.
-fn cause(error: &dyn Error) -> String {
-    let chain: Vec<String> =
-        std::iter::successors(error.source(), |&error| error.source()).map(ToString::to_string).collect();
-    if chain.is_empty() { error.to_string() } else { chain.join(": ") }
 }
 
 /// A client's headers as they go upstream.
@@ -104,18 +38,7 @@ pub fn outbound(headers: &HeaderMap) -> HeaderMap {
 
 /// An upstream's headers as they go to the client. Its CORS grants would open the gateway to web pages.
 pub fn inbound(headers: &HeaderMap) -> HeaderMap {
-    end_to_end(headers, |name| name.as_str().starts_with("access-control-"))
-}
-
-fn end_to_end(headers: &HeaderMap, also_dropped: impl Fn(&HeaderName) -> bool) -> HeaderMap {
-    let options = headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    let listed: Vec<&str> = options.flat_map(|value| value.split(',')).map(str::trim).collect();
-    let mut kept = HeaderMap::with_capacity(headers.len());
-    for (name, value) in headers {
-        let hop = HOP_BY_HOP.iter().chain(&listed).any(|hop| hop.eq_ignore_ascii_case(name.as_str()));
-        if !hop && !also_dropped(name) {
-            kept.append(name, value.clone());
-        }
-    }
-    kept
+    end_to_end(headers, |name| {
+        ["access-control-", OWN_HEADERS].iter().any(|it| name.as_str().starts_with(it))
+    })
 }

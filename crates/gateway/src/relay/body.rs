@@ -2,7 +2,6 @@
 //!
 //! Neither reads further ahead than one [`Gathered`] burst, so a slow reader slows the sender.
 
-use std::convert::Infallible;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -13,7 +12,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use tokio::sync::mpsc;
+use sidewire_upstream::Flushed;
 
 use super::gathered::Gathered;
 use crate::analyst::Tap;
@@ -120,37 +119,19 @@ impl Drop for Upload {
     }
 }
 
-/// Bytes on their way to the client. hyper drops them once they are written.
-struct Unwritten {
-    bytes: Bytes,
-    _writing: Option<mpsc::Sender<Infallible>>,
-}
-
-impl AsRef<[u8]> for Unwritten {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
 /// The upstream's response body. An upstream that breaks off makes it fail, which cuts the client's connection.
-/// hyper discards its buffer when a body fails, so the failure waits until all before it is written.
 pub struct Download {
     inner: Gathered<axum::body::Body>,
     tap: Arc<Tap>,
     analysed: bool,
-    failure: Option<axum::Error>,
-    writing: Option<mpsc::Sender<Infallible>>,
-    /// Closes when `writing` and each copy of it in an [`Unwritten`] are gone.
-    written: mpsc::Receiver<Infallible>,
 }
 
 impl Download {
-    pub async fn new(inner: axum::body::Body, tap: Arc<Tap>, analysed: bool) -> Self {
+    pub async fn new(inner: axum::body::Body, tap: Arc<Tap>, analysed: bool) -> Flushed<Self> {
         if inner.is_end_stream() {
             tap.end(Ending::Complete);
         }
-        let (inner, (writing, written)) = (Gathered::new(inner).await, mpsc::channel(1));
-        Self { inner, tap, analysed, failure: None, writing: Some(writing), written }
+        Flushed::new(Self { inner: Gathered::new(inner).await, tap, analysed })
     }
 }
 
@@ -162,20 +143,8 @@ impl Body for Download {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        if self.failure.is_some() {
-            ready!(self.written.poll_recv(context));
-            return Poll::Ready(self.failure.take().map(Err));
-        }
-        let frame = match ready!(Pin::new(&mut self.inner).poll_frame(context)).transpose() {
-            Ok(frame) => frame,
-            Err(error) => {
-                self.tap.end(Ending::UpstreamCut);
-                (self.failure, self.writing) = (Some(error), None);
-                // Yielding once lets hyper flush the response's head, which it does not take from this body.
-                context.waker().wake_by_ref();
-                return Poll::Pending;
-            }
-        };
+        let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)).transpose();
+        let frame = frame.inspect_err(|_| _ = self.tap.end(Ending::UpstreamCut))?;
         if let Some(data) = frame.as_ref().and_then(Frame::data_ref).filter(|_| self.analysed) {
             self.tap.chunk(data.clone());
         }
@@ -183,12 +152,11 @@ impl Body for Download {
         if frame.as_ref().is_none_or(Frame::is_trailers) || self.inner.is_end_stream() {
             self.tap.end(Ending::Complete);
         }
-        let tracked = |bytes| Bytes::from_owner(Unwritten { bytes, _writing: self.writing.clone() });
-        Poll::Ready(frame.map(|frame| Ok(frame.map_data(tracked))))
+        Poll::Ready(frame.map(Ok))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.failure.is_none() && self.inner.is_end_stream()
+        self.inner.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {

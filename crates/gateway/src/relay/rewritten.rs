@@ -12,13 +12,14 @@ use std::time::Duration;
 
 use axum::body::Body;
 use bytes::Bytes;
-use http::Response;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, EXPECT};
+use http::{Method, Response};
 use http_body::Frame;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sidewire_core::agent::Purpose;
 use sidewire_core::dialect::Api;
+use sidewire_upstream::DialError;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Refusal, collect, respond};
@@ -71,7 +72,7 @@ pub async fn forward(
             (sent, _) => break sent,
         }
     };
-    respond(sent, &head.route, &head.url, tap, true).await
+    respond(sent, &head, tap, true).await
 }
 
 async fn plan(tap: &Tap, held: Option<Arc<Held>>) -> Option<Attempt> {
@@ -95,7 +96,7 @@ async fn send(state: &State, head: &Head, tap: &Tap, own: &Bytes, rewritten: Opt
             headers.remove("idempotency-key");
             headers.remove(CONTENT_LENGTH);
             if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "zstd") {
-                zstd::bulk::compress(&body, 0).map_err(|error| error.to_string())?.into()
+                zstd::bulk::compress(&body, 0).map_err(|error| DialError::Failed(error.to_string()))?.into()
             } else {
                 headers.remove(CONTENT_ENCODING);
                 body
@@ -103,7 +104,7 @@ async fn send(state: &State, head: &Head, tap: &Tap, own: &Bytes, rewritten: Opt
         }
     };
     tap.sent(body.len() as u64);
-    state.upstreams.post(&head.url, headers, body).await
+    state.upstreams.send(Method::POST, head, headers, body.into()).await
 }
 
 /// Reads a response's opening. Returns the response as if untouched, and what the opening said.

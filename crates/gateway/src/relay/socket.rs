@@ -8,12 +8,12 @@ use std::time::Duration;
 use axum::body::Body;
 use bytes::BytesMut;
 use futures_util::future::{FutureExt, select};
-use http::header::{CONNECTION, UPGRADE};
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use sidewire_core::agent::Purpose;
+use sidewire_upstream::headers::keep_upgrade;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -32,10 +32,6 @@ const PARTING: Duration = Duration::from_secs(1);
 /// A close frame with code 1001, "going away".
 const GOING_AWAY: [u8; 4] = [0x88, 2, 0x03, 0xe9];
 
-pub fn is_requested(headers: &HeaderMap) -> bool {
-    headers.get(UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket"))
-}
-
 /// Passes the handshake on. A refusal reaches the client as it is, and only a refusal gets a row of its own.
 pub async fn upgrade(
     state: &State,
@@ -47,7 +43,7 @@ pub async fn upgrade(
     keep_upgrade(&head.headers, &mut headers);
     let handshake = Head { api: None, ..head.clone() };
     let entry = Entry::new(&handshake, Purpose::Auxiliary, settings.clone());
-    match state.upstreams.upgrade(request.method().clone(), &head.url, headers).await {
+    match state.upstreams.send(request.method().clone(), &head, headers, Body::empty()).await {
         Ok(mut accepted) if accepted.status() == StatusCode::SWITCHING_PROTOCOLS => {
             let mut response = Response::new(Body::empty());
             *response.status_mut() = accepted.status();
@@ -58,20 +54,15 @@ pub async fn upgrade(
         }
         sent => {
             let tap = Tap::open(&state.analyst, handshake, entry, state.work.token());
-            respond(sent, &head.route, &head.url, tap, false).await
+            respond(sent, &head, tap, false).await
         }
     }
-}
-
-/// Puts back the two hop-by-hop headers that make an upgrade.
-fn keep_upgrade(from: &HeaderMap, to: &mut HeaderMap) {
-    to.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
-    to.extend(from.get(UPGRADE).map(|protocol| (UPGRADE, protocol.clone())));
 }
 
 /// Joins the two connections once both have switched protocols.
 fn join(state: &State, head: Head, settings: Arc<Settings>, client: OnUpgrade, upstream: OnUpgrade) {
     let (id, analyst, closing) = (registry::next_id(), state.analyst.clone(), state.closing.clone());
+    let cutting = state.cutting.clone();
     state.work.spawn(async move {
         let Ok((client, upstream)) = tokio::try_join!(client, upstream) else { return };
         analyst.post(move |registry| registry.open_socket(id, Arc::new(head), settings));
@@ -83,6 +74,7 @@ fn join(state: &State, head: Head, settings: Arc<Settings>, client: OnUpgrade, u
             tokio::select! {
                 ending = both_ways(up, down) => ending,
                 () = drained(&closing, &analyst, id) => Ending::Complete,
+                () = cutting.cancelled() => Ending::ClientLeft,
             }
         };
         if ending == Ending::Complete {

@@ -20,7 +20,6 @@ use super::target::Target;
 use crate::call::Open;
 use crate::exchange::Ending;
 use crate::state::{State, lock};
-use crate::upstream;
 
 const LARGEST_REPLY: usize = 8 << 20;
 /// An agent's start waits for it.
@@ -116,7 +115,7 @@ async fn send(
     (entry.row.purpose, entry.row.sent_bytes) = (purpose.name().into(), body.len() as u64);
     let mut open = Open::new(state, entry);
     let exchange = async {
-        let response = state.upstreams.post(&head.url, upstream::outbound(&head.headers), body).await?;
+        let response = state.upstreams.post(head, body).await?;
         let status = response.status().as_u16();
         open.set_status(status);
         let body = axum::body::to_bytes(response.into_body(), LARGEST_REPLY).await;

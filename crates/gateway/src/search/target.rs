@@ -1,5 +1,7 @@
 //! Where a search goes, with which model, and on whose credential.
 
+use std::sync::Arc;
+
 use sidewire_api::{Caller, Fallback};
 use sidewire_core::agent::{Purpose, side};
 use sidewire_core::dialect::Api;
@@ -89,5 +91,8 @@ fn fallback(state: &State, caller: &Caller, owner: Option<&Basis>) -> Result<(He
             ));
         }
     };
-    Ok((Head { route, url, headers, api: Some(Api::Responses), launch: None }, model))
+    let egress = (owner.map(|owner| owner.turn.head.egress.clone()))
+        .or_else(|| caller.egress.clone().map(Arc::new))
+        .unwrap_or_else(|| state.egress.clone());
+    Ok((Head { route, url, headers, api: Some(Api::Responses), launch: None, egress }, model))
 }

@@ -7,34 +7,27 @@
 use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, NotConnected};
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
-use hyper::rt::{Read, ReadBuf, ReadBufCursor, Write};
-use hyper_rustls::MaybeHttpsStream;
-use hyper_util::client::legacy::connect::{Connected, Connection};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-pub trait Stream: Read + Write + Connection + Send + 'static {}
-
-impl<S: Read + Write + Connection + Send + 'static> Stream for S {}
+use crate::Stream;
 
 pub struct Link {
-    stream: Pin<Box<dyn Stream>>,
-    /// The other end is a proxy that takes whole URLs.
-    forwards: bool,
+    stream: Pin<Stream>,
     /// Without TLS, only a reset tells a cut reply of no stated length from a whole one.
     plain: bool,
     /// The system reports a reset once. If a write took it, the reader gets it in place of the end.
     reset: Option<ErrorKind>,
+    /// Set whenever a byte arrives.
+    has_read: Arc<AtomicBool>,
 }
 
 impl Link {
-    pub fn to_upstream(stream: MaybeHttpsStream<impl Stream + Unpin>) -> Self {
-        let plain = matches!(stream, MaybeHttpsStream::Http(_));
-        Self { stream: Box::pin(stream), forwards: false, plain, reset: None }
-    }
-
-    pub fn to_proxy(stream: MaybeHttpsStream<impl Stream + Unpin>) -> Self {
-        Self { forwards: true, ..Self::to_upstream(stream) }
+    pub fn new(stream: Stream, plain: bool, has_read: Arc<AtomicBool>) -> Self {
+        Self { stream: Pin::new(stream), plain, reset: None, has_read }
     }
 
     /// Takes a write that failed on a hang-up as `done`.
@@ -50,29 +43,23 @@ impl Link {
     }
 }
 
-impl Connection for Link {
-    fn connected(&self) -> Connected {
-        self.stream.connected().proxy(self.forwards)
-    }
-}
-
-impl Read for Link {
+impl AsyncRead for Link {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
-        mut buffer: ReadBufCursor<'_>,
+        buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let Some(reset) = self.reset else { return self.stream.as_mut().poll_read(context, buffer) };
-        // A cursor does not tell how far it was filled.
-        let mut space = vec![0; buffer.remaining()];
-        let mut read = ReadBuf::new(&mut space);
-        ready!(self.stream.as_mut().poll_read(context, read.unfilled()))?;
-        buffer.put_slice(read.filled());
-        Poll::Ready(if read.filled().is_empty() { Err(reset.into()) } else { Ok(()) })
+        let before = buffer.filled().len();
+        ready!(self.stream.as_mut().poll_read(context, buffer))?;
+        if buffer.filled().len() == before {
+            return Poll::Ready(self.reset.map_or(Ok(()), |reset| Err(reset.into())));
+        }
+        self.has_read.store(true, Relaxed);
+        Poll::Ready(Ok(()))
     }
 }
 
-impl Write for Link {
+impl AsyncWrite for Link {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

@@ -1,0 +1,153 @@
+//! How each program reads the proxy and CA variables. The agents' rules are what they were seen to do.
+
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use hyper_util::client::proxy::matcher::Matcher;
+use sidewire_api::Egress;
+use url::Url;
+
+use crate::no_proxy::Syntax;
+use crate::roots::Roots;
+use crate::{DialError, Dialer, Target};
+
+#[derive(Clone, Copy)]
+struct Rules {
+    /// The variables for each kind of URL, strongest first. Each has a lower-case spelling too.
+    https: &'static [&'static str],
+    http: &'static [&'static str],
+    upper_case_wins: bool,
+    /// An empty variable hides its other spelling.
+    empty_counts: bool,
+    socks_in_all_proxy: bool,
+    tunnels_http: bool,
+    /// A proxy would look for a local model server on its own machine.
+    exempts_local_http: bool,
+    no_proxy: Syntax,
+    roots: &'static [&'static str],
+    /// `SSL_CERT_FILE` and `SSL_CERT_DIR` take the place of the system's roots, as in OpenSSL.
+    replaces_roots: bool,
+}
+
+const CHILD: Rules = Rules {
+    https: &["HTTPS_PROXY", "ALL_PROXY"],
+    http: &["HTTP_PROXY", "ALL_PROXY"],
+    upper_case_wins: false,
+    empty_counts: false,
+    socks_in_all_proxy: true,
+    tunnels_http: false,
+    exempts_local_http: false,
+    no_proxy: Syntax { extended: true, wildcard_covers_domain: true, networks: true },
+    roots: &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
+    replaces_roots: true,
+};
+
+const SDK: Rules = Rules { exempts_local_http: true, ..CHILD };
+
+const OPENCODE: Rules = Rules {
+    socks_in_all_proxy: false,
+    roots: &["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"],
+    replaces_roots: false,
+    ..CHILD
+};
+
+const CLAUDE: Rules = Rules {
+    https: &["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"],
+    http: &["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"],
+    ..OPENCODE
+};
+
+const CODEX: Rules = Rules {
+    upper_case_wins: true,
+    empty_counts: true,
+    no_proxy: Syntax { extended: false, wildcard_covers_domain: false, networks: true },
+    roots: &["CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"],
+    replaces_roots: false,
+    ..CHILD
+};
+
+/// Pi and DSH, through Node's HTTP client.
+const NODE: Rules = Rules {
+    https: &["HTTPS_PROXY", "HTTP_PROXY"],
+    http: &["HTTP_PROXY"],
+    tunnels_http: true,
+    empty_counts: true,
+    no_proxy: Syntax { extended: true, wildcard_covers_domain: false, networks: false },
+    ..OPENCODE
+};
+
+impl Dialer {
+    /// The way in which the program that `egress` describes would reach `target`.
+    pub fn of(egress: &Egress, target: &Target) -> Result<Self, DialError> {
+        let rules = Rules::of(&egress.reader);
+        let proxy = rules.proxy(egress, target).map(parse_proxy).transpose()?;
+        Ok(Self { proxy, roots: rules.roots(egress), tunnels: rules.tunnels_http })
+    }
+}
+
+impl Roots {
+    pub fn of(egress: &Egress) -> Self {
+        Rules::of(&egress.reader).roots(egress)
+    }
+}
+
+impl Rules {
+    fn of(reader: &str) -> Self {
+        match reader {
+            "claude" => CLAUDE,
+            "codex" => CODEX,
+            "opencode" => OPENCODE,
+            "pi" | "dsh" => NODE,
+            "child" => CHILD,
+            _ => SDK,
+        }
+    }
+
+    fn proxy<'a>(&self, egress: &'a Egress, target: &Target) -> Option<&'a str> {
+        let exempt = (self.exempts_local_http && !target.secure && target.is_local())
+            || self.value(egress, "NO_PROXY").is_some_and(|list| self.no_proxy.exempts(list, target));
+        let names = if target.secure { self.https } else { self.http };
+        names.iter().filter(|_| !exempt).find_map(|&name| {
+            let ignored =
+                |url: &str| name == "ALL_PROXY" && !self.socks_in_all_proxy && url.starts_with("socks");
+            self.value(egress, name).filter(|url| !ignored(url))
+        })
+    }
+
+    fn value<'a>(&self, egress: &'a Egress, upper: &str) -> Option<&'a str> {
+        let mut spellings = [upper.to_lowercase(), upper.to_owned()];
+        if self.upper_case_wins {
+            spellings.reverse();
+        }
+        let mut values = spellings.iter().filter_map(|name| egress.variables.get(name)).map(|it| it.trim());
+        values.find(|value| self.empty_counts || !value.is_empty()).filter(|value| !value.is_empty())
+    }
+
+    fn roots(&self, egress: &Egress) -> Roots {
+        let paths = |name: &&str| egress.variables.get(*name).map(std::env::split_paths);
+        let replaced =
+            self.replaces_roots && ["SSL_CERT_FILE", "SSL_CERT_DIR"].iter().any(|it| paths(it).is_some());
+        Roots {
+            system: !replaced,
+            paths: self.roots.iter().filter_map(paths).flatten().collect::<Vec<PathBuf>>(),
+        }
+    }
+}
+
+/// A proxy that cannot be used is an error: going round it would send the request where the user did not want it.
+fn parse_proxy(text: &str) -> Result<Url, DialError> {
+    const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
+    let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") });
+    url.ok()
+        .filter(|url| url.has_host() && SCHEMES.contains(&url.scheme()))
+        .ok_or_else(|| DialError::Failed("the proxy variable is no http, https or socks URL".into()))
+}
+
+/// The proxy in the operating system's settings, which some programs use if no variable names one.
+pub fn system_proxy() -> Option<String> {
+    let has_variable = Egress::PROXIES.iter().any(|name| std::env::var_os(name).is_some());
+    let found = Matcher::from_system().intercept(&http::Uri::from_static("https://example.com"));
+    found.filter(|_| !has_variable).map(|proxy| proxy.uri().to_string())
+}

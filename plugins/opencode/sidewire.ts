@@ -1,0 +1,70 @@
+/**
+ * The OpenCode plug-in: sends each session's model requests through the gateway by wrapping `fetch`, which sees a URL
+ * wherever it came from.
+ *
+ * It adds no header. OpenCode names the session in its own, so a request that escapes the wrapper carries nothing of
+ * ours, and is noticed by its absence.
+ */
+
+import { isMainThread } from "node:worker_threads";
+import { oneLine } from "../shared/display.ts";
+import { Gateway } from "../shared/gateway.ts";
+import { isModelCall, redirect } from "../shared/redirect.ts";
+
+/** The part of OpenCode's plug-in interface that is used here. */
+interface Instance {
+  directory: string;
+  client: { tui: { showToast(toast: { body: { message: string; variant: string } }): Promise<unknown> } };
+}
+
+interface Hooks {
+  "chat.headers"(request: { sessionID: string; model: { providerID: string } }): Promise<void>;
+  "shell.env"(input: unknown, output: { env: Record<string, string> }): Promise<void>;
+  event(input: { event: { type: string; properties: { sessionID?: string } } }): Promise<void>;
+}
+
+interface Session {
+  gateway: Gateway;
+  /** Of the request that OpenCode has announced and the wrapper has not yet seen. */
+  awaited?: string;
+}
+
+/** One OpenCode serves many directories, and calls the plug-in more than once for each. */
+const gateways = new Map<string, Gateway>();
+const sessions = new Map<string, Session>();
+
+// Now, before another plug-in's function saves it.
+const original = globalThis.fetch;
+const wrapper = async (...[input, init]: Parameters<typeof fetch>): Promise<Response> => {
+  const values = isModelCall(input) ? [...new Headers(init?.headers).values()] : [];
+  const session = values.map((value) => sessions.get(value)).find(Boolean);
+  if (!session) return original(input, init);
+  session.awaited = undefined;
+  await session.gateway.ready();
+  return redirect(session.gateway, original, input, init);
+};
+globalThis.fetch = Object.assign(wrapper, { preconnect: Reflect.get(original, "preconnect") });
+
+export async function sidewire({ directory, client }: Instance): Promise<Hooks> {
+  // The terminal interface runs the server in a worker, and owns the screen.
+  const notify = (message: string): void => {
+    if (isMainThread) console.error(oneLine(message));
+    else
+      void client.tui.showToast({ body: { message: oneLine(message), variant: "warning" } }).catch(() => {});
+  };
+  const gateway = gateways.get(directory) ?? new Gateway("opencode", directory, notify);
+  gateways.set(directory, gateway);
+  return {
+    async "chat.headers"({ sessionID, model }) {
+      sessions.set(sessionID, { gateway, awaited: model.providerID });
+    },
+    async "shell.env"(_input, { env }) {
+      env.OPENCODE_CONFIG_CONTENT ??= process.env.SIDEWIRE_OPENCODE_CONFIG_CONTENT ?? "";
+    },
+    async event({ event: { type, properties } }) {
+      // A title may be announced while a turn's reply begins, so only a session at rest is judged.
+      const session = type === "session.idle" ? sessions.get(properties.sessionID ?? "") : undefined;
+      if (session?.awaited) gateway.goDirect(`its requests to ${session.awaited} do not pass the plug-in`);
+    },
+  };
+}

@@ -1,0 +1,143 @@
+/**
+ * Makes a request over a socket to the gateway, as the host's runtime would have made it to the provider. How the host
+ * reaches the network is read from the host, and goes along. Where it cannot be read, there is no transport.
+ */
+
+import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
+import { delimiter, resolve } from "node:path";
+import { pipeline, Readable, type Transform } from "node:stream";
+import { createBrotliDecompress, createGunzip, createInflate, createZstdDecompress } from "node:zlib";
+import { type Endpoint, requestOn } from "./connection.ts";
+
+const PROXIES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+const EXCEPTIONS = ["NO_PROXY", "no_proxy"];
+const UNKNOWN = "it connects in a way of its own, which sidewire cannot follow";
+
+export type Variables = Record<string, string>;
+
+/** Opens a socket that stands for one to `origin`, by the way that `variables` describe. */
+export type Dial = (origin: string, variables: Variables) => Promise<Socket>;
+
+/** Throws without having sent anything if the request has to go by the host's own means. */
+export async function send(
+  original: typeof fetch,
+  url: URL,
+  init: RequestInit,
+  endpoint: Endpoint,
+  dial: Dial,
+): Promise<Response> {
+  if (["dispatcher", "proxy", "tls", "unix"].some((option) => Reflect.get(init, option)))
+    throw new Error(UNKNOWN);
+  if (!process.versions.bun)
+    return original(url.href, { ...init, dispatcher: dispatcher(dial) } as RequestInit);
+  // Whatever has wrapped `fetch` below us may change the URL, and Bun has no hook below that.
+  if (!original.toString().includes("[native code]")) throw new Error("another plug-in has replaced `fetch`");
+  return overSocket(await dial(url.origin, variables()), endpoint, url, init);
+}
+
+/** The proxy and CA variables of this process, for a runtime that reads them at each request. */
+export function variables(proxies = picked(PROXIES)): Variables {
+  const absolute = (paths: string): string =>
+    paths
+      .split(delimiter)
+      .map((path) => resolve(path))
+      .join(delimiter);
+  const roots = Object.entries(picked(["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"]));
+  const named = roots.filter(([, paths]) => paths).map(([name, paths]) => [name, absolute(paths)]);
+  return { ...proxies, ...picked(EXCEPTIONS), ...Object.fromEntries(named) };
+}
+
+function picked(names: string[]): Variables {
+  return Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => names.includes(name)),
+  ) as Variables;
+}
+
+interface AgentOptions {
+  connect?: object;
+  headersTimeout?: number;
+  bodyTimeout?: number;
+}
+
+type Connected = (error: Error | null, socket: Socket | null) => void;
+
+/**
+ * For Node's `fetch` and `WebSocket`. It sits below every wrapper, so it sees the URL that they end up with. It has
+ * the time limits and the proxies of the dispatcher that it stands in for.
+ */
+export function dispatcher(dial: Dial): object {
+  const [newer, older] = ["2", "1"].map((version) =>
+    Reflect.get(globalThis, Symbol.for(`undici.globalDispatcher.${version}`)),
+  );
+  const global: object | undefined = newer ?? older;
+  const direct = hidden<object>(global, "no proxy agent") ?? global;
+  const options = hidden<AgentOptions>(direct, "options");
+  const isPlain = (connect: object = {}): boolean =>
+    typeof connect === "object" &&
+    Object.keys(connect).every((key) => /^(autoSelectFamily|timeout|keepAlive)/.test(key));
+  if (process.versions.bun || !direct || !options || !isPlain(options.connect)) throw new Error(UNKNOWN);
+
+  const proxies: Variables = {};
+  for (const scheme of ["http", "https"]) {
+    const agent = hidden<object>(global, `${scheme} proxy agent`) ?? direct;
+    const uri = agent === direct ? "" : hidden<{ uri: string }>(agent, "proxy agent options")?.uri;
+    if (uri === undefined) throw new Error(UNKNOWN);
+    proxies[`${scheme}_proxy`] = uri;
+  }
+  const connect = ({ protocol, host }: { protocol: string; host: string }, connected: Connected): void => {
+    dial(`${protocol}//${host}`, variables(proxies)).then(
+      (socket) => connected(null, socket),
+      (error: Error) => connected(error, null),
+    );
+  };
+  const { headersTimeout, bodyTimeout } = options;
+  return Reflect.construct(direct.constructor, [{ connect, headersTimeout, bodyTimeout, pipelining: 0 }]);
+}
+
+/** undici keeps its settings under symbols, and has no other way to ask for them. */
+function hidden<T>(owner: object | undefined, description: string): T | undefined {
+  const key = Object.getOwnPropertySymbols(owner ?? {}).find((symbol) => symbol.description === description);
+  return owner && key && Reflect.get(owner, key);
+}
+
+const DECODERS: Record<string, () => Transform> = {
+  gzip: createGunzip,
+  deflate: createInflate,
+  br: createBrotliDecompress,
+  zstd: createZstdDecompress,
+};
+
+/** What Bun's `fetch` does, apart from following a redirect. */
+async function overSocket(
+  socket: Socket,
+  endpoint: Endpoint,
+  url: URL,
+  init: RequestInit,
+): Promise<Response> {
+  const { method, signal } = init;
+  const defaults = { host: url.host, accept: "*/*", "accept-encoding": Object.keys(DECODERS).join(", ") };
+  const headers = { ...defaults, ...Object.fromEntries(new Headers(init.headers)) };
+  const call = requestOn(socket, endpoint, { method, path: url.pathname + url.search, headers });
+  let reply: IncomingMessage | undefined;
+  const abort = (): void => void (reply ?? call).destroy(signal?.reason);
+  signal?.addEventListener("abort", abort);
+  socket.on("close", () => signal?.removeEventListener("abort", abort));
+  reply = await new Promise<IncomingMessage>((resolve, reject) => {
+    call.on("response", resolve).on("error", reject);
+    if (signal?.aborted) abort();
+    else call.end(init.body);
+  });
+  const { statusCode: status = 0, statusMessage: statusText, headersDistinct } = reply;
+  if (status >= 300 && status < 400) {
+    reply.destroy();
+    throw new Error("its provider answers with a redirect");
+  }
+  const decoder = DECODERS[reply.headers["content-encoding"] ?? ""];
+  const body = decoder ? pipeline(reply, decoder(), () => {}) : reply;
+  const pairs = Object.entries(headersDistinct).flatMap(([name, all = []]) =>
+    all.map((value) => [name, value]),
+  );
+  const stream = status === 204 ? null : (Readable.toWeb(body) as ReadableStream);
+  return new Response(stream, { status, statusText, headers: pairs as [string, string][] });
+}

@@ -1,0 +1,117 @@
+//! `start`, `restart` and `stop`.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use sidewire_api::{Client, Error, Home, Status};
+use tokio::time::{sleep, timeout};
+
+use crate::args::Format;
+use crate::launch::daemon;
+use crate::os::{self, Presence};
+use crate::output;
+
+/// Makes a gateway cut its streams. Unlike a control call, it reaches one that has already let go of its address.
+pub const FORCE: Signal = Signal::USR1;
+/// How long a gateway gets to answer, or to end, before the next stronger means is used.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub async fn start(home: &Home, format: Format) -> anyhow::Result<()> {
+    announce(&daemon::ensure_gateway(home).await?, format)
+}
+
+pub async fn restart(home: &Home, format: Format) -> anyhow::Result<()> {
+    if let Ok(running) = Client::find(home) {
+        if let Ok(Ok(_)) = timeout(PATIENCE, running.status()).await {
+            return announce(&daemon::replace_gateway(home).await?, format);
+        }
+        terminate(home, running.endpoint().pid).await;
+    }
+    start(home, format).await
+}
+
+fn announce(client: &Client, format: Format) -> anyhow::Result<()> {
+    let endpoint = client.endpoint();
+    if format.json {
+        output::json(
+            &mut io::stdout(),
+            &serde_json::json!({ "url": endpoint.url(), "token": endpoint.token }),
+        )?;
+    } else {
+        writeln!(io::stdout(), "{}", endpoint.url())?;
+    }
+    Ok(())
+}
+
+pub async fn stop(home: &Home, force: bool) -> anyhow::Result<()> {
+    let running = Client::find(home).ok();
+    if running.is_none() && (!force || Presence::all(home).is_empty()) {
+        output::note("The gateway is not running.");
+        return Ok(());
+    }
+    if let Some(client) = running {
+        let asked = async {
+            let mut events = client.stop().await?;
+            Ok::<_, Error>((events.next().await?, events))
+        };
+        match timeout(PATIENCE, asked).await {
+            Ok(Ok((status, mut events))) => {
+                status.into_iter().for_each(|status| describe(status, force));
+                // However the stream ends, the gateway has.
+                while !force && matches!(events.next().await, Ok(Some(_))) {}
+            }
+            Err(_) if !force => anyhow::bail!("the gateway does not answer; `sidewire stop --force` ends it"),
+            _ => terminate(home, client.endpoint().pid).await,
+        }
+    }
+    if force {
+        for signal in [FORCE, Signal::KILL] {
+            Presence::all(home).into_iter().for_each(|pid| os::signal(pid, signal));
+            until(|| Presence::all(home).is_empty()).await;
+        }
+    }
+    output::note("The gateway has stopped.");
+    Ok(())
+}
+
+fn describe(status: Status, force: bool) {
+    for launch in status.attached {
+        output::note(format_args!(
+            "{} in {} carries on direct, unrecorded, until `sidewire start`.",
+            launch.agent, launch.directory
+        ));
+    }
+    if !force && status.conversations.iter().any(|it| matches!(&*it.state, "waiting" | "replying")) {
+        output::note("Waiting for open replies to finish; `sidewire stop --force` cuts them.");
+    }
+}
+
+/// Makes a gateway that takes no control call let go of its address.
+async fn terminate(home: &Home, pid: u32) {
+    let is_gone = || home.running().is_none_or(|running| running.pid != pid);
+    for signal in [Signal::TERM, Signal::KILL] {
+        if !is_gone() {
+            os::signal(pid, signal);
+            until(is_gone).await;
+        }
+    }
+}
+
+async fn until(holds: impl Fn() -> bool) {
+    let waiting = async {
+        while !holds() {
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    let _ = timeout(PATIENCE, waiting).await;
+}
+
+/// A gateway is never replaced unasked: that would drop its observations.
+pub fn other_version(home: &Home) -> Option<String> {
+    let own = env!("CARGO_PKG_VERSION");
+    let running = home.running().map(|endpoint| endpoint.version).filter(|version| version != own)?;
+    Some(format!(
+        "the running gateway is version {running} and this is {own}; replace it with `sidewire restart`"
+    ))
+}

@@ -1,0 +1,220 @@
+//! What Claude Code's settings say at this moment. It applies an edit while it runs, and an organisation's settings
+//! arrive after its start, so the listener asks again for each connection and request.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sidewire_api::Egress;
+
+use super::CA;
+use crate::launch::settings::{Files, base_urls, files_in, folder, variable};
+use crate::listener::profile::{Agent, Role, View, roots_in};
+use crate::os::process::{self, Process, Variables};
+
+const OFFICIAL: &str = "https://api.anthropic.com";
+const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+
+/// Switches to providers with endpoints and request signing of their own.
+const OTHER_PROVIDERS: &[&str] = &[
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_GATEWAY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_VERTEX",
+];
+
+/// Ways to connect that the listener cannot take in Claude Code's place.
+const OTHER_WAYS: &[&str] =
+    &["CLAUDE_CODE_CLIENT_CERT", "ANTHROPIC_UNIX_SOCKET", "CLAUDE_CODE_ENABLE_PROXY_AUTH_HELPER"];
+
+const MANAGED: &str =
+    if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Claude {
+    directory: String,
+    sources: String,
+    /// With `-p`, a project's settings apply without the user's trust.
+    is_printing: bool,
+    /// The user's own `--settings`.
+    flag: Value,
+    /// Ours, by which the launch's processes are known.
+    pub settings_file: String,
+    #[serde(skip)]
+    files: Arc<Files>,
+    /// The organisation's settings as they last passed the listener, which is before Claude Code saves them.
+    #[serde(skip)]
+    remote: Arc<Mutex<Option<Result<Value, &'static str>>>>,
+}
+
+impl Claude {
+    pub fn new(directory: &Path, sources: &str, is_printing: bool, flag: &Value) -> Self {
+        Self {
+            directory: directory.to_string_lossy().into_owned(),
+            sources: sources.to_owned(),
+            is_printing,
+            flag: flag.clone(),
+            settings_file: String::new(),
+            files: Arc::default(),
+            remote: Arc::default(),
+        }
+    }
+
+    /// For a Claude Code that was started with `variables`. An error means a file that was never readable.
+    pub fn read(&self, mut variables: Variables) -> Result<View> {
+        let (own, managed) = (self.own_layers(&variables)?, self.managed_layers(&variables)?);
+        let layers = || own.iter().chain(&managed);
+        let mut providers = vec![OFFICIAL.to_owned()];
+        variables.extend(layers().flat_map(env));
+        providers.extend(variable(&variables, BASE_URL).map(str::to_owned));
+        let profiles = match variable(&variables, "ANTHROPIC_CONFIG_DIR") {
+            Some(folder) => PathBuf::from(folder),
+            None => folder(&variables, "XDG_CONFIG_HOME", ".config").join("anthropic"),
+        };
+        let profile = variable(&variables, "ANTHROPIC_PROFILE");
+        for file in files_in(&profiles.join("configs"), &format!("{}.json", profile.unwrap_or_default())) {
+            providers.extend(base_urls(&self.files.read(&file, |all| all).unwrap_or_default()));
+        }
+        let is_sandboxed = layers().any(|layer| layer["sandbox"]["enabled"] == true);
+        let unread = self.remote().and_then(Result::err).map(str::to_owned);
+        let obstacle = unread
+            .or_else(|| obstacle(&variables, &managed))
+            .or_else(|| layers().filter(|_| is_sandboxed).find_map(address_rules));
+        Ok(View { variables, providers, obstacle, is_sandboxed })
+    }
+
+    /// The user's and the project's settings, from the weakest to the strongest.
+    fn own_layers(&self, variables: &Variables) -> Result<Vec<Value>> {
+        let directory = Path::new(&self.directory);
+        let state =
+            self.files.read(&folder(variables, "CLAUDE_CONFIG_DIR", "").join(".claude.json"), |state| {
+                let trusts = |folder: &Path| {
+                    state["projects"][&*folder.to_string_lossy()]["hasTrustDialogAccepted"] == true
+                };
+                json!({ "env": state["env"], "trusted": directory.ancestors().any(trusts) })
+            })?;
+        let mut files = vec![("user", config_folder(variables).join("settings.json"))];
+        // A folder that the user has not trusted gets to name no proxy and no root.
+        if self.is_printing || state["trusted"] == true {
+            files.push(("project", directory.join(".claude/settings.json")));
+            let work_tree = directory.ancestors().find(|folder| folder.join(".git").exists());
+            let local = [Some(directory), work_tree].into_iter().flatten();
+            files.extend(local.map(|folder| ("local", folder.join(".claude/settings.local.json"))));
+        }
+        files.retain(|(source, _)| self.sources.split(',').any(|listed| listed.trim() == *source));
+        let read = files.iter().map(|(_, file)| self.files.read(file, relevant));
+        [Ok(state)].into_iter().chain(read).chain([Ok(self.flag.clone())]).collect()
+    }
+
+    /// The organisation's settings, which beat ours.
+    fn managed_layers(&self, variables: &Variables) -> Result<Vec<Value>> {
+        let mut files = vec![Path::new(MANAGED).join("managed-settings.json")];
+        files.extend(files_in(&Path::new(MANAGED).join("managed-settings.d"), ".json"));
+        let remote = match self.remote() {
+            Some(seen) => Ok(seen.unwrap_or_default()),
+            None => self.files.read(&config_folder(variables).join("remote-settings.json"), relevant),
+        };
+        files.iter().map(|file| self.files.read(file, relevant)).chain([remote]).collect()
+    }
+
+    fn remote(&self) -> Option<Result<Value, &'static str>> {
+        self.remote.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+fn config_folder(variables: &Variables) -> PathBuf {
+    folder(variables, "CLAUDE_CONFIG_DIR", ".claude")
+}
+
+fn relevant(settings: Value) -> Value {
+    json!({ "env": settings["env"], "sandbox": settings["sandbox"] })
+}
+
+/// A layer's `env`, where numbers and booleans count as their text.
+fn env(layer: &Value) -> impl Iterator<Item = (String, String)> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let members = layer["env"].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    members.map(move |(name, value)| (name.clone(), text(value)))
+}
+
+fn obstacle(variables: &Variables, managed: &[Value]) -> Option<String> {
+    let is_on = |value: &str| ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str());
+    if let Some(name) = OTHER_PROVIDERS.iter().find(|name| variable(variables, name).is_some_and(is_on)) {
+        return Some(format!("{name} is set, and that provider's traffic cannot be relayed"));
+    }
+    if let Some(name) = OTHER_WAYS.iter().find(|name| variable(variables, name).is_some()) {
+        return Some(format!("{name} is set, and sidewire cannot connect that way"));
+    }
+    let mut ours = Egress::PROXIES.into_iter().chain(Egress::EXCEPTIONS).chain([CA]);
+    let name = ours.find(|name| managed.iter().any(|layer| !layer["env"][name].is_null()))?;
+    Some(format!("your organisation's settings set {name}"))
+}
+
+/// Behind a proxy, the sandbox leaves rules about a name's addresses to that proxy.
+fn address_rules(layer: &Value) -> Option<String> {
+    let network = &layer["sandbox"]["network"];
+    let is_address = |entry: &str| {
+        entry.starts_with('[')
+            || entry.split([':', '/']).next().is_some_and(|host| host.parse::<std::net::IpAddr>().is_ok())
+    };
+    let mut denied = network["deniedDomains"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    (network["deniedResolvedAddresses"].as_array().is_some_and(|list| !list.is_empty())
+        || denied.any(is_address))
+    .then(|| "its sandbox denies addresses, which it cannot check behind a proxy".to_owned())
+}
+
+impl Agent for Claude {
+    fn reader(&self) -> &'static str {
+        "claude"
+    }
+
+    /// A background session has neither our argument nor `run` above it, and is known by its name alone.
+    fn role(&self, process: &Process, was_launched: bool, headers: &http::HeaderMap) -> Role {
+        if !was_launched && !self.was_told(process) && process.name() != "claude" {
+            return Role::Child;
+        }
+        // The sandbox relays its commands' connections from the same process, without this header.
+        if headers.contains_key("proxy-connection") { Role::Agent } else { Role::Relayed }
+    }
+
+    fn was_told(&self, process: &Process) -> bool {
+        process.args.contains(&self.settings_file)
+    }
+
+    fn view(&self, variables: Variables) -> View {
+        self.read(variables.clone()).unwrap_or_else(|error| View {
+            variables,
+            obstacle: Some(format!("{error:#}")),
+            ..View::default()
+        })
+    }
+
+    fn own_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
+        roots_in(egress, CA)
+    }
+
+    fn learns_from(&self, path: &str) -> bool {
+        path == "/api/claude_code/settings"
+    }
+
+    fn learn(&self, reply: Option<Value>) {
+        let settings =
+            reply.map(|mut reply| relevant(reply.get_mut("settings").map(Value::take).unwrap_or_default()));
+        *self.remote.lock().unwrap_or_else(PoisonError::into_inner) =
+            Some(settings.ok_or("your organisation's settings could not be read"));
+    }
+
+    /// Its daemon lists the arguments of the sessions that it keeps alive.
+    fn is_in_background(&self, processes: &[Process]) -> bool {
+        let roster = std::fs::read_to_string(config_folder(&process::variables()).join("daemon/roster.json"));
+        roster.is_ok_and(|roster| roster.contains(&self.settings_file))
+            && processes.iter().any(|process| {
+                process.args.get(1).is_some_and(|first| first == "daemon" || first.starts_with("--bg-"))
+            })
+    }
+}

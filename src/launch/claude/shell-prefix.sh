@@ -1,0 +1,17 @@
+#!/bin/sh
+# Claude Code runs its commands, hooks and MCP servers through this, which gives them the user's own proxy and CA
+# variables in place of sidewire's. The last argument is the command. A shell that calls it first says its own name.
+shell=/bin/sh
+if [ $# -gt 1 ]; then
+  shell=${1#-}
+  shell=${shell#-}
+  shift
+fi
+prefix=${SIDEWIRE_SHELL_PREFIX-}
+case ${HTTPS_PROXY-} in
+  *"@${SIDEWIRE_LISTENER-}") eval "$("$SIDEWIRE_BIN" internal environment 2>/dev/null </dev/null)" ;;
+esac
+if [ -n "$prefix" ]; then
+  exec "$shell" -c "$prefix \"\$1\"" "$shell" "$1"
+fi
+exec "$shell" -c "$1"

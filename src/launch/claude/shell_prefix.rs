@@ -1,0 +1,79 @@
+//! Gives Claude Code's commands the user's own proxy and CA variables back, through `CLAUDE_CODE_SHELL_PREFIX`.
+//!
+//! The values come from the listener, since they may change during a session and may hold a password. If anything
+//! here fails, a command keeps the listener as its proxy, and is tunnelled.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use sidewire_api::Home;
+
+use crate::launch::listener::Reserved;
+use crate::launch::settings::variable;
+use crate::listener::{ENVIRONMENT, Restoration};
+use crate::os::{self, process::Variables};
+
+const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
+const SCRIPT: &str = include_str!("shell-prefix.sh");
+const NAME: &str = concat!("plugins/", env!("CARGO_PKG_VERSION"), "/claude/shell-prefix");
+/// In a shell, Claude Code takes what follows ` -` for arguments, and so the script learns which shell the command was
+/// written for. For an MCP server it takes the whole value for a file's name, so that file exists too.
+const SHELL: &str = r#" -"$0""#;
+
+/// Adds the variables that make Claude Code use the script, and gives the script's files. None if it cannot run.
+pub(super) fn install(
+    home: &Home,
+    reserved: &Reserved,
+    own: &Variables,
+    ours: &mut Variables,
+) -> Vec<PathBuf> {
+    let mut install = || {
+        let files = [save(home, NAME)?, save(home, &format!("{NAME}{SHELL}"))?];
+        let users =
+            variable(own, VARIABLE).filter(|prefix| !prefix.ends_with(SHELL)).map(as_command).transpose()?;
+        ours.extend([
+            ("SIDEWIRE_BIN".into(), os::executable()?.to_string_lossy().into_owned()),
+            ("SIDEWIRE_LISTENER".into(), reserved.address.to_string()),
+            ("SIDEWIRE_SHELL_PREFIX".into(), users.unwrap_or_default()),
+            (VARIABLE.into(), files[1].to_string_lossy().into_owned()),
+        ]);
+        anyhow::Ok(files.into())
+    };
+    install().unwrap_or_default()
+}
+
+fn save(home: &Home, name: &str) -> Result<PathBuf> {
+    let path = home.state_file(name);
+    if !std::fs::read(&path).is_ok_and(|saved| saved == SCRIPT.as_bytes()) {
+        home.write_private(name, SCRIPT.as_bytes())?;
+    }
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o700))?;
+    // It fails on a file system that is mounted without the right to execute.
+    rustix::fs::access(&path, rustix::fs::Access::EXEC_OK)?;
+    Ok(path)
+}
+
+/// The user's own prefix as a shell gets it.
+fn as_command(prefix: &str) -> Result<String> {
+    let (program, arguments) = prefix.split_at(prefix.rfind(" -").unwrap_or(prefix.len()));
+    Ok(format!("{}{arguments}", shlex::try_quote(program)?))
+}
+
+/// For the script to evaluate. A variable that an MCP server's settings or a hook have changed is left alone.
+pub async fn print_restoration() -> Result<()> {
+    let listener: url::Url = std::env::var("HTTPS_PROXY")?.parse()?;
+    let password = listener.password().context("HTTPS_PROXY is not a listener's")?;
+    let url = format!("{}{ENVIRONMENT}{password}", listener.origin().ascii_serialization());
+    let client = reqwest::Client::builder().no_proxy().timeout(std::time::Duration::from_secs(2)).build()?;
+    let mut commands = String::new();
+    for Restoration { name, ours, own } in client.get(url).send().await?.json::<Vec<_>>().await? {
+        match own {
+            _ if std::env::var(&name).ok() != Some(ours) => {}
+            Some(value) => commands += &format!("export {name}={}\n", shlex::try_quote(&value)?),
+            None => commands += &format!("unset {name}\n"),
+        }
+    }
+    Ok(std::io::stdout().write_all(commands.as_bytes())?)
+}

@@ -1,0 +1,133 @@
+//! `run`'s side of a launch's listener, which is a process of its own because the agent's children may outlive `run`.
+//!
+//! `run` binds the socket and keeps it open, so the address stays this launch's even if the listener is killed.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use sidewire_api::{Home, Launch, random_id};
+use tokio::time::timeout;
+
+use super::child::{self, Ending};
+use super::folder::{self, BUNDLE, Folder};
+use super::{daemon, say_direct};
+use crate::config::Watched;
+use crate::listener::protocol::{Channel, FromListener, FromRun, Profile, Spec};
+use crate::os::process::Variables;
+use crate::{os, output};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// An address and a folder, for a listener that has yet to start.
+pub struct Reserved {
+    home: Home,
+    launch: Launch,
+    socket: TcpListener,
+    pub address: SocketAddr,
+    /// Any user of this machine can connect, and must not get to use this user's proxy.
+    pub password: String,
+    pub folder: Folder,
+}
+
+pub struct Listener {
+    socket: TcpListener,
+    pub folder: Folder,
+    spec: Spec,
+    channel: Channel,
+    /// Said when the agent ends well in a terminal, unless it has moved to the background.
+    pub hint: Option<String>,
+}
+
+impl Reserved {
+    pub fn new(home: &Home, agent: &str, directory: &Path) -> Result<Self> {
+        // Without it, the listener would not know which providers are redirected.
+        Watched::open(home, true)?;
+        folder::sweep(home);
+        let launch = Launch {
+            id: random_id(8),
+            agent: agent.to_owned(),
+            directory: directory.to_string_lossy().into(),
+        };
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
+        let (address, folder) = (socket.local_addr()?, Folder::hold(home, &launch.id)?);
+        Ok(Self { home: home.clone(), launch, socket, address, password: random_id(16), folder })
+    }
+
+    pub fn proxy_url(&self) -> String {
+        format!("http://sidewire:{}@{}", self.password, self.address)
+    }
+
+    pub fn bundle(&self) -> String {
+        self.folder.path(BUNDLE).to_string_lossy().into_owned()
+    }
+
+    /// `ours` are the variables that the agent gets in place of the user's.
+    pub async fn start(self, profile: Profile, ours: Variables) -> Result<Listener> {
+        let Self { home, launch, socket, password, folder, .. } = self;
+        let started_in = std::env::current_dir()?.to_string_lossy().into_owned();
+        let spec = Spec { launch, password, profile, ours, started_in, is_replacement: false };
+        let (channel, gateway) = tokio::join!(spawn(&socket, &spec), daemon::ensure_gateway(&home));
+        let channel = channel.context("its listener did not start")?;
+        if let Err(error) = gateway {
+            say_direct(&spec.launch.agent, format_args!("{error:#}"));
+        }
+        Ok(Listener { socket, folder, spec, channel, hint: None })
+    }
+}
+
+async fn spawn(socket: &TcpListener, spec: &Spec) -> Result<Channel> {
+    let (own, other) = std::os::unix::net::UnixStream::pair()?;
+    let mut command = os::background(&["internal", "listen"])?;
+    command.stdin(OwnedFd::from(other)).stdout(OwnedFd::from(socket.try_clone()?)).stderr(Stdio::null());
+    command.spawn()?;
+    drop(command);
+    let mut channel = Channel::over(own)?;
+    channel.send(spec).await?;
+    match timeout(PATIENCE, channel.receive()).await? {
+        Some(FromListener::Ready) => Ok(channel),
+        Some(FromListener::Failed(cause)) => anyhow::bail!(cause),
+        _ => anyhow::bail!("it ended without a message"),
+    }
+}
+
+impl Listener {
+    /// Runs the agent to its end, and then says what went round the gateway. Until then the terminal is the agent's.
+    pub async fn supervise(mut self, command: Command) -> Result<Ending> {
+        let (started, pid) = tokio::sync::oneshot::channel();
+        let mut ending =
+            tokio::task::spawn_blocking(|| child::supervise(command, |pid| _ = started.send(pid)));
+        let Ok(pid) = pid.await else {
+            self.folder.retire();
+            return ending.await?;
+        };
+        let ending = loop {
+            let _ = self.channel.send(&FromRun::Started(pid)).await;
+            tokio::select! {
+                ending = &mut ending => break ending??,
+                _ = self.channel.receive::<FromListener>() => self.replace().await,
+            }
+        };
+        let _ = self.channel.send(&FromRun::Ended).await;
+        let Ok(Some(FromListener::Summary { notices, in_background })) =
+            timeout(PATIENCE, self.channel.receive()).await
+        else {
+            self.folder.retire_settings();
+            return Ok(ending);
+        };
+        let hint = self.hint.filter(|_| !in_background && matches!(ending, Ending::Code(0)));
+        notices.into_iter().chain(hint).for_each(|notice| output::note(format_args!("sidewire: {notice}")));
+        Ok(ending)
+    }
+
+    async fn replace(&mut self) {
+        self.spec.is_replacement = true;
+        match spawn(&self.socket, &self.spec).await {
+            Ok(channel) => self.channel = channel,
+            Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! A program without a profile. Nothing is known of how it chooses a URL, so only what it is certain to use is
+//! redirected, unless the user asks for more.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use sidewire_api::{Egress, Home};
+use sidewire_gateway::settings::BaseUrl;
+
+use super::Plan;
+use super::listener::Reserved;
+use super::settings::variable;
+use crate::args::Via;
+use crate::listener::profile::{Agent, Role, View};
+use crate::listener::protocol::Profile;
+use crate::listener::{BASE_URLS, is_listener_url};
+use crate::os::process::{self, Process, Variables};
+
+/// What Anthropic's and OpenAI's SDKs read, and where they go without it.
+const SDKS: [(&str, &str); 2] =
+    [("ANTHROPIC_BASE_URL", "https://api.anthropic.com"), ("OPENAI_BASE_URL", "https://api.openai.com/v1")];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Program {
+    /// What the listener's URLs stand for. None with `--via proxy`.
+    base_urls: Vec<String>,
+}
+
+pub(super) async fn plan(home: &Home, via: Option<Via>, name: &str, args: &[OsString]) -> Result<Plan> {
+    let own = process::variables();
+    let as_typed = Plan { args: args.to_vec(), ..Plan::default() };
+    let mut redirected = Vec::new();
+    for (name, official) in SDKS.into_iter().filter(|_| via != Some(Via::Proxy)) {
+        if let Some(url) = variable(&own, name).or((via == Some(Via::Url)).then_some(official)) {
+            BaseUrl::try_from(url.to_owned()).map_err(|cause| anyhow!("{name}: {cause}"))?;
+            redirected.push((name, url.trim().trim_end_matches('/').to_owned()));
+        }
+    }
+    ensure!(
+        via.is_some() || !redirected.is_empty(),
+        "no base URL variable is set; try `sidewire run --via proxy {name}` or `sidewire run --via url {name}`"
+    );
+    // An outer `run` has done the work.
+    redirected.retain(|(_, url)| !is_listener_url(url));
+    if redirected.is_empty() && via != Some(Via::Proxy) {
+        return Ok(as_typed);
+    }
+    let directory = std::env::current_dir().context("cannot read the working directory")?;
+    let reserved = Reserved::new(home, name, &directory)?;
+    let ours =
+        if redirected.is_empty() { as_proxy(&reserved) } else { as_base_urls(&reserved, &redirected, &own) };
+    let profile = Program { base_urls: redirected.into_iter().map(|(_, url)| url).collect() };
+    let listener = Some(reserved.start(Profile::Other(profile), ours.clone()).await?);
+    Ok(Plan {
+        env: ours.into_iter().map(|(name, value)| (name, value.into())).collect(),
+        listener,
+        ..as_typed
+    })
+}
+
+fn as_proxy(reserved: &Reserved) -> Variables {
+    let proxies =
+        ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(|name| (name, reserved.proxy_url()));
+    let roots = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
+    let all = (proxies.into_iter().chain(roots.map(|name| (name, reserved.bundle()))))
+        .chain(Egress::EXCEPTIONS.map(|name| (name, String::new())));
+    all.map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+fn as_base_urls(reserved: &Reserved, redirected: &[(&str, String)], own: &Variables) -> Variables {
+    let Reserved { address, password, .. } = reserved;
+    let url = |index| format!("http://{address}{BASE_URLS}{password}/{index}");
+    let mut ours: Variables =
+        redirected.iter().enumerate().map(|(index, (name, _))| ((*name).to_owned(), url(index))).collect();
+    if Egress::PROXIES.iter().any(|name| variable(own, name).is_some()) {
+        // Programs disagree on which spelling wins, so each keeps its own list, or inherits the other's.
+        for (name, other) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
+            let list = variable(own, name).or_else(|| variable(own, other)).unwrap_or_default();
+            ours.insert(name.into(), with_host(list, &address.ip().to_string()));
+        }
+    }
+    ours
+}
+
+/// A `NO_PROXY` list that covers `host`. A lone `*` is left alone: within a list, not every program takes it.
+fn with_host(list: &str, host: &str) -> String {
+    match list.trim() {
+        "" => host.to_owned(),
+        list if list == "*" || list.split(',').any(|entry| entry.trim() == host) => list.to_owned(),
+        list => format!("{list},{host}"),
+    }
+}
+
+impl Agent for Program {
+    fn reader(&self) -> &'static str {
+        if self.base_urls.is_empty() { "child" } else { "sdk" }
+    }
+
+    /// Whatever has the proxy's address has the CA variables too.
+    fn role(&self, _: &Process, _: bool, _: &http::HeaderMap) -> Role {
+        Role::Agent
+    }
+
+    fn view(&self, variables: Variables) -> View {
+        let set = SDKS.iter().filter_map(|(name, _)| variable(&variables, name)).map(str::to_owned);
+        let providers =
+            set.chain(sidewire_gateway::settings::urls(&Default::default()).map(str::to_owned)).collect();
+        View { variables, providers, ..View::default() }
+    }
+
+    fn own_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
+        // Most of the variables replace a program's roots instead of adding to them.
+        if self.base_urls.is_empty() {
+            sidewire_upstream::roots::Roots::of(egress).certificates()
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn base_urls(&self) -> &[String] {
+        &self.base_urls
+    }
+}

@@ -1,0 +1,178 @@
+//! One request that the listener can read. A model request goes to the gateway if there is one; any other, and that
+//! one too if the gateway does not take it, goes to its URL.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use axum::body::Body;
+use http::header::HOST;
+use http::request::Parts;
+use http::{Request, Response, StatusCode, Uri};
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use sidewire_api::{Connection, Egress, FAULT, Forward, Refusal, UNSENT};
+use sidewire_core::agent::OWN_HEADERS;
+use sidewire_core::dialect::Api;
+use sidewire_gateway::decode::Decoder;
+use sidewire_upstream::headers::{end_to_end, keep_upgrade};
+use sidewire_upstream::{DialError, Failure, Flushed, Replay, Target};
+use tokio::time::{sleep, timeout};
+
+use super::is_listener_url;
+use super::profile::Role;
+use super::session::Session;
+
+/// A gateway that takes longer to prove itself is stuck.
+const PATIENCE: Duration = Duration::from_secs(3);
+const REDIAL: Duration = Duration::from_millis(500);
+const LARGEST_SETTINGS: usize = 16 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Agent,
+    /// To a base URL that a program was given, under which everything is the provider's API.
+    BaseUrl,
+    /// Passed on as it is.
+    Other(Role),
+}
+
+pub async fn send(
+    session: &Session,
+    kind: Kind,
+    url: &str,
+    mut request: Request<Incoming>,
+) -> Result<Response<Body>> {
+    let upgrade = hyper::upgrade::on(&mut request);
+    let (mut head, body) = request.into_parts();
+    let is_dropped = |name: &http::HeaderName| kind == Kind::BaseUrl && name == HOST;
+    let mut headers = end_to_end(&head.headers, is_dropped);
+    keep_upgrade(&head.headers, &mut headers);
+    (head.headers, head.uri) = (headers, url.parse()?);
+    let egress =
+        session.egress(&session.view(), if let Kind::Other(role) = kind { role } else { Role::Agent });
+
+    let learns = kind == Kind::Agent && session.spec.agent().learns_from(head.uri.path());
+    let sent = match kind {
+        Kind::Other(_) => session.pool.send(&egress, Request::from_parts(head, Body::new(body))).await,
+        _ => send_own(session, kind, egress, head, Replay::new(Body::new(body))).await?,
+    };
+    let mut response = match sent {
+        Err(Failure::Unreachable(error)) => return failed_to_dial(error),
+        sent => sent?,
+    };
+    if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+        let upstream = hyper::upgrade::on(&mut response);
+        session.connections.spawn(async move {
+            let (client, upstream) = tokio::try_join!(upgrade, upstream)?;
+            anyhow::Ok(
+                tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(upstream)).await?,
+            )
+        });
+    }
+    let response = passed_on(response);
+    if learns && response.status() == StatusCode::OK { learn(session, response).await } else { Ok(response) }
+}
+
+/// The user's proxy speaks for itself. Any other failure closes the connection.
+pub fn failed_to_dial(error: DialError) -> Result<Response<Body>> {
+    match error {
+        DialError::Refused(response) => Ok(passed_on(*response)),
+        error => Err(error.into()),
+    }
+}
+
+fn passed_on(response: Response<Incoming>) -> Response<Body> {
+    let (mut head, body) = response.into_parts();
+    let mut headers = end_to_end(&head.headers, |_| false);
+    if head.status == StatusCode::SWITCHING_PROTOCOLS {
+        keep_upgrade(&head.headers, &mut headers);
+    }
+    (head.headers, head.version) = (headers, http::Version::HTTP_11);
+    Response::from_parts(head, Body::new(Flushed::new(body)))
+}
+
+async fn send_own(
+    session: &Session,
+    kind: Kind,
+    egress: Egress,
+    mut head: Parts,
+    body: Replay,
+) -> Result<Result<Response<Incoming>, Failure>> {
+    let target = Target::of(&head.uri).context("the URL is not an HTTP one")?;
+    let path = head.uri.path();
+    let calls_model = Api::of_path(path).is_some();
+    let is_observed = kind == Kind::BaseUrl || calls_model || path.ends_with("/messages/count_tokens");
+    let is_of_api =
+        is_observed || path.contains("/v1/models") || path.starts_with("/backend-api/codex/models");
+    if calls_model {
+        session.saw_model_request();
+    }
+    let again = || body.read().context("the request's body is gone");
+    let mut reason = None;
+    if is_observed && !is_listener_url(&head.uri.to_string()) {
+        let forward = Forward {
+            origin: target.origin(),
+            launch: session.spec.launch.clone(),
+            egress: egress.clone(),
+            labels: Default::default(),
+        };
+        match forward_to_gateway(session, &forward, head.clone(), again()?).await {
+            Ok(response) if response.headers().contains_key(FAULT) => {
+                bail!("the provider's connection broke")
+            }
+            Ok(response) => return Ok(Ok(response)),
+            Err(error) => reason = calls_model.then(|| error.to_string()),
+        }
+    }
+    let labels: Vec<_> =
+        head.headers.keys().filter(|name| name.as_str().starts_with(OWN_HEADERS)).cloned().collect();
+    labels.into_iter().for_each(|label| drop(head.headers.remove(label)));
+    if let Some(base) = session.redirect(&target).filter(|_| is_of_api) {
+        head.uri = format!("{base}{}", origin_form(&head.uri)).parse()?;
+        head.headers.remove(HOST);
+    }
+    // Without a `CONNECT` there is none to refuse, so the listener waits in the agent's place.
+    let waits = calls_model && !target.secure && session.spec.agent().waits_out_outages();
+    loop {
+        match session.pool.send(&egress, Request::from_parts(head.clone(), again()?)).await {
+            Err(Failure::Unreachable(DialError::Failed(_))) if waits => sleep(REDIAL).await,
+            sent => {
+                reason.filter(|_| sent.is_ok()).into_iter().for_each(|reason| session.went_direct(reason));
+                return Ok(sent);
+            }
+        }
+    }
+}
+
+/// An error means that the request is still to be sent: the provider never got it, or the gateway that sent it is gone.
+async fn forward_to_gateway(
+    session: &Session,
+    forward: &Forward,
+    mut head: Parts,
+    body: Body,
+) -> Result<Response<Incoming>> {
+    let endpoint = session.home.running().context("the gateway was not running")?;
+    let connecting = async { Connection::open(&endpoint).await?.forward(forward).await };
+    let mut sender = timeout(PATIENCE, connecting).await.context("the gateway did not answer")??;
+    head.uri = origin_form(&head.uri);
+    let response =
+        sender.send_request(Request::from_parts(head, body)).await.context("the gateway went away")?;
+    if response.headers().get(FAULT).is_some_and(|fault| fault == UNSENT) {
+        let body = axum::body::to_bytes(Body::new(response.into_body()), 1 << 20).await?;
+        let error = serde_json::from_slice::<serde_json::Value>(&body)?["error"].take();
+        bail!("{}", serde_json::from_value::<Refusal>(error)?.message.trim_start_matches("sidewire: "));
+    }
+    Ok(response)
+}
+
+fn origin_form(uri: &Uri) -> Uri {
+    uri.path_and_query().cloned().map(Uri::from).unwrap_or_default()
+}
+
+async fn learn(session: &Session, response: Response<Body>) -> Result<Response<Body>> {
+    let (head, body) = response.into_parts();
+    let body = axum::body::to_bytes(body, LARGEST_SETTINGS).await?;
+    let decoded = Decoder::of(&head.headers).and_then(|mut decoder| decoder.push(body.clone()));
+    session.spec.agent().learn(decoded.ok().and_then(|json| serde_json::from_slice(&json).ok()));
+    Ok(Response::from_parts(head, body.into()))
+}

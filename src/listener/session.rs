@@ -1,0 +1,194 @@
+//! What all connections of one listener share: the launch, its CA, and what the user is to be told at the end.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use anyhow::Result;
+use sidewire_api::{Egress, Home, Redirect};
+use sidewire_gateway::settings::{self, Source};
+use sidewire_upstream::{Pool, Target};
+use tokio_util::task::TaskTracker;
+
+use super::Restoration;
+use super::authority::Authority;
+use super::profile::{Role, View};
+use super::protocol::Spec;
+use crate::config::Watched;
+use crate::launch::folder::{BUNDLE, Folder};
+use crate::os::process::{self, Process, Variables};
+
+pub struct Session {
+    pub home: Home,
+    pub spec: Spec,
+    pub address: SocketAddr,
+    pub folder: Folder,
+    pub pool: Pool,
+    pub connections: TaskTracker,
+    /// The process that `run` started.
+    pub launched: OnceLock<u32>,
+    authority: Option<Authority>,
+    config: Watched,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The agent's process that connected last. A wrapper script may have given it other variables than `run` had.
+    agent: Option<Process>,
+    /// The file of the user's own roots that the bundle was made from.
+    bundled: Option<Egress>,
+    has_seen_model_request: bool,
+    /// Why requests went round the gateway.
+    reasons: BTreeSet<String>,
+}
+
+impl Session {
+    pub fn new(home: Home, spec: Spec, address: SocketAddr) -> Result<Self> {
+        let (config, folder) = (Watched::open(&home, true)?, Folder::hold(&home, &spec.launch.id)?);
+        let (view, settings) = (spec.agent().view(process::variables()), config.current());
+        let urls = view.providers.iter().map(String::as_str).chain(settings::urls(&settings));
+        let hosts =
+            urls.filter_map(target).filter(|target| target.secure).map(|target| target.host).collect();
+        let needs_authority = !spec.is_replacement && spec.agent().base_urls().is_empty();
+        let authority = needs_authority.then(|| Authority::new(&spec.launch.id, hosts)).transpose()?;
+        let (pool, connections, launched, state) = Default::default();
+        let session =
+            Self { home, spec, address, folder, pool, connections, launched, authority, config, state };
+        session.update_bundle(&view)?;
+        Ok(session)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn role(&self, process: Option<&Process>, headers: &http::HeaderMap) -> Role {
+        let unknown = Process::default();
+        let own = process.unwrap_or(&unknown);
+        let role = self.spec.agent().role(own, self.launched.get() == Some(&own.pid), headers);
+        if role != Role::Child && process.is_some() {
+            self.state().agent = process.cloned();
+        }
+        role
+    }
+
+    pub fn agent_pid(&self) -> Option<u32> {
+        self.state().agent.as_ref().map(|agent| agent.pid)
+    }
+
+    /// For a command that asks before the agent has connected: the innermost process with the launch's arguments.
+    pub fn find_agent(&self) {
+        if self.state().agent.is_none() {
+            let mut told = Process::all();
+            told.retain(|process| self.spec.agent().was_told(process));
+            let innermost = told.iter().find(|own| told.iter().all(|other| other.parent != Some(own.pid)));
+            self.state().agent = innermost.cloned();
+        }
+    }
+
+    pub fn view(&self) -> View {
+        let at_launch = process::variables();
+        let variables = match self.state().agent.clone() {
+            None => at_launch,
+            Some(agent) => self.without_ours(agent, at_launch),
+        };
+        let view = self.spec.agent().view(variables);
+        // If this fails, only a root that was added during the session is missing.
+        let _ = self.update_bundle(&view);
+        view
+    }
+
+    fn without_ours(&self, agent: Process, at_launch: Variables) -> Variables {
+        let own = |(name, value): (String, String)| {
+            let is_ours = self.spec.ours.get(&name) == Some(&value);
+            let value = if is_ours { at_launch.get(&name)?.clone() } else { value };
+            Some((name, value))
+        };
+        let was_told = self.spec.agent().was_told(&agent) || self.launched.get() == Some(&agent.pid);
+        let mut variables: Variables = agent.variables.into_iter().filter_map(own).collect();
+        if !was_told {
+            // A background session may have started long before the launch, whose variables it is then given.
+            variables.extend(at_launch);
+        }
+        variables
+    }
+
+    pub fn egress(&self, view: &View, role: Role) -> Egress {
+        let reader = if role == Role::Child { "child" } else { self.spec.agent().reader() };
+        Egress::of(reader, self.spec.started_in.as_ref(), |name| view.variables.get(name).cloned())
+    }
+
+    /// The agent gets one file of extra roots, so it must have the user's too, for the hosts that are tunnelled.
+    fn update_bundle(&self, view: &View) -> Result<()> {
+        let mut egress = self.egress(view, Role::Agent);
+        egress.variables.retain(|name, _| Egress::ROOTS.contains(&name.as_str()));
+        let Some(authority) =
+            self.authority.as_ref().filter(|_| self.state().bundled.as_ref() != Some(&egress))
+        else {
+            return Ok(());
+        };
+        let own = self.spec.agent().own_roots(&egress);
+        let own: Vec<_> = own.iter().map(|root| pem::Pem::new("CERTIFICATE", root.to_vec())).collect();
+        let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+        self.folder.write(BUNDLE, &(authority.pem() + &pem::encode_many_config(&own, config)))?;
+        self.state().bundled = Some(egress);
+        Ok(())
+    }
+
+    pub fn restorations(&self) -> Vec<Restoration> {
+        let own = self.view().variables;
+        let restoration = |(name, ours): (&String, &String)| Restoration {
+            name: name.clone(),
+            ours: ours.clone(),
+            own: own.get(name).cloned(),
+        };
+        self.spec.ours.iter().map(restoration).collect()
+    }
+
+    /// The provider at the host and port of a `CONNECT`, with its real scheme.
+    pub fn provider(&self, view: &View, wanted: &Target) -> Option<Target> {
+        let settings = self.config.current();
+        let configured = settings.routes.values().filter_map(|route| route.url.as_ref().map(AsRef::as_ref));
+        let mut targets = view.providers.iter().map(String::as_str).chain(configured).filter_map(target);
+        targets.find(|own| (&own.host, own.port) == (&wanted.host, wanted.port))
+    }
+
+    /// The CA, if it can speak for `host`, or why it cannot.
+    pub fn authority(&self, host: &str) -> Result<&Authority, String> {
+        let authority = self.authority.as_ref().ok_or("its listener was killed")?;
+        Some(authority).filter(|authority| authority.covers(host)).ok_or_else(|| {
+            format!("{host} was not known at its start; to record it, give it a route in config.toml")
+        })
+    }
+
+    /// What the user has put in the place of this provider's origin.
+    pub fn redirect(&self, target: &Target) -> Option<String> {
+        let (origin, all) = (target.origin(), settings::redirects(&self.config.current()));
+        all.into_iter().find_map(|Redirect { from, to }| (from == origin).then_some(to))
+    }
+
+    pub fn saw_model_request(&self) {
+        self.state().has_seen_model_request = true;
+    }
+
+    pub fn went_direct(&self, reason: impl Into<String>) {
+        self.state().reasons.insert(reason.into());
+    }
+
+    pub fn notices(&self, in_background: bool) -> Vec<String> {
+        // An organisation's proxy takes the agent off the listener, which then hears nothing more.
+        self.view().obstacle.into_iter().for_each(|obstacle| self.went_direct(obstacle));
+        let (state, agent) = (self.state(), &self.spec.launch.agent);
+        let mut notices: Vec<_> =
+            state.reasons.iter().map(|reason| format!("{agent} went direct, unrecorded: {reason}")).collect();
+        if notices.is_empty() && !state.has_seen_model_request && !in_background {
+            notices.push(format!("no model request of {agent} was seen; any that it made went direct"));
+        }
+        notices
+    }
+}
+
+pub fn target(url: &str) -> Option<Target> {
+    Target::of(&url::Url::parse(url).ok()?.origin().ascii_serialization().parse().ok()?)
+}

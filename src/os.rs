@@ -1,0 +1,94 @@
+//! Background processes, signals and descriptors.
+
+pub mod process;
+
+use std::ffi::OsString;
+use std::fs::{self, File, TryLockError};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit, setsid};
+use sidewire_api::Home;
+
+/// This program's path as it was at first use: once an upgrade replaces the file, Linux reports it as deleted.
+pub fn executable() -> Result<&'static Path> {
+    static PATH: LazyLock<std::io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
+    PATH.as_deref().map_err(|error| anyhow!("cannot find sidewire's own path: {error}"))
+}
+
+/// A sidewire command that will outlive its caller. Of the caller's descriptors it gets only the three that are set.
+pub fn background(args: &[&str]) -> Result<tokio::process::Command> {
+    let mut command = tokio::process::Command::new(executable()?);
+    command.args(["internal", "detach"]).args(args).current_dir("/");
+    if let Some(folder) = std::env::var_os("SIDEWIRE_HOME").filter(|folder| !folder.is_empty()) {
+        command.env("SIDEWIRE_HOME", std::path::absolute(folder)?);
+    }
+    Ok(command)
+}
+
+/// The first step of a [`background`] command. The caller cannot take it, as its agent is to inherit its descriptors.
+pub fn detach(args: &[OsString]) -> anyhow::Error {
+    // Without a terminal, it gets none of the signals that are meant for the agent.
+    let _ = setsid();
+    close_fds::set_fds_cloexec(3, &[]);
+    executable().map_or_else(|error| error, |own| std::process::Command::new(own).args(args).exec().into())
+}
+
+/// A stream takes two descriptors, and a shell's limit may be 256.
+pub fn raise_descriptor_limit() {
+    // macOS refuses more, even where the hard limit is higher.
+    const MOST: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 20 };
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = maximum.unwrap_or(MOST).min(MOST);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|it| it.max(raised)), maximum });
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    if let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) {
+        let _ = kill_process(pid, signal);
+    }
+}
+
+/// Whether some process holds a lock on the file or folder.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+/// A locked file that is named for a gateway's process, which is thus found while it finishes its streams too.
+pub struct Presence {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Presence {
+    pub fn announce(home: &Home) -> Result<Self> {
+        Self::files(home)
+            .filter(|(_, file)| !is_locked(file))
+            .for_each(|(_, file)| drop(fs::remove_file(file)));
+        let name = format!("gateway.{}.pid", std::process::id());
+        let lock = home.open_private(&name)?;
+        lock.lock()?;
+        Ok(Self { path: home.state_file(&name), _lock: lock })
+    }
+
+    /// The process ids of the gateways that live.
+    pub fn all(home: &Home) -> Vec<u32> {
+        Self::files(home).filter(|(_, file)| is_locked(file)).map(|(pid, _)| pid).collect()
+    }
+
+    fn files(home: &Home) -> impl Iterator<Item = (u32, PathBuf)> {
+        fs::read_dir(home.state_file("")).into_iter().flatten().flatten().filter_map(|file| {
+            let pid =
+                file.file_name().to_str()?.strip_prefix("gateway.")?.strip_suffix(".pid")?.parse().ok()?;
+            Some((pid, file.path()))
+        })
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}

@@ -1,0 +1,46 @@
+//! What Codex is given.
+
+use crate::script::{ARGUMENTS, assert_direct, lines, run, user};
+
+const SET: &str = "shell_environment_policy.set.";
+
+async fn restored(command: &mut tokio::process::Command) -> Vec<String> {
+    let seen = lines(command).await;
+    assert!(!seen.concat().contains("base_url") && !seen.concat().contains("SECRET"), "{seen:?}");
+    seen.iter().filter_map(|it| it.strip_prefix(SET)).map(str::to_owned).collect()
+}
+
+#[tokio::test]
+async fn commands_get_the_users_variables_back_but_no_password_is_on_the_command_line() {
+    let user = user();
+    let mut command = run(&user, "codex", ARGUMENTS, &["exec"]).await;
+    command.envs([
+        ("HTTPS_PROXY", "http://corp:3128"),
+        ("no_proxy", ".corp"),
+        ("all_proxy", "http://me:SECRET@corp"),
+    ]);
+    let expected = [
+        r#"CODEX_CA_CERTIFICATE="""#,
+        r#"HTTPS_PROXY="http://corp:3128""#,
+        r#"HTTP_PROXY="""#,
+        r#"no_proxy=".corp""#,
+    ];
+    assert_eq!(restored(&mut command).await, expected);
+
+    user.write(
+        ".codex/config.toml",
+        "[shell_environment_policy]\r\nexclude = ['http*']\r\nset.no_proxy = 'mine'\r\n",
+    );
+    assert_eq!(restored(&mut command).await, expected[..1]);
+}
+
+#[tokio::test]
+async fn it_runs_direct_with_a_proxy_that_the_listener_would_not_know() {
+    let user = user();
+    let wrapper = format!("export HTTPS_PROXY=${{HTTPS_PROXY:-http://corp}}\n{ARGUMENTS}");
+    assert_direct(&mut run(&user, "codex", &wrapper, &["hi"]).await, "hi", "may choose a proxy").await;
+    for content in ["HTTPS_PROXY=http://corp\n", "\u{feff}# Ours\r\nexport no_proxy=\"a,b\"\r\n"] {
+        user.write(".codex/.env", content);
+        assert_direct(&mut run(&user, "codex", ARGUMENTS, &["hi"]).await, "hi", ".codex/.env sets").await;
+    }
+}

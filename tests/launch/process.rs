@@ -1,0 +1,169 @@
+//! `run` as a process: how it ends, what it passes on, and what it leaves.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+
+use rustix::process::{Signal, WaitOptions, kill_process, waitpid};
+use serde_json::json;
+use sidewire_api::Client;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+
+use crate::common::{eventually, within};
+use crate::script::{self, ARGUMENTS, RELAY, assert_direct, install, lines, pid, user};
+use crate::user::{User, finish, succeed, text};
+
+/// A program that gets a listener, so that `run` stays as its parent.
+async fn run(user: &User, name: &str, script: &str, args: &[&str]) -> Command {
+    let mut command = script::run(user, name, script, args).await;
+    command.env("OPENAI_BASE_URL", RELAY);
+    command
+}
+
+/// An agent that has set itself up and then waits for its input to end.
+async fn waiting(user: &User, set_up: &str) -> Child {
+    let script = format!("{set_up}\n\"$1\" status >/dev/null; echo ready; read -r _; exit 0");
+    script::waiting(&mut run(user, "agent", &script, &[env!("CARGO_BIN_EXE_sidewire")]).await).await.0
+}
+
+async fn attached(user: &User) -> sidewire_api::Status {
+    let status = async || Client::find(&user.home()).ok()?.status().await.ok();
+    eventually(async || status().await.filter(|status| !status.attached.is_empty())).await
+}
+
+#[tokio::test]
+async fn the_exit_code_and_death_by_signal_carry_over() {
+    let user = User::new();
+    assert_eq!(finish(&mut run(&user, "tool", "exit 42", &[]).await).await.status.code(), Some(42));
+    for signal in [Signal::TERM.as_raw(), Signal::KILL.as_raw()] {
+        let mut command = run(&user, "tool", &format!("kill -{signal} $$"), &[]).await;
+        assert_eq!(finish(&mut command).await.status.signal(), Some(signal));
+    }
+}
+
+#[tokio::test]
+async fn a_missing_program_is_named_and_gives_127() {
+    let output = finish(&mut User::new().sidewire(&["run", "no-such-agent"])).await;
+    assert_eq!(output.status.code(), Some(127));
+    assert!(text(&output.stderr).contains("cannot run no-such-agent: not found"));
+}
+
+#[tokio::test]
+async fn a_signal_to_run_reaches_the_agent() {
+    let user = User::new();
+    for signal in [Signal::TERM, Signal::USR1] {
+        let mut child = waiting(&user, &format!("trap 'exit 7' {}", signal.as_raw())).await;
+        let _input = child.stdin.take();
+        kill_process(pid(child.id().unwrap()), signal).unwrap();
+        assert_eq!(child.wait().await.unwrap().code(), Some(7));
+    }
+}
+
+#[tokio::test]
+async fn run_is_suspended_and_resumed_with_its_agent() {
+    let user = User::new();
+    let mut child = run(&user, "tool", "kill -STOP $$; exit 5", &[]).await.spawn().unwrap();
+    let parent = pid(child.id().unwrap());
+    let changed = async || waitpid(Some(parent), WaitOptions::NOHANG | WaitOptions::UNTRACED).unwrap();
+    assert!(eventually(changed).await.1.stopped());
+    kill_process(parent, Signal::CONT).unwrap();
+    assert_eq!(child.wait().await.unwrap().code(), Some(5));
+}
+
+#[tokio::test]
+async fn a_killed_gateway_comes_back_with_the_same_launch_and_a_stopped_one_does_not() {
+    let user = user();
+    let mut child = waiting(&user, "").await;
+    let before = attached(&user).await;
+    assert_eq!(before.attached[0].agent, "agent");
+    assert_eq!(before.attached[0].directory, user.path("project").to_str().unwrap());
+
+    kill_process(pid(before.pid), Signal::KILL).unwrap();
+    let after = eventually(async || Some(attached(&user).await).filter(|it| it.pid != before.pid)).await;
+    assert_eq!((&after.url, &after.attached), (&before.url, &before.attached));
+
+    succeed(&mut user.sidewire(&["stop"])).await;
+    eventually(async || user.home().running().is_none().then_some(())).await;
+    // Had `run` started one, this gateway would lose the lock.
+    tokio::time::sleep(std::time::Duration::from_millis(600)).await;
+    let own = user.sidewire(&["serve"]).stderr(Stdio::null()).spawn().unwrap();
+    let again = attached(&user).await;
+    assert_eq!((Some(again.pid), again.attached), (own.id(), before.attached));
+    assert!(child.wait().await.unwrap().success());
+}
+
+#[tokio::test]
+async fn simultaneous_starts_share_one_gateway() {
+    let user = User::new();
+    let starts = futures_util::future::join_all((0..6).map(|_| user.json(&["start"]))).await;
+    let running = user.home().running().unwrap();
+    for start in starts {
+        assert_eq!(start, [json!({ "url": running.url(), "token": running.token })]);
+    }
+}
+
+#[tokio::test]
+async fn a_bad_configuration_is_named_and_the_agent_runs_direct() {
+    let user = User::new();
+    user.write("sidewire/config.toml", "routes = 3");
+    let mut command = run(&user, "tool", "echo $OPENAI_BASE_URL", &[]).await;
+    assert_direct(&mut command, RELAY, "config.toml").await;
+}
+
+#[tokio::test]
+async fn management_commands_run_as_typed_and_start_no_gateway() {
+    let user = User::new();
+    for (agent, first) in
+        [("pi", "install"), ("claude", "mcp"), ("codex", "login"), ("opencode", "--version")]
+    {
+        assert_eq!(lines(&mut run(&user, agent, ARGUMENTS, &[first, "x"]).await).await, [first, "x"]);
+    }
+    assert!(user.home().running().is_none());
+}
+
+#[tokio::test]
+async fn an_agent_does_not_outlive_a_killed_run() {
+    let user = user();
+    for name in ["agent", "pi"] {
+        let mut command = run(&user, name, "trap '' TERM HUP; echo ready; read -r _", &[]).await;
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (_input, mut output) = (child.stdin.take(), child.stdout.take().unwrap());
+        within(output.read_u8()).await.unwrap();
+        // Until `run` has told the listener, which is a moment after the agent has started.
+        if name == "agent" {
+            attached(&user).await;
+        }
+        child.kill().await.unwrap();
+        within(output.read_to_end(&mut Vec::new())).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn the_agent_inherits_the_callers_descriptors_and_the_background_processes_do_not() {
+    let user = user();
+    let agent = install(&user, "agent", "echo through >&7").await;
+    let mut command =
+        user.command("sh", &["-c", r#"exec "$0" run "$1" 7>&1 >/dev/null"#, env!("CARGO_BIN_EXE_sidewire")]);
+    // The output ends only when no process has the pipe.
+    assert_eq!(lines(command.arg(agent).env("OPENAI_BASE_URL", RELAY)).await, ["through"]);
+    assert!(user.home().running().is_some());
+}
+
+#[tokio::test]
+async fn a_shim_with_the_agents_name_is_passed_over() {
+    let user = user();
+    let own = env!("CARGO_BIN_EXE_sidewire");
+    install(&user, "real/claude", ARGUMENTS).await;
+    let path = |folders: &[&str]| {
+        std::env::join_paths(folders.iter().map(|it| user.path(it)).chain(["/usr/bin".into()])).unwrap()
+    };
+    for shim in [format!(r#"exec "{own}" run claude "$@""#), format!(r#"{own} run "$(basename "$0")" "$@""#)]
+    {
+        let mut command =
+            user.command(install(&user, "shims/claude", &shim).await.to_str().unwrap(), &["hi"]);
+        let seen = lines(command.env("PATH", path(&["shims", "real"]))).await;
+        assert_eq!((&*seen[0], &seen[2..]), ("--settings", &["hi".to_owned()][..]));
+        let alone = finish(command.env("PATH", path(&["shims"]))).await;
+        assert!(text(&alone.stderr).contains("which calls sidewire"), "{alone:?}");
+    }
+}
