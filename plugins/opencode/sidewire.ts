@@ -25,8 +25,9 @@ interface Hooks {
 
 interface Session {
   gateway: Gateway;
-  /** Of the request that OpenCode has announced and the wrapper has not yet seen. */
-  awaited?: string;
+  provider: string;
+  /** How many requests OpenCode has announced that the wrapper has not seen. */
+  awaited: number;
 }
 
 /** One OpenCode serves many directories, and calls the plug-in more than once for each. */
@@ -39,11 +40,20 @@ const wrapper = async (...[input, init]: Parameters<typeof fetch>): Promise<Resp
   const values = isModelCall(input) ? [...new Headers(init?.headers).values()] : [];
   const session = values.map((value) => sessions.get(value)).find(Boolean);
   if (!session) return original(input, init);
-  session.awaited = undefined;
+  session.awaited = Math.max(0, session.awaited - 1);
   await session.gateway.ready();
   return redirect(session.gateway, original, input, init);
 };
 globalThis.fetch = Object.assign(wrapper, { preconnect: Reflect.get(original, "preconnect") });
+
+// `opencode run` ends before it tells plug-ins that its session is idle.
+process.on("exit", () => sessions.forEach(report));
+
+/** Only a session at rest can be judged: a title is announced while a turn's reply begins. */
+function report(session: Session | undefined): void {
+  if (session?.awaited)
+    session.gateway.goDirect(`its requests to ${session.provider} do not pass the plug-in`);
+}
 
 export async function sidewire({ directory, client }: Instance): Promise<Hooks> {
   // The terminal interface runs the server in a worker, and owns the screen.
@@ -56,15 +66,17 @@ export async function sidewire({ directory, client }: Instance): Promise<Hooks> 
   gateways.set(directory, gateway);
   return {
     async "chat.headers"({ sessionID, model }) {
-      sessions.set(sessionID, { gateway, awaited: model.providerID });
+      sessions.set(sessionID, {
+        gateway,
+        provider: model.providerID,
+        awaited: (sessions.get(sessionID)?.awaited ?? 0) + 1,
+      });
     },
     async "shell.env"(_input, { env }) {
       env.OPENCODE_CONFIG_CONTENT ??= process.env.SIDEWIRE_OPENCODE_CONFIG_CONTENT ?? "";
     },
     async event({ event: { type, properties } }) {
-      // A title may be announced while a turn's reply begins, so only a session at rest is judged.
-      const session = type === "session.idle" ? sessions.get(properties.sessionID ?? "") : undefined;
-      if (session?.awaited) gateway.goDirect(`its requests to ${session.awaited} do not pass the plug-in`);
+      if (type === "session.idle") report(sessions.get(properties.sessionID ?? ""));
     },
   };
 }

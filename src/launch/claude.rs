@@ -71,8 +71,7 @@ pub(super) async fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     profile.settings_file = file.to_string_lossy().into_owned();
     let mut ours = variables(&reserved, &own.variables);
     let prefix = shell_prefix::install(home, &reserved, &own.variables, &mut ours);
-    let readable: Vec<_> = prefix.into_iter().chain([reserved.bundle().into()]).collect();
-    append(&mut flag, &["sandbox", "filesystem", "allowRead"], readable.iter().map(|path| json!(path)));
+    append(&mut flag, &["sandbox", "filesystem", "allowRead"], prefix.iter().map(|path| json!(path)));
     // They hold the passwords with which a sandboxed command that can reach loopback would reach everything.
     append(&mut flag, &["sandbox", "filesystem", "denyRead"], [json!(file), json!(home.endpoint_file())]);
     append(&mut flag, &["hooks", "UserPromptSubmit"], [prompt_hook()?]);

@@ -26,7 +26,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::profile::{Role, View};
 use super::requests::{self, Kind};
-use super::session::{self, Session};
+use super::session::Session;
 use super::{BASE_URLS, ENVIRONMENT, sandbox};
 use crate::os::process::Process;
 
@@ -178,8 +178,7 @@ impl Client {
         if acceptor.is_err() {
             return Ok(acceptor);
         }
-        let redirected = self.session.redirect(provider).and_then(|url| session::target(&url));
-        match self.session.pool.prepare(egress, redirected.unwrap_or_else(|| provider.clone())).await {
+        match self.session.pool.prepare(egress, self.session.reached(provider)).await {
             Err(DialError::Tls(cause)) => {
                 Ok(Err(format!("sidewire could not verify {}: {cause}", provider.host)))
             }

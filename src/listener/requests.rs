@@ -54,7 +54,7 @@ pub async fn send(
     let learns = kind == Kind::Agent && session.spec.agent().learns_from(head.uri.path());
     let sent = match kind {
         Kind::Other(_) => session.pool.send(&egress, Request::from_parts(head, Body::new(body))).await,
-        _ => send_own(session, kind, egress, head, Replay::new(Body::new(body))).await?,
+        _ => send_own(session, kind, &egress, head, Replay::new(Body::new(body))).await?,
     };
     let mut response = match sent {
         Err(Failure::Unreachable(error)) => return failed_to_dial(error),
@@ -91,32 +91,49 @@ fn passed_on(response: Response<Incoming>) -> Response<Body> {
     Response::from_parts(head, Body::new(Flushed::new(body)))
 }
 
-async fn send_own(
-    session: &Session,
-    kind: Kind,
-    egress: Egress,
-    mut head: Parts,
-    body: Replay,
-) -> Result<Result<Response<Incoming>, Failure>> {
+/// The outer error closes the agent's connection.
+type Sent = Result<Result<Response<Incoming>, Failure>>;
+
+async fn send_own(session: &Session, kind: Kind, egress: &Egress, head: Parts, body: Replay) -> Sent {
     let target = Target::of(&head.uri).context("the URL is not an HTTP one")?;
-    let path = head.uri.path();
-    let calls_model = Api::of_path(path).is_some();
-    let is_observed = kind == Kind::BaseUrl || calls_model || path.ends_with("/messages/count_tokens");
-    let is_of_api =
-        is_observed || path.contains("/v1/models") || path.starts_with("/backend-api/codex/models");
+    let calls_model = Api::of_path(head.uri.path()).is_some();
     if calls_model {
         session.saw_model_request();
     }
+    // Without a `CONNECT` there is none to refuse, so the listener waits in the agent's place.
+    let waits = calls_model && !target.secure && session.spec.agent().waits_out_outages();
+    loop {
+        match attempt(session, kind, egress, &target, head.clone(), &body).await? {
+            Err(Failure::Unreachable(DialError::Failed(_))) if waits => {
+                sleep(REDIAL).await;
+                while let Err(DialError::Failed(_)) =
+                    session.pool.prepare(egress, session.reached(&target)).await
+                {
+                    sleep(REDIAL).await;
+                }
+            }
+            sent => return Ok(sent),
+        }
+    }
+}
+
+async fn attempt(
+    session: &Session,
+    kind: Kind,
+    egress: &Egress,
+    target: &Target,
+    mut head: Parts,
+    body: &Replay,
+) -> Sent {
+    let path = head.uri.path();
+    let calls_model = Api::of_path(path).is_some();
+    let is_observed = kind == Kind::BaseUrl || calls_model || path.ends_with("/messages/count_tokens");
+    // A login's account calls belong to the provider, wherever its API is redirected.
+    let is_of_api = is_observed || path.contains("/v1/models") || path.starts_with("/backend-api/codex/");
     let again = || body.read().context("the request's body is gone");
     let mut reason = None;
     if is_observed && !is_listener_url(&head.uri.to_string()) {
-        let forward = Forward {
-            origin: target.origin(),
-            launch: session.spec.launch.clone(),
-            egress: egress.clone(),
-            labels: Default::default(),
-        };
-        match forward_to_gateway(session, &forward, head.clone(), again()?).await {
+        match forward(session, egress, target, head.clone(), again()?).await {
             Ok(response) if response.headers().contains_key(FAULT) => {
                 bail!("the provider's connection broke")
             }
@@ -127,32 +144,28 @@ async fn send_own(
     let labels: Vec<_> =
         head.headers.keys().filter(|name| name.as_str().starts_with(OWN_HEADERS)).cloned().collect();
     labels.into_iter().for_each(|label| drop(head.headers.remove(label)));
-    if let Some(base) = session.redirect(&target).filter(|_| is_of_api) {
+    if let Some(base) = session.redirect(target).filter(|_| is_of_api) {
         head.uri = format!("{base}{}", origin_form(&head.uri)).parse()?;
         head.headers.remove(HOST);
     }
-    // Without a `CONNECT` there is none to refuse, so the listener waits in the agent's place.
-    let waits = calls_model && !target.secure && session.spec.agent().waits_out_outages();
-    loop {
-        match session.pool.send(&egress, Request::from_parts(head.clone(), again()?)).await {
-            Err(Failure::Unreachable(DialError::Failed(_))) if waits => sleep(REDIAL).await,
-            sent => {
-                reason.filter(|_| sent.is_ok()).into_iter().for_each(|reason| session.went_direct(reason));
-                return Ok(sent);
-            }
-        }
-    }
+    let sent = session.pool.send(egress, Request::from_parts(head, again()?)).await;
+    // An outage is not for us to report.
+    reason.filter(|_| sent.is_ok()).into_iter().for_each(|reason| session.went_direct(reason));
+    Ok(sent)
 }
 
 /// An error means that the request is still to be sent: the provider never got it, or the gateway that sent it is gone.
-async fn forward_to_gateway(
+async fn forward(
     session: &Session,
-    forward: &Forward,
+    egress: &Egress,
+    target: &Target,
     mut head: Parts,
     body: Body,
 ) -> Result<Response<Incoming>> {
     let endpoint = session.home.running().context("the gateway was not running")?;
-    let connecting = async { Connection::open(&endpoint).await?.forward(forward).await };
+    let (launch, egress) = (session.spec.launch.clone(), egress.clone());
+    let forward = Forward { origin: target.origin(), launch, egress, labels: Default::default() };
+    let connecting = async { Connection::open(&endpoint).await?.forward(&forward).await };
     let mut sender = timeout(PATIENCE, connecting).await.context("the gateway did not answer")??;
     head.uri = origin_form(&head.uri);
     let response =

@@ -168,6 +168,11 @@ impl Session {
         all.into_iter().find_map(|Redirect { from, to }| (from == origin).then_some(to))
     }
 
+    /// Where this provider's model requests end up.
+    pub fn reached(&self, provider: &Target) -> Target {
+        self.redirect(provider).and_then(|url| target(&url)).unwrap_or_else(|| provider.clone())
+    }
+
     pub fn saw_model_request(&self) {
         self.state().has_seen_model_request = true;
     }
@@ -189,6 +194,6 @@ impl Session {
     }
 }
 
-pub fn target(url: &str) -> Option<Target> {
+fn target(url: &str) -> Option<Target> {
     Target::of(&url::Url::parse(url).ok()?.origin().ascii_serialization().parse().ok()?)
 }

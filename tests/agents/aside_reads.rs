@@ -31,7 +31,7 @@ async fn codex_reads_through_its_script_tool() {
 async fn claude_codes_billing_values_are_its_own() {
     let (world, read) = (World::new().await, Turn::call("Read", json!({ "file_path": "notes.txt" })));
     world.script(read.clone());
-    let mut claude = world.run("claude -p");
+    let mut claude = world.run_claude("-p");
     claude.env("ANTHROPIC_API_KEY", KEY).env("_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL", "1");
     succeed(claude.arg(TASK)).await;
     let main = world.sim.exchanges().into_iter().rfind(|sent| sent.text().contains(NOTE)).unwrap();

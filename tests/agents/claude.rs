@@ -8,7 +8,7 @@ use crate::proof::{CLAUDE_TOKEN, Case, KEY, World};
 use crate::user::{succeed, text};
 
 fn claude(world: &World, resume: bool, (variable, credential): (&str, &str)) -> Command {
-    let mut command = world.run(if resume { "claude -c -p" } else { "claude -p" });
+    let mut command = world.run_claude(if resume { "-c -p" } else { "-p" });
     command.env(variable, credential);
     command
 }
@@ -47,7 +47,7 @@ async fn a_settings_file_keeps_its_key_and_the_meaning_of_its_deny_rules() {
     world.user.write("project/conf/settings.json", settings);
 
     let prompt = r#"[[call Read {"file_path":"conf/private.txt"}]]"#;
-    succeed(world.run("claude --settings conf/settings.json -p").arg(prompt)).await;
+    succeed(world.run_claude("--settings conf/settings.json -p").arg(prompt)).await;
 
     let last = world.sim.exchanges().pop().unwrap();
     assert_eq!(last.headers["x-api-key"], KEY);

@@ -48,7 +48,7 @@ fn continued(resume: bool) -> &'static str {
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn in_claude_code() {
     let start = |world: &World, resume, model: &str| {
-        world.run(&format!("claude --model {model} {} -p", continued(resume)))
+        world.run_claude(&format!("--model {model} {} -p", continued(resume)))
     };
     let read = Turn::call("Read", json!({ "file_path": "notes.txt" }));
     let found = causes(start, ["claude-sonnet-5-5", "claude-opus-5-5"], "CLAUDE.md", read).await;

@@ -4,14 +4,8 @@ use serde_json::Value;
 use sidewire_sim::{Exchange, Sim, Turn};
 use tokio::process::Command;
 
-use crate::user::{User, require_isolation, succeed, text};
-
-pub const KEY: &str = "sk-fake";
-/// An unsigned token with a ChatGPT account id, `acct-fake`, that expires in 2100.
-pub const CHATGPT_TOKEN: &str = "eyJhbGciOiJub25lIn0.eyJleHAiOjQxMDI0NDQ4MDAsImh0dHBzOi8vYXBpLm9wZW5haS5jb20vYXV0aCI6eyJjaGF0Z3B0X2FjY291bnRfaWQiOiJhY2N0LWZha2UiLCJjaGF0Z3B0X3BsYW5fdHlwZSI6InBsdXMifX0.fake";
-pub const CLAUDE_TOKEN: &str = "sk-ant-oat01-fake";
-/// Milliseconds from 1970 to 2100.
-pub const FAR_FUTURE: u64 = 4_102_444_800_000;
+pub use crate::user::{CHATGPT_TOKEN, CLAUDE_TOKEN, FAR_FUTURE, KEY};
+use crate::user::{User, quiet, require_isolation, succeed, text};
 
 /// GPT-5.5 caches a prompt in whole steps of this many tokens.
 const GPT_5_5_STEP: u64 = 2048;
@@ -20,19 +14,6 @@ pub const TASK: &str = "Summarise notes.txt";
 pub const QUESTION: &str = "Why did you read that file?";
 pub const FOLLOW_UP: &str = "Carry on please";
 pub const NOTE: &str = "The heron stands in the shallows.";
-
-/// Switches off every agent's telemetry, updates and downloads.
-const QUIET: &[&str] = &[
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-    "DISABLE_AUTOUPDATER",
-    "DISABLE_ERROR_REPORTING",
-    "DISABLE_TELEMETRY",
-    "DO_NOT_TRACK",
-    "OPENCODE_DISABLE_AUTOUPDATE",
-    "OPENCODE_DISABLE_LSP_DOWNLOAD",
-    "OPENCODE_DISABLE_MODELS_FETCH",
-    "PI_OFFLINE",
-];
 
 /// A user whose routes each lead to the simulator, under a path that names the route, and allow asides on a login.
 pub struct World {
@@ -81,18 +62,19 @@ impl World {
 
     /// `sidewire run`, with these words after it.
     pub fn run(&self, words: &str) -> Command {
-        Self::quiet(self.user.sidewire(&["run"]), words)
+        quiet(self.user.sidewire(&["run"]), words)
+    }
+
+    /// At its official URL, Claude Code would first spend 20 s trying to fetch an organisation's settings.
+    pub fn run_claude(&self, words: &str) -> Command {
+        let mut command = self.run(&format!("claude {words}"));
+        command.env("ANTHROPIC_BASE_URL", format!("{}/anthropic", self.sim.url()));
+        command
     }
 
     /// The agent by itself, with these words after its name.
     pub fn direct(&self, agent: &str, words: &str) -> Command {
-        Self::quiet(self.user.command(agent, &[]), words)
-    }
-
-    fn quiet(mut command: Command, words: &str) -> Command {
-        command.args(words.split_whitespace()).envs(QUIET.iter().map(|name| (name, "1")));
-        command.env("PI_TELEMETRY", "0").env("npm_config_offline", "true");
-        command
+        quiet(self.user.command(agent, &[]), words)
     }
 }
 

@@ -26,7 +26,7 @@ async fn prove(world: &World, start: impl Fn(bool) -> Command) {
 async fn claude_code_gets_it_through_the_hook_that_run_passes() {
     let world = World::new().await;
     prove(&world, |resume| {
-        let mut command = world.run(if resume { "claude -c -p" } else { "claude -p" });
+        let mut command = world.run_claude(if resume { "-c -p" } else { "-p" });
         command.env("ANTHROPIC_API_KEY", KEY);
         command
     })

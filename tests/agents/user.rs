@@ -12,6 +12,26 @@ use tokio::process::Command;
 
 use crate::common::within;
 
+pub const KEY: &str = "sk-fake";
+/// An unsigned token with a ChatGPT account id, `acct-fake`, that expires in 2100.
+pub const CHATGPT_TOKEN: &str = "eyJhbGciOiJub25lIn0.eyJleHAiOjQxMDI0NDQ4MDAsImh0dHBzOi8vYXBpLm9wZW5haS5jb20vYXV0aCI6eyJjaGF0Z3B0X2FjY291bnRfaWQiOiJhY2N0LWZha2UiLCJjaGF0Z3B0X3BsYW5fdHlwZSI6InBsdXMifX0.fake";
+pub const CLAUDE_TOKEN: &str = "sk-ant-oat01-fake";
+/// Milliseconds from 1970 to 2100.
+pub const FAR_FUTURE: u64 = 4_102_444_800_000;
+
+/// Switches off every agent's telemetry, updates and downloads.
+const QUIET: &[&str] = &[
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_AUTOUPDATER",
+    "DISABLE_ERROR_REPORTING",
+    "DISABLE_TELEMETRY",
+    "DO_NOT_TRACK",
+    "OPENCODE_DISABLE_AUTOUPDATE",
+    "OPENCODE_DISABLE_LSP_DOWNLOAD",
+    "OPENCODE_DISABLE_MODELS_FETCH",
+    "PI_OFFLINE",
+];
+
 pub struct User {
     root: TempDir,
 }
@@ -84,4 +104,11 @@ pub fn require_isolation() {
     let devices = std::fs::read_to_string("/proc/net/dev").expect("these tests need Linux");
     let names: Vec<&str> = devices.lines().filter_map(|line| Some(line.split_once(':')?.0.trim())).collect();
     assert_eq!(names, ["lo"], "run this test through .ci/isolated");
+}
+
+/// An agent's command, with these words added.
+pub fn quiet(mut command: Command, words: &str) -> Command {
+    command.args(words.split_whitespace()).envs(QUIET.iter().map(|name| (name, "1")));
+    command.env("PI_TELEMETRY", "0").env("npm_config_offline", "true");
+    command
 }

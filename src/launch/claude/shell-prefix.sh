@@ -11,6 +11,11 @@ prefix=${SIDEWIRE_SHELL_PREFIX-}
 case ${HTTPS_PROXY-} in
   *"@${SIDEWIRE_LISTENER-}") eval "$("$SIDEWIRE_BIN" internal environment 2>/dev/null </dev/null)" ;;
 esac
+# A sandbox has set its own proxy, and cannot ask the listener.
+if [ "${NODE_EXTRA_CA_CERTS-}" = "${SIDEWIRE_CA-none}" ]; then
+  unset NODE_EXTRA_CA_CERTS
+  [ -z "$SIDEWIRE_OWN_CA" ] || export NODE_EXTRA_CA_CERTS="$SIDEWIRE_OWN_CA"
+fi
 if [ -n "$prefix" ]; then
   exec "$shell" -c "$prefix \"\$1\"" "$shell" "$1"
 fi

@@ -35,6 +35,8 @@ pub(super) fn install(
             variable(own, VARIABLE).filter(|prefix| !prefix.ends_with(SHELL)).map(as_command).transpose()?;
         ours.extend([
             ("SIDEWIRE_BIN".into(), os::executable()?.to_string_lossy().into_owned()),
+            ("SIDEWIRE_CA".into(), reserved.bundle()),
+            ("SIDEWIRE_OWN_CA".into(), variable(own, super::CA).unwrap_or_default().to_owned()),
             ("SIDEWIRE_LISTENER".into(), reserved.address.to_string()),
             ("SIDEWIRE_SHELL_PREFIX".into(), users.unwrap_or_default()),
             (VARIABLE.into(), files[1].to_string_lossy().into_owned()),

@@ -1,0 +1,151 @@
+//! Claude Code's many ways of choosing a host, a key and a proxy, also while it runs.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::common::eventually;
+use crate::network::{ANTHROPIC, COMPANY_ROOT, Network, PRIVATE, PUBLIC_ROOT, RELAY, mount};
+use crate::proxies::{HOME, OFFICE};
+use crate::scene::Agent::Claude;
+use crate::scene::Fate::{self, Direct, Recorded};
+use crate::scene::{PROMPT, Scene, compare};
+use crate::user::{KEY, succeed, text};
+
+const OFFICIAL: &str = "api.anthropic.com sk-fake direct";
+
+/// The turn's second request follows `settings`, which are saved during its first.
+async fn after_an_edit(network: &Network, settings: Value, second: &str, fate: Fate) {
+    compare(network, &[OFFICIAL, second], fate, async |scene| {
+        scene.user.write(".claude/settings.json", "{}");
+        let edit = async {
+            // Until it watches the file, and then until it has applied the edit.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            scene.user.write(".claude/settings.json", &settings);
+            tokio::time::sleep(Duration::from_secs(3)).await;
+        };
+        scene.turn_around(&mut scene.agent(Claude, None), edit).await;
+    })
+    .await;
+}
+
+/// Skips the questions of a first interactive start.
+fn onboard(scene: &Scene) {
+    let project = scene.user.path("project").to_str().unwrap().to_owned();
+    let state = json!({
+        "hasCompletedOnboarding": true,
+        "customApiKeyResponses": { "approved": [KEY] },
+        "projects": { project: { "hasTrustDialogAccepted": true } },
+    });
+    scene.user.write(".claude.json", state);
+}
+
+situations! {
+    async fn a_provider_that_is_switched_mid_session_gets_its_own_key() {
+        let network = Network::start().await;
+        for (host, fate) in [("api.deepseek.com", Recorded), (RELAY, Direct("relay.example.com was not known at its start"))] {
+            let env = json!({ "ANTHROPIC_BASE_URL": format!("https://{host}"), "ANTHROPIC_API_KEY": "sk-other" });
+            after_an_edit(&network, json!({ "env": env }), &format!("{host} sk-other direct"), fate).await;
+        }
+    }
+
+    async fn a_proxy_that_is_added_mid_session_applies() {
+        let settings = json!({ "env": { "HTTPS_PROXY": OFFICE } });
+        after_an_edit(&Network::start().await, settings, "api.anthropic.com sk-fake office", Recorded).await;
+    }
+
+    async fn a_key_helper_sees_the_real_url_and_reaches_its_vault_as_it_does_direct() {
+        compare(&Network::start().await, &["relay.example.com key-for-relay.example.com-by-home home"], Recorded, async |scene| {
+            let vault = format!("curl -sS https://{ANTHROPIC}/hello | sed 's/.* by //; s/\"//'");
+            let helper = scene.script("helper", &format!(r#"echo "key-for-${{ANTHROPIC_BASE_URL#https://}}-by-$({vault})""#)).await;
+            let env = json!({ "ANTHROPIC_BASE_URL": format!("https://{RELAY}"), "https_proxy": HOME });
+            scene.user.write(".claude/settings.json", json!({ "apiKeyHelper": helper, "env": env }));
+            scene.turn(scene.agent(Claude, None).env_remove("ANTHROPIC_API_KEY")).await;
+        })
+        .await;
+    }
+
+    async fn a_profile_keeps_its_base_url() {
+        compare(&Network::start().await, &["relay.example.com profile-token direct"], Recorded, async |scene| {
+            let config = json!({ "base_url": format!("https://{RELAY}"), "authentication": { "type": "user_oauth" } });
+            scene.user.write(".config/anthropic/configs/work.json", config);
+            let token = json!({ "type": "oauth_token", "access_token": "profile-token", "expires_at": 4_102_444_800_u64 });
+            let file = scene.user.write(".config/anthropic/credentials/work.json", token);
+            succeed(scene.user.command("chmod", &["600"]).arg(file)).await;
+            scene.turn(scene.agent(Claude, None).env_remove("ANTHROPIC_API_KEY").env("ANTHROPIC_PROFILE", "work")).await;
+        })
+        .await;
+    }
+
+    async fn a_wrapper_scripts_default_url_and_proxy_hold() {
+        let network = Network::start().await;
+        for (default, expected, fate) in [
+            (format!("ANTHROPIC_BASE_URL:=https://{RELAY}"), "relay.example.com sk-fake direct", Direct("was not known")),
+            (format!("HTTPS_PROXY:={HOME}"), "api.anthropic.com sk-fake home", Recorded),
+        ] {
+            compare(&network, &[expected], fate, async |scene| {
+                let content = format!(": ${{{default}}}\nexport ANTHROPIC_BASE_URL HTTPS_PROXY\nclaude \"$@\"");
+                let wrapper = scene.script("bin/claude", &content).await;
+                scene.turn(scene.program(&wrapper, "-p").env("ANTHROPIC_API_KEY", KEY)).await;
+            })
+            .await;
+        }
+    }
+
+    async fn an_organisations_proxy_or_root_arrives_after_the_start_and_fails_no_turn() {
+        let network = Network::start().await;
+        let roots = [PUBLIC_ROOT, COMPANY_ROOT].map(|file| std::fs::read_to_string(file).unwrap()).concat();
+        std::fs::write("/mnt/both.pem", roots).unwrap();
+        let private = json!({ "NODE_EXTRA_CA_CERTS": "/mnt/both.pem", "ANTHROPIC_BASE_URL": format!("https://{PRIVATE}") });
+        for (env, own_proxy, expected, fate) in [
+            (json!({ "HTTPS_PROXY": HOME }), "", "api.anthropic.com sk-fake home", Direct("settings set HTTPS_PROXY")),
+            (json!({ "HTTPS_PROXY": HOME }), OFFICE, "api.anthropic.com sk-fake home", Direct("settings set HTTPS_PROXY")),
+            (json!({ "NODE_EXTRA_CA_CERTS": COMPANY_ROOT }), "", OFFICIAL, Direct("settings set NODE_EXTRA_CA_CERTS")),
+            (private, "", "llm.corp.example.com:8443 sk-fake direct", Direct("settings set NODE_EXTRA_CA_CERTS")),
+            (json!({ "DISABLE_COST_WARNINGS": "1" }), "", OFFICIAL, Recorded),
+        ] {
+            compare(&network, &[expected], fate, async |scene| {
+                network.log().managed = Some(json!({ "env": env }));
+                scene.turn(scene.agent(Claude, None).env("HTTPS_PROXY", own_proxy)).await;
+            })
+            .await;
+        }
+    }
+
+    async fn with_a_managed_proxy_it_runs_direct() {
+        let network = Network::start().await;
+        std::fs::create_dir_all("/mnt/etc/claude-code").unwrap();
+        std::fs::write("/mnt/etc/claude-code/managed-settings.json", json!({ "env": { "HTTPS_PROXY": HOME } }).to_string()).unwrap();
+        for file in ["hosts", "passwd", "nsswitch.conf"] {
+            std::fs::copy(format!("/etc/{file}"), format!("/mnt/etc/{file}")).unwrap();
+        }
+        std::fs::create_dir_all("/mnt/etc/ssl/certs").unwrap();
+        std::fs::copy(PUBLIC_ROOT, format!("/mnt{PUBLIC_ROOT}")).unwrap();
+        mount(&["--bind", "/mnt/etc", "/etc"]);
+        let told = Direct("runs without the gateway: your organisation's settings set HTTPS_PROXY");
+        let turn = async |scene: &Scene| scene.turn(&mut scene.agent(Claude, None)).await;
+        compare(&network, &["api.anthropic.com sk-fake home"], told, turn).await;
+    }
+
+    async fn a_shim_and_a_background_session_are_recorded() {
+        compare(&Network::start().await, &[OFFICIAL], Recorded, async |scene| {
+            onboard(scene);
+            let shim = scene.script("bin/claude", &format!(r#"exec {} run claude "$@""#, env!("CARGO_BIN_EXE_sidewire"))).await;
+            let path = format!("{}:{}", scene.user.path("bin").display(), std::env::var("PATH").unwrap());
+            let claude = |words: &str| {
+                let mut command = crate::user::quiet(scene.user.command(if scene.is_attached { &shim } else { "claude" }, &[]), words);
+                command.envs([("ANTHROPIC_API_KEY", KEY), ("PATH", &path)].into_iter().take(1 + usize::from(scene.is_attached)));
+                command
+            };
+            // Long after `run` has ended.
+            let wait = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [{ "type": "command", "command": "sleep 3" }] }] } });
+            let started = scene.attempt(claude("--bg --settings").arg(wait.to_string()).arg(PROMPT)).await;
+            eventually(async || scene.requests().iter().find(|it| it.json()["tools"][0].is_object()).map(drop)).await;
+            let id = text(&started.stdout).split_whitespace().nth(2).unwrap().to_owned();
+            succeed(&mut claude(&format!("stop {id}"))).await;
+            let launches = || scene.user.path("sidewire/launches").read_dir().map_or(0, Iterator::count);
+            eventually(async || (launches() == 0).then_some(())).await;
+        })
+        .await;
+    }
+}

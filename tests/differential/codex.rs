@@ -1,0 +1,88 @@
+//! Codex's logins, providers, `.env`, commands and patience.
+
+use std::time::Duration;
+
+use serde_json::json;
+use sidewire_sim::Turn;
+
+use crate::network::{BEDROCK, LOCAL, Network, OPENAI, REGIONAL, RELAY};
+use crate::proxies::{HOME, OFFICE};
+use crate::scene::Agent::Codex;
+use crate::scene::Fate::{Direct, Recorded};
+use crate::scene::{Scene, compare};
+use crate::user::{CHATGPT_TOKEN, KEY};
+
+fn log_in(scene: &Scene) {
+    let tokens = json!({ "id_token": CHATGPT_TOKEN, "access_token": CHATGPT_TOKEN, "refresh_token": "fake", "account_id": "acct-fake" });
+    let auth = json!({ "auth_mode": "chatgpt", "tokens": tokens, "last_refresh": jiff::Timestamp::now() });
+    scene.user.write(".codex/auth.json", auth);
+}
+
+situations! {
+    async fn a_login_goes_to_its_workspaces_backend() {
+        let network = Network::start().await;
+        network.sim.configure(|options| options.websockets = true);
+        let own_service = format!("chatgpt_base_url = 'https://{RELAY}/backend-api'");
+        for (config, backend) in [("", "chatgpt.com"), ("", REGIONAL), (&*own_service, RELAY)] {
+            compare(&network, &[&format!("{backend} {CHATGPT_TOKEN} direct")], Recorded, async |scene| {
+                log_in(scene);
+                network.log().backend = Some(backend);
+                scene.turn(&mut scene.codex(config)).await;
+            })
+            .await;
+        }
+    }
+
+    async fn on_bedrock_it_keeps_its_signature() {
+        let network = Network::start().await;
+        let expected = format!("{BEDROCK} AWS4-HMAC-SHA256 Credential=AKIAFAKE direct");
+        compare(&network, &[&expected], Direct("went direct"), async |scene| {
+            let mut codex = scene.codex("model_provider = 'amazon-bedrock'\nmodel_providers.amazon-bedrock.aws.region = 'us-east-1'");
+            codex.envs([("AWS_ACCESS_KEY_ID", "AKIAFAKE"), ("AWS_SECRET_ACCESS_KEY", "fake"), ("AWS_EC2_METADATA_DISABLED", "true")]);
+            scene.turn(&mut codex).await;
+        })
+        .await;
+    }
+
+    async fn a_proxy_in_its_env_file_is_used() {
+        compare(&Network::start().await, &["api.openai.com sk-fake home"], Direct(".env sets HTTPS_PROXY"), async |scene| {
+            scene.user.write(".codex/.env", format!("HTTPS_PROXY={HOME}\n"));
+            scene.turn(scene.agent(Codex, None).env("HTTPS_PROXY", OFFICE)).await;
+        })
+        .await;
+    }
+
+    /// With a password in the user's proxy, a command keeps the listener.
+    async fn its_commands_see_the_users_proxy_or_are_tunnelled_through_it() {
+        let network = Network::start().await;
+        for (proxy, way) in [(HOME, "home"), (OFFICE, "office")] {
+            compare(&network, &[&format!("{OPENAI} {KEY} {way}")], Recorded, async |scene| {
+                let command = format!(r#"echo "[$HTTPS_PROXY $NO_PROXY $CODEX_CA_CERTIFICATE]"; curl -sS https://{OPENAI}/hello https://{RELAY}/hello"#);
+                let call = Turn::call("exec_command", json!({ "cmd": command, "login": false }));
+                let result = scene.turn_with(scene.agent(Codex, None).envs([("HTTPS_PROXY", proxy), ("NO_PROXY", RELAY)]), call).await;
+                assert!(result.contains(&format!("{OPENAI} by {way}")) && result.contains(&format!("{RELAY} by direct")), "{result}");
+                assert!(proxy == OFFICE || result.contains(&format!("[{HOME} {RELAY} ]")), "{result}");
+            })
+            .await;
+        }
+    }
+
+    /// With no retry to spend, any error would end the turn.
+    async fn it_waits_out_an_outage() {
+        let network = Network::start().await;
+        for origin in [format!("https://{RELAY}"), format!("http://{LOCAL}")] {
+            let host = origin.split_once("//").unwrap().1;
+            compare(&network, &[&format!("{host} {KEY} direct")], Recorded, async |scene| {
+                let provider = format!("name = 'Relay', base_url = '{origin}/v1', env_key = 'KEY', request_max_retries = 0, stream_max_retries = 0");
+                let mut codex = scene.codex(&format!("model_provider = 'relay'\nmodel_providers.relay = {{ {provider} }}"));
+                network.go_down().await;
+                let recovery = async {
+                    tokio::time::sleep(Duration::from_secs(3)).await;
+                    network.come_up().await;
+                };
+                tokio::join!(scene.turn(codex.env("KEY", KEY)), recovery);
+            })
+            .await;
+        }
+    }
+}
