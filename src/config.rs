@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use sidewire_api::Home;
-use sidewire_gateway::settings::{self, Settings, Source};
+use sidewire_gateway::settings::{Settings, Source};
 
 const LAST_GOOD: &str = "config.last-good.toml";
 /// A file that stays missing or empty for this long is meant to be.
@@ -111,7 +111,7 @@ impl Loaded {
             self.absent_since = Some(since);
             return Ok(());
         }
-        if let Err(error) = keep_copy(home, &text, &settings) {
+        if let Err(error) = keep_copy(home, &text) {
             tracing::warn!("{error}");
         }
         self.settings = Arc::new(settings);
@@ -125,11 +125,18 @@ fn changed_just_now(path: &Path) -> bool {
     modified.is_some_and(|time| time.elapsed().unwrap_or_default() < SAVING)
 }
 
-/// A URL's path may hold a token, and a comment anything. So the copy has no comments, and with a path there is none.
-fn keep_copy(home: &Home, text: &str, settings: &Settings) -> anyhow::Result<()> {
-    let is_plain = |url: url::Url| ["/", "/v1", "/api", "/api/v1"].contains(&url.path());
-    let is_safe = settings::urls(settings).filter_map(|url| url.parse().ok()).all(is_plain);
-    let copy = if is_safe { text.parse::<toml::Table>()?.to_string() } else { String::new() };
+/// A comment may hold anything and a URL's path a token, so the copy has neither. Such a route leads nowhere until the
+/// file is mended, which is better than to the provider that the user has redirected.
+fn keep_copy(home: &Home, text: &str) -> anyhow::Result<()> {
+    let is_plain = |url: url::Url| ["", "/v1", "/api", "/api/v1"].contains(&url.path().trim_end_matches('/'));
+    let mut table: toml::Table = text.parse()?;
+    let routes = table.get_mut("routes").and_then(toml::Value::as_table_mut).into_iter().flatten();
+    for url in routes.filter_map(|(_, route)| route.get_mut("url")) {
+        if !url.as_str().and_then(|url| url.parse().ok()).is_some_and(is_plain) {
+            *url = "https://mend-config-toml.invalid".into();
+        }
+    }
+    let copy = table.to_string();
     if std::fs::read_to_string(home.state_file(LAST_GOOD)).unwrap_or_default() != copy {
         home.write_private(LAST_GOOD, copy.as_bytes())?;
     }

@@ -26,9 +26,11 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use sidewire_api::Home;
+use sidewire_gateway::settings::{Source, redirects};
 
 use self::listener::Listener;
 use crate::args::Via;
+use crate::config::Watched;
 use crate::output;
 
 /// How to start an agent.
@@ -46,7 +48,10 @@ pub async fn run(home: &Home, via: Option<Via>, program: OsString, args: Vec<OsS
     let plan = match &file {
         Some(file) if !calls_no_model(&name, &args) => {
             attach(home, via, &name, file, &args).await.unwrap_or_else(|error| {
-                say_direct(&name, format_args!("{error:#}"));
+                let is_redirected =
+                    Watched::open(home, true).is_ok_and(|it| !redirects(&it.current()).is_empty());
+                let also = if is_redirected { "; the redirects in config.toml do not apply" } else { "" };
+                say_direct(&name, format_args!("{error:#}{also}"));
                 as_typed()
             })
         }

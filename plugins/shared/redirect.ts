@@ -45,7 +45,8 @@ export async function redirect(
   if (outcome instanceof Response) return outcome;
   if (LOAN in labels) throw new Error(outcome ?? "the gateway has no route to this provider");
   if (input instanceof Request) return original(input, plain);
-  await gateway.learnRedirects();
+  // Without an attachment, `ready` has just learnt them.
+  if (outcome) await gateway.learnRedirects();
   const response = await original(gateway.redirected(String(input)), plain);
   // Only now: an outage is not for us to report.
   if (outcome) gateway.goDirect(outcome);

@@ -7,11 +7,13 @@ import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { delimiter, resolve } from "node:path";
 import { pipeline, Readable, type Transform } from "node:stream";
+import { getCACertificates } from "node:tls";
 import { createBrotliDecompress, createGunzip, createInflate, createZstdDecompress } from "node:zlib";
 import { type Endpoint, requestOn } from "./connection.ts";
 
 const PROXIES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 const EXCEPTIONS = ["NO_PROXY", "no_proxy"];
+const OPENSSL = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
 const UNKNOWN = "it connects in a way of its own, which sidewire cannot follow";
 
 export type Variables = Record<string, string>;
@@ -43,9 +45,15 @@ export function variables(proxies = picked(PROXIES)): Variables {
       .split(delimiter)
       .map((path) => resolve(path))
       .join(delimiter);
-  const roots = Object.entries(picked(["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"]));
+  const roots = Object.entries(picked(["NODE_EXTRA_CA_CERTS", ...(hasOtherRoots() ? OPENSSL : [])]));
   const named = roots.filter(([, paths]) => paths).map(([name, paths]) => [name, absolute(paths)]);
   return { ...proxies, ...picked(EXCEPTIONS), ...Object.fromEntries(named) };
+}
+
+/** Node reads OpenSSL's variables only if it is built or told to look beyond its own roots. */
+function hasOtherRoots(): boolean {
+  const count = (kind: "default" | "bundled" | "extra"): number => getCACertificates(kind).length;
+  return Boolean(process.versions.bun) || count("default") !== count("bundled") + count("extra");
 }
 
 function picked(names: string[]): Variables {

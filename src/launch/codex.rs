@@ -69,7 +69,15 @@ pub(super) async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<
 
     // Codex takes `-c` after a subcommand too, and then drops those before it.
     let (mut args, position) = (args.to_vec(), arguments::after_last(args, OVERRIDE));
-    let restored = restorations(&config["shell_environment_policy"], &ours, &own);
+    let policy = &config["shell_environment_policy"];
+    let mut restored = restorations(policy, &ours, &own);
+    if restored.is_empty() {
+        // Without any `-c`, it would use its shared background server, which has another shell's environment.
+        restored.push(format!(
+            "shell_environment_policy.inherit={}",
+            json!(policy["inherit"].as_str().unwrap_or("all"))
+        ));
+    }
     args.splice(position..position, restored.into_iter().flat_map(|flag| ["-c".into(), flag.into()]));
     Ok(Plan { args, env: ours.into_iter().map(|(name, value)| (name, value.into())).collect(), listener })
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sidewire_api::{Home, Launch, random_id};
+use sidewire_gateway::settings::Source;
 use tokio::time::timeout;
 
 use super::child::{self, Ending};
@@ -45,7 +46,9 @@ pub struct Listener {
 impl Reserved {
     pub fn new(home: &Home, agent: &str, directory: &Path) -> Result<Self> {
         // Without it, the listener would not know which providers are redirected.
-        Watched::open(home, true)?;
+        if let Some(problem) = Watched::open(home, true)?.problem() {
+            output::note(format_args!("Warning: {problem}"));
+        }
         folder::sweep(home);
         let launch = Launch {
             id: random_id(8),

@@ -115,6 +115,7 @@ situations! {
 
     async fn a_restart_under_the_agent_loses_no_request() {
         let network = Network::start().await;
+        network.sim.configure(|options| options.websockets = true);
         for agent in [Agent::Claude, Agent::Codex, Agent::OpenCode, Agent::Pi] {
             compare(&network, &[&format!("{} {KEY} direct", agent.official())], Recorded, async |scene| {
                 let restart = async { drop(succeed(&mut scene.user.sidewire(&["restart"])).await) };

@@ -91,3 +91,14 @@ async fn a_url_that_cannot_be_a_route_is_refused_without_repeating_its_secrets()
         assert!(message.contains(words) && !message.contains("SECRET"), "{message}");
     }
 }
+
+#[tokio::test]
+async fn a_stored_route_with_a_path_keeps_its_name() {
+    let mut gateway = Gateway::unstarted("");
+    std::fs::write(gateway.file("routes.json"), r#"{"relay-1a2b3c4d": "http://127.0.0.1:9/team"}"#).unwrap();
+    gateway.serve(&[]).await;
+    assert_eq!(
+        control(&gateway).route("http://127.0.0.1:9/team/v1").await.unwrap().path,
+        "/relay-1a2b3c4d/v1"
+    );
+}

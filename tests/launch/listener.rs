@@ -137,6 +137,11 @@ async fn a_redirected_provider_stays_redirected_without_a_gateway() {
     succeed(&mut user.sidewire(&["stop"])).await;
     assert_eq!(answer(&launch, &upstream).await, "POST /SECRET/v1/messages HTTP/1.1");
     assert_eq!(files_with(&user.path("sidewire"), "SECRET"), [user.home().config_file()]);
+
+    user.write("sidewire/config.toml", "[routes");
+    assert_eq!(answer(&launch, &upstream).await, "POST /SECRET/v1/messages HTTP/1.1");
+    let nowhere = serde_json::json!([{ "from": "https://api.anthropic.com", "to": "https://mend-config-toml.invalid" }]);
+    assert_eq!(user.json(&["internal", "redirects"]).await, [nowhere]);
 }
 
 #[tokio::test]

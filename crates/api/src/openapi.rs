@@ -38,6 +38,13 @@ impl Document {
         self.paths.entry(path).or_insert(json!({}))[method.to_lowercase()] = operation;
     }
 
+    fn without_answer(&mut self, call: &str, summary: &str, body: Option<Value>) {
+        self.add(call, summary, body, (WHOLE, Value::Null));
+        let (method, path) = call.split_once(' ').unwrap_or_default();
+        let responses = &mut self.paths[path][method.to_lowercase()]["responses"];
+        *responses = json!({"204": {"description": "Done"}, "default": responses["default"]});
+    }
+
     fn without_body<Answer: ToSchema>(&mut self, call: &str, kind: &str, summary: &str) {
         let answer = self.of::<Answer>();
         self.add(call, summary, None, (kind, answer));
@@ -65,15 +72,16 @@ pub fn openapi() -> Value {
     api.without_body::<ContextViews>("GET /context?session", WHOLE, "One session's context, in words");
     api.without_body::<Status>("POST /stop", EVENTS, "Finish open streams and exit");
     api.with_body::<RouteRequest, Route>("POST /routes", WHOLE, "Find or register the route for a URL");
-    let (forward, none) = (Some(api.of::<Forward>()), json!({"type": "null"}));
-    api.add(
-        "POST /forward",
-        "Relay this connection's later requests to an origin",
-        forward,
-        (WHOLE, none.clone()),
-    );
+    let forward = Some(api.of::<Forward>());
+    api.without_answer("POST /forward", "Relay this connection's later requests to an origin", forward);
+    api.without_answer("GET /proof", "Answer x-sidewire-challenge in x-sidewire-proof; needs no token", None);
     let handover = Some(api.of::<Handover>());
-    api.add("POST /handover", "Pass the address on to a new gateway", handover, (WHOLE, none));
+    api.add(
+        "POST /handover",
+        "Pass the address on to a new gateway",
+        handover,
+        (WHOLE, json!({"type": "null"})),
+    );
     api.of::<Redirect>();
     api.with_body::<Launch, LaunchEvent>(
         "POST /launches",

@@ -113,6 +113,15 @@ pub fn below<'a>(url: &'a str, base: &str) -> Option<&'a str> {
     url.strip_prefix(base).filter(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
 }
 
+/// The name of the route that covers most of `url`, and the rest.
+fn closest<'a, 'b>(
+    url: &'a str,
+    routes: impl Iterator<Item = (&'b str, &'b str)>,
+) -> Option<(String, &'a str)> {
+    let matches = routes.filter_map(|(name, base)| Some((name, below(url, base)?)));
+    matches.min_by_key(|(_, rest)| rest.len()).map(|(name, rest)| (name.to_owned(), rest))
+}
+
 /// A request path, split: `[/@LAUNCH]/ROUTE[/rest]`.
 pub struct Target<'a> {
     pub launch: Option<&'a str>,
@@ -196,10 +205,9 @@ impl Routes {
                 .ok_or_else(|| "that URL points back at the gateway, and at none of its routes".into());
         }
         let url = parsed.as_str();
-        let matches =
-            configured(settings).chain(BUILT_IN).filter_map(|(name, base)| Some((name, below(url, base)?)));
-        let known = matches.min_by_key(|(_, rest)| rest.len());
-        if let Some(found) = known.and_then(|(name, rest)| self.named(settings, name, rest)) {
+        let known = closest(url, configured(settings).chain(BUILT_IN))
+            .or_else(|| closest(url, lock(&self.registered).iter().map(|(name, base)| (&**name, &*base.0))));
+        if let Some(found) = known.and_then(|(name, rest)| self.named(settings, &name, rest)) {
             return Ok(found);
         }
         let base = parsed.origin().ascii_serialization();

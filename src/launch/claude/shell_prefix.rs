@@ -31,14 +31,13 @@ pub(super) fn install(
 ) -> Vec<PathBuf> {
     let mut install = || {
         let files = [save(home, NAME)?, save(home, &format!("{NAME}{SHELL}"))?];
-        let users =
-            variable(own, VARIABLE).filter(|prefix| !prefix.ends_with(SHELL)).map(as_command).transpose()?;
+        let users = variable(own, VARIABLE).filter(|prefix| !prefix.ends_with(SHELL));
         ours.extend([
             ("SIDEWIRE_BIN".into(), os::executable()?.to_string_lossy().into_owned()),
             ("SIDEWIRE_CA".into(), reserved.bundle()),
             ("SIDEWIRE_OWN_CA".into(), variable(own, super::CA).unwrap_or_default().to_owned()),
             ("SIDEWIRE_LISTENER".into(), reserved.address.to_string()),
-            ("SIDEWIRE_SHELL_PREFIX".into(), users.unwrap_or_default()),
+            ("SIDEWIRE_SHELL_PREFIX".into(), users.unwrap_or_default().to_owned()),
             (VARIABLE.into(), files[1].to_string_lossy().into_owned()),
         ]);
         anyhow::Ok(files.into())
@@ -55,12 +54,6 @@ fn save(home: &Home, name: &str) -> Result<PathBuf> {
     // It fails on a file system that is mounted without the right to execute.
     rustix::fs::access(&path, rustix::fs::Access::EXEC_OK)?;
     Ok(path)
-}
-
-/// The user's own prefix as a shell gets it.
-fn as_command(prefix: &str) -> Result<String> {
-    let (program, arguments) = prefix.split_at(prefix.rfind(" -").unwrap_or(prefix.len()));
-    Ok(format!("{}{arguments}", shlex::try_quote(program)?))
 }
 
 /// For the script to evaluate. A variable that an MCP server's settings or a hook have changed is left alone.

@@ -47,8 +47,8 @@ fn the_variable_that_wins_is_the_agents_own() {
     const PLAIN: &str = "http://api.relay.example.com:8443";
     const HOST: &str = "api.relay.example.com";
     let (a, b) = ("http://a", "http://b");
-    let rows: [(&str, &[(&str, &str)], &str); 12] = [
-        (RELAY, &[("HTTPS_PROXY", a), ("https_proxy", b)], "babb"),
+    let rows = [
+        (RELAY, &[("HTTPS_PROXY", a), ("https_proxy", b)][..], "babb"),
         (RELAY, &[("HTTPS_PROXY", a), ("NO_PROXY", HOST), ("no_proxy", "x")], "a-aa"),
         (RELAY, &[("HTTPS_PROXY", a), ("NO_PROXY", HOST), ("no_proxy", "")], "---a"),
         (RELAY, &[("HTTPS_PROXY", a), ("https_proxy", "")], "aaa-"),
