@@ -104,6 +104,10 @@ pub enum Internal {
     Environment,
     /// Print the built-in routes that lead elsewhere
     Redirects(Format),
+    /// Save the certificates on standard input, and print the file's path
+    Roots,
+    /// As `start`, unless the user has stopped the gateway
+    Revive(Format),
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -86,7 +86,7 @@ fn calls_no_model(name: &str, args: &[OsString]) -> bool {
 
 async fn attach(home: &Home, via: Option<Via>, name: &str, file: &Path, args: &[OsString]) -> Result<Plan> {
     match (via, name) {
-        (None, "claude") => claude::plan(home, args).await,
+        (None, "claude") => claude::plan(home, file, args).await,
         (None, "codex") => codex::plan(home, file, args).await,
         (None, "dsh") => dsh::plan(home, args),
         (None, "opencode") => opencode::plan(home, args),

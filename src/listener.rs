@@ -13,6 +13,7 @@ mod proxy;
 mod requests;
 mod sandbox;
 mod session;
+mod socket;
 
 use std::io::{stdin, stdout};
 use std::os::fd::AsFd;

@@ -11,15 +11,18 @@ export type { Endpoint };
 
 const PATIENCE_MS = 15_000;
 
+export function binary(): string {
+  return process.env.SIDEWIRE_BIN || "sidewire";
+}
+
 /** Runs a sidewire command and returns what it printed. A failure carries the command's own message. */
 export async function sidewire(...args: string[]): Promise<unknown> {
-  const binary = process.env.SIDEWIRE_BIN || "sidewire";
   try {
-    const { stdout } = await promisify(execFile)(binary, [...args, "--json"], { timeout: PATIENCE_MS });
+    const { stdout } = await promisify(execFile)(binary(), [...args, "--json"], { timeout: PATIENCE_MS });
     return JSON.parse(stdout);
   } catch (error) {
     const { stderr, message, code } = error as NodeJS.ErrnoException & { stderr?: string };
-    if (code === "ENOENT") throw new Error(`${binary} was not found; put it on PATH, or set SIDEWIRE_BIN`);
+    if (code === "ENOENT") throw new Error(`${binary()} was not found; put it on PATH, or set SIDEWIRE_BIN`);
     throw new Error(stderr?.trim().replace(/^sidewire: /, "") || message);
   }
 }

@@ -3,6 +3,7 @@
  * reaches the network is read from the host, and goes along. Where it cannot be read, there is no transport.
  */
 
+import { execFileSync } from "node:child_process";
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { delimiter, resolve } from "node:path";
@@ -10,10 +11,11 @@ import { pipeline, Readable, type Transform } from "node:stream";
 import { getCACertificates } from "node:tls";
 import { createBrotliDecompress, createGunzip, createInflate, createZstdDecompress } from "node:zlib";
 import { type Endpoint, requestOn } from "./connection.ts";
+import { binary } from "./control.ts";
 
 const PROXIES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 const EXCEPTIONS = ["NO_PROXY", "no_proxy"];
-const OPENSSL = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
+const ROOTS = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 const UNKNOWN = "it connects in a way of its own, which sidewire cannot follow";
 
 export type Variables = Record<string, string>;
@@ -45,15 +47,24 @@ export function variables(proxies = picked(PROXIES)): Variables {
       .split(delimiter)
       .map((path) => resolve(path))
       .join(delimiter);
-  const roots = Object.entries(picked(["NODE_EXTRA_CA_CERTS", ...(hasOtherRoots() ? OPENSSL : [])]));
-  const named = roots.filter(([, paths]) => paths).map(([name, paths]) => [name, absolute(paths)]);
-  return { ...proxies, ...picked(EXCEPTIONS), ...Object.fromEntries(named) };
+  const set = Object.entries(picked(ROOTS)).filter(([, paths]) => paths);
+  const named: Variables = Object.fromEntries(set.map(([name, paths]) => [name, absolute(paths)]));
+  // Bun trusts the system's roots, as the gateway does. Node has a list of its own.
+  const own = process.versions.bun ? undefined : rootsFile();
+  return { ...proxies, ...picked(EXCEPTIONS), ...(own ? { SSL_CERT_FILE: own } : named) };
 }
 
-/** Node reads OpenSSL's variables only if it is built or told to look beyond its own roots. */
-function hasOtherRoots(): boolean {
-  const count = (kind: "default" | "bundled" | "extra"): number => getCACertificates(kind).length;
-  return Boolean(process.versions.bun) || count("default") !== count("bundled") + count("extra");
+let saved: { roots: string[]; file: string } | undefined;
+
+/** The roots that this runtime trusts, in a file for the gateway. None if it leaves them to OpenSSL's own store. */
+function rootsFile(): string | undefined {
+  const roots = getCACertificates("default");
+  if (roots.length < getCACertificates("bundled").length) return undefined;
+  if (saved?.roots.length !== roots.length || roots.some((root, at) => root !== saved?.roots[at])) {
+    const file = execFileSync(binary(), ["internal", "roots"], { input: roots.join("\n"), encoding: "utf8" });
+    saved = { roots, file };
+  }
+  return saved?.file;
 }
 
 function picked(names: string[]): Variables {
@@ -93,8 +104,9 @@ export function dispatcher(dial: Dial): object {
     if (uri === undefined) throw new Error(UNKNOWN);
     proxies[`${scheme}_proxy`] = uri;
   }
+  const own = variables(proxies);
   const connect = ({ protocol, host }: { protocol: string; host: string }, connected: Connected): void => {
-    dial(`${protocol}//${host}`, variables(proxies)).then(
+    dial(`${protocol}//${host}`, own).then(
       (socket) => connected(null, socket),
       (error: Error) => connected(error, null),
     );

@@ -1,13 +1,15 @@
 //! The hidden commands that sidewire's own processes, scripts and plug-ins call.
 
-use std::io;
+use std::io::{self, Write};
 
 use sidewire_api::Home;
+use sidewire_core::digest::Digest;
 use sidewire_gateway::settings::{Source, redirects};
 
 use crate::args::Internal;
 use crate::config::Watched;
 use crate::launch::claude::shell_prefix;
+use crate::launch::daemon;
 use crate::{listener, os, output};
 
 pub async fn internal(home: Home, command: Internal) -> anyhow::Result<()> {
@@ -15,8 +17,20 @@ pub async fn internal(home: Home, command: Internal) -> anyhow::Result<()> {
         Internal::Detach { args } => Err(os::detach(&args)),
         Internal::Listen => listener::listen(home).await,
         Internal::Environment => shell_prefix::print_restoration().await,
+        Internal::Roots => save_roots(&home),
+        Internal::Revive(format) => super::lifecycle::announce(&daemon::revive_gateway(&home).await?, format),
         Internal::Redirects(_) => {
             Ok(output::json(&mut io::stdout(), &redirects(&Watched::open(&home, true)?.current()))?)
         }
     }
+}
+
+/// Named for its content, so that all hosts with the same roots share one file.
+fn save_roots(home: &Home) -> anyhow::Result<()> {
+    let roots = io::read_to_string(io::stdin())?;
+    let name = format!("plugins/roots/{}.pem", Digest::of_parts([&roots]).hex(16));
+    if !home.state_file(&name).exists() {
+        home.write_private(&name, roots.as_bytes())?;
+    }
+    Ok(write!(io::stdout(), "{}", home.state_file(&name).display())?)
 }

@@ -31,7 +31,7 @@ pub async fn restart(home: &Home, format: Format) -> anyhow::Result<()> {
     start(home, format).await
 }
 
-fn announce(client: &Client, format: Format) -> anyhow::Result<()> {
+pub fn announce(client: &Client, format: Format) -> anyhow::Result<()> {
     let endpoint = client.endpoint();
     if format.json {
         output::json(
@@ -46,6 +46,7 @@ fn announce(client: &Client, format: Format) -> anyhow::Result<()> {
 
 pub async fn stop(home: &Home, force: bool) -> anyhow::Result<()> {
     let running = Client::find(home).ok();
+    daemon::mark_stopped(home);
     if running.is_none() && (!force || Presence::all(home).is_empty()) {
         output::note("The gateway is not running.");
         return Ok(());

@@ -12,7 +12,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::args::Serve;
 use crate::config::Watched;
-use crate::launch::folder;
+use crate::launch::{daemon, folder};
 use crate::os::{self, Presence};
 use crate::output;
 
@@ -31,6 +31,7 @@ pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
         Ok(running) if args.replace => Server::replace(running, options).await?,
         _ => Server::bind(options).await?,
     };
+    let _ = std::fs::remove_file(home.state_file(daemon::STOPPED));
     // On a full disk it serves all the same.
     let _presence = Presence::announce(&home);
     tracing::info!("listening on http://{}", server.address());

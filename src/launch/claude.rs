@@ -19,9 +19,10 @@ pub use self::profile::Claude;
 use super::folder::{MERGED_SETTINGS, SETTINGS};
 use super::listener::Reserved;
 use super::settings::{self, load, merge, variable};
-use super::{Plan, arguments};
+use super::{Plan, arguments, path};
 use crate::listener::protocol::Profile;
-use crate::os::{self, process, process::Variables};
+use crate::os;
+use crate::os::process::{Process, Variables};
 
 pub const MANAGEMENT: &[&str] = &[
     "-v",
@@ -53,14 +54,19 @@ pub const MANAGEMENT: &[&str] = &[
 const FLAG: &[&str] = &["--settings"];
 const CA: &str = "NODE_EXTRA_CA_CERTS";
 
-pub(super) async fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
+pub(super) async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
+    ensure!(
+        !path::script(program).contains(FLAG[0]),
+        "{} passes --settings, which sidewire's would replace; call `sidewire run` from inside it",
+        program.display()
+    );
     let directory = std::env::current_dir().context("cannot read the working directory")?;
     let mut flag = flag_settings(&directory, args)?;
     let is_merged = flag.as_object().is_some_and(|own| !own.is_empty());
     let is_printing = arguments::has(args, &["-p", "--print"]);
     let sources = arguments::values(args, &["--setting-sources"]).pop().unwrap_or("user,project,local");
     let mut profile = Claude::new(&directory, sources, is_printing, &flag);
-    let own = profile.read(process::variables())?;
+    let own = profile.read(Process::planned())?;
     if let Some(obstacle) = own.obstacle {
         bail!(obstacle);
     }

@@ -84,7 +84,10 @@ pub(super) async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<
 
 /// The listener applies the user's exceptions, so whatever names a proxy must name the listener.
 fn variables(reserved: &Reserved, own: &Variables) -> Variables {
-    let is_needed = |name: &&str| ["HTTPS_PROXY", "HTTP_PROXY"].contains(name) || own.contains_key(*name);
+    // A spelling that the user lacks would be empty for commands, and hide the other one.
+    let is_missing =
+        |name: &str| ["HTTPS_PROXY", "HTTP_PROXY"].contains(&name) && !own.contains_key(&name.to_lowercase());
+    let is_needed = |name: &&str| own.contains_key(*name) || is_missing(name);
     let proxies = Egress::PROXIES.into_iter().filter(is_needed).map(|name| (name, reserved.proxy_url()));
     let exceptions = Egress::EXCEPTIONS.into_iter().filter(is_needed).map(|name| (name, String::new()));
     let all = proxies.chain(exceptions).chain([(CA, reserved.bundle())]);
@@ -192,8 +195,11 @@ fn overridden(flag: &str) -> Value {
 }
 
 impl Agent for Codex {
-    fn reader(&self) -> &'static str {
-        "codex"
+    fn reader(&self, headers: &http::HeaderMap) -> &'static str {
+        // Of its two clients, only that for WebSockets has this header in its `CONNECT`.
+        let is_socket =
+            headers.contains_key("proxy-connection") || headers.contains_key(http::header::UPGRADE);
+        if is_socket { "codex-websocket" } else { "codex" }
     }
 
     /// From npm it is the child of a Node script. Another Codex, which one of its commands starts, lacks the CA.
@@ -204,7 +210,7 @@ impl Agent for Codex {
         if (was_launched || is_codex) && has_ca { Role::Agent } else { Role::Child }
     }
 
-    fn view(&self, mut variables: Variables) -> View {
+    fn view(&self, Process { mut variables, .. }: Process) -> View {
         variables.extend(self.dotenv.clone());
         let providers =
             [&self.providers[..], &self.backends.lock().unwrap_or_else(PoisonError::into_inner)].concat();

@@ -10,6 +10,8 @@ use tokio::process::Child;
 use crate::os;
 
 const LOG: &str = "gateway.log";
+/// Exists from a `stop` until a gateway starts.
+pub const STOPPED: &str = "gateway.stopped";
 const POLL: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A healthy gateway can lose the lock to a command that is only probing it, so one exit proves nothing.
@@ -19,7 +21,23 @@ const UNPROVEN: usize = 40;
 
 /// A client of a gateway that has just answered, started now if need be.
 pub async fn ensure_gateway(home: &Home) -> Result<Client> {
-    in_time(home, answering(home)).await
+    in_time(home, answering(home, false)).await
+}
+
+/// The same for a launch that has lost its gateway, and may have missed being told that the user stopped it.
+pub async fn revive_gateway(home: &Home) -> Result<Client> {
+    in_time(home, answering(home, true)).await
+}
+
+pub fn mark_stopped(home: &Home) {
+    // Without a state folder nothing is attached. On a full disk, launches still hear it from the gateway.
+    if home.endpoint_file().exists() {
+        let _ = home.open_private(STOPPED);
+    }
+}
+
+pub fn is_stopped(home: &Home) -> bool {
+    home.state_file(STOPPED).exists()
 }
 
 /// Starts a gateway that takes over from the running one.
@@ -47,7 +65,7 @@ async fn in_time(home: &Home, starting: impl Future<Output = Result<Client>>) ->
     tokio::time::timeout(PATIENCE, starting).await.map_err(late)?
 }
 
-async fn answering(home: &Home) -> Result<Client> {
+async fn answering(home: &Home, is_revival: bool) -> Result<Client> {
     let mut started: Option<Started> = None;
     let (mut starts, mut unproven) = (0, 0);
     loop {
@@ -61,6 +79,7 @@ async fn answering(home: &Home) -> Result<Client> {
         };
         match found.await {
             Ok(client) => return Ok(client),
+            Err(Error::NotRunning) if is_revival && is_stopped(home) => bail!("it was stopped"),
             Err(Error::NotRunning) if ended => {
                 if let Some(failed) = started.filter(|_| starts == STARTS) {
                     bail!("the gateway did not start: {}", failed.output(home));

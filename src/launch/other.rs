@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sidewire_api::{Egress, Home};
 use sidewire_gateway::settings::BaseUrl;
+use sidewire_upstream::{Dialer, Target};
 
 use super::Plan;
 use super::listener::Reserved;
@@ -46,6 +47,16 @@ pub(super) async fn plan(home: &Home, via: Option<Via>, name: &str, args: &[OsSt
     if redirected.is_empty() && via != Some(Via::Proxy) {
         return Ok(as_typed);
     }
+    let is_proxied = |(_, url): &(_, String)| {
+        let target = url.parse().ok().as_ref().and_then(Target::of);
+        target.is_some_and(|target| {
+            Dialer::of(&Egress::of_this_process(), &target).is_ok_and(|it| it.has_proxy())
+        })
+    };
+    ensure!(
+        via.is_some() || !redirected.iter().any(is_proxied),
+        "a proxy is set, which some programs use and some ignore; if this one uses it, run `sidewire run --via proxy {name}`"
+    );
     let directory = std::env::current_dir().context("cannot read the working directory")?;
     let reserved = Reserved::new(home, name, &directory)?;
     let ours =
@@ -93,7 +104,7 @@ fn with_host(list: &str, host: &str) -> String {
 }
 
 impl Agent for Program {
-    fn reader(&self) -> &'static str {
+    fn reader(&self, _: &http::HeaderMap) -> &'static str {
         if self.base_urls.is_empty() { "child" } else { "sdk" }
     }
 
@@ -102,7 +113,7 @@ impl Agent for Program {
         Role::Agent
     }
 
-    fn view(&self, variables: Variables) -> View {
+    fn view(&self, Process { variables, .. }: Process) -> View {
         let set = SDKS.iter().filter_map(|(name, _)| variable(&variables, name)).map(str::to_owned);
         let providers =
             set.chain(sidewire_gateway::settings::urls(&Default::default()).map(str::to_owned)).collect();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use sidewire_api::{Client, Home, Launch, LaunchEvent};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::launch::daemon::ensure_gateway;
+use crate::launch::daemon::{is_stopped, revive_gateway};
 
 /// The least time between two attempts to attach.
 const PAUSE: Duration = Duration::from_millis(200);
@@ -20,10 +20,10 @@ pub async fn keep(home: Home, launch: Launch) {
     loop {
         let earliest = Instant::now() + pause;
         pause = PAUSE.min(pause * 2);
-        let found = if revive { ensure_gateway(&home).await.ok() } else { Client::find(&home).ok() };
+        let found = if revive { revive_gateway(&home).await.ok() } else { Client::find(&home).ok() };
         match found {
             Some(client) => revive = stay(&client, &launch).await.unwrap_or(revive),
-            None if revive => sleep(BACK_OFF).await,
+            None if revive && !is_stopped(&home) => sleep(BACK_OFF).await,
             None => {}
         }
         sleep_until(earliest).await;

@@ -28,8 +28,8 @@ pub struct View {
 }
 
 pub trait Agent: Send + Sync {
-    /// Whose reading of the proxy variables applies.
-    fn reader(&self) -> &'static str;
+    /// Whose reading of the proxy variables applies to a `CONNECT` or a request with these headers.
+    fn reader(&self, headers: &http::HeaderMap) -> &'static str;
 
     /// `was_launched` if it is the very process that `run` started. `headers` are those meant for the proxy.
     fn role(&self, process: &Process, was_launched: bool, headers: &http::HeaderMap) -> Role;
@@ -39,8 +39,13 @@ pub trait Agent: Send + Sync {
         false
     }
 
-    /// From the variables that it was started with, less ours.
-    fn view(&self, variables: Variables) -> View;
+    /// Why this process of the agent's must not go on: attaching has changed what it will do.
+    fn fault(&self, _: &Process) -> Option<&'static str> {
+        None
+    }
+
+    /// Of a process whose variables are those that it would have had without us.
+    fn view(&self, agent: Process) -> View;
 
     /// The roots that the launch's file must hold, because it takes the place of one of the user's.
     fn own_roots(&self, egress: &Egress) -> Vec<CertificateDer<'static>>;

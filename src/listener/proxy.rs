@@ -63,6 +63,7 @@ impl Client {
             let challenge = [(PROXY_AUTHENTICATE, r#"Basic realm="sidewire""#)];
             return Ok((StatusCode::PROXY_AUTHENTICATION_REQUIRED, challenge).into_response());
         }
+        process.map(|process| self.session.check(process)).transpose()?;
         let role = self.session.role(process, request.headers());
         if request.method() == Method::CONNECT {
             return self.connect(request, target, role).await;
@@ -132,7 +133,7 @@ impl Client {
         role: Role,
     ) -> Result<Response<Body>> {
         let (session, view) = (self.session.clone(), self.session.view());
-        let egress = session.egress(&view, role);
+        let egress = session.egress(&view, role, request.headers());
         let provider = session.provider(&view, &target).filter(|_| role == Role::Agent);
         if let Some(provider) = &provider {
             match self.prepare(&view, &egress, provider).await {
@@ -210,8 +211,10 @@ impl Client {
 
     /// Whether the sandbox would have checked the target's addresses, which it does unless the user has a proxy.
     fn is_confined(&self, view: &View, role: Role, target: &Target) -> bool {
-        let has_proxy =
-            || Dialer::of(&self.session.egress(view, role), target).is_ok_and(|it| it.has_proxy());
+        let has_proxy = || {
+            Dialer::of(&self.session.egress(view, role, &Default::default()), target)
+                .is_ok_and(|it| it.has_proxy())
+        };
         role == Role::Relayed && view.is_sandboxed && !has_proxy()
     }
 }

@@ -18,9 +18,9 @@ use sidewire_upstream::headers::{end_to_end, keep_upgrade};
 use sidewire_upstream::{DialError, Failure, Flushed, Replay, Target};
 use tokio::time::{sleep, timeout};
 
-use super::is_listener_url;
 use super::profile::Role;
 use super::session::Session;
+use super::{is_listener_url, socket};
 
 /// A gateway that takes longer to prove itself is stuck.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -36,6 +36,10 @@ pub enum Kind {
     Other(Role),
 }
 
+/// Marks the response to a model request that went direct because no gateway ran.
+#[derive(Clone)]
+struct AwaitsGateway;
+
 pub async fn send(
     session: &Session,
     kind: Kind,
@@ -48,8 +52,8 @@ pub async fn send(
     let mut headers = end_to_end(&head.headers, is_dropped);
     keep_upgrade(&head.headers, &mut headers);
     (head.headers, head.uri) = (headers, url.parse()?);
-    let egress =
-        session.egress(&session.view(), if let Kind::Other(role) = kind { role } else { Role::Agent });
+    let role = if let Kind::Other(role) = kind { role } else { Role::Agent };
+    let egress = session.egress(&session.view(), role, &head.headers);
 
     let learns = kind == Kind::Agent && session.spec.agent().learns_from(head.uri.path());
     let sent = match kind {
@@ -62,11 +66,15 @@ pub async fn send(
     };
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
         let upstream = hyper::upgrade::on(&mut response);
+        let home = response.extensions().get::<AwaitsGateway>().map(|_| session.home.clone());
         session.connections.spawn(async move {
             let (client, upstream) = tokio::try_join!(upgrade, upstream)?;
-            anyhow::Ok(
-                tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(upstream)).await?,
-            )
+            let (mut client, mut upstream) = (TokioIo::new(client), TokioIo::new(upstream));
+            match home {
+                Some(home) => socket::relay(&home, client, upstream).await?,
+                None => _ = tokio::io::copy_bidirectional(&mut client, &mut upstream).await?,
+            }
+            anyhow::Ok(())
         });
     }
     let response = passed_on(response);
@@ -148,7 +156,9 @@ async fn attempt(
         head.uri = format!("{base}{}", origin_form(&head.uri)).parse()?;
         head.headers.remove(HOST);
     }
-    let sent = session.pool.send(egress, Request::from_parts(head, again()?)).await;
+    let awaits = (reason.is_some() && session.home.running().is_none()).then_some(AwaitsGateway);
+    let mut sent = session.pool.send(egress, Request::from_parts(head, again()?)).await;
+    sent.iter_mut().zip(awaits).for_each(|(response, mark)| _ = response.extensions_mut().insert(mark));
     // An outage is not for us to report.
     reason.filter(|_| sent.is_ok()).into_iter().for_each(|reason| session.went_direct(reason));
     Ok(sent)

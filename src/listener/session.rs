@@ -39,6 +39,7 @@ struct State {
     /// The file of the user's own roots that the bundle was made from.
     bundled: Option<Egress>,
     has_seen_model_request: bool,
+    fault: Option<&'static str>,
     /// Why requests went round the gateway.
     reasons: BTreeSet<String>,
 }
@@ -46,7 +47,7 @@ struct State {
 impl Session {
     pub fn new(home: Home, spec: Spec, address: SocketAddr) -> Result<Self> {
         let (config, folder) = (Watched::open(&home, true)?, Folder::hold(&home, &spec.launch.id)?);
-        let (view, settings) = (spec.agent().view(process::variables()), config.current());
+        let (view, settings) = (spec.agent().view(Process::planned()), config.current());
         let urls = view.providers.iter().map(String::as_str).chain(settings::urls(&settings));
         let hosts =
             urls.filter_map(target).filter(|target| target.secure).map(|target| target.host).collect();
@@ -73,6 +74,14 @@ impl Session {
         role
     }
 
+    /// Ends an agent that must not go on, so that `run` can say why.
+    pub fn check(&self, process: &Process) -> Result<()> {
+        let Some(fault) = self.spec.agent().fault(process) else { return Ok(()) };
+        self.state().fault = Some(fault);
+        crate::os::signal(process.pid, rustix::process::Signal::TERM);
+        anyhow::bail!(fault)
+    }
+
     pub fn agent_pid(&self) -> Option<u32> {
         self.state().agent.as_ref().map(|agent| agent.pid)
     }
@@ -88,18 +97,16 @@ impl Session {
     }
 
     pub fn view(&self) -> View {
-        let at_launch = process::variables();
-        let variables = match self.state().agent.clone() {
-            None => at_launch,
-            Some(agent) => self.without_ours(agent, at_launch),
-        };
-        let view = self.spec.agent().view(variables);
+        let agent = self.state().agent.clone();
+        let view =
+            self.spec.agent().view(agent.map_or_else(Process::planned, |agent| self.without_ours(agent)));
         // If this fails, only a root that was added during the session is missing.
         let _ = self.update_bundle(&view);
         view
     }
 
-    fn without_ours(&self, agent: Process, at_launch: Variables) -> Variables {
+    fn without_ours(&self, agent: Process) -> Process {
+        let at_launch = process::variables();
         let own = |(name, value): (String, String)| {
             let is_ours = self.spec.ours.get(&name) == Some(&value);
             let value = if is_ours { at_launch.get(&name)?.clone() } else { value };
@@ -111,17 +118,17 @@ impl Session {
             // A background session may have started long before the launch, whose variables it is then given.
             variables.extend(at_launch);
         }
-        variables
+        Process { variables, ..agent }
     }
 
-    pub fn egress(&self, view: &View, role: Role) -> Egress {
-        let reader = if role == Role::Child { "child" } else { self.spec.agent().reader() };
+    pub fn egress(&self, view: &View, role: Role, headers: &http::HeaderMap) -> Egress {
+        let reader = if role == Role::Child { "child" } else { self.spec.agent().reader(headers) };
         Egress::of(reader, self.spec.started_in.as_ref(), |name| view.variables.get(name).cloned())
     }
 
     /// The agent gets one file of extra roots, so it must have the user's too, for the hosts that are tunnelled.
     fn update_bundle(&self, view: &View) -> Result<()> {
-        let mut egress = self.egress(view, Role::Agent);
+        let mut egress = self.egress(view, Role::Agent, &Default::default());
         egress.variables.retain(|name, _| Egress::ROOTS.contains(&name.as_str()));
         let Some(authority) =
             self.authority.as_ref().filter(|_| self.state().bundled.as_ref() != Some(&egress))
@@ -185,6 +192,9 @@ impl Session {
         // An organisation's proxy takes the agent off the listener, which then hears nothing more.
         self.view().obstacle.into_iter().for_each(|obstacle| self.went_direct(obstacle));
         let (state, agent) = (self.state(), &self.spec.launch.agent);
+        if let Some(fault) = state.fault {
+            return vec![format!("{agent} was ended before it sent anything: {fault}")];
+        }
         let mut notices: Vec<_> =
             state.reasons.iter().map(|reason| format!("{agent} went direct, unrecorded: {reason}")).collect();
         if notices.is_empty() && !state.has_seen_model_request && !in_background {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 
 use listeners::{Protocol, SocketState};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
@@ -14,6 +15,7 @@ pub struct Process {
     pub pid: u32,
     pub parent: Option<u32>,
     pub args: Vec<String>,
+    pub directory: Option<PathBuf>,
     /// As it was at the start.
     pub variables: Variables,
 }
@@ -27,6 +29,11 @@ impl Process {
                 && (it.protocol, it.state) == (Protocol::TCP, SocketState::Established)
         })?;
         Self::with_id(owner.process.pid)
+    }
+
+    /// One that has yet to start with this process's variables.
+    pub fn planned() -> Self {
+        Self { variables: variables(), ..Self::default() }
     }
 
     pub fn with_id(pid: u32) -> Option<Self> {
@@ -55,7 +62,7 @@ impl Process {
         let Ok(mut system) = System::new() else { return Vec::new() };
         let wanted =
             ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always);
-        system.refresh_processes_specifics(which, false, wanted.without_tasks());
+        system.refresh_processes_specifics(which, false, wanted.with_cwd(UpdateKind::Always).without_tasks());
         let text = |text: &OsString| text.to_string_lossy().into_owned();
         let pair =
             |entry: String| entry.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
@@ -64,6 +71,7 @@ impl Process {
             pid: process.pid().as_u32(),
             parent: process.parent().map(Pid::as_u32),
             args: process.cmd().iter().map(text).collect(),
+            directory: process.cwd().map(Path::to_owned),
             variables: process.environ().iter().map(text).filter_map(pair).collect(),
         });
         described.collect()

@@ -14,17 +14,18 @@ use crate::user::{KEY, succeed, text};
 
 const OFFICIAL: &str = "api.anthropic.com sk-fake direct";
 
+/// It waits until Claude Code watches the file, and then until it has applied the edit.
+async fn edit(scene: &Scene<'_>, settings: &Value) {
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    scene.user.write(".claude/settings.json", settings);
+    tokio::time::sleep(Duration::from_secs(3)).await;
+}
+
 /// The turn's second request follows `settings`, which are saved during its first.
 async fn after_an_edit(network: &Network, settings: Value, second: &str, fate: Fate) {
     compare(network, &[OFFICIAL, second], fate, async |scene| {
         scene.user.write(".claude/settings.json", "{}");
-        let edit = async {
-            // Until it watches the file, and then until it has applied the edit.
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            scene.user.write(".claude/settings.json", &settings);
-            tokio::time::sleep(Duration::from_secs(3)).await;
-        };
-        scene.turn_around(&mut scene.agent(Claude, None), edit).await;
+        scene.turn_around(&mut scene.agent(Claude, None), edit(scene, &settings)).await;
     })
     .await;
 }
@@ -52,6 +53,46 @@ situations! {
     async fn a_proxy_that_is_added_mid_session_applies() {
         let settings = json!({ "env": { "HTTPS_PROXY": OFFICE } });
         after_an_edit(&Network::start().await, settings, "api.anthropic.com sk-fake office", Recorded).await;
+    }
+
+    async fn a_proxy_that_is_removed_mid_session_stays() {
+        let expected = ["api.anthropic.com sk-fake home", "api.deepseek.com sk-fake home"];
+        compare(&Network::start().await, &expected, Recorded, async |scene| {
+            scene.user.write(".claude/settings.json", json!({ "env": { "HTTPS_PROXY": HOME } }));
+            let settings = json!({ "env": { "ANTHROPIC_BASE_URL": "https://api.deepseek.com" } });
+            scene.turn_around(&mut scene.agent(Claude, None), edit(scene, &settings)).await;
+        })
+        .await;
+    }
+
+    async fn a_projects_proxy_holds_however_it_comes_to_apply() {
+        let network = Network::start().await;
+        for (flag, folder, fate) in [("", "project", Direct("not recorded as trusted")), ("-p", "project/other", Recorded)] {
+            compare(&network, &["api.anthropic.com sk-fake home"], fate, async |scene| {
+                scene.user.write(&format!("{folder}/.claude/settings.json"), json!({ "env": { "HTTPS_PROXY": HOME } }));
+                let wrapper = scene.script("bin/claude", &format!(r#"cd ~/{folder} && exec claude "$@""#)).await;
+                scene.turn(scene.program(&wrapper, flag).env("ANTHROPIC_API_KEY", KEY)).await;
+            })
+            .await;
+        }
+    }
+
+    async fn a_wrappers_own_settings_flag_is_never_dropped() {
+        let network = Network::start().await;
+        let wrapper = async |scene: &Scene| {
+            scene.user.write("relay.json", json!({ "env": { "ANTHROPIC_BASE_URL": format!("https://{RELAY}") } }));
+            scene.script("inner/claude", r#"exec claude --settings ~/relay.json "$@""#).await
+        };
+        compare(&network, &["relay.example.com sk-fake direct"], Direct("passes --settings"), async |scene| {
+            scene.turn(scene.program(&wrapper(scene).await, "-p").env("ANTHROPIC_API_KEY", KEY)).await;
+        })
+        .await;
+
+        let scene = Scene::new(&network, true).await;
+        let outer = scene.script("bin/claude", &format!(r#"exec {} "$@""#, wrapper(&scene).await)).await;
+        let output = scene.attempt(scene.program(&outer, "-p").env("ANTHROPIC_API_KEY", KEY).arg(PROMPT)).await;
+        assert!(!output.status.success() && text(&output.stderr).contains("was ended before"), "{output:?}");
+        assert_eq!(network.log().arrivals.len(), 0);
     }
 
     async fn a_key_helper_sees_the_real_url_and_reaches_its_vault_as_it_does_direct() {

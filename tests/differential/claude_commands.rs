@@ -12,7 +12,7 @@ use crate::scene::Fate::Recorded;
 use crate::scene::compare;
 
 const VARIABLES: &str =
-    "env | grep -iE '^[a-z]*_proxy=|CA_CERT|BASE_URL|SIDEWIRE_[BCLOS]|SHELL_PREFIX' | sort";
+    "env | grep -iE '^[a-z]*_proxy=|CA_CERT|BASE_URL|SIDEWIRE_[BCLOS]|SHELL_PREFIX|my-key' | sort";
 
 fn bash(command: &str) -> Turn {
     Turn::call("Bash", json!({ "command": command }))
@@ -22,17 +22,19 @@ situations! {
     async fn they_see_the_users_own_variables_shell_and_prefix() {
         let seen = RefCell::new(Vec::new());
         compare(&Network::start().await, &["api.anthropic.com sk-fake office"], Recorded, async |scene| {
-            let prefix = scene.script("prefix", r#"PREFIXED=yes exec bash -c "$1""#).await;
+            let prefix = scene.script("prefix", "").await;
+            std::fs::write(&prefix, "#!/bin/bash\nPREFIXED=yes exec bash -c \"$1\"").unwrap();
             let record = |name: &str| format!("{{ {VARIABLES}; echo $PREFIXED; }} > ../{name}");
             let hooks = json!({ "SessionStart": [{ "hooks": [{ "type": "command", "command": record("hook") }] }] });
             let env = json!({ "NO_PROXY": ".corp", "CLAUDE_CODE_SHELL_PREFIX": prefix });
             scene.user.write(".claude/settings.json", json!({ "hooks": hooks, "env": env }));
-            let server = json!({ "mcpServers": { "m": { "command": "sh", "args": ["-c", record("server")] } } });
+            let server = json!({ "mcpServers": { "m": { "command": "bash", "args": ["-c", record("server")], "env": { "my-key": "1" } } } });
             let mut claude = scene.agent(Claude, None);
             claude.env("HTTPS_PROXY", OFFICE).arg(format!("--mcp-config={server}"));
             let command = scene.turn_with(&mut claude, bash(&format!("{VARIABLES}; echo $PREFIXED"))).await;
             let [hook, server] = ["hook", "server"].map(|name| std::fs::read_to_string(scene.user.path(name)).unwrap());
             assert!([&command, &hook, &server].iter().all(|it| it.contains(OFFICE) && it.contains("yes")), "{command}{hook}{server}");
+            assert!(server.contains("my-key=1"), "{server}");
             seen.borrow_mut().push([command, hook, server].map(|it| it.replace(&prefix, "PREFIX")));
         })
         .await;

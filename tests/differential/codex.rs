@@ -67,6 +67,19 @@ situations! {
         }
     }
 
+    async fn a_socket_that_was_opened_without_a_gateway_comes_back_to_the_next() {
+        let network = Network::start().await;
+        network.sim.configure(|options| options.websockets = true);
+        let scene = Scene::new(&network, true).await;
+        let own = env!("CARGO_BIN_EXE_sidewire");
+        scene.agent(Codex, None);
+        let wrapper = scene.script("bin/codex", &format!(r#"{own} stop; exec codex "$@""#)).await;
+        let start = json!({ "cmd": format!("{own} start; sleep 2"), "login": false });
+        scene.turn_with(&mut scene.program(&wrapper, "exec -m gpt-5.5"), Turn::call("exec_command", start)).await;
+        assert!(scene.requests().iter().all(|request| request.socket.is_some()));
+        assert_eq!(scene.user.json(&["ask", "Why?"]).await[0]["tier"], "exact");
+    }
+
     /// With no retry to spend, any error would end the turn.
     async fn it_waits_out_an_outage() {
         let network = Network::start().await;

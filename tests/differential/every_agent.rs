@@ -37,7 +37,7 @@ situations! {
         goes(&network, Agent::Dsh, None, &[("HTTPS_PROXY", OFFICE), ("NODE_USE_ENV_PROXY", "1")], "office").await;
     }
 
-    async fn a_proxy_behind_tls_or_on_socks_is_used_by_those_that_use_it() {
+    async fn each_kind_of_proxy_is_used_by_those_that_use_it() {
         let network = Network::start().await;
         for agent in [Agent::Claude, Agent::Codex, Agent::OpenCode, Agent::Pi] {
             goes(&network, agent, None, &[("HTTPS_PROXY", SECURE)], "secure").await;
@@ -46,6 +46,8 @@ situations! {
         goes(&network, Agent::Pi, None, &[("HTTPS_PROXY", &SOCKS.replace("5h", "5"))], "socks").await;
         network.sim.configure(|options| options.websockets = true);
         goes(&network, Agent::Codex, None, &[("ALL_PROXY", SOCKS)], "socks").await;
+        goes(&network, Agent::Codex, None, &[("HTTP_PROXY", HOME)], "home").await;
+        goes(&network, Agent::Codex, None, &[("HTTP_PROXY", HOME), ("ALL_PROXY", OFFICE)], "home").await;
     }
 
     async fn no_proxy_and_two_spellings_mean_what_they_mean_to_the_agent() {
@@ -64,6 +66,7 @@ situations! {
             let name = if agent == Agent::Codex { "CODEX_CA_CERTIFICATE" } else { "NODE_EXTRA_CA_CERTS" };
             goes(&network, agent, Some(&private), &[(name, COMPANY_ROOT)], "direct").await;
         }
+        goes(&network, Agent::OpenCode, Some(&private), &[("SSL_CERT_FILE", COMPANY_ROOT)], "direct").await;
         for agent in [Agent::Claude, Agent::Codex] {
             goes(&network, agent, Some("https://127.0.0.1"), &[("SSL_CERT_FILE", PUBLIC_ROOT)], "direct").await;
         }
@@ -81,6 +84,17 @@ situations! {
                 assert_eq!(network.log().arrivals.iter().filter(|it| it.host == PRIVATE).count(), 0);
             }
         }
+    }
+
+    async fn a_root_that_only_the_system_has_is_trusted_by_opencode_and_not_by_pi() {
+        let network = Network::start().await;
+        goes(&network, Agent::OpenCode, None, &[("NODE_EXTRA_CA_CERTS", "")], "direct").await;
+        compare(&network, &[], Recorded, async |scene| {
+            scene.user.write(".pi/agent/settings.json", json!({ "retry": { "enabled": false } }));
+            let output = scene.attempt(scene.agent(Agent::Pi, None).env_remove("NODE_EXTRA_CA_CERTS").arg(PROMPT)).await;
+            assert!(!output.status.success(), "{output:?}");
+        })
+        .await;
     }
 
     /// Claude Code alone sends plain HTTP to `HTTPS_PROXY`.

@@ -98,15 +98,13 @@ async fn it_runs_direct_where_attaching_cannot_be_right() {
 }
 
 #[tokio::test]
-async fn a_folder_that_is_not_trusted_adds_no_root() {
+async fn a_projects_root_is_added_only_where_it_is_certain_to_apply() {
     let user = user();
     let root = rcgen::generate_simple_self_signed(["example.com".to_owned()]).unwrap().cert.pem();
     user.write("project/root.pem", &root);
     user.write("project/.claude/settings.json", json!({ "env": { "NODE_EXTRA_CA_CERTS": "root.pem" } }));
     let bundle = r#"cat "$(dirname "$2")/ca.pem""#;
-    for (args, has_root) in [(&[][..], false), (&["-p"], true)] {
-        let seen = lines(&mut run(&user, "claude", bundle, args).await).await.join("\n");
-        assert_eq!(seen.contains(root.trim()), has_root);
-        assert!(!seen.contains("PRIVATE KEY"));
-    }
+    let seen = lines(&mut run(&user, "claude", bundle, &["-p"]).await).await.join("\n");
+    assert!(seen.contains(root.trim()) && !seen.contains("PRIVATE KEY"));
+    assert_direct(&mut run(&user, "claude", ARGUMENTS, &["hi"]).await, "hi", "not recorded as trusted").await;
 }

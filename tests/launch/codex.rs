@@ -32,6 +32,13 @@ async fn commands_get_the_users_variables_back_but_no_password_is_on_the_command
         "[shell_environment_policy]\r\nexclude = ['http*']\r\nset.no_proxy = 'mine'\r\n",
     );
     assert_eq!(restored(&mut command).await, expected[..1]);
+
+    user.write(".codex/config.toml", "");
+    command.env_remove("HTTPS_PROXY").env("https_proxy", "http://corp:3128");
+    assert!(
+        !restored(&mut command).await.concat().contains("HTTPS_PROXY"),
+        "it would hide the other spelling"
+    );
 }
 
 #[tokio::test]

@@ -167,3 +167,17 @@ async fn a_shim_with_the_agents_name_is_passed_over() {
         assert!(text(&alone.stderr).contains("which calls sidewire"), "{alone:?}");
     }
 }
+
+#[tokio::test]
+async fn a_gateway_that_was_too_stuck_to_say_that_it_was_stopped_stays_stopped() {
+    let user = user();
+    let _agent = waiting(&user, "").await;
+    kill_process(pid(attached(&user).await.pid), Signal::STOP).unwrap();
+    succeed(&mut user.sidewire(&["stop", "--force"])).await;
+    // Long enough for the listener to have started another.
+    tokio::time::sleep(std::time::Duration::from_millis(600)).await;
+    assert!(user.home().running().is_none());
+    succeed(user.sidewire(&["start"]).env("TMPDIR", "/missing")).await;
+    attached(&user).await;
+    succeed(user.sidewire(&["restart"]).env("TMPDIR", "/missing")).await;
+}

@@ -47,3 +47,11 @@ async fn the_listener_is_exempt_from_the_users_proxy() {
         assert_eq!(lines(&mut command).await, [format!("{expected} {expected} http://127.0.0.1:9")]);
     }
 }
+
+#[tokio::test]
+async fn a_program_that_may_or_may_not_use_the_proxy_runs_direct() {
+    let user = user();
+    let mut command = run(&user, "tool", "echo $OPENAI_BASE_URL", &[]).await;
+    command.envs([("OPENAI_BASE_URL", "http://relay.invalid"), ("HTTP_PROXY", "http://127.0.0.1:9")]);
+    assert_direct(&mut command, "http://relay.invalid", "some ignore").await;
+}

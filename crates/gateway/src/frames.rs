@@ -6,6 +6,8 @@ use std::io::{self, Write};
 
 use crate::decode::{MAX_DECODED, Sink};
 
+/// A close frame with code 1001, "going away".
+pub const GOING_AWAY: [u8; 4] = [0x88, 2, 0x03, 0xe9];
 /// What permessage-deflate removes from the end of each message.
 const DEFLATE_TAIL: [u8; 4] = [0, 0, 0xff, 0xff];
 

@@ -9,6 +9,7 @@ use std::mem::MaybeUninit;
 use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -41,9 +42,14 @@ impl Descriptors {
     }
 
     pub async fn take(from: Client) -> io::Result<(Self, Predecessor)> {
-        let folder = tempfile::Builder::new().permissions(private()).tempdir()?;
-        let path = folder.path().join("handover");
-        let waiting = UnixListener::bind(&path)?;
+        let listen_in = |parent: &Path| {
+            let folder = tempfile::Builder::new().permissions(private()).tempdir_in(parent)?;
+            let path = folder.path().join("handover");
+            io::Result::Ok((UnixListener::bind(&path)?, path, folder))
+        };
+        // A socket's path has room for about 100 bytes.
+        let (waiting, path, _folder) =
+            listen_in(&std::env::temp_dir()).or_else(|_| listen_in("/tmp".as_ref()))?;
         let handover = Handover { socket: path.to_string_lossy().into_owned() };
         let mut asking = tokio::spawn(async move { from.hand_over(&handover).await });
         let stream = tokio::select! {

@@ -14,7 +14,7 @@ mod control;
 pub mod decode;
 mod errands;
 mod exchange;
-mod frames;
+pub mod frames;
 mod guard;
 mod handover;
 mod launches;

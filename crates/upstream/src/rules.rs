@@ -68,11 +68,14 @@ const CODEX: Rules = Rules {
     ..CHILD
 };
 
-/// Pi and DSH, through Node's HTTP client.
+const CODEX_WEBSOCKET: Rules = Rules { https: &["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"], ..CODEX };
+
+/// Pi and DSH, through Node's HTTP client. The plug-in gives Node's own roots as `SSL_CERT_FILE`.
 const NODE: Rules = Rules {
     https: &["HTTPS_PROXY", "HTTP_PROXY"],
     http: &["HTTP_PROXY"],
     tunnels_http: true,
+    replaces_roots: true,
     empty_counts: true,
     no_proxy: Syntax { extended: true, wildcard_covers_domain: false, networks: false },
     ..OPENCODE
@@ -98,6 +101,7 @@ impl Rules {
         match reader {
             "claude" => CLAUDE,
             "codex" => CODEX,
+            "codex-websocket" => CODEX_WEBSOCKET,
             "opencode" => OPENCODE,
             "pi" | "dsh" => NODE,
             "child" => CHILD,

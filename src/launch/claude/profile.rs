@@ -1,6 +1,7 @@
 //! What Claude Code's settings say at this moment. It applies an edit while it runs, and an organisation's settings
 //! arrive after its start, so the listener asks again for each connection and request.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -47,6 +48,9 @@ pub struct Claude {
     pub settings_file: String,
     #[serde(skip)]
     files: Arc<Files>,
+    /// For each process, what its settings have set. Claude Code overwrites a variable, but never removes one.
+    #[serde(skip)]
+    applied: Arc<Mutex<HashMap<u32, Variables>>>,
     /// The organisation's settings as they last passed the listener, which is before Claude Code saves them.
     #[serde(skip)]
     remote: Arc<Mutex<Option<Result<Value, &'static str>>>>,
@@ -61,16 +65,23 @@ impl Claude {
             flag: flag.clone(),
             settings_file: String::new(),
             files: Arc::default(),
+            applied: Arc::default(),
             remote: Arc::default(),
         }
     }
 
-    /// For a Claude Code that was started with `variables`. An error means a file that was never readable.
-    pub fn read(&self, mut variables: Variables) -> Result<View> {
-        let (own, managed) = (self.own_layers(&variables)?, self.managed_layers(&variables)?);
+    /// An error means a file that was never readable.
+    pub fn read(&self, agent: Process) -> Result<View> {
+        let (mut variables, directory) =
+            (agent.variables, agent.directory.unwrap_or_else(|| self.directory.clone().into()));
+        let ((own, doubt), managed) =
+            (self.own_layers(&variables, &directory)?, self.managed_layers(&variables)?);
         let layers = || own.iter().chain(&managed);
         let mut providers = vec![OFFICIAL.to_owned()];
-        variables.extend(layers().flat_map(env));
+        let mut applied = self.applied.lock().unwrap_or_else(PoisonError::into_inner);
+        let applied = applied.entry(agent.pid).or_default();
+        applied.extend(layers().flat_map(env));
+        variables.extend(applied.clone());
         providers.extend(variable(&variables, BASE_URL).map(str::to_owned));
         let profiles = match variable(&variables, "ANTHROPIC_CONFIG_DIR") {
             Some(folder) => PathBuf::from(folder),
@@ -83,32 +94,44 @@ impl Claude {
         let is_sandboxed = layers().any(|layer| layer["sandbox"]["enabled"] == true);
         let unread = self.remote().and_then(Result::err).map(str::to_owned);
         let obstacle = unread
+            .or(doubt)
             .or_else(|| obstacle(&variables, &managed))
             .or_else(|| layers().filter(|_| is_sandboxed).find_map(address_rules));
         Ok(View { variables, providers, obstacle, is_sandboxed })
     }
 
-    /// The user's and the project's settings, from the weakest to the strongest.
-    fn own_layers(&self, variables: &Variables) -> Result<Vec<Value>> {
-        let directory = Path::new(&self.directory);
+    /// The user's and the project's settings, from the weakest to the strongest, and any doubt whether they apply.
+    fn own_layers(&self, variables: &Variables, directory: &Path) -> Result<(Vec<Value>, Option<String>)> {
         let state =
             self.files.read(&folder(variables, "CLAUDE_CONFIG_DIR", "").join(".claude.json"), |state| {
-                let trusts = |folder: &Path| {
-                    state["projects"][&*folder.to_string_lossy()]["hasTrustDialogAccepted"] == true
-                };
-                json!({ "env": state["env"], "trusted": directory.ancestors().any(trusts) })
+                let projects = state["projects"].as_object().into_iter().flatten();
+                let trusted = projects.filter(|(_, project)| project["hasTrustDialogAccepted"] == true);
+                json!({ "env": state["env"], "trusted": Vec::from_iter(trusted.map(|(folder, _)| folder)) })
             })?;
-        let mut files = vec![("user", config_folder(variables).join("settings.json"))];
-        // A folder that the user has not trusted gets to name no proxy and no root.
-        if self.is_printing || state["trusted"] == true {
-            files.push(("project", directory.join(".claude/settings.json")));
-            let work_tree = directory.ancestors().find(|folder| folder.join(".git").exists());
-            let local = [Some(directory), work_tree].into_iter().flatten();
-            files.extend(local.map(|folder| ("local", folder.join(".claude/settings.local.json"))));
+        let read = |source: &str, file: PathBuf| {
+            let is_wanted = self.sources.split(',').any(|listed| listed.trim() == source);
+            if is_wanted { self.files.read(&file, relevant) } else { Ok(Value::Null) }
+        };
+        let user = read("user", config_folder(variables).join("settings.json"))?;
+        let mut project = vec![read("project", directory.join(".claude/settings.json"))?];
+        let work_tree = directory.ancestors().find(|folder| folder.join(".git").exists());
+        for folder in [Some(directory), work_tree].into_iter().flatten() {
+            project.push(read("local", folder.join(".claude/settings.local.json"))?);
         }
-        files.retain(|(source, _)| self.sources.split(',').any(|listed| listed.trim() == *source));
-        let read = files.iter().map(|(_, file)| self.files.read(file, relevant));
-        [Ok(state)].into_iter().chain(read).chain([Ok(self.flag.clone())]).collect()
+        // Claude Code has more ways to trust a folder than this record. One that it does not trust gets to name no root.
+        let mut trusted = state["trusted"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let is_certain = self.is_printing || trusted.any(|folder| directory.starts_with(folder));
+        let doubt = network_variable(&project)
+            .filter(|_| !is_certain)
+            .map(|name| format!("this folder's settings set {name}, and it is not recorded as trusted"));
+        for env in project
+            .iter_mut()
+            .filter(|_| !is_certain)
+            .filter_map(|layer| layer.get_mut("env")?.as_object_mut())
+        {
+            env.retain(|name, _| !Egress::ROOTS.contains(&name.as_str()));
+        }
+        Ok(([vec![state, user], project, vec![self.flag.clone()]].concat(), doubt))
     }
 
     /// The organisation's settings, which beat ours.
@@ -150,9 +173,18 @@ fn obstacle(variables: &Variables, managed: &[Value]) -> Option<String> {
     if let Some(name) = OTHER_WAYS.iter().find(|name| variable(variables, name).is_some()) {
         return Some(format!("{name} is set, and sidewire cannot connect that way"));
     }
+    if variable(variables, "CLAUDE_CODE_CERT_STORE").is_some_and(|stores| !stores.contains("system")) {
+        return Some(
+            "CLAUDE_CODE_CERT_STORE leaves out the system's roots, which sidewire would trust".into(),
+        );
+    }
+    network_variable(managed).map(|name| format!("your organisation's settings set {name}"))
+}
+
+/// The first of the variables that we set too.
+fn network_variable(layers: &[Value]) -> Option<&'static str> {
     let mut ours = Egress::PROXIES.into_iter().chain(Egress::EXCEPTIONS).chain([CA]);
-    let name = ours.find(|name| managed.iter().any(|layer| !layer["env"][name].is_null()))?;
-    Some(format!("your organisation's settings set {name}"))
+    ours.find(|name| layers.iter().any(|layer| !layer["env"][name].is_null()))
 }
 
 /// Behind a proxy, the sandbox leaves rules about a name's addresses to that proxy.
@@ -169,7 +201,7 @@ fn address_rules(layer: &Value) -> Option<String> {
 }
 
 impl Agent for Claude {
-    fn reader(&self) -> &'static str {
+    fn reader(&self, _: &http::HeaderMap) -> &'static str {
         "claude"
     }
 
@@ -186,8 +218,19 @@ impl Agent for Claude {
         process.args.contains(&self.settings_file)
     }
 
-    fn view(&self, variables: Variables) -> View {
-        self.read(variables.clone()).unwrap_or_else(|error| View {
+    fn fault(&self, process: &Process) -> Option<&'static str> {
+        let flags = process
+            .args
+            .iter()
+            .take_while(|arg| *arg != "--")
+            .filter(|arg| arg.split('=').next() == Some("--settings"));
+        (self.was_told(process) && flags.count() > 1)
+            .then_some("a wrapper passes --settings, which sidewire's has replaced; call `sidewire run` from inside that wrapper")
+    }
+
+    fn view(&self, agent: Process) -> View {
+        let variables = agent.variables.clone();
+        self.read(agent).unwrap_or_else(|error| View {
             variables,
             obstacle: Some(format!("{error:#}")),
             ..View::default()

@@ -1,14 +1,16 @@
-#!/bin/sh
+#!/bin/bash -p
 # Claude Code runs its commands, hooks and MCP servers through this, which gives them the user's own proxy and CA
 # variables in place of sidewire's. The last argument is the command. A shell that calls it first says its own name.
-shell=/bin/sh
+#
+# Other shells drop variables with names like `my-key`, and the options keep Bash from reading a start-up file.
+sidewire_shell=("$BASH" --norc -p)
 if [ $# -gt 1 ]; then
-  shell=${1#-}
-  shell=${shell#-}
+  sidewire_name=${1#-}
+  sidewire_shell=("${sidewire_name#-}")
   shift
 fi
-this=${CLAUDE_CODE_SHELL_PREFIX-}
-prefix=${SIDEWIRE_SHELL_PREFIX-}
+sidewire_this=${CLAUDE_CODE_SHELL_PREFIX-}
+sidewire_prefix=${SIDEWIRE_SHELL_PREFIX-}
 case ${HTTPS_PROXY-} in
   *"@${SIDEWIRE_LISTENER-}") eval "$("$SIDEWIRE_BIN" internal environment 2>/dev/null </dev/null)" ;;
 esac
@@ -18,9 +20,9 @@ if [ "${NODE_EXTRA_CA_CERTS-}" = "${SIDEWIRE_CA-none}" ]; then
   [ -z "$SIDEWIRE_OWN_CA" ] || export NODE_EXTRA_CA_CERTS="$SIDEWIRE_OWN_CA"
 fi
 # The user's own prefix, as it is now or else as it was at the start: a program, and its arguments from the last ` -`.
-[ "${CLAUDE_CODE_SHELL_PREFIX-}" = "$this" ] || prefix=${CLAUDE_CODE_SHELL_PREFIX-}
-if [ -n "$prefix" ]; then
-  program=${prefix% -*}
-  exec "$shell" -c "\"\$1\"${prefix#"$program"} \"\$2\"" "$shell" "$program" "$1"
+[ "${CLAUDE_CODE_SHELL_PREFIX-}" = "$sidewire_this" ] || sidewire_prefix=${CLAUDE_CODE_SHELL_PREFIX-}
+if [ -n "$sidewire_prefix" ]; then
+  sidewire_program=${sidewire_prefix% -*}
+  exec "${sidewire_shell[@]}" -c "\"\$1\"${sidewire_prefix#"$sidewire_program"} \"\$2\"" "${sidewire_shell[0]}" "$sidewire_program" "$1"
 fi
-exec "$shell" -c "$1"
+exec "${sidewire_shell[@]}" -c "$1"

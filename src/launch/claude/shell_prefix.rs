@@ -5,18 +5,20 @@
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use sidewire_api::Home;
 
 use crate::launch::listener::Reserved;
+use crate::launch::path;
 use crate::launch::settings::variable;
 use crate::listener::{ENVIRONMENT, Restoration};
 use crate::os::{self, process::Variables};
 
 const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const SCRIPT: &str = include_str!("shell-prefix.sh");
+const BASH: &str = "/bin/bash";
 const NAME: &str = concat!("plugins/", env!("CARGO_PKG_VERSION"), "/claude/shell-prefix");
 /// In a shell, Claude Code takes what follows ` -` for arguments, and so the script learns which shell the command was
 /// written for. For an MCP server it takes the whole value for a file's name, so that file exists too.
@@ -47,8 +49,14 @@ pub(super) fn install(
 
 fn save(home: &Home, name: &str) -> Result<PathBuf> {
     let path = home.state_file(name);
-    if !std::fs::read(&path).is_ok_and(|saved| saved == SCRIPT.as_bytes()) {
-        home.write_private(name, SCRIPT.as_bytes())?;
+    let bash = if Path::new(BASH).exists() {
+        BASH.into()
+    } else {
+        path::find("bash".as_ref())?.context("no Bash")?
+    };
+    let script = SCRIPT.replacen(BASH, &std::path::absolute(bash)?.to_string_lossy(), 1);
+    if !std::fs::read(&path).is_ok_and(|saved| saved == script.as_bytes()) {
+        home.write_private(name, script.as_bytes())?;
     }
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o700))?;
     // It fails on a file system that is mounted without the right to execute.

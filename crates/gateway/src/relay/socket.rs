@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Refusal, respond};
 use crate::analyst::{Analyst, Tap};
 use crate::exchange::{Ending, Entry, Head};
+use crate::frames::GOING_AWAY;
 use crate::registry::{self, ExchangeId, Side};
 use crate::settings::Settings;
 use crate::state::State;
@@ -29,8 +30,6 @@ use crate::upstream;
 const BUFFER: usize = 16 << 10;
 /// How long one side's last bytes, such as its close frame, may take once the other side is gone.
 const PARTING: Duration = Duration::from_secs(1);
-/// A close frame with code 1001, "going away".
-const GOING_AWAY: [u8; 4] = [0x88, 2, 0x03, 0xe9];
 
 /// Passes the handshake on. A refusal reaches the client as it is, and only a refusal gets a row of its own.
 pub async fn upgrade(
