@@ -91,9 +91,12 @@ impl Ledger {
     pub(crate) fn set_retention(&self, retention: Option<Duration>) {
         let mut state = self.mailbox.lock();
         let before = state.retention.replace(retention);
-        // A user who shortens it while the gateway runs is there to see the clock, and expects the rows to go.
+        // A user who shortens it while the gateway runs is there to see the clock, and expects the rows to go. A
+        // setting that was gone for a while and comes back is no such order, so the last limit is what counts.
+        let limit = state.last_limit;
+        state.last_limit = retention.or(limit);
         state.ordered = retention
-            .filter(|&new| before.is_some_and(|old| old.is_none_or(|old| new < old)))
+            .filter(|&new| before.is_some() && limit.is_none_or(|old| new < old))
             .and_then(|new| jiff::Timestamp::now().checked_sub(new).ok())
             .or(state.ordered.filter(|_| before == Some(retention)));
         state.retention_changed = true;

@@ -38,6 +38,8 @@ pub(super) struct State {
     pub flushes: Vec<oneshot::Sender<()>>,
     /// `None` until the settings have been read.
     pub retention: Option<Option<Duration>>,
+    /// The newest retention that was not for ever.
+    pub last_limit: Option<Duration>,
     /// The user has just ordered the rows before this time to go.
     pub ordered: Option<Timestamp>,
     pub retention_changed: bool,

@@ -44,8 +44,9 @@ async fn kept(ages: impl IntoIterator<Item = u64>) -> Vec<u64> {
     let older = |days| Row { time: aged(days).time - Duration::from_hours(1), ..aged(days) };
     write(&home, ages.into_iter().map(older));
     let ledger = Ledger::open(&home);
-    // A reload of the same settings is no order.
-    (0..2).for_each(|_| ledger.set_retention(Some(Duration::from_secs(30 * DAY))));
+    // Neither a reload of the same settings is an order, nor their return after the file was away.
+    let month = Some(Duration::from_secs(30 * DAY));
+    [month, month, None, month].into_iter().for_each(|retention| ledger.set_retention(retention));
     ledger.flush().await;
     let age = |row: &Row| jiff::Timestamp::now().duration_since(row.time).as_secs() as u64 / DAY;
     stored(&home, &Filter::default()).unwrap().iter().rev().map(age).collect()
