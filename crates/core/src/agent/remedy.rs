@@ -83,3 +83,14 @@ pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
         }
     }
 }
+
+/// How the user gets an agent that sends only what is new to send everything. Another prompt does not: the agent goes
+/// on from the provider's handle for as long as its process remembers it.
+pub fn resend_history(agent: Option<Agent>) -> &'static str {
+    match agent {
+        Some(Agent::Pi) => {
+            "use /aside in Pi, or quit Pi, resume with `sidewire run pi --continue` and send it a prompt"
+        }
+        _ => "quit the agent, resume its session through sidewire and send it a prompt",
+    }
+}

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use sidewire_core::agent::credential::Credential;
-use sidewire_core::agent::{self, Purpose, Sender, side};
+use sidewire_core::agent::remedy::resend_history;
+use sidewire_core::agent::{self, Agent, Purpose, Sender, side};
 use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 
@@ -86,13 +87,15 @@ impl Basis {
     /// The observed request, without what holds for the agent's own request only.
     pub fn whole_request(&self) -> Result<Request, NoBasis> {
         let request = &self.turn.request;
-        if request.parent().is_some() || request.uses_provider_conversation() {
-            return Err(NoBasis::new(
-                "cannot fork this conversation: the agent sent only what was new, continuing a history that the gateway has not seen",
-                "ask again once it has sent a whole request",
-            ));
-        }
-        Ok(side::request(Request::clone(request)))
+        let remedy = match (request.uses_provider_conversation(), request.parent()) {
+            (false, None) => return Ok(side::request(Request::clone(request))),
+            (false, Some(_)) => resend_history(self.agent.as_deref().and_then(Agent::named)),
+            (true, _) => "only the provider has that history, so ask in the agent itself",
+        };
+        Err(NoBasis::new(
+            "cannot fork this conversation: the agent sent only what was new, continuing a history that the gateway has not seen",
+            remedy,
+        ))
     }
 
     pub fn session(&self) -> Option<String> {
