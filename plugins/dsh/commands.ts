@@ -38,6 +38,7 @@ async function toggle(link: Link, { rawInput }: Invocation): Promise<string> {
   const word = rawInput.trim().toLowerCase();
   if (word === "on" || word === "off") await link.switch.update({ enabled: word === "on" });
   else if (word) throw new Error("use /sidewire on or /sidewire off");
+  if (word === "on") link.offerHooks();
   return link.switch.get().enabled ? "sidewire is on." : "sidewire is off: DSH goes direct.";
 }
 

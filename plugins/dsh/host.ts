@@ -144,6 +144,7 @@ export interface Services {
 }
 
 interface Events {
+  "agent/created"(event: { agent: Agent }): void;
   "agent/pre-step"(step: { agent: Agent }, next: () => Promise<unknown>): Promise<unknown>;
   "llm/stream"(request: Request, next: () => Stream): Stream;
   "session/disposed"(session: Session): void;
@@ -169,7 +170,7 @@ export interface Context {
     execution: object,
     last: () => Promise<Gate>,
   ): Promise<Gate>;
-  agents: { get(id: string): Agent | undefined };
+  agents: { get(id: string): Agent | undefined; list(): Agent[] };
   llm: {
     stream(request: Request): Stream;
     resolveModelInfo(provider: string, model: string): Promise<{ context?: { contextWindow: number } }>;

@@ -46,8 +46,13 @@ export class Link {
     const directory = directoryOf(session);
     const gateway = this.#gateways.get(directory) ?? this.#attach(directory);
     await Promise.all([gateway.ready(), this.#reporting]);
-    await this.#permissions.offer(session, gateway.endpoint);
+    await this.#permissions.offer(session, gateway);
     return gateway;
+  }
+
+  /** Offers the hooks of every open session. The gateway may know one from before, and be asked ahead of its next request. */
+  offerHooks(agents = this.ctx.agents.list()): void {
+    for (const { session } of agents) void this.gateway(session);
   }
 
   /** Nothing while switched off, or while the gateway is out of reach. */
@@ -106,6 +111,7 @@ export class Link {
 
   #attach(directory: string): Gateway {
     const gateway = new Gateway("dsh", directory, (message) => console.error(oneLine(message)));
+    gateway.onAttach = () => this.#permissions.renew(gateway);
     gateway.onSendBack = ({ session, text }) => this.deliver(session, text);
     this.#gateways.set(directory, gateway);
     return gateway;

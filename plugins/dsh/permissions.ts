@@ -3,8 +3,8 @@
  * in the session that the agent has seen the file, so only its first two stages are run here.
  */
 
-import type { Endpoint } from "../shared/control.ts";
 import { type Call, HookOffer, type Judgement } from "../shared/discussion.ts";
+import type { Gateway } from "../shared/gateway.ts";
 import type { Agent, Context, Fiber, Session } from "./host.ts";
 
 /** Listeners of these can withhold or change a result. Those of DSH's own packages keep nothing secret. */
@@ -17,25 +17,32 @@ interface Scopes {
 
 export class Permissions {
   readonly #ctx: Context;
-  readonly #offers = new Map<string, HookOffer>();
+  readonly #offers = new Map<string, { offer: HookOffer; gateway: Gateway }>();
 
   constructor(ctx: Context) {
     this.#ctx = ctx;
     ctx.on("session/disposed", ({ id }) => {
-      this.#offers.get(id)?.close();
+      this.#offers.get(id)?.offer.close();
       this.#offers.delete(id);
     });
   }
 
   /** Lets the gateway consult DSH about this session, whoever asks the aside. */
-  async offer({ id }: Session, endpoint: Endpoint | undefined): Promise<void> {
-    const offer = this.#offers.get(id) ?? new HookOffer(id, (call, signal) => this.#judge(id, call, signal));
-    this.#offers.set(id, offer);
-    await offer.renew(endpoint);
+  async offer({ id }: Session, gateway: Gateway): Promise<void> {
+    const offer =
+      this.#offers.get(id)?.offer ?? new HookOffer(id, (call, signal) => this.#judge(id, call, signal));
+    this.#offers.set(id, { offer, gateway });
+    await offer.renew(gateway.endpoint);
+  }
+
+  /** Repeats the offers that were made through an attachment. */
+  async renew(gateway: Gateway): Promise<void> {
+    const own = [...this.#offers.values()].filter((it) => it.gateway === gateway);
+    await Promise.all(own.map(({ offer }) => offer.renew(gateway.endpoint)));
   }
 
   close(): void {
-    for (const offer of this.#offers.values()) offer.close();
+    for (const { offer } of this.#offers.values()) offer.close();
     this.#offers.clear();
   }
 

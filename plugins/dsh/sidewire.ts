@@ -26,6 +26,8 @@ export async function apply(ctx: Context): Promise<void> {
     const session = ctx.sessions.get(request.sessionId ?? "");
     return session && !link.wire.isOwn(request) ? intercept(link, session, request, next) : next();
   });
+  link.offerHooks();
+  ctx.on("agent/created", ({ agent }) => link.offerHooks([agent]));
   ctx.on("session/event", (session, { type }) => {
     if (type === "compaction/summary") link.reportCompacted(session);
   });

@@ -8,7 +8,7 @@ import { frame, markdown } from "../shared/display.ts";
 import type { Gateway } from "../shared/gateway.ts";
 import { type Branch, userMessage } from "./branch.ts";
 import { Direct } from "./direct.ts";
-import { listeners, REQUEST_HOOKS } from "./hooks.ts";
+import { listeners, REBUILD_HOOKS, REQUEST_HOOKS } from "./hooks.ts";
 import { lend } from "./loan.ts";
 import { recordUsage } from "./usage.ts";
 
@@ -97,7 +97,7 @@ export class Aside {
     const { ctx, gateway, session } = this.#host;
     const { model, context, options } = this.#branch;
     const { signal } = this.#stop;
-    const filters = listeners(ctx, REQUEST_HOOKS);
+    const filters = listeners(ctx, REBUILD_HOOKS);
     try {
       await gateway.ready();
       const { endpoint } = gateway;
@@ -109,7 +109,11 @@ export class Aside {
       const loan = await lend(ctx, model, lent, { ...options, signal });
       signal.throwIfAborted();
       const ask = { question, quick, loan, session, directory: ctx.cwd, aside: this.#id };
-      const terms = { interactive: true, unfiltered_by: filters };
+      const terms = {
+        interactive: true,
+        unfiltered_by: listeners(ctx, REQUEST_HOOKS),
+        rebuilt_unfiltered_by: filters,
+      };
       return { endpoint, events: await subscribe<AskEvent>(endpoint, "/asides", { ...ask, ...terms }) };
     } catch (error) {
       signal.throwIfAborted();

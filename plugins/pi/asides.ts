@@ -30,6 +30,7 @@ export class Asides {
     this.#offer = new HookOffer(host.session, (call) =>
       judge(host.pi, host.ctx, { type: "toolCall", ...call } as ToolCall),
     );
+    host.gateway.onAttach = () => this.offerHooks();
     host.gateway.onSendBack = ({ session, text }) => {
       if (session === host.session) this.#deliver(text);
     };

@@ -13,12 +13,22 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
   ExtensionRunner,
+  type ExtensionUIContext,
   type ToolCallEvent,
 } from "@earendil-works/pi-coding-agent";
 import type { Judgement } from "../shared/discussion.ts";
+import { oneLine } from "../shared/display.ts";
 
+const PROMPT_HOOK = "before_agent_start";
 /** The hooks that a request passes on its way out. */
 export const REQUEST_HOOKS = ["context", "context_with_system", "before_provider_request"];
+/** Those that a request built from the branch skips. The branch has the system prompt as it was before any hook. */
+export const REBUILD_HOOKS = [PROMPT_HOOK, ...REQUEST_HOOKS];
+/** Those that a typed steer passes. */
+export const STEER_HOOKS = ["input", "message_end", ...REQUEST_HOOKS];
+
+/** A handler that takes longer is waiting for something, probably the user. */
+const QUICK_MS = 200;
 
 /** Tells our own extension from the others. Pi keeps this very function as the handler of the command. */
 const OWN = new WeakSet<object>();
@@ -33,7 +43,10 @@ export function listeners(ctx: ExtensionContext, events: string[]): string | und
   const extensions = (runnerOf(ctx) as { extensions?: Extension[] } | undefined)?.extensions;
   if (!Array.isArray(extensions)) return "Pi's other extensions";
   const isOwn = ({ commands }: Extension) => [...commands.values()].some(({ handler }) => OWN.has(handler));
-  const listens = ({ handlers }: Extension) => events.some((event) => handlers.get(event)?.length);
+  // Pi's built-in extensions only add to the system prompt, and every session has them.
+  const counts = (path: string, event: string) => !(event === PROMPT_HOOK && path.startsWith("builtin:"));
+  const listens = ({ path, handlers }: Extension) =>
+    events.some((event) => handlers.get(event)?.length && counts(path, event));
   const names = extensions.filter((it) => listens(it) && !isOwn(it)).map(({ path }) => nameOf(path));
   return names.join(", ") || undefined;
 }
@@ -53,7 +66,7 @@ export async function judge(pi: ExtensionAPI, ctx: ExtensionContext, call: ToolC
     toolCallId: call.id,
     input: structuredClone(input),
   };
-  const result = await runner.emitToolCall(event as ToolCallEvent);
+  const result = await emitForAside(runner, ctx, event as ToolCallEvent);
   if (result?.block) return { verdict: "deny", reason: result.reason ?? "an extension blocks it" };
 
   const filters = listeners(ctx, ["tool_result", ...REQUEST_HOOKS]);
@@ -63,6 +76,36 @@ export async function judge(pi: ExtensionAPI, ctx: ExtensionContext, call: ToolC
     (tool.sourceInfo.source !== "builtin" && `${nameOf(tool.sourceInfo.path)} provides this tool`) ||
     (filters && `${filters} could change the result`);
   return reason ? { verdict: "ask", reason } : { verdict: "allow" };
+}
+
+/** Runs the `tool_call` handlers so that a dialog of theirs does not pass for one about the agent's own call. */
+async function emitForAside(
+  runner: ExtensionRunner,
+  { ui, hasUI, mode }: ExtensionContext,
+  event: ToolCallEvent,
+) {
+  if (!hasUI) return runner.emitToolCall(event);
+  const marked = (title: string) => `For an aside, not the agent: ${title}`;
+  const uiContext: ExtensionUIContext = {
+    ...ui,
+    select: (title, ...rest) => ui.select(marked(title), ...rest),
+    confirm: (title, ...rest) => ui.confirm(marked(title), ...rest),
+    input: (title, ...rest) => ui.input(marked(title), ...rest),
+    editor: (title, ...rest) => ui.editor(marked(title), ...rest),
+  };
+  // For a dialog that has no title, or that is opened through a context kept from earlier.
+  const key = `aside-${event.toolCallId}`;
+  const line = `An aside's ${event.toolName} call waits for an extension: ${JSON.stringify(event.input)}`;
+  const show = () => ui.setWidget(key, [ui.theme.fg("accent", oneLine(line))]);
+  const timer = mode === "tui" ? setTimeout(show, QUICK_MS) : undefined;
+  try {
+    // A view of the runner, because the agent's own calls may be passing the real one meanwhile.
+    const view: ExtensionRunner = Object.create(runner, { uiContext: { value: uiContext } });
+    return await view.emitToolCall(event);
+  } finally {
+    clearTimeout(timer);
+    if (timer) ui.setWidget(key, undefined);
+  }
 }
 
 /** Pi exports the runner's class but not its instance, which a context consults for each of its properties. */

@@ -5,6 +5,7 @@ import type { HostSettings } from "../shared/api.ts";
 import { read } from "../shared/control.ts";
 import type { Gateway } from "../shared/gateway.ts";
 import type { Asides } from "./asides.ts";
+import { listeners, STEER_HOOKS } from "./hooks.ts";
 
 const HINT = "Enter asks this aside. To steer the agent, end without the question mark.";
 
@@ -26,7 +27,8 @@ export function routeQuestions(pi: ExtensionAPI, current: () => Asides | undefin
   };
 
   pi.on("agent_start", async (_event, ctx) => {
-    enabled = ctx.hasUI && (await isEnabled(current()?.host.gateway));
+    // The user has not asked for an aside, so a message that another extension could change stays a steer.
+    enabled = ctx.hasUI && !listeners(ctx, STEER_HOOKS) && (await isEnabled(current()?.host.gateway));
     if (!enabled || ctx.mode !== "tui" || stopListening) return;
     const update = () => stopListening && hint(ctx, isQuestion(ctx.ui.getEditorText()));
     // The editor gets each key after this listener.

@@ -88,6 +88,9 @@ export type AskEvent =
   | (Step & {
       type: "tool";
     })
+  | {
+      type: "consulting";
+    }
   | (Permission & {
       type: "permission";
     })
@@ -259,6 +262,7 @@ export interface Ask {
   loan?: string | null;
   question?: string;
   quick?: boolean;
+  rebuilt_unfiltered_by?: string | null;
   session?: string | null;
   uncached?: boolean;
   unfiltered_by?: string | null;

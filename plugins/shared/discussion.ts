@@ -16,7 +16,7 @@ export interface Round {
   question: string;
   parts: Part[];
   state:
-    | { is: "waiting" | "retrying" | "replying" }
+    | { is: "waiting" | "retrying" | "consulting" | "replying" }
     | { is: "asking"; permission: api.Permission }
     | { is: "done"; answer: Answer }
     | { is: "failed"; message: string };
@@ -42,6 +42,7 @@ export class Discussion {
     switch (event.type) {
       case "waiting":
       case "retrying":
+      case "consulting":
         round.state = { is: event.type };
         break;
       case "text":
@@ -95,16 +96,20 @@ export class HookOffer {
   readonly #judge: Judge;
   readonly #closed = new AbortController();
   #checks: Promise<Events<api.HookCheck> | undefined> | undefined;
+  #endpoint: Endpoint | undefined;
 
   constructor(session: string, judge: Judge) {
     this.#session = session;
     this.#judge = judge;
   }
 
-  /** To call before each request, since the gateway may be a new one. It never throws. */
+  /** To call on each attachment, and before each request in case the offer has lapsed. It never throws. */
   async renew(endpoint: Endpoint | undefined): Promise<void> {
     if (!endpoint || this.#closed.signal.aborted) return;
-    if (!this.#checks) {
+    // The end of the old gateway's stream may not have been noticed yet.
+    if (!this.#checks || endpoint !== this.#endpoint) {
+      void this.#checks?.then((checks) => checks?.close());
+      this.#endpoint = endpoint;
       const offer = { session: this.#session };
       this.#checks = subscribe<api.HookCheck>(endpoint, "/asides/hooks", offer).catch(() => undefined);
       void this.#checks.then((checks) => this.#serve(endpoint, checks));
@@ -123,7 +128,7 @@ export class HookOffer {
       void this.#answer(endpoint, check);
     }
     checks?.close();
-    this.#checks = undefined;
+    if (endpoint === this.#endpoint) this.#checks = undefined;
   }
 
   async #answer(endpoint: Endpoint, { id, name, input }: api.HookCheck): Promise<void> {

@@ -18,6 +18,7 @@ export function header({ state }: Round): string {
   return {
     waiting: "waiting for the agent's reply to begin…",
     retrying: "the provider is busy; retrying…",
+    consulting: "waiting for the agent's permission hooks…",
     asking: "waiting for your permission",
     replying: "replying…",
     failed: "failed",

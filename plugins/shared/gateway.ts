@@ -22,6 +22,8 @@ type SendBack = Extract<LaunchEvent, { type: "send_back" }>;
 type LaunchEvents = Events<LaunchEvent>;
 
 export class Gateway {
+  /** Called for the first attachment and each later one, since a new gateway knows nothing of the host. */
+  onAttach: (() => Promise<void>) | undefined;
   onSendBack: ((event: SendBack) => void) | undefined;
   onMiss: ((event: Extract<LaunchEvent, { type: "miss" }>) => void) | undefined;
   readonly #launch: Launch;
@@ -113,6 +115,7 @@ export class Gateway {
       events.unref();
       this.#events = events;
       void this.#watch(events);
+      await this.onAttach?.();
     } catch (error) {
       this.goDirect((error as Error).message);
     }

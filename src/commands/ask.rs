@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::bail;
 use sidewire_api::display::inert;
 use sidewire_api::{AskEvent, Client, Decision, Home, Permission, Verdict};
+use tokio::sync::oneshot;
 
 use crate::args::Ask;
 use crate::output;
@@ -29,7 +30,9 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
     let client = Client::find(home)?;
     let mut events = client.ask(&ask).await?;
     let (mut out, mut mid_line) = (io::stdout(), false);
-    while let Some(event) = events.next().await? {
+    let mut keyboard = Keyboard::default();
+    let mut next = events.next().await?;
+    while let Some(event) = next {
         if !matches!(event, AskEvent::Text { .. }) && std::mem::take(&mut mid_line) {
             writeln!(out)?;
         }
@@ -45,13 +48,25 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
                 delay_ms as f64 / 1000.0
             )),
             AskEvent::Tool(step) => output::note(format_args!("({})", step.summary())),
-            AskEvent::Permission(permission) => {
-                let decision = tokio::task::spawn_blocking(|| prompt(permission)).await??;
-                // The wait may have ended meanwhile, and the next events say how.
-                if let Err(error) = client.decide(&decision).await {
-                    output::note(error);
-                }
+            AskEvent::Consulting => {
+                output::note(
+                    "Waiting for the agent's permission hooks, which may be asking you in the agent.",
+                );
             }
+            AskEvent::Permission(permission) => tokio::select! {
+                // Any event means that the wait is over, as when it times out or the gateway stops.
+                event = events.next() => {
+                    writeln!(io::stderr())?;
+                    next = event?;
+                    continue;
+                }
+                decision = keyboard.decide(&permission) => {
+                    // The wait may have ended just now, and the next events say how.
+                    if let Err(error) = client.decide(&decision?).await {
+                        output::note(error);
+                    }
+                }
+            },
             AskEvent::Done { answer } if args.format.json => return Ok(output::json(&mut out, &answer)?),
             AskEvent::Done { answer } => {
                 output::note(answer.summary());
@@ -65,24 +80,43 @@ pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
             AskEvent::Failed { message } => bail!(message),
             _ => {}
         }
+        next = events.next().await?;
     }
     bail!("the gateway ended before the answer did")
 }
 
-/// Asks until the user types a choice. An empty line, or the end of input, is a no.
-fn prompt(permission: Permission) -> io::Result<Decision> {
-    output::note(&permission.text);
-    loop {
-        write!(io::stderr(), "[{}] ", permission.choices())?;
-        let mut line = String::new();
-        io::stdin().read_line(&mut line)?;
-        if line.trim().is_empty() {
-            return Ok(Decision { id: permission.id, verdict: Verdict::Deny, reason: None });
-        }
-        if let Some(decision) = permission.decision(&line) {
-            return Ok(decision);
+/// The user's answers to permissions. A read of the terminal cannot be cancelled, so it has a thread that nothing waits
+/// for, and one that outlives its question serves the next.
+#[derive(Default)]
+struct Keyboard {
+    line: Option<oneshot::Receiver<io::Result<String>>>,
+}
+
+impl Keyboard {
+    /// Asks until the user types a choice. An empty line, or the end of input, is a no. Safe to cancel.
+    async fn decide(&mut self, permission: &Permission) -> anyhow::Result<Decision> {
+        // What was typed for a question that had ended does not answer this one.
+        self.line.take_if(|line| !line.is_empty());
+        output::note(&permission.text);
+        loop {
+            write!(io::stderr(), "[{}] ", permission.choices())?;
+            let line = self.line.get_or_insert_with(read_line).await;
+            self.line = None;
+            let line = line??;
+            if line.trim().is_empty() {
+                return Ok(Decision { id: permission.id.clone(), verdict: Verdict::Deny, reason: None });
+            }
+            if let Some(decision) = permission.decision(&line) {
+                return Ok(decision);
+            }
         }
     }
+}
+
+fn read_line() -> oneshot::Receiver<io::Result<String>> {
+    let (sender, line) = oneshot::channel();
+    std::thread::spawn(|| sender.send(io::stdin().lines().next().unwrap_or(Ok(String::new()))));
+    line
 }
 
 async fn panel(client: Client, template: sidewire_api::Ask) -> anyhow::Result<()> {

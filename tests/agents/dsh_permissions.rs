@@ -3,6 +3,7 @@
 use serde_json::json;
 use sidewire_sim::Turn;
 
+use crate::common::eventually;
 use crate::dsh_desk::*;
 use crate::pi_desk::assert_has;
 use crate::proof::TASK;
@@ -30,9 +31,12 @@ async fn a_read_is_put_to_dshs_hooks_and_guards_and_leaves_no_trace_in_the_sessi
     let files = ["denied", "guarded", "asked", "free"];
     files.iter().for_each(|name| drop(user.write(&format!("project/{name}"), format!("text of {name}"))));
     let row = json!([{ "insert": [{ "id": "warden", "name": user.write("warden.mjs", GUARD) }] }]);
-    let mut command = desk.driven(true, RESPONSES);
-    command.arg("--patch").arg(user.write("warden.yml", row));
-    let mut dsh = Driver::start(command, RESPONSES, "new").await;
+    let open = async |session: &str| {
+        let mut command = desk.driven(true, RESPONSES);
+        command.arg("--patch").arg(user.write("warden.yml", &row));
+        Driver::start(command, RESPONSES, session).await
+    };
+    let mut dsh = open("new").await;
     dsh.prompt(TASK).await;
     desk.world.sim.script(move |prompt| match prompt.rounds {
         0 => files
@@ -56,6 +60,11 @@ async fn a_read_is_put_to_dshs_hooks_and_guards_and_leaves_no_trace_in_the_sessi
     assert_has(&text(&filtered.stderr), "warden could change the result");
     assert!(!text(&filtered.stdout).contains("text of"));
     succeed(&mut user.sidewire(&["ask", "--files", "Look"])).await;
+
+    // A resumed session is consulted before its first request. Its attachment is not waited for.
+    let _resumed = open(&dsh.quit().await).await;
+    let ask = async || text(&succeed(&mut user.sidewire(&["ask", "Look"])).await.stdout);
+    eventually(async || ask().await.contains("by a guard").then_some(())).await;
     let sent: String = desk.requests().iter().map(|request| request.text().to_string()).collect();
     assert!(!sent.contains("text of denied") && !sent.contains("text of guarded"));
 }

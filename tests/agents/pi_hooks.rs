@@ -13,6 +13,10 @@ const GUARD: &str = r#"export default (pi) => pi.on("tool_call", ({ input }) =>
   input.path.includes("private") ? { block: true, reason: "keep out" } : undefined);"#;
 const REDACTOR: &str = r#"export default (pi) => pi.on("before_provider_request", ({ payload }) =>
   JSON.parse(JSON.stringify(payload).replaceAll("shallows", "reeds")));"#;
+const PROMPT_EDITOR: &str = r#"export default (pi) => {
+  pi.on("before_agent_start", ({ systemPrompt }) => ({ systemPrompt: systemPrompt.replaceAll("CODENAME", "x") }));
+  pi.on("tool_call", async (_event, { ui }) => ({ block: (await ui.select("Allow?", ["Yes"])) !== "Yes" }));
+};"#;
 
 fn pi_with(desk: &Desk, name: &str, source: &str) -> Rpc {
     desk.pi(&format!("{MESSAGES} -e {}", desk.world.user.write(name, source).display()))
@@ -54,6 +58,12 @@ async fn a_read_is_put_to_pis_hooks_whoever_asks() {
     assert_eq!(pi.entries().await.len(), entries + pi.usage_entries().await.len());
 
     pi.quit().await;
+    let mut pi = desk.pi(&format!("{MESSAGES} --continue -e {}", user.write("guard.js", GUARD).display()));
+    pi.request(json!({ "type": "get_state" })).await;
+    let resumed = text(&succeed(&mut user.sidewire(&["ask", "--files", "Look"])).await.stdout);
+    assert_has(&resumed, "(keep out). The door is green.");
+
+    pi.quit().await;
     let alone = succeed(&mut user.sidewire(&["ask", "Look"])).await;
     assert_eq!(text(&alone.stderr).matches("--files").count(), 2, "{alone:?}");
 }
@@ -62,7 +72,13 @@ async fn a_read_is_put_to_pis_hooks_whoever_asks() {
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn what_a_redactor_has_not_seen_goes_out_only_after_a_yes() {
     let desk = Desk::new().await;
+    desk.world.configure("[aside]\nquestion_mark = true\n");
     let mut pi = pi_with(&desk, "redactor.js", REDACTOR);
+    pi.get_busy().await;
+    pi.request(steer("Are the shallows safe?")).await;
+    desk.release();
+    pi.until("agent_settled").await;
+    assert!(has_sent(&desk, "Are the reeds safe?"));
     pi.prompt(TASK).await;
     let (asked, answer) = aside_choosing(&mut pi, MEDDLE, "No").await;
     assert_has(&asked, "redactor.js could change the result");
@@ -81,4 +97,21 @@ async fn what_a_redactor_has_not_seen_goes_out_only_after_a_yes() {
     assert!(desk.requests() == requests && !has_sent(&desk, "shallows"));
     assert_has(&aside_choosing(&mut pi, QUESTION, "Yes").await.1, "rebuilt (");
     assert!(has_sent(&desk, "shallows"));
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn an_edited_system_prompt_counts_for_a_rebuilt_aside_only_and_a_dialog_names_the_aside() {
+    let desk = Desk::new().await;
+    let user = &desk.world.user;
+    user.write("project/AGENTS.md", "Our customer is CODENAME.");
+    let mut pi = pi_with(&desk, "editor.js", PROMPT_EDITOR);
+    pi.prompt("Hello").await;
+    let (asked, answer) = aside_choosing(&mut pi, MEDDLE, "Yes").await;
+    assert_eq!(asked, "For an aside, not the agent: Allow?");
+    assert_has(&answer, "*(read notes.txt)*");
+
+    succeed(&mut user.sidewire(&["restart"])).await;
+    assert_has(&aside_choosing(&mut pi, QUESTION, "No").await.0, "editor.js would make to a request");
+    assert!(!has_sent(&desk, "CODENAME"));
 }

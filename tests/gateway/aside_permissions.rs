@@ -109,8 +109,28 @@ async fn a_hosts_verdict_comes_first_and_its_refusal_is_final() {
     }
 
     let leaves = async move { checks.next().await };
-    let (output, _) = tokio::join!(gateway.run(&["ask", "what is noted?"]), leaves);
-    assert!(output.stderr.contains("--files") && !output.stdout.contains(NOTE), "{}", output.stderr);
+    let (output, _) = tokio::join!(gateway.run(&["ask", "--files", "what is noted?"]), leaves);
+    assert!(output.stderr.contains("gave no answer") && !output.stdout.contains(NOTE), "{}", output.stderr);
+    assert!(gateway.run(&["ask", "--files", "what is noted?"]).await.stdout.contains(NOTE));
+}
+
+#[tokio::test]
+async fn a_slow_host_is_announced_and_cutting_it_off_allows_no_read() {
+    let (sim, gateway, _, _project) = reading(Api::Messages).await;
+    let _checks = Lines::open(&gateway, "/asides/hooks", json!({"session": "s1"})).await;
+    // A second host that has left does not take the first one with it.
+    drop(Lines::open(&gateway, "/asides/hooks", json!({"session": "s1"})).await);
+    gateway.run(&["status"]).await;
+    echo(
+        &sim,
+        Turn::call("read", json!({"path": "notes.txt"})).and_call("read", json!({"path": "./notes.txt"})),
+    );
+    let ask = Ask { question: "what?".into(), files: true, ..Ask::default() };
+    let mut events = gateway.client().ask(&ask).await.unwrap();
+    while !matches!(within(events.next()).await.unwrap().unwrap(), AskEvent::Consulting) {}
+    assert_eq!(gateway.run(&["stop"]).await.code, Some(0));
+    while !matches!(within(events.next()).await.unwrap().unwrap(), AskEvent::Done { .. }) {}
+    assert!(!has_leaked(&sim));
 }
 
 #[tokio::test]

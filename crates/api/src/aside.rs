@@ -28,6 +28,8 @@ pub struct Ask {
     pub loan: Option<String>,
     /// For plug-ins: the host's extensions whose request hooks the loan has not passed.
     pub unfiltered_by: Option<String>,
+    /// For plug-ins: those whose hooks a rebuilt aside would skip, if they are more, as when one edits the system prompt.
+    pub rebuilt_unfiltered_by: Option<String>,
     /// The asker answers `permission` events. Otherwise what needs the user's yes is refused.
     pub interactive: bool,
     /// The user lets the aside read files from now on, unless the host's permission hooks refuse.
@@ -54,9 +56,11 @@ pub enum AskEvent {
         text: String,
     },
     Tool(Step),
+    /// The host's permission hooks take their time over a read, and may be asking the user there.
+    Consulting,
     /// The aside waits for the user's decision.
     Permission(Permission),
-    /// That wait is over, whoever ended it.
+    /// Either wait is over, whoever ended it.
     Decided,
     /// One upstream request is over, whatever became of it after the provider accepted it.
     Request(AsideRequest),

@@ -27,6 +27,7 @@ pub enum Part {
 pub enum RoundState {
     Waiting,
     Retrying,
+    Consulting,
     Asking(Permission),
     Replying,
     Done(Answer),
@@ -53,6 +54,7 @@ impl Discussion {
         round.state = match event {
             AskEvent::Waiting => RoundState::Waiting,
             AskEvent::Retrying { .. } => RoundState::Retrying,
+            AskEvent::Consulting => RoundState::Consulting,
             AskEvent::Text { text } => {
                 match round.parts.last_mut() {
                     Some(Part::Text(so_far)) => so_far.push_str(&text),

@@ -48,6 +48,8 @@ struct Owner {
     conversation: Option<String>,
     session: Option<String>,
     launch: Option<String>,
+    /// Its host has been there during this question, so no read goes without its answer.
+    is_hosted: bool,
 }
 
 #[derive(Default)]

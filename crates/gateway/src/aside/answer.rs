@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use sidewire_api::{Answer, AsideRequest, Ask, AskEvent, Row, Step};
-use sidewire_core::agent::Purpose;
 use sidewire_core::agent::tools::{Refusal, Request};
+use sidewire_core::agent::{Agent, Purpose};
 use sidewire_core::cache::cacheable;
 use sidewire_core::fork::Outcome;
 use sidewire_core::reply::{Reply, ToolCall};
@@ -48,7 +48,9 @@ pub async fn run(
         conversation: thread.basis.conversation.clone(),
         session: thread.basis.session(),
         launch: lender.or(thread.basis.turn.head.launch.clone()).map(|launch| launch.id.clone()),
+        is_hosted: false,
     };
+    gate.note_host(thread.basis.agent.as_deref().and_then(Agent::named));
     Answering {
         state: &state,
         aside: &aside,

@@ -1,13 +1,16 @@
 //! Who lets an aside read a file or go ahead: the host's permission hooks where they can be consulted, else the user.
 //!
-//! A host's refusal is final. No answer, from either, never counts as a yes.
+//! A host's refusal is final. No answer, from either, never counts as a yes, and a host that is silent or cut off
+//! is not taken for an absent one: it might have refused.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::{Stream, stream};
 use sidewire_api::{Ask, AskEvent, Decision, HookCheck, Permission, Verdict, random_id};
+use sidewire_core::agent::Agent;
 use sidewire_core::reply::ToolCall;
 use tokio::sync::{mpsc, oneshot};
 
@@ -16,12 +19,17 @@ use crate::state::{State, lock};
 
 /// For a hook too, which may itself be asking the user.
 const PATIENCE: Duration = Duration::from_mins(10);
+/// A hook that takes longer is probably showing a dialog, which the asker may not be looking at.
+const QUICK: Duration = Duration::from_secs(1);
+const UNANSWERED: &str = "not read: the agent's permission hooks gave no answer, or were cut off; ask again";
 const NOT_ALLOWED: &str = "The user has not allowed this aside to read that. Answer from what you have.";
+
+type Host = mpsc::UnboundedSender<HookCheck>;
 
 #[derive(Default)]
 pub struct Permissions {
-    /// By session. Of two hosts with one session, the later counts.
-    hooks: Mutex<HashMap<String, mpsc::UnboundedSender<HookCheck>>>,
+    /// Each with its session. Of two hosts with one session, the later counts for as long as it stays.
+    hooks: Mutex<Vec<(String, Host)>>,
     waiting: Mutex<HashMap<String, oneshot::Sender<Decision>>>,
 }
 
@@ -30,8 +38,8 @@ impl Permissions {
     pub fn offer(&self, session: String) -> impl Stream<Item = HookCheck> + use<> {
         let (sender, mut checks) = mpsc::unbounded_channel();
         let mut hooks = lock(&self.hooks);
-        hooks.retain(|_, host| !host.is_closed());
-        hooks.insert(session, sender);
+        hooks.retain(|(_, host)| !host.is_closed());
+        hooks.push((session, sender));
         stream::poll_fn(move |context| checks.poll_recv(context))
     }
 
@@ -49,9 +57,13 @@ impl Permissions {
         (id, async { tokio::time::timeout(PATIENCE, decision).await.ok()?.ok() })
     }
 
-    /// `None` if the session has no host that can be consulted, or that host leaves or is silent.
-    async fn consult(&self, session: &str, call: &ToolCall) -> Option<Decision> {
-        let host = lock(&self.hooks).get(session)?.clone();
+    fn host(&self, session: &str) -> Option<Host> {
+        let hooks = lock(&self.hooks);
+        hooks.iter().rfind(|(own, host)| own == session && !host.is_closed()).map(|(_, host)| host.clone())
+    }
+
+    /// `None` if the host leaves or is silent.
+    async fn consult(&self, host: Host, call: &ToolCall) -> Option<Decision> {
         let (id, decision) = self.expect();
         let input = String::from_utf8_lossy(call.input.bytes()).into_owned();
         host.send(HookCheck { id, name: call.name.clone(), input }).ok()?;
@@ -85,10 +97,12 @@ pub struct Gate<'a> {
 impl Gate<'_> {
     /// `reach` says in words all that `call` would read.
     pub async fn read(&self, call: &ToolCall, reach: &str) -> Result<(), Denial> {
-        let session = lock(&self.aside.inner).owner.session.clone();
-        let judged = match session {
-            Some(session) => self.state.asides.permissions.consult(&session, call).await,
-            None => None,
+        let judged = match self.host() {
+            None if !lock(&self.aside.inner).owner.is_hosted => None,
+            host => Some(self.judgement(host, call).await.ok_or_else(|| Denial {
+                for_model: "The agent's own rules could not be consulted. Answer from what you have.".into(),
+                for_user: UNANSWERED.into(),
+            })?),
         };
         let reason = judged.as_ref().and_then(|decision| decision.reason.as_ref());
         let because = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
@@ -113,6 +127,31 @@ impl Gate<'_> {
             None => format!("not read without your permission{because}; `sidewire ask --files` gives it"),
         };
         Err(Denial { for_model: NOT_ALLOWED.into(), for_user })
+    }
+
+    /// Notes whether the question starts with a host. A gateway that closes has cut off its hosts already.
+    pub fn note_host(&self, agent: Option<Agent>) {
+        let is_hosted = self.host().is_some()
+            || (self.state.closing.is_cancelled() && agent.is_some_and(Agent::has_plugin));
+        lock(&self.aside.inner).owner.is_hosted = is_hosted;
+    }
+
+    fn host(&self) -> Option<Host> {
+        let owner = &mut lock(&self.aside.inner).owner;
+        let host = self.state.asides.permissions.host(owner.session.as_deref()?);
+        owner.is_hosted |= host.is_some();
+        host
+    }
+
+    async fn judgement(&self, host: Option<Host>, call: &ToolCall) -> Option<Decision> {
+        let mut decision = pin!(self.state.asides.permissions.consult(host?, call));
+        if let Ok(decision) = tokio::time::timeout(QUICK, &mut decision).await {
+            return decision;
+        }
+        self.aside.emit(AskEvent::Consulting);
+        let decision = decision.await;
+        self.aside.emit(AskEvent::Decided);
+        decision
     }
 
     /// Sends an aside despite `concern` only if the user says yes. `remedy` is for a user who cannot be asked.

@@ -126,7 +126,8 @@ impl Start<'_> {
             Err(why) => why.reason,
         };
         let thread = self.rebuilt(Basis::of_loan(loan, conversation), why.clone())?;
-        if let Some(extensions) = &self.ask.unfiltered_by {
+        if let Some(extensions) = self.ask.rebuilt_unfiltered_by.as_ref().or(self.ask.unfiltered_by.as_ref())
+        {
             let concern = format!(
                 "has the session's history without the changes that {extensions} would make to a request, because {why}"
             );

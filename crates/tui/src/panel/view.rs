@@ -233,6 +233,7 @@ impl View {
             None => format!("{count} more under Tab").dim(),
             Some(RoundState::Waiting) => "waiting for the agent's reply to begin…".yellow(),
             Some(RoundState::Retrying) => "the provider is busy; trying again…".yellow(),
+            Some(RoundState::Consulting) => "waiting for the agent's permission hooks…".yellow(),
             Some(RoundState::Asking(_)) => "waiting for your permission".yellow(),
             Some(RoundState::Replying) => "replying…".yellow(),
             Some(RoundState::Failed(_)) => "failed".red(),
