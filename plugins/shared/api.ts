@@ -429,6 +429,7 @@ export interface SentBack {
   text: string;
 }
 export interface SessionEvent {
+  directory?: string | null;
   kind: SessionEventKind;
   session: string;
 }

@@ -77,7 +77,11 @@ async fn without_a_usable_observation_the_loan_is_sent_as_rebuilt() {
             [(SessionEventKind::Compacted, "compacted"), (SessionEventKind::Moved, "another branch")]
         {
             agent.clone().say("the old branch").await;
-            gateway.client().session_event(&SessionEvent { session: "s1".into(), kind }).await.unwrap();
+            gateway
+                .client()
+                .session_event(&SessionEvent { session: "s1".into(), kind, directory: None })
+                .await
+                .unwrap();
             assert!(ask_with_loan(&gateway, &agent).await.reason.unwrap().contains(reason));
             assert!(!sim.exchanges().pop().unwrap().text().contains("the old branch"));
         }

@@ -1,5 +1,7 @@
 //! Who has to allow an aside's reads: the host's hooks, else the user.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use sidewire_api::{Ask, AskEvent, Decision, Verdict};
 use sidewire_sim::{Api, Sim, Turn};
@@ -176,4 +178,55 @@ async fn the_root_and_the_project_are_the_launchs_whatever_the_prompt_says() {
     assert!(
         gateway.rows(6).await[3..].iter().all(|row| row["directory"] == project.path().to_str().unwrap())
     );
+}
+
+#[tokio::test]
+async fn an_agent_that_has_moved_reads_only_where_its_host_says() {
+    let (sim, gateway, agent) = set_up(Api::Responses).await;
+    let other = tempfile::tempdir().unwrap();
+    std::fs::write(other.path().join("notes.txt"), "moved here").unwrap();
+    let there = other.path().to_str().unwrap();
+    let block = format!("<environment_context>\n  <cwd>{there}</cwd>\n</environment_context>");
+    let mut agent = agent.header("originator", "codex_cli").header("thread-id", "t1");
+    let project = Project::launch(&gateway, &mut agent).await;
+    let after = async |agent: &mut Dialogue, text: &str| {
+        sim.script(|_| Turn::text("Hello."));
+        agent.say(text).await;
+        echo(&sim, Turn::call("read", json!({"path": "notes.txt"})));
+        let output = gateway.run(&["ask", "--files", "what is noted?"]).await;
+        let status = gateway.run(&["status", "--json"]).await.json();
+        (output.stdout + &output.stderr, status["conversations"][0]["directory"].as_str().unwrap().to_owned())
+    };
+
+    let (said, directory) = after(&mut agent, &format!("# AGENTS.md instructions\n\"{block}")).await;
+    assert!(said.contains(NOTE) && project.path() == Path::new(&directory), "{said}");
+    let (said, directory) = after(&mut agent, &block).await;
+    assert!(said.contains("the agent has moved to") && directory == there, "{said}");
+    assert!(!said.contains(NOTE) && !said.contains("moved here"));
+
+    let metadata = json!({"workspaces": {there: {}}}).to_string();
+    let mut agent = agent.header("x-codex-turn-metadata", &metadata);
+    assert!(after(&mut agent, "again").await.0.contains("moved here"));
+}
+
+#[tokio::test]
+async fn the_prompt_hook_moves_the_root_with_the_session_and_not_with_its_shell() {
+    let (sim, gateway, agent) = set_up(Api::Messages).await;
+    let other = tempfile::tempdir().unwrap();
+    std::fs::write(other.path().join("notes.txt"), "moved here").unwrap();
+    let mut agent =
+        agent.header("x-claude-code-session-id", "s1").header("x-claude-code-request-class", "main");
+    let project = Project::launch(&gateway, &mut agent).await;
+    let folder = other.path().to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let transcript = format!("/projects/{folder}/s1.jsonl");
+    let input = json!({"session_id": "s1", "cwd": other.path().join("sub"), "transcript_path": transcript});
+    std::fs::write(gateway.file("input"), input.to_string()).unwrap();
+    let mut hook = gateway.command(&["hook"]);
+    hook.env("CLAUDE_PROJECT_DIR", project.path()).stdin(std::fs::File::open(gateway.file("input")).unwrap());
+    assert!(hook.status().await.unwrap().success());
+
+    agent.say("hello").await;
+    echo(&sim, Turn::call("read", json!({"path": "notes.txt"})));
+    assert!(gateway.run(&["ask", "--files", "what is noted?"]).await.stdout.contains("moved here"));
+    assert!(gateway.rows(3).await.iter().all(|row| row["directory"] == other.path().to_str().unwrap()));
 }

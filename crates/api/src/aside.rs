@@ -204,6 +204,9 @@ pub struct SessionEvent {
     /// The host's own id.
     pub session: String,
     pub kind: SessionEventKind,
+    /// Where the session works now, if the host says so.
+    #[serde(default)]
+    pub directory: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -1,6 +1,7 @@
 //! Who sent a request, in which of its sessions, and why. Everything particular to one agent lives here.
 
 pub mod credential;
+pub mod place;
 pub(crate) mod prompt;
 pub mod remedy;
 pub mod side;
@@ -21,6 +22,8 @@ pub const LOAN_LABEL: &str = "x-sidewire-loan";
 /// Names the checkpoint whose portable history the request carries.
 pub const CHECKPOINT_LABEL: &str = "x-sidewire-checkpoint";
 const CODEX_METADATA: &str = "x-codex-turn-metadata";
+/// A larger item is not searched for an environment block.
+const LARGEST_BLOCK: usize = 256 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Agent {
@@ -175,11 +178,15 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
 }
 
-fn codex_purpose(headers: &HeaderMap, request: &Request) -> Purpose {
+fn codex_metadata(headers: &HeaderMap, request: &Request) -> Object {
     // On a socket the header describes only the first request, so the body's copy comes first.
     let in_body = request.fields.object("client_metadata").string(CODEX_METADATA);
     let text = in_body.or_else(|| header(headers, CODEX_METADATA).map(str::to_owned)).unwrap_or_default();
-    let metadata = Object::parse(&text.into()).unwrap_or_default();
+    Object::parse(&text.into()).unwrap_or_default()
+}
+
+fn codex_purpose(headers: &HeaderMap, request: &Request) -> Purpose {
+    let metadata = codex_metadata(headers, request);
     match (metadata.text("request_kind").as_deref(), metadata.text("thread_source").as_deref()) {
         (Some("prewarm"), _) => Purpose::Warm,
         (Some("compaction"), _) => Purpose::Compaction,
@@ -226,9 +233,8 @@ fn helper_purpose(request: &Request) -> Option<Purpose> {
 /// a project's files can influence any text.
 pub fn directory(request: &Request) -> Option<String> {
     const OPENING: usize = 12;
-    const LARGEST: usize = 256 << 10;
     let opening = request.system.iter().chain(request.history.iter().take(OPENING));
-    opening.filter(|item| item.json.bytes().len() <= LARGEST).find_map(|item| {
+    opening.filter(|item| item.json.bytes().len() <= LARGEST_BLOCK).find_map(|item| {
         let labels: &[&str] = match item.kind {
             Kind::System => &["<cwd>", "Primary working directory: ", "Working directory: "],
             Kind::User if item.mentions("<environment_context>") => &["<cwd>"],

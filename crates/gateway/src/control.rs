@@ -177,7 +177,11 @@ async fn context(Shared(state): Shared<Arc<State>>, Query(wanted): Query<Session
 }
 
 async fn session(Shared(state): Shared<Arc<State>>, Input(event): Input<SessionEvent>) -> Json<SessionReply> {
-    let (SessionEvent { session, kind }, mut reply) = (event, SessionReply::default());
+    let (SessionEvent { session, kind, directory }, mut reply) = (event, SessionReply::default());
+    if let Some(directory) = directory {
+        let session = session.clone();
+        state.analyst.post(move |registry| registry.report_directory(session, directory));
+    }
     match kind {
         SessionEventKind::Prompt => reply.sent_back = state.mailboxes.collect(session),
         SessionEventKind::Left => state.asides.stop_session(&session),

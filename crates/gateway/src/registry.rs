@@ -12,6 +12,7 @@ mod conversation;
 mod lookup;
 mod matching;
 mod parents;
+mod place;
 mod replay;
 mod socket;
 mod summary;
@@ -26,7 +27,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 use sidewire_api::Why;
 use sidewire_core::agent::credential::Credential;
-use sidewire_core::agent::{self, Agent, Purpose, Sender};
+use sidewire_core::agent::{Agent, Purpose, Sender};
 use sidewire_core::dialect::Api;
 use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
@@ -41,6 +42,8 @@ pub use self::conversation::Outcome;
 use self::conversation::{Conversation, Turn};
 pub use self::lookup::{Lookup, Wanted};
 use self::matching::Origin;
+pub use self::place::Place;
+use self::place::Reports;
 use self::replay::Replayed;
 pub use self::socket::Side;
 use self::socket::Socket;
@@ -105,6 +108,7 @@ pub struct Registry {
     conversations: Vec<Conversation>,
     /// Why the newest request that was not understood was not, for an `ask` that finds nothing.
     last_unread: Option<String>,
+    reports: Reports,
     ledger: Arc<Ledger>,
     metrics: Metrics,
     /// The newest, with their excerpts.
@@ -122,6 +126,7 @@ impl Registry {
             sockets: HashMap::new(),
             conversations: Vec::new(),
             last_unread: None,
+            reports: Reports::default(),
             ledger,
             metrics: Metrics::default(),
             misses: VecDeque::new(),
@@ -133,6 +138,11 @@ impl Registry {
 
     pub fn open(&mut self, id: ExchangeId, head: Arc<Head>, entry: Entry) {
         self.exchanges.insert(id, Exchange { head, entry, asked: None, reading: None });
+    }
+
+    /// A host's prompt hook says where its session works.
+    pub fn report_directory(&mut self, session: String, directory: String) {
+        self.reports.note(session, directory);
     }
 
     /// An HTTP request's body as it was sent; `None` if it was skipped.
@@ -166,7 +176,8 @@ impl Registry {
         let whole = parent.filter(|(_, turn)| turn.request.parent().is_none());
         let request =
             Arc::new(whole.map(|(_, turn)| request.expand(&turn.request, &turn.reply)).unwrap_or(request));
-        let origin = Origin { head, directory: agent::directory(&request), sender };
+        let reported = sender.session.as_deref().and_then(|session| self.reports.of(session));
+        let origin = Origin::new(head, sender, &request, reported);
         let mut purpose = origin.sender.purpose(&head.headers, &request);
         if Api::compacts(head.url.path()) {
             purpose = Purpose::Compaction;

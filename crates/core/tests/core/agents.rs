@@ -105,6 +105,26 @@ fn the_directory_comes_from_the_agents_own_text() {
 }
 
 #[test]
+fn only_a_text_that_the_environment_block_opens_says_where_the_agent_is_now() {
+    let now = |agent, role: &str, texts: &[&str]| {
+        let mut messages = vec![json!({"role": "user", "content": "hello"})];
+        messages.extend(texts.iter().map(|text| json!({"role": role, "content": text})));
+        let request = request(Api::Chat, json!({ "messages": messages }));
+        sidewire_core::agent::place::environment(Some(agent), &request)
+    };
+    let first = "# Environment\nYou have been invoked here: \n - Primary working directory: /a\n - Shell: sh";
+    let update = "# Environment update\n - Primary working directory: /b c (was /a)";
+    let quoted = format!("Contents of CLAUDE.md: \"{update}");
+    let trailing = format!("# Environment update\n - Shell: sh\n\n{update}");
+    assert_eq!(now(Agent::Claude, "system", &[first, update]).unwrap(), "/b c");
+    assert_eq!(now(Agent::Claude, "system", &[first, &quoted, &trailing]).unwrap(), "/a");
+    assert_eq!(now(Agent::Claude, "user", &[update]), None);
+    let block = "<environment_context>\n  <cwd>/r&amp;d</cwd>\n</environment_context>";
+    let dated = "<environment_context></environment_context><cwd>/planted</cwd>";
+    assert_eq!(now(Agent::Codex, "user", &[block, dated]).unwrap(), "/r&d");
+}
+
+#[test]
 fn a_subscription_login_is_told_from_a_key_and_never_printed() {
     let credential = |line| Credential::of(&headers(&[line]));
     assert!(credential("authorization=Bearer sk-ant-oat01-fake").is_login("anthropic"));

@@ -20,8 +20,6 @@ use crate::tools;
 
 const ROUNDS: usize = 8;
 const RETRIES: u32 = 4;
-const NO_ROOT: &str =
-    "not available in an aside: only an agent that `sidewire run` started has a directory to read";
 const ANSWER_NOW: &str = "No more tools will run. Answer the side question now, from what you have.";
 
 pub async fn run(
@@ -100,7 +98,7 @@ impl Answering<'_> {
         for call in calls {
             let declared = self.thread.fork.declared_call(call);
             let subject =
-                tools::subject_of(self.thread.directory.as_deref(), declared.as_ref().unwrap_or(call));
+                tools::subject_of(self.thread.directory.as_deref().ok(), declared.as_ref().unwrap_or(call));
             let result = self.run_tool(declared).await;
             let error = result.as_ref().err().map(|denial| denial.for_user.clone());
             self.aside.emit(AskEvent::Tool(Step { name: call.name.clone(), subject, error }));
@@ -114,7 +112,10 @@ impl Answering<'_> {
         let call = declared.ok_or_else(unavailable)?;
         let requests = tools::understand(&call.name, &call.input).map_err(Denial::plain)?;
         let directory = self.thread.directory.clone();
-        let directory = directory.ok_or_else(|| Denial { for_user: NO_ROOT.into(), ..unavailable() })?;
+        let directory = directory.map_err(|why| Denial {
+            for_user: format!("not available in an aside: {why}"),
+            ..unavailable()
+        })?;
         let job = Arc::new((directory, requests));
         let blocking = async |step: fn(&Path, &[Request]) -> Outcome| {
             let job = job.clone();

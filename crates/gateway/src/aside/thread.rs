@@ -12,7 +12,6 @@ use sidewire_core::request::Request;
 
 use super::Aside;
 use super::permission::Gate;
-use crate::exchange::Head;
 use crate::loans::Loan;
 use crate::registry::{Basis, Lookup, NoBasis, Wanted};
 use crate::state::State;
@@ -22,6 +21,7 @@ conversation: the agent that is doing the work carries on separately and will no
 const WITH_TOOLS: &str = "If you need to look something up, you can read, search and list files in the working \
 directory (through a shell tool only if you have no other: one plain cat, sed -n, ls or rg). Nothing else will run.";
 const WITHOUT_TOOLS: &str = "Tools are not available here, so answer from what you already know.";
+const NO_ROOT: &str = "only an agent that `sidewire run` started has a directory to read";
 
 #[derive(Clone)]
 pub struct Thread {
@@ -31,8 +31,8 @@ pub struct Thread {
     rebuilt: Option<String>,
     /// The provider's own tools, if switching them off has cost the cache.
     disabled: Option<String>,
-    /// Where tools may read.
-    pub directory: Option<PathBuf>,
+    /// Where tools may read, or why nowhere.
+    pub directory: Result<PathBuf, String>,
     /// SHA-256 of the request that was forked.
     pub forked: String,
     /// The reply to the fork's last request, and its text. `None` before the first.
@@ -42,7 +42,7 @@ pub struct Thread {
 /// What is the same whichever request a first question is put to.
 struct Start<'a> {
     ask: &'a Ask,
-    directory: Option<PathBuf>,
+    directory: Result<PathBuf, String>,
 }
 
 impl Thread {
@@ -50,8 +50,7 @@ impl Thread {
     pub async fn start(gate: Gate<'_>, loan: Option<Loan>) -> Result<Self, String> {
         let Gate { state, aside, ask } = gate;
         let basis = wait_for_basis(state, aside, ask).await;
-        let heads = loan.iter().map(|loan| &loan.head).chain(basis.iter().map(|basis| &basis.turn.head));
-        let start = Start { ask, directory: heads.filter_map(|head| root(head)).next() };
+        let start = Start { ask, directory: root(loan.as_ref(), basis.as_ref().ok()) };
         let thread = match loan {
             None => {
                 let thread =
@@ -169,16 +168,27 @@ impl Start<'_> {
     }
 
     fn framed(&self, request: &Request) -> String {
-        let has_tools = self.directory.is_some() && !request.forbids_tools();
+        let has_tools = self.directory.is_ok() && !request.forbids_tools();
         let tools = if has_tools { WITH_TOOLS } else { WITHOUT_TOOLS };
         format!("<aside>\n{NOTICE} {tools}\n</aside>\n\n{}", self.ask.question)
     }
 }
 
-/// Where the launcher or the host says that the agent runs. What a prompt says never counts.
-fn root(head: &Head) -> Option<PathBuf> {
-    let directory = Path::new(&head.launch.as_ref()?.directory);
-    (directory.is_absolute() && directory.canonicalize().ok()?.parent().is_some()).then(|| directory.into())
+/// Where the host or the launcher says that the agent works. What a prompt says never chooses it.
+fn root(loan: Option<&Loan>, basis: Option<&Basis>) -> Result<PathBuf, String> {
+    let real = |path: &str| Path::new(path).canonicalize().ok();
+    let lent = loan.and_then(|loan| Some(loan.head.launch.as_ref()?.directory.as_str()));
+    let directory = match (lent, basis) {
+        (None, Some(basis)) => basis.place.root(|a, b| real(a) == real(b)).map_err(|now| {
+            format!(
+                "the agent has moved to {now}, which only its prompt says; start it there with `sidewire run` to let asides read"
+            )
+        })?,
+        _ => lent,
+    };
+    let is_fit =
+        |path: &&str| Path::new(path).is_absolute() && real(path).is_some_and(|it| it.parent().is_some());
+    Ok(directory.filter(is_fit).ok_or(NO_ROOT)?.into())
 }
 
 async fn wait_for_basis(state: &State, aside: &Aside, ask: &Ask) -> Result<Basis, NoBasis> {

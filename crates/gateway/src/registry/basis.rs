@@ -9,7 +9,7 @@ use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 
 use super::conversation::{Conversation, Turn};
-use super::next_id;
+use super::{Place, next_id};
 use crate::exchange::{Entry, Head};
 use crate::loans::Loan;
 use crate::settings::Settings;
@@ -20,6 +20,7 @@ pub struct Basis {
     pub conversation: Option<String>,
     pub agent: Option<String>,
     pub directory: Option<String>,
+    pub place: Place,
     /// Its reply may be unfinished.
     pub turn: Turn,
     pub credential: Credential,
@@ -46,6 +47,7 @@ impl Basis {
             conversation: Some(conversation.id.clone()),
             agent: conversation.agent.clone(),
             directory: conversation.directory().map(str::to_owned),
+            place: conversation.place.clone(),
             credential: Credential::of(&turn.head.headers),
             turn,
         }
@@ -57,6 +59,10 @@ impl Basis {
         Self {
             conversation,
             agent: launch.as_ref().map(|launch| launch.agent.clone()),
+            place: Place {
+                launch: launch.as_ref().map(|launch| launch.directory.clone()),
+                ..Place::default()
+            },
             directory: launch.map(|launch| launch.directory.clone()).or_else(|| agent::directory(&request)),
             credential: Credential::of(&head.headers),
             turn: Turn { id: next_id(), head, reply: Reply::new(request.api), request: Arc::new(request) },

@@ -11,13 +11,13 @@ use sidewire_core::cache::cacheable;
 use sidewire_core::reply::Reply;
 use sidewire_core::request::Request;
 
-use super::ExchangeId;
 use super::books::Books;
 use super::cached::Cached;
 use super::chain::Continued;
 use super::matching::{Origin, Outline};
 use super::parents::Parents;
 use super::warming::Warming;
+use super::{ExchangeId, Place};
 use crate::exchange::Head;
 
 /// The output limit up to which a repeated request is a cache refresh. Responses accepts none lower.
@@ -61,9 +61,9 @@ pub struct Conversation {
     pub route: String,
     pub sender: Sender,
     pub agent: Option<String>,
-    /// What the prompt says, and where the launcher ran.
+    /// What the prompt says.
     pub stated_directory: Option<String>,
-    pub launch_directory: Option<String>,
+    pub place: Place,
     /// `None` until it has had a turn: a title's thread has an id, but is not worth listing.
     pub purpose: Option<Purpose>,
     /// The newest turn's request, whatever became of it. The next one is compared with it.
@@ -97,7 +97,7 @@ impl Conversation {
             sender: origin.sender.clone(),
             agent: origin.agent_name(),
             stated_directory: origin.directory.clone(),
-            launch_directory: origin.launch_directory().map(str::to_owned),
+            place: origin.place.clone(),
             purpose: None,
             latest: None,
             outline: OnceCell::new(),
@@ -119,9 +119,9 @@ impl Conversation {
         }
     }
 
-    /// Its project. The prompt names it only where no launch does.
+    /// Its project. Text that a project's files could supply names it only where there is no launch.
     pub fn directory(&self) -> Option<&str> {
-        self.launch_directory.as_deref().or(self.stated_directory.as_deref())
+        self.place.project().or(self.stated_directory.as_deref())
     }
 
     /// Whether `request` repeats the newest turn only to keep its cache entry alive.
@@ -136,7 +136,7 @@ impl Conversation {
 
     pub fn begin(&mut self, id: ExchangeId, purpose: Purpose, origin: &Origin<'_>, request: Arc<Request>) {
         self.stated_directory = origin.directory.clone().or(self.stated_directory.take());
-        self.launch_directory = origin.launch_directory().map(str::to_owned).or(self.launch_directory.take());
+        self.place.update(&origin.place);
         self.purpose = Some(purpose);
         // Any other request is planned, which says more.
         self.replay = origin.head.checkpoint().map(|id| Replay {

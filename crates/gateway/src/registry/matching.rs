@@ -4,10 +4,11 @@
 //! Without such an id, content decides among the conversations of the same route, session header and directory.
 
 use sidewire_api::random_id;
-use sidewire_core::agent::{Purpose, Sender};
+use sidewire_core::agent::{self, Purpose, Sender, place};
 use sidewire_core::digest::Digest;
 use sidewire_core::request::Request;
 
+use super::Place;
 use super::conversation::{Conversation, Turn};
 use crate::exchange::Head;
 
@@ -20,11 +21,19 @@ pub struct Origin<'a> {
     pub sender: Sender,
     /// As the prompt states it.
     pub directory: Option<String>,
+    pub place: Place,
 }
 
-impl Origin<'_> {
-    pub fn launch_directory(&self) -> Option<&str> {
-        self.head.launch.as_ref().map(|launch| launch.directory.as_str())
+impl<'a> Origin<'a> {
+    /// `reported` is the directory that the host's prompt hook gave.
+    pub fn new(head: &'a Head, sender: Sender, request: &Request, reported: Option<String>) -> Self {
+        let place = Place {
+            launch: head.launch.as_ref().map(|launch| launch.directory.clone()),
+            reported,
+            workspaces: place::workspaces(sender.agent, &head.headers, request),
+            environment: place::environment(sender.agent, request),
+        };
+        Self { head, sender, directory: agent::directory(request), place }
     }
 
     pub fn agent_name(&self) -> Option<String> {
@@ -90,7 +99,7 @@ pub fn find(
     let agree = |a: Option<&str>, b: Option<&str>| a.zip(b).is_none_or(|(a, b)| a == b);
     let mut here = own.filter(|(_, conversation)| {
         agree(conversation.stated_directory.as_deref(), origin.directory.as_deref())
-            && agree(conversation.launch_directory.as_deref(), origin.launch_directory())
+            && agree(conversation.place.launch.as_deref(), origin.place.launch.as_deref())
     });
     let new = Outline::of(request);
     let by_content = here.clone().filter_map(|(index, conversation)| {
