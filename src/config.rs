@@ -66,6 +66,7 @@ struct Loaded {
     stamp: Stamp,
     settings: Arc<Settings>,
     problem: Option<String>,
+    is_absent: bool,
     /// When the file was first found missing or empty, while the settings are still those from before.
     absent_since: Option<Instant>,
 }
@@ -106,6 +107,7 @@ impl Loaded {
         self.problem =
             read.as_ref().err().map(|error| format!("{error:#}; the last good configuration stays in use"));
         let (text, settings) = read?;
+        self.is_absent = text.is_empty();
         let since = absent_since.unwrap_or_else(Instant::now);
         if text.is_empty() && since.elapsed() < SAVING && changed_just_now(&home.config_file()) {
             self.absent_since = Some(since);
@@ -146,6 +148,10 @@ fn keep_copy(home: &Home, text: &str) -> anyhow::Result<()> {
 impl Source for Watched {
     fn current(&self) -> Arc<Settings> {
         self.fresh().settings.clone()
+    }
+
+    fn is_absent(&self) -> bool {
+        self.fresh().is_absent
     }
 
     fn problem(&self) -> Option<String> {

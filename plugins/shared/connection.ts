@@ -11,7 +11,7 @@ import type { Forward } from "./api.ts";
 
 export const PREFIX = "/_sidewire/v1";
 /** A gateway that takes longer to prove itself is stuck. */
-const PATIENCE_MS = 3000;
+export const PATIENCE_MS = 3000;
 const LONGEST_HEAD = 4096;
 
 export interface Endpoint {

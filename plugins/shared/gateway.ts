@@ -9,7 +9,7 @@ import { randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Launch, LaunchEvent, Redirect } from "./api.ts";
-import { connect } from "./connection.ts";
+import { connect, PATIENCE_MS } from "./connection.ts";
 import { type Endpoint, type Events, sidewire, subscribe } from "./control.ts";
 import type { Variables } from "./transport.ts";
 
@@ -33,6 +33,7 @@ export class Gateway {
   #endpoint: Endpoint | undefined;
   #events: LaunchEvents | undefined;
   #attaching: Promise<void>;
+  #rejoining: Promise<void> | undefined;
   #closed = false;
 
   constructor(agent: string, directory: string, notify: (message: string) => void) {
@@ -43,8 +44,12 @@ export class Gateway {
 
   /** Waits for the attachment. Without one, it looks for a gateway that the user has started since. */
   async ready(): Promise<void> {
-    this.#attaching = this.#attaching.then(() => (this.#events ? undefined : this.#rejoin()));
     await this.#attaching;
+    if (!this.#events) {
+      this.#rejoining ??= this.#rejoin().finally(() => (this.#rejoining = undefined));
+      // A gateway that is stuck must not hold up the request.
+      await Promise.race([this.#rejoining, sleep(PATIENCE_MS, undefined, { ref: false })]);
+    }
     if (!this.#events) await this.learnRedirects();
   }
 
@@ -96,12 +101,17 @@ export class Gateway {
     return (await sidewire("start")) as Endpoint;
   }
 
+  /** It may have been too stuck to say that the user stopped it. */
+  async #revive(): Promise<Endpoint> {
+    return (await sidewire("internal", "revive")) as Endpoint;
+  }
+
   /** `status` starts nothing, and succeeds only if the port is still our gateway's. */
   async #rejoin(): Promise<void> {
     const status = (await sidewire("status").catch(() => undefined)) as { url: string } | undefined;
     if (!status) return;
     const known = this.#endpoint;
-    await this.#attach(async () => (known?.url === status.url ? known : this.#start()));
+    await this.#attach(async () => (known?.url === status.url ? known : this.#revive()));
   }
 
   async #attach(find: () => Promise<Endpoint>): Promise<void> {
@@ -135,7 +145,7 @@ export class Gateway {
       this.goDirect("it was stopped");
     } else if (!this.#closed) {
       const pause = sleep(Math.max(0, earliest - Date.now()));
-      this.#attaching = pause.then(() => this.#attach(() => this.#start()));
+      this.#attaching = pause.then(() => this.#attach(() => this.#revive()));
     }
   }
 }

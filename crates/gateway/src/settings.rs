@@ -22,6 +22,11 @@ pub use crate::routes::{BaseUrl, RouteName, redirects, urls};
 pub trait Source: Send + Sync + 'static {
     fn current(&self) -> Arc<Settings>;
 
+    /// Whether the settings are the defaults for want of a file.
+    fn is_absent(&self) -> bool {
+        false
+    }
+
     /// Why the current settings are not the ones that the user last wrote.
     fn problem(&self) -> Option<String> {
         None
