@@ -230,6 +230,23 @@ async fn a_shorter_retention_prunes_the_ledger_without_a_restart() {
 }
 
 #[tokio::test]
+async fn a_retention_that_turns_up_after_the_start_does_not_trust_a_clock_that_has_jumped() {
+    let (_sim, mut gateway, mut agent) = set_up(Api::Chat).await;
+    agent.say("one").await;
+    gateway.run(&["stop"]).await;
+    within(gateway.process.take().unwrap().wait()).await.unwrap();
+    let years = Duration::from_hours(24 * 800).as_nanos() as i64;
+    let ledger = rusqlite::Connection::open(gateway.file("ledger.sqlite")).unwrap();
+    ledger.execute("UPDATE requests SET time_ns = time_ns - ?", [years]).unwrap();
+    std::fs::remove_file(gateway.file("config.toml")).unwrap();
+    gateway.serve(&[]).await;
+    gateway.status().await;
+    gateway.configure("ledger.retention = '90d'");
+    gateway.status().await;
+    assert_eq!(gateway.rows(0).await.len(), 1);
+}
+
+#[tokio::test]
 async fn a_gateway_of_another_version_is_noticed() {
     let gateway = Gateway::start("").await;
     let home = Home::at(gateway.home());

@@ -103,6 +103,11 @@ impl Ledger {
         self.mailbox.wake();
     }
 
+    /// Whether one has been set, be it for ever.
+    pub(crate) fn has_retention(&self) -> bool {
+        self.mailbox.lock().retention.is_some()
+    }
+
     /// What keeps rows from being written now, with the remedy, and how many have been lost.
     pub(crate) fn problem(&self) -> Option<String> {
         let state = self.mailbox.lock();

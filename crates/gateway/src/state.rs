@@ -60,8 +60,10 @@ impl State {
     pub fn settings(&self) -> Arc<Settings> {
         let current = self.source.current();
         let previous = lock(&self.applied).replace(current.clone());
-        // A file that turns up after the start has not shortened the retention: it has said the first word on it.
-        if previous.map_or_else(|| !self.source.is_absent(), |previous| !Arc::ptr_eq(&previous, &current)) {
+        // A file that turns up after the start does not shorten the retention, but is the first word on it.
+        if previous.is_none_or(|previous| !Arc::ptr_eq(&previous, &current))
+            && (self.ledger.has_retention() || !self.source.is_absent())
+        {
             self.ledger.set_retention(current.ledger.retention.0);
         }
         current
