@@ -55,9 +55,9 @@ where
 impl Client {
     async fn handle(&self, request: Request<Incoming>) -> Result<Response<Body>> {
         let Some(target) = Target::of(request.uri()) else { return self.handle_own(request).await };
-        let address = self.address;
+        let (session, address) = (self.session.clone(), self.address);
         let process =
-            self.process.get_or_init(async || spawn_blocking(move || Process::at(address)).await.ok()?);
+            self.process.get_or_init(async || spawn_blocking(move || session.peer(address)).await.ok()?);
         let process = process.await.as_ref();
         if !self.is_admitted(&request, process) {
             let challenge = [(PROXY_AUTHENTICATE, r#"Basic realm="sidewire""#)];

@@ -64,6 +64,13 @@ impl Session {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The process at the other end of a connection: of several, one that was given the listener's password.
+    pub fn peer(&self, address: SocketAddr) -> Option<Process> {
+        let known = [self.launched.get().copied(), self.agent_pid()];
+        let is_agent = |it: &Process| known.contains(&Some(it.pid)) || self.spec.agent().was_told(it);
+        Process::at(address, is_agent).into_iter().max_by_key(|it| it.has_variable_with(&self.spec.password))
+    }
+
     pub fn role(&self, process: Option<&Process>, headers: &http::HeaderMap) -> Role {
         let unknown = Process::default();
         let own = process.unwrap_or(&unknown);

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use listeners::{Protocol, SocketState};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
+const MOST_LOOKS: usize = 6;
+
 pub type Variables = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
@@ -21,14 +23,35 @@ pub struct Process {
 }
 
 impl Process {
-    /// The one that connects from `address`.
-    pub fn at(address: SocketAddr) -> Option<Self> {
-        let sockets = listeners::get_all().ok()?;
-        let owner = sockets.iter().find(|it| {
+    /// Those that connect from `address`, which connections to different places can share.
+    ///
+    /// One look at the system's tables can miss a socket, or name a child that held a copy of it only while it started.
+    /// So a process counts once it has been seen twice, unless it is expected.
+    pub fn at(address: SocketAddr, is_expected: impl Fn(&Self) -> bool) -> Vec<Self> {
+        let mut seen = Vec::<Self>::new();
+        for _ in 0..MOST_LOOKS {
+            let mut owners = Self::holding(address);
+            if let Some(index) = owners.iter().position(&is_expected) {
+                return vec![owners.swap_remove(index)];
+            }
+            // As first seen: it still held the socket after that was read.
+            let again: Vec<_> =
+                seen.extract_if(.., |earlier| owners.iter().any(|it| it.pid == earlier.pid)).collect();
+            if !again.is_empty() {
+                return again;
+            }
+            seen.extend(owners);
+        }
+        Vec::new()
+    }
+
+    fn holding(address: SocketAddr) -> Vec<Self> {
+        let sockets = listeners::get_all().unwrap_or_default().into_iter().filter(|it| {
             (it.socket.ip().to_canonical(), it.socket.port()) == (address.ip(), address.port())
                 && (it.protocol, it.state) == (Protocol::TCP, SocketState::Established)
-        })?;
-        Self::with_id(owner.process.pid)
+        });
+        // One without arguments is in the middle of `exec`.
+        sockets.filter_map(|it| Self::with_id(it.process.pid)).filter(|it| !it.args.is_empty()).collect()
     }
 
     /// One that has yet to start with this process's variables.
@@ -82,4 +105,71 @@ impl Process {
 pub fn variables() -> Variables {
     let text = |text: OsString| text.to_string_lossy().into_owned();
     std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+    use std::io::{Read, Write};
+    use std::net::{TcpListener, TcpStream};
+    use std::os::fd::OwnedFd;
+    use std::process::{Child, Command, Stdio};
+
+    use tokio::net::TcpSocket;
+    use tokio::sync::Mutex;
+
+    use super::*;
+
+    /// While it starts, one test's child has the other test's sockets too.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+
+    /// A child that has the socket, and has started.
+    fn hand_to_child(socket: TcpStream) -> Child {
+        let mut command = Command::new("cat");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(OwnedFd::from(socket));
+        let mut child = command.spawn().unwrap();
+        child.stdin.as_mut().unwrap().write_all(b".").unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        child
+    }
+
+    fn ids(processes: Vec<Process>) -> Vec<u32> {
+        processes.iter().map(|process| process.pid).collect()
+    }
+
+    #[test]
+    fn a_child_that_has_a_copy_of_a_socket_for_a_moment_is_not_its_owner() {
+        let _turn = ONE_AT_A_TIME.blocking_lock();
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let socket = TcpStream::connect(server.local_addr().unwrap()).unwrap();
+        let child = RefCell::new(hand_to_child(socket.try_clone().unwrap()));
+        let ends_once_seen = |_: &Process| {
+            child.borrow_mut().wait().unwrap();
+            false
+        };
+        assert_eq!(ids(Process::at(socket.local_addr().unwrap(), ends_once_seen)), [std::process::id()]);
+    }
+
+    #[tokio::test]
+    async fn of_two_that_connect_from_one_address_the_expected_one_is_found() {
+        let _turn = ONE_AT_A_TIME.lock().await;
+        let servers = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let (mut address, mut children) = ("127.0.0.1:0".parse().unwrap(), Vec::new());
+        for server in &servers {
+            let socket = TcpSocket::new_v4().unwrap();
+            socket.set_reuseaddr(true).unwrap();
+            socket.bind(address).unwrap();
+            address = socket.local_addr().unwrap();
+            let stream = socket.connect(server.local_addr().unwrap()).await.unwrap();
+            children.push(hand_to_child(stream.into_std().unwrap()));
+        }
+        for child in &children {
+            assert_eq!(ids(Process::at(address, |process| process.pid == child.id())), [child.id()]);
+        }
+        assert_eq!(Process::at(address, |_| false).len(), 2);
+        for mut child in children {
+            child.wait().unwrap();
+        }
+        assert!(Process::at(address, |_| false).is_empty());
+    }
 }
