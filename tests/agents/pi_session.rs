@@ -84,6 +84,26 @@ async fn a_killed_gateway_comes_back_and_a_stopped_one_does_not() {
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
+async fn a_stuck_gateway_is_passed_by_and_stays_stopped_after_stop_force() {
+    let world = world().await;
+    let home = world.user.home();
+    let mut pi = start(&world);
+    pi.prompt("One").await;
+    rows(&world, 1).await;
+
+    kill_process(Pid::from_raw(home.running().unwrap().pid as i32).unwrap(), Signal::STOP).unwrap();
+    pi.prompt("Two").await;
+    assert_eq!(pi.notices, ["sidewire: pi runs without the gateway: it does not answer"]);
+
+    succeed(&mut world.user.sidewire(&["stop", "--force"])).await;
+    pi.prompt("Three").await;
+    assert!(home.running().is_none());
+    assert_eq!((rows(&world, 1).await.len(), world.sim.exchanges().len()), (1, 3));
+    assert!(!has_labels(&world));
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
 async fn without_a_gateway_pi_goes_direct_with_one_notice() {
     let world = world().await;
     world.user.write("sidewire/config.toml", "routes = 3");
