@@ -6,7 +6,7 @@ use sidewire_sim::Turn;
 use crate::network::{Network, RELAY};
 use crate::proxies::{HOME, OFFICE};
 use crate::scene::Agent::{OpenCode, Pi};
-use crate::scene::Fate::{Direct, Recorded};
+use crate::scene::Fate::{Direct, Either, Recorded};
 use crate::scene::compare;
 use crate::user::{CHATGPT_TOKEN, FAR_FUTURE, KEY, quiet};
 
@@ -16,6 +16,7 @@ const TO_RELAY: &str =
     "(url, init) => saved(String(url).replace('api.anthropic.com', 'relay.example.com'), init)";
 
 situations! {
+    /// OpenCode imports plug-ins at the same time, so the `fetch` that a module saves may or may not be ours.
     async fn opencode_follows_its_other_plug_ins() {
         let network = Network::start().await;
         let options = |options: &str| format!("config: async (config) => {{ config.provider = {{ anthropic: {{ options: {options} }} }} }}");
@@ -23,8 +24,8 @@ situations! {
         for (source, fate) in [
             (format!("export const mine = async () => ({{ {url} }})"), Recorded),
             (format!("export const mine = async () => {{ const saved = fetch; return {{ {fetch} }} }}"), Recorded),
-            (format!("const saved = fetch; export const mine = async () => ({{ {fetch} }})"), Direct("do not pass the plug-in")),
-            (format!("const saved = fetch; globalThis.fetch = {TO_RELAY}; export const mine = async () => ({{}})"), Direct("replaced `fetch`")),
+            (format!("const saved = fetch; export const mine = async () => ({{ {fetch} }})"), Either("do not pass the plug-in")),
+            (format!("const saved = fetch; globalThis.fetch = {TO_RELAY}; export const mine = async () => ({{}})"), Either("replaced `fetch`")),
         ] {
             compare(&network, &[RELAYED], fate, async |scene| {
                 let file = scene.user.write("mine.js", &source);

@@ -44,6 +44,8 @@ pub enum Fate {
     Recorded,
     /// sidewire says that it went direct, in these words.
     Direct(&'static str),
+    /// One or the other, where a race inside the agent decides.
+    Either(&'static str),
 }
 
 pub struct Scene<'a> {
@@ -211,20 +213,24 @@ impl<'a> Scene<'a> {
         let said = self.said.borrow().clone();
         let notices: Vec<_> = said.lines().filter(|line| line.contains("sidewire: ")).collect();
         match fate {
-            Fate::Direct(words) => assert!(notices.iter().any(|line| line.contains(words)), "{said}"),
-            Fate::Recorded => {
-                assert_eq!(notices, [""; 0]);
-                let answered = self.requests().len();
-                let is_whole = async || {
-                    let rows = self.user.json(&["log"]).await;
-                    (rows.iter().filter(|row| row["api"].is_string() && row["status"] == 200).count()
-                        >= answered)
-                        .then_some(())
-                };
-                tokio::time::timeout(Duration::from_secs(10), eventually(is_whole))
-                    .await
-                    .expect("a request has no row");
+            Fate::Recorded | Fate::Either(_) if notices.is_empty() => self.assert_recorded().await,
+            Fate::Recorded => panic!("{said}"),
+            Fate::Direct(words) | Fate::Either(words) => {
+                assert!(notices.iter().any(|line| line.contains(words)), "{said}")
             }
+        }
+    }
+
+    async fn assert_recorded(&self) {
+        let answered = self.requests().len();
+        // An agent that ends does not wait for the replies to its side requests.
+        let counts = |row: &&serde_json::Value| {
+            row["api"].is_string() && (row["status"] == 200 || row["error"] == "client_left")
+        };
+        let rows = async || self.user.json(&["log"]).await;
+        let is_whole = async || (rows().await.iter().filter(counts).count() >= answered).then_some(());
+        if tokio::time::timeout(Duration::from_secs(10), eventually(is_whole)).await.is_err() {
+            panic!("{answered} requests were answered, and the rows are {:?}", rows().await);
         }
     }
 }
