@@ -156,9 +156,11 @@ async fn attempt(
         head.uri = format!("{base}{}", origin_form(&head.uri)).parse()?;
         head.headers.remove(HOST);
     }
-    let awaits = (reason.is_some() && session.home.running().is_none()).then_some(AwaitsGateway);
+    let awaits_gateway = reason.is_some() && session.home.running().is_none();
     let mut sent = session.pool.send(egress, Request::from_parts(head, again()?)).await;
-    sent.iter_mut().zip(awaits).for_each(|(response, mark)| _ = response.extensions_mut().insert(mark));
+    if awaits_gateway && let Ok(response) = &mut sent {
+        response.extensions_mut().insert(AwaitsGateway);
+    }
     // An outage is not for us to report.
     reason.filter(|_| sent.is_ok()).into_iter().for_each(|reason| session.went_direct(reason));
     Ok(sent)

@@ -66,9 +66,13 @@ impl Session {
 
     /// The process at the other end of a connection: of several, one that was given the listener's password.
     pub fn peer(&self, address: SocketAddr) -> Option<Process> {
-        let known = [self.launched.get().copied(), self.agent_pid()];
-        let is_agent = |it: &Process| known.contains(&Some(it.pid)) || self.spec.agent().was_told(it);
+        let known = self.agent_pid();
+        let is_agent = |it: &Process| known == Some(it.pid) || self.has_started(it);
         Process::at(address, is_agent).into_iter().max_by_key(|it| it.has_variable_with(&self.spec.password))
+    }
+
+    fn has_started(&self, process: &Process) -> bool {
+        self.launched.get() == Some(&process.pid) || self.spec.agent().was_told(process)
     }
 
     pub fn role(&self, process: Option<&Process>, headers: &http::HeaderMap) -> Role {
@@ -119,7 +123,7 @@ impl Session {
             let value = if is_ours { at_launch.get(&name)?.clone() } else { value };
             Some((name, value))
         };
-        let was_told = self.spec.agent().was_told(&agent) || self.launched.get() == Some(&agent.pid);
+        let was_told = self.has_started(&agent);
         let mut variables: Variables = agent.variables.into_iter().filter_map(own).collect();
         if !was_told {
             // A background session may have started long before the launch, whose variables it is then given.

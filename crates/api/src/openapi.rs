@@ -19,13 +19,24 @@ impl Document {
         json!({"$ref": format!("#/components/schemas/{}", T::name())})
     }
 
-    /// `call` is the method and path, then `?` and the name of a query parameter if it has one.
     fn add(&mut self, call: &str, summary: &str, body: Option<Value>, (kind, answer): (&str, Value)) {
+        let success = json!({"description": "The answer", "content": {kind: {"schema": answer}}});
+        self.operation(call, summary, body, ("200", success));
+    }
+
+    /// `call` is the method and path, then `?` and the name of a query parameter if it has one.
+    fn operation(
+        &mut self,
+        call: &str,
+        summary: &str,
+        body: Option<Value>,
+        (status, success): (&str, Value),
+    ) {
         let (method, target) = call.split_once(' ').unwrap_or_default();
         let (path, parameter) = target.split_once('?').unwrap_or((target, ""));
         let refusal = self.of::<Refusal>();
         let mut operation = json!({"summary": summary, "responses": {
-            "200": {"description": "The answer", "content": {kind: {"schema": answer}}},
+            status: success,
             "default": {"description": "A refusal", "content": {WHOLE: {"schema": refusal}}},
         }});
         if let Some(body) = body {
@@ -39,10 +50,7 @@ impl Document {
     }
 
     fn without_answer(&mut self, call: &str, summary: &str, body: Option<Value>) {
-        self.add(call, summary, body, (WHOLE, Value::Null));
-        let (method, path) = call.split_once(' ').unwrap_or_default();
-        let responses = &mut self.paths[path][method.to_lowercase()]["responses"];
-        *responses = json!({"204": {"description": "Done"}, "default": responses["default"]});
+        self.operation(call, summary, body, ("204", json!({"description": "Done"})));
     }
 
     fn without_body<Answer: ToSchema>(&mut self, call: &str, kind: &str, summary: &str) {

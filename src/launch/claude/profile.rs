@@ -2,6 +2,7 @@
 //! arrive after its start, so the listener asks again for each connection and request.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use sidewire_api::Egress;
 
 use super::CA;
+use crate::launch::arguments;
 use crate::launch::settings::{Files, base_urls, files_in, folder, variable};
 use crate::listener::profile::{Agent, Role, View, roots_in};
 use crate::os::process::{self, Process, Variables};
@@ -121,15 +123,13 @@ impl Claude {
         // Claude Code has more ways to trust a folder than this record. One that it does not trust gets to name no root.
         let mut trusted = state["trusted"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let is_certain = self.is_printing || trusted.any(|folder| directory.starts_with(folder));
-        let doubt = network_variable(&project)
-            .filter(|_| !is_certain)
-            .map(|name| format!("this folder's settings set {name}, and it is not recorded as trusted"));
-        for env in project
-            .iter_mut()
-            .filter(|_| !is_certain)
-            .filter_map(|layer| layer.get_mut("env")?.as_object_mut())
-        {
-            env.retain(|name, _| !Egress::ROOTS.contains(&name.as_str()));
+        let mut doubt = None;
+        if !is_certain {
+            doubt = network_variable(&project)
+                .map(|name| format!("this folder's settings set {name}, and it is not recorded as trusted"));
+            for env in project.iter_mut().filter_map(|layer| layer.get_mut("env")?.as_object_mut()) {
+                env.retain(|name, _| !Egress::ROOTS.contains(&name.as_str()));
+            }
         }
         Ok(([vec![state, user], project, vec![self.flag.clone()]].concat(), doubt))
     }
@@ -219,12 +219,8 @@ impl Agent for Claude {
     }
 
     fn fault(&self, process: &Process) -> Option<&'static str> {
-        let flags = process
-            .args
-            .iter()
-            .take_while(|arg| *arg != "--")
-            .filter(|arg| arg.split('=').next() == Some("--settings"));
-        (self.was_told(process) && flags.count() > 1)
+        let args: Vec<_> = process.args.iter().map(OsString::from).collect();
+        (self.was_told(process) && arguments::values(&args, super::FLAG).len() > 1)
             .then_some("a wrapper passes --settings, which sidewire's has replaced; call `sidewire run` from inside that wrapper")
     }
 

@@ -11,15 +11,15 @@ use anyhow::{Context, Result};
 use sidewire_api::Home;
 
 use crate::launch::listener::Reserved;
-use crate::launch::path;
 use crate::launch::settings::variable;
+use crate::launch::{path, plugin};
 use crate::listener::{ENVIRONMENT, Restoration};
 use crate::os::{self, process::Variables};
 
 const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const SCRIPT: &str = include_str!("shell-prefix.sh");
 const BASH: &str = "/bin/bash";
-const NAME: &str = concat!("plugins/", env!("CARGO_PKG_VERSION"), "/claude/shell-prefix");
+const NAME: &str = "claude/shell-prefix";
 /// In a shell, Claude Code takes what follows ` -` for arguments, and so the script learns which shell the command was
 /// written for. For an MCP server it takes the whole value for a file's name, so that file exists too.
 const SHELL: &str = r#" -"$0""#;
@@ -32,7 +32,8 @@ pub(super) fn install(
     ours: &mut Variables,
 ) -> Vec<PathBuf> {
     let mut install = || {
-        let files = [save(home, NAME)?, save(home, &format!("{NAME}{SHELL}"))?];
+        let script = script()?;
+        let files = [save(home, NAME, &script)?, save(home, &format!("{NAME}{SHELL}"), &script)?];
         let users = variable(own, VARIABLE).filter(|prefix| !prefix.ends_with(SHELL));
         ours.extend([
             ("SIDEWIRE_BIN".into(), os::executable()?.to_string_lossy().into_owned()),
@@ -47,17 +48,17 @@ pub(super) fn install(
     install().unwrap_or_default()
 }
 
-fn save(home: &Home, name: &str) -> Result<PathBuf> {
-    let path = home.state_file(name);
+fn script() -> Result<String> {
     let bash = if Path::new(BASH).exists() {
         BASH.into()
     } else {
         path::find("bash".as_ref())?.context("no Bash")?
     };
-    let script = SCRIPT.replacen(BASH, &std::path::absolute(bash)?.to_string_lossy(), 1);
-    if !std::fs::read(&path).is_ok_and(|saved| saved == script.as_bytes()) {
-        home.write_private(name, script.as_bytes())?;
-    }
+    Ok(SCRIPT.replacen(BASH, &std::path::absolute(bash)?.to_string_lossy(), 1))
+}
+
+fn save(home: &Home, name: &str, script: &str) -> Result<PathBuf> {
+    let path = plugin::save(home, name, script)?;
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o700))?;
     // It fails on a file system that is mounted without the right to execute.
     rustix::fs::access(&path, rustix::fs::Access::EXEC_OK)?;

@@ -20,6 +20,7 @@ pub struct Basis {
     pub conversation: Option<String>,
     pub agent: Option<String>,
     pub directory: Option<String>,
+    /// Empty for a loan, whose own launch says where it works.
     pub place: Place,
     /// Its reply may be unfinished.
     pub turn: Turn,
@@ -59,10 +60,7 @@ impl Basis {
         Self {
             conversation,
             agent: launch.as_ref().map(|launch| launch.agent.clone()),
-            place: Place {
-                launch: launch.as_ref().map(|launch| launch.directory.clone()),
-                ..Place::default()
-            },
+            place: Place::default(),
             directory: launch.map(|launch| launch.directory.clone()).or_else(|| agent::directory(&request)),
             credential: Credential::of(&head.headers),
             turn: Turn { id: next_id(), head, reply: Reply::new(request.api), request: Arc::new(request) },
