@@ -2,12 +2,23 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-const SOURCE: &str = concat!(
-    include_str!("../../crates/core/src/json.rs"),
-    include_str!("../../crates/gateway/src/registry.rs"),
-    include_str!("../../crates/gateway/src/server.rs"),
-);
-const RESULT_LINES: usize = 60;
+/// Lines of made-up code with the length, quotes and escapes of the real thing. `#` stands for the line's number.
+/// The text is fixed, so that figures from different versions can be compared.
+const LINES: [&str; 12] = [
+    "/// Returns the entry for key # after checking that its owner may still read it.",
+    "pub fn entry_#(store: &Store, owner: &Owner) -> Result<Entry, Error> {",
+    "    let key = format!(\"{}/entry-#\", owner.name);",
+    "    let Some(entry) = store.get(&key) else {",
+    "        return Err(Error::Missing(key));",
+    "    };",
+    "    if entry.expires < store.now() {",
+    "        eprint!(\"entry # has expired\\n\");",
+    "    }",
+    "    Ok(entry.with_limit(#))",
+    "}",
+    "",
+];
+const RESULT_LINES: usize = 70;
 /// About what a turn adds to a request.
 pub const TURN: usize = 2800;
 const IMAGE: usize = 900_000;
@@ -36,7 +47,8 @@ pub struct Conversation {
 }
 
 fn code(start: usize, lines: usize) -> String {
-    let lines: Vec<_> = SOURCE.lines().cycle().skip(start % 700).take(lines).collect();
+    let line = |number: usize| LINES[number % LINES.len()].replace('#', &(number + 10_000).to_string());
+    let lines: Vec<_> = (start..start + lines).map(line).collect();
     lines.join("\n").replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }
 
