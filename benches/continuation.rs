@@ -11,10 +11,10 @@ use bytes::Bytes;
 use common::dialogue::Dialogue;
 use common::{CONSENT, Gateway, route};
 use serde_json::{Value, json};
-use sidewire_core::continuation::Chain;
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::feature::continuation::chain::Chain;
 use sidewire_sim::Sim;
 
 const TURNS: usize = 100;

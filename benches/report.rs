@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use common::Gateway;
 use sidewire_api::{Home, Row};
-use sidewire_gateway::ledger::Ledger;
+use sidewire_gateway::sink::ledger::Ledger;
 
 const ROWS: &str = "
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)

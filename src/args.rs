@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueHint};
-use sidewire_gateway::settings::{Loopback, Period};
+use sidewire_core::settings::{Loopback, Period};
 
 pub use self::ask::Ask;
 

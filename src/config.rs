@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use sidewire_api::Home;
-use sidewire_gateway::settings::{Settings, Source};
+use sidewire_core::settings::Settings;
+use sidewire_gateway::config::Source;
 
 const LAST_GOOD: &str = "config.last-good.toml";
 /// A file that stays missing or empty for this long is meant to be.

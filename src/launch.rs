@@ -26,7 +26,8 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use sidewire_api::Home;
-use sidewire_gateway::settings::{Source, redirects};
+use sidewire_core::settings::redirects;
+use sidewire_gateway::config::Source;
 
 use self::listener::Listener;
 use crate::args::Via;

@@ -6,10 +6,10 @@
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
 use sidewire_core::fork::{Fork, Mismatch};
-use sidewire_core::json::Json;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::wire::json::Json;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut halves = data.splitn(2, |&byte| byte == 0).map(Bytes::copy_from_slice);

@@ -4,10 +4,10 @@
 
 use bytes::Bytes;
 use sidewire_core::dialect::Api;
-use sidewire_core::json::Json;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
-use sidewire_core::sse::Parser;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::wire::json::Json;
+use sidewire_core::wire::sse::Parser;
 
 fn events(stream: &[u8], size: usize) -> Vec<Bytes> {
     let (mut parser, mut events) = (Parser::default(), Vec::new());

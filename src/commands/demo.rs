@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use sidewire_api::{Client, Home, Why};
-use sidewire_gateway::settings::Settings;
+use sidewire_core::settings::Settings;
 use sidewire_gateway::{Options, Server};
 use sidewire_sim::Sim;
 use signal_hook::low_level::emulate_default_handler;

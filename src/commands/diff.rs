@@ -9,9 +9,9 @@ use serde_json::json;
 use sidewire_api::remedy_line;
 use sidewire_core::agent::remedy::remedy;
 use sidewire_core::dialect::Api;
-use sidewire_core::json::{Json, Object};
-use sidewire_core::miss::{self, Section};
-use sidewire_core::request::Request;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::feature::miss::difference::{self, Section};
+use sidewire_core::wire::json::{Json, Object};
 
 use crate::args::Diff;
 use crate::output;
@@ -22,7 +22,7 @@ const QUOTED: usize = 12;
 
 pub fn diff(args: &Diff) -> ExitCode {
     let outcome = requests(args).and_then(|[before, after]| {
-        let finding = miss::compare(&before, &after);
+        let finding = difference::compare(&before, &after);
         let is_kept = finding.as_ref().is_none_or(|finding| finding.section == Section::None);
         match print(after.api, finding, is_kept, args.format.json) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -86,7 +86,7 @@ fn request(body: &Json, api: Option<Api>) -> anyhow::Result<Request> {
     Ok(request)
 }
 
-fn print(api: Api, finding: Option<miss::Finding>, is_kept: bool, as_json: bool) -> io::Result<()> {
+fn print(api: Api, finding: Option<difference::Finding>, is_kept: bool, as_json: bool) -> io::Result<()> {
     let words = finding.as_ref().map(|finding| (finding.cause.in_words(), remedy(finding.cause, None)));
     let (finding, excerpt) = finding.map(sidewire_gateway::why::shown).unzip();
     let (excerpt, mut out) = (excerpt.flatten(), io::stdout());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use sidewire_api::display::{count, one_line};
 use sidewire_api::{Client, Home};
-use sidewire_gateway::ledger;
+use sidewire_gateway::sink::ledger;
 use tokio::process::Command;
 
 use crate::args::Format;

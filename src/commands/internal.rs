@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use sidewire_api::Home;
-use sidewire_core::digest::Digest;
-use sidewire_gateway::settings::{Source, redirects};
+use sidewire_core::settings::redirects;
+use sidewire_core::wire::digest::Digest;
+use sidewire_gateway::config::Source;
 
 use crate::args::Internal;
 use crate::config::Watched;

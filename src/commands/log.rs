@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use jiff::tz::TimeZone;
 use sidewire_api::display::{count, dollars};
 use sidewire_api::{Client, Home, Row, Usage};
-use sidewire_gateway::ledger::{self, Filter};
+use sidewire_gateway::sink::ledger::{self, Filter};
 
 use crate::args::Log;
 use crate::output::{self, cell};

@@ -12,8 +12,8 @@ use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use sidewire_api::Home;
 use sidewire_api::display::{count, dollars, money, one_line};
-use sidewire_gateway::ledger::{self, Loss, Split, Totals};
-use sidewire_gateway::settings::Period;
+use sidewire_core::settings::Period;
+use sidewire_gateway::sink::ledger::{self, Loss, Split, Totals};
 
 use crate::args::{By, Report};
 use crate::output::{self, cell};

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use sidewire_api::display::{dollars, one_line};
 use sidewire_api::{Client, Home};
-use sidewire_gateway::settings::cap_in_dollars;
+use sidewire_core::settings::cap_in_dollars;
 
 use crate::args::Warm;
 use crate::output;

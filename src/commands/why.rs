@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 use sidewire_api::display::{count, one_line};
 use sidewire_api::{Client, Home, Row};
-use sidewire_gateway::ledger::{self, Filter};
+use sidewire_gateway::sink::ledger::{self, Filter};
 
 use crate::args::Why;
 use crate::output::{self, cell};

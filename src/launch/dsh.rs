@@ -3,39 +3,25 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
+use include_dir::{Dir, include_dir};
 use serde_json::json;
 use sidewire_api::Home;
 
 use super::Plan;
-use super::plugin::{self, Sources, embedded};
+use super::plugin;
 
 pub const MANAGEMENT: &[&str] = &["plugin", "-V"];
 
-const FILES: Sources = &embedded![
-    "dsh/aside.ts",
-    "dsh/checkpoint.ts",
-    "dsh/commands.ts",
-    "dsh/compaction.ts",
-    "dsh/link.ts",
-    "dsh/messages.ts",
-    "dsh/patch.ts",
-    "dsh/permissions.ts",
-    "dsh/pressure.ts",
-    "dsh/requests.ts",
-    "dsh/search.ts",
-    "dsh/sidewire.ts",
-    "dsh/thinking.ts",
-    "dsh/wire.ts"
-];
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/dsh");
 
 pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     if args.iter().any(|arg| arg == "--dump-default-config") {
         return Ok(Plan { args: args.to_vec(), ..Plan::default() });
     }
-    let folder = plugin::unpack(home, FILES)?;
+    let folder = plugin::unpack(home, "dsh", &FILES)?;
     // JSON is YAML, and quotes any path.
     let rows = json!([{ "insert": [{ "id": "sidewire", "name": folder.join("dsh/sidewire.ts").to_string_lossy() }] }]);
-    let patch = plugin::save(home, "dsh/patch.yml", &rows.to_string())?;
+    let patch = plugin::save(home, "dsh/patch.yml", rows.to_string())?;
     // DSH takes the flag only after `web`, and before any argument of the profile's own.
     let (command, rest) = args.split_at(usize::from(args.first().is_some_and(|first| first == "web")));
     plugin::plan([command, &["--patch".into(), patch.into()], rest].concat())

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sidewire_api::{Home, Launch, random_id};
-use sidewire_gateway::settings::Source;
+use sidewire_gateway::config::Source;
 use tokio::time::timeout;
 
 use super::child::{self, Ending};

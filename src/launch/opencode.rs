@@ -5,10 +5,11 @@
 use std::ffi::OsString;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use include_dir::{Dir, include_dir};
 use jsonc_parser::cst::CstRootNode;
 use sidewire_api::Home;
 
-use super::plugin::{self, Sources, embedded};
+use super::plugin;
 use super::{Plan, arguments};
 
 pub const MANAGEMENT: &[&str] = &[
@@ -32,7 +33,7 @@ const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 /// From it, the plug-in gives the agent's commands the user's own content back.
 const OWN_CONTENT: &str = "SIDEWIRE_OPENCODE_CONFIG_CONTENT";
 
-const FILES: Sources = &embedded!["opencode/sidewire.ts"];
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/opencode");
 
 pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     let is_pure = std::env::var("OPENCODE_PURE").is_ok_and(|it| it == "1" || it.eq_ignore_ascii_case("true"));
@@ -44,7 +45,7 @@ pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
         "the server that it attaches to sends the requests; start that with `sidewire run opencode serve`"
     );
 
-    let file = plugin::unpack(home, FILES)?.join("opencode/sidewire.ts");
+    let file = plugin::unpack(home, "opencode", &FILES)?.join("opencode/sidewire.ts");
     let url = url::Url::from_file_path(&file).map_err(|()| anyhow!("{} has no URL", file.display()))?;
     let own = std::env::var(CONTENT).unwrap_or_default();
     let mut plan = plugin::plan(args.to_vec())?;

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sidewire_api::{Egress, Home};
-use sidewire_gateway::settings::BaseUrl;
+use sidewire_core::settings::BaseUrl;
 use sidewire_upstream::{Dialer, Target};
 
 use super::Plan;
@@ -116,7 +116,7 @@ impl Agent for Program {
     fn view(&self, Process { variables, .. }: Process) -> View {
         let set = SDKS.iter().filter_map(|(name, _)| variable(&variables, name)).map(str::to_owned);
         let providers =
-            set.chain(sidewire_gateway::settings::urls(&Default::default()).map(str::to_owned)).collect();
+            set.chain(sidewire_core::settings::urls(&Default::default()).map(str::to_owned)).collect();
         View { variables, providers, ..View::default() }
     }
 

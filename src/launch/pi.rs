@@ -5,34 +5,18 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
+use include_dir::{Dir, include_dir};
 use sidewire_api::Home;
 
 use super::Plan;
-use super::plugin::{self, Sources, embedded};
+use super::plugin;
 
 pub const MANAGEMENT: &[&str] =
     &["auth", "config", "install", "list", "mcp", "remove", "uninstall", "update"];
 
-const FILES: Sources = &embedded![
-    "pi/aside.ts",
-    "pi/asides.ts",
-    "pi/branch.ts",
-    "pi/checkpoint.ts",
-    "pi/compaction.ts",
-    "pi/context.ts",
-    "pi/direct.ts",
-    "pi/hooks.ts",
-    "pi/loan.ts",
-    "pi/overlay.ts",
-    "pi/purpose.ts",
-    "pi/question-mark.ts",
-    "pi/redirect.ts",
-    "pi/search.ts",
-    "pi/sidewire.ts",
-    "pi/usage.ts"
-];
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/pi");
 
 pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
-    let extension = plugin::unpack(home, FILES)?.join("pi/sidewire.ts");
+    let extension = plugin::unpack(home, "pi", &FILES)?.join("pi/sidewire.ts");
     plugin::plan([&["-e".into(), extension.into()], args].concat())
 }

@@ -4,48 +4,35 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use include_dir::{Dir, include_dir};
 use sidewire_api::Home;
 
 use super::Plan;
 use crate::os;
 
-/// Each file's path under `plugins`, and its text. Files that hold only types are never loaded, and are left out.
-pub type Sources = &'static [(&'static str, &'static str)];
-
-macro_rules! embedded {
-    ($($path:literal),*) => { [$(($path, include_str!(concat!("../../plugins/", $path)))),*] };
-}
-pub(super) use embedded;
-
 const FOLDER: &str = concat!("plugins/", env!("CARGO_PKG_VERSION"));
-const SHARED: Sources = &embedded![
-    "shared/compaction.ts",
-    "shared/connection.ts",
-    "shared/control.ts",
-    "shared/discussion.ts",
-    "shared/display.ts",
-    "shared/gateway.ts",
-    "shared/loan.ts",
-    "shared/portable.ts",
-    "shared/redirect.ts",
-    "shared/search.ts",
-    "shared/transport.ts"
-];
+static SHARED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/shared");
 
 /// Saves one plug-in and the shared code, and gives their folder.
-pub fn unpack(home: &Home, own: Sources) -> Result<PathBuf> {
+pub fn unpack(home: &Home, name: &str, files: &Dir<'_>) -> Result<PathBuf> {
     // Node would otherwise follow whichever package.json lies above the state folder.
     save(home, "package.json", r#"{"type":"module"}"#)?;
-    for (path, source) in own.iter().chain(SHARED) {
-        save(home, path, source)?;
-    }
+    save_all(home, name, files)?;
+    save_all(home, "shared", &SHARED)?;
     Ok(std::path::absolute(home.state_file(FOLDER))?)
 }
 
-pub fn save(home: &Home, path: &str, content: &str) -> Result<PathBuf> {
+fn save_all(home: &Home, name: &str, folder: &Dir<'_>) -> Result<()> {
+    for file in folder.files() {
+        save(home, &format!("{name}/{}", file.path().display()), file.contents())?;
+    }
+    folder.dirs().try_for_each(|inner| save_all(home, name, inner))
+}
+
+pub fn save(home: &Home, path: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
     let name = format!("{FOLDER}/{path}");
-    if !std::fs::read(home.state_file(&name)).is_ok_and(|saved| saved == content.as_bytes()) {
-        home.write_private(&name, content.as_bytes())?;
+    if !std::fs::read(home.state_file(&name)).is_ok_and(|saved| saved == content.as_ref()) {
+        home.write_private(&name, content.as_ref())?;
     }
     Ok(home.state_file(&name))
 }

@@ -17,7 +17,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use sidewire_api::Egress;
-use sidewire_core::digest::Digest;
+use sidewire_core::wire::digest::Digest;
 use sidewire_upstream::{DialError, Dialer, Io, Stream, Target};
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;

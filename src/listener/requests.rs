@@ -13,7 +13,7 @@ use hyper_util::rt::TokioIo;
 use sidewire_api::{Connection, Egress, FAULT, Forward, Refusal, UNSENT};
 use sidewire_core::agent::OWN_HEADERS;
 use sidewire_core::dialect::Api;
-use sidewire_gateway::decode::Decoder;
+use sidewire_core::wire::decode::Decoder;
 use sidewire_upstream::headers::{end_to_end, keep_upgrade};
 use sidewire_upstream::{DialError, Failure, Flushed, Replay, Target};
 use tokio::time::{sleep, timeout};

@@ -6,7 +6,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 use sidewire_api::{Egress, Home, Redirect};
-use sidewire_gateway::settings::{self, Source};
+use sidewire_core::settings::{self};
+use sidewire_gateway::config::Source;
 use sidewire_upstream::{Pool, Target};
 use tokio_util::task::TaskTracker;
 

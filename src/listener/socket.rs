@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use sidewire_api::Home;
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
-use sidewire_gateway::frames::{Frames, GOING_AWAY};
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::wire::frames::{Frames, GOING_AWAY};
 use sidewire_upstream::Io;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep};

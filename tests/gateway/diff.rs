@@ -1,7 +1,7 @@
 //! `diff` on saved bodies.
 
 use serde_json::{Value, json};
-use sidewire_core::json::Json;
+use sidewire_core::wire::json::Json;
 
 use crate::common::{Gateway, Output};
 

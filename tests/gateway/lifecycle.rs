@@ -212,7 +212,7 @@ async fn a_secret_pasted_in_the_wrong_place_is_not_repeated() {
 
 #[test]
 fn the_ledger_is_kept_until_a_retention_is_set() {
-    assert_eq!(sidewire_gateway::settings::Settings::default().ledger.retention.0, None);
+    assert_eq!(sidewire_core::settings::Settings::default().ledger.retention.0, None);
 }
 
 #[tokio::test]

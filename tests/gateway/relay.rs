@@ -227,7 +227,7 @@ async fn a_request_nested_a_hundred_thousand_deep_passes_and_is_analysed() {
 async fn an_event_past_the_cap_passes_unanalysed() {
     let (upstream, gateway) = Upstream::behind_gateway().await;
     let (mut client, mut server) = upstream.prompted(&gateway).await;
-    let stream = EVENTS.concat().replace("héllo", &"x".repeat(sidewire_core::sse::MAX_EVENT));
+    let stream = EVENTS.concat().replace("héllo", &"x".repeat(sidewire_core::wire::sse::MAX_EVENT));
     let ((), response) = tokio::join!(server.respond("200 OK", "", &stream), client.message());
     assert!(response.body == stream.as_bytes());
     let row = &gateway.rows(1).await[0];

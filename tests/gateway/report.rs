@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use sidewire_api::{Finding, Home, Miss, Row, Usage};
-use sidewire_gateway::ledger::Ledger;
+use sidewire_gateway::sink::ledger::Ledger;
 use sidewire_sim::Api;
 
 use crate::common::{Gateway, Output};

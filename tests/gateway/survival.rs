@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sidewire_api::Home;
-use sidewire_gateway::settings::Settings;
+use sidewire_core::settings::Settings;
 use sidewire_gateway::{Options, Server};
 use sidewire_sim::{Api, Hold, Sim, Turn};
 
@@ -114,10 +114,11 @@ async fn the_ledger_is_whole_after_each_of_twenty_kills_under_load() {
                 reqwest::Result::Ok(())
             });
         }
-        eventually(async || sidewire_gateway::ledger::check(&home).ok().filter(|&now| now > rows)).await;
+        eventually(async || sidewire_gateway::sink::ledger::check(&home).ok().filter(|&now| now > rows))
+            .await;
         tokio::time::sleep(Duration::from_millis(round * 3)).await;
         gateway.process.take().unwrap().kill().await.unwrap();
-        let after = sidewire_gateway::ledger::check(&home).unwrap();
+        let after = sidewire_gateway::sink::ledger::check(&home).unwrap();
         assert!(std::mem::replace(&mut rows, after) < after);
     }
 }

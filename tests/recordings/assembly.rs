@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
-use sidewire_core::sse::Parser;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::wire::sse::Parser;
 
 use crate::data::{Exchange, streams};
 use crate::meaning::{history, last_turn};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use sidewire_core::dialect::reply::Reply;
 use sidewire_core::dialect::{Api, search};
-use sidewire_core::reply::Reply;
 
 use crate::data::streams;
 

@@ -10,8 +10,8 @@ pub mod tools;
 use http::HeaderMap;
 use memchr::memmem;
 
-use crate::json::{Json, Object};
-use crate::request::{Kind, Request};
+use crate::dialect::request::{Kind, Request};
+use crate::wire::json::{Json, Object};
 
 /// Headers with this prefix are for the gateway, and never go upstream.
 pub const OWN_HEADERS: &str = "x-sidewire-";

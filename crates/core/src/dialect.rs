@@ -1,6 +1,6 @@
 //! The three provider APIs. Their field names belong in this module and its children.
 
-pub(crate) mod caching;
+pub mod caching;
 mod chat;
 pub(crate) mod compacting;
 mod declared;
@@ -12,14 +12,16 @@ mod growing;
 mod hosted;
 pub(crate) mod markers;
 mod messages;
+pub mod reply;
+pub mod request;
 mod responses;
 pub mod search;
 pub mod socket;
-pub(crate) mod stored;
+pub mod stored;
 
-use crate::json::{Json, Object};
-use crate::reply::{Failure, Progress, Replay, ToolCall};
-use crate::request::{Item, Kind, Request};
+use crate::dialect::reply::{Failure, Progress, Replay, ToolCall};
+use crate::dialect::request::{Item, Kind, Request};
+use crate::wire::json::{Json, Object};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Api {

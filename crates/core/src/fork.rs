@@ -11,10 +11,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::agent::side;
+use crate::dialect::reply::{Reply, ToolCall};
+use crate::dialect::request::{Item, Kind, ParseError, Request};
 use crate::dialect::{ToolResult, effort, markers};
-use crate::json::Json;
-use crate::reply::{Reply, ToolCall};
-use crate::request::{Item, Kind, ParseError, Request};
+use crate::wire::json::Json;
 
 const UNFINISHED: &str = "(This reply is not finished yet.)";
 const EMPTY: &str = "(This reply had no content.)";

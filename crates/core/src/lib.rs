@@ -1,20 +1,17 @@
 //! Every decision sidewire makes about the wire, with no async, files, clock or randomness.
 //!
-//! An agent's content is held as slices of the bytes it sent ([`json::Json`]), so whatever is sent on
+//! An agent's content is held as slices of the bytes it sent ([`wire::json::Json`]), so whatever is sent on
 //! keeps its key order, number text and escapes. Provider field names live in [`dialect`], and what is particular
 //! to one agent in [`agent`].
 
 pub mod agent;
-pub mod cache;
-pub mod compaction;
-pub mod continuation;
+pub mod cause;
 pub mod dialect;
-pub mod digest;
+pub mod endpoint;
+pub mod feature;
 pub mod fork;
-pub mod json;
-pub mod miss;
+pub mod model;
 pub mod pricing;
-pub mod reply;
-pub mod request;
-pub mod sse;
+pub mod settings;
 pub mod usage;
+pub mod wire;

@@ -126,7 +126,7 @@ impl Prices {
         let none = Tokens::default();
         let written = Tokens { cache_write: cached, cache_write_long: if long { cached } else { 0 }, ..none };
         let cold =
-            if crate::cache::has_breakpoints(model) { written } else { Tokens { input: cached, ..none } };
+            if crate::model::has_breakpoints(model) { written } else { Tokens { input: cached, ..none } };
         self.between(route, model, usage, [cold, Tokens { cache_read: cached, ..none }])
     }
 

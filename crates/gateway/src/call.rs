@@ -9,7 +9,7 @@ use http::header::RETRY_AFTER;
 use sidewire_api::Row;
 use sidewire_core::agent::Purpose;
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
+use sidewire_core::dialect::reply::Reply;
 use tokio_util::sync::CancellationToken;
 
 use crate::exchange::{Ending, Entry, Head};

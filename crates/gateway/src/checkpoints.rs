@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex};
 use sidewire_api::CompactionMode;
 use sidewire_core::agent::Sender;
 use sidewire_core::agent::credential::Credential;
-use sidewire_core::compaction::Checkpoint;
 use sidewire_core::dialect::Api;
-use sidewire_core::digest::Digest;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::feature::checkpoint::compaction::Checkpoint;
+use sidewire_core::wire::digest::Digest;
 
 use crate::exchange::Head;
-use crate::settings::Settings;
 use crate::state::lock;
+use sidewire_core::settings::Settings;
 
 const KEPT: usize = 32;
 

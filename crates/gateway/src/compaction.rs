@@ -8,10 +8,10 @@ use bytes::Bytes;
 use http::HeaderValue;
 use sidewire_api::{Compact, Compacted, CompactionMode, Row, random_id};
 use sidewire_core::agent::Purpose;
-use sidewire_core::compaction::{self, Checkpoint, Span};
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::feature::checkpoint::compaction::{self, Checkpoint, Span};
 use sidewire_core::fork;
-use sidewire_core::request::Request;
 use tokio_util::sync::CancellationToken;
 
 use crate::call::{Call, Outcome};

@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use sidewire_api::{Egress, Launch, Row};
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{CHECKPOINT_LABEL, Purpose};
+use sidewire_core::dialect::reply::Reply;
 use sidewire_core::dialect::{Api, search};
-use sidewire_core::reply::Reply;
 use sidewire_core::usage::Usage;
 use url::Url;
 
-use crate::settings::Settings;
+use sidewire_core::settings::Settings;
 
 /// Where a request goes, and with which headers. It holds credentials, so it has no `Debug`.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use http::HeaderMap;
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
-use sidewire_core::digest::Digest;
+use sidewire_core::wire::digest::Digest;
 
 pub fn admit(headers: &HeaderMap, own: SocketAddr) -> Result<(), &'static str> {
     let is_own = |authority: &str| {

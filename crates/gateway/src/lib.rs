@@ -5,22 +5,19 @@
 //! the analyst.
 
 mod analyst;
-mod aside;
 mod call;
 mod checkpoints;
 mod compaction;
+pub mod config;
 mod connection;
 mod control;
-pub mod decode;
 mod errands;
 mod exchange;
-pub mod frames;
+mod feature;
 mod guard;
 mod handover;
 mod launches;
-pub mod ledger;
 mod loans;
-mod metrics;
 mod probe;
 mod reading;
 mod registry;
@@ -28,10 +25,9 @@ mod relay;
 mod routes;
 mod search;
 mod server;
-pub mod settings;
+pub mod sink;
 mod spare;
 mod state;
-mod tools;
 mod upstream;
 mod warm;
 pub mod why;

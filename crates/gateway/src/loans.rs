@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::request::Request;
 
-use crate::decode::Decoder;
 use crate::exchange::Head;
 use crate::state::lock;
+use sidewire_core::wire::decode::Decoder;
 
 const KEPT: usize = 16;
 const TERM: Duration = Duration::from_secs(60);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sidewire_core::agent::Purpose;
-use sidewire_core::continuation::{self, Rejection};
+use sidewire_core::dialect::stored::{self, Rejection};
+use sidewire_core::feature::continuation::chain::{self as continuation};
 
 use crate::call::Call;
 use crate::registry::{Basis, Unsupported, Verdict};
@@ -33,7 +34,7 @@ async fn send(state: &State, basis: &Basis, first: Option<&str>) -> Result<(Opti
     let outcome = call.send(continuation::probe(like, first), |_| ()).await;
     if !outcome.reply.succeeded() {
         let refusal = outcome.row.status.zip(outcome.reply.failure());
-        return Err(match refusal.and_then(|(status, failure)| continuation::rejection(status, failure)) {
+        return Err(match refusal.and_then(|(status, failure)| stored::rejection(status, failure)) {
             Some(Rejection::Storage) => Verdict::Unsupported(Unsupported::Storage),
             Some(Rejection::Handles | Rejection::Stale) => Verdict::Unsupported(Unsupported::Handles),
             None => Verdict::Open,

@@ -3,11 +3,11 @@
 use bytes::Bytes;
 use http::HeaderMap;
 use sidewire_core::dialect::Api;
-use sidewire_core::json::Json;
-use sidewire_core::reply::Reply;
-use sidewire_core::sse::{self, MAX_EVENT};
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::wire::json::Json;
+use sidewire_core::wire::sse::{self, MAX_EVENT};
 
-use crate::decode::Decoder;
+use sidewire_core::wire::decode::Decoder;
 
 /// Told apart by the first byte, because some backends stream without a content type.
 enum Framing {

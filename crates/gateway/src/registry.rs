@@ -29,8 +29,8 @@ use sidewire_api::Why;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{Agent, Purpose, Sender};
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 
@@ -50,12 +50,12 @@ use self::socket::Socket;
 use self::support::Support;
 pub use self::support::{Unsupported, Verdict};
 pub use self::warming::Step;
-use crate::decode::Decoder;
 use crate::errands::Errand;
 use crate::exchange::{Ending, Entry, Head};
-use crate::ledger::Ledger;
-use crate::metrics::Metrics;
 use crate::reading::Reading;
+use crate::sink::ledger::Ledger;
+use crate::sink::metrics::Metrics;
+use sidewire_core::wire::decode::Decoder;
 
 /// Rises with each exchange, so it also orders them.
 pub type ExchangeId = u64;

@@ -29,9 +29,9 @@ pub use self::forwarding::Forwarding;
 use crate::analyst::Tap;
 use crate::exchange::{Ending, Entry, Head};
 use crate::routes::{Destination, Target, below};
-use crate::settings::Settings;
 use crate::state::State;
 use crate::upstream::{self, Sent};
+use sidewire_core::settings::Settings;
 
 /// An answer of the gateway's own.
 pub struct Refusal {

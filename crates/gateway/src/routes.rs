@@ -4,109 +4,19 @@
 //! request. Such a route is an origin, never a path, which may hold a token. Its name is derived from the origin, so
 //! it is the same after every restart.
 
-use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Mutex;
 
-use serde::{Deserialize, Serialize};
-use sidewire_api::{Home, Redirect, Route};
-use sidewire_core::digest::Digest;
+use sidewire_api::{Home, Route};
+use sidewire_core::wire::digest::Digest;
 use url::Url;
 
-use crate::settings::Settings;
 use crate::state::lock;
-
-const BUILT_IN: [(&str, &str); 5] = [
-    ("anthropic", "https://api.anthropic.com"),
-    ("openai", "https://api.openai.com"),
-    ("chatgpt", "https://chatgpt.com"),
-    ("openrouter", "https://openrouter.ai"),
-    ("deepseek", "https://api.deepseek.com"),
-];
-
-pub fn is_built_in(route: &str) -> bool {
-    BUILT_IN.iter().any(|(name, _)| *name == route)
-}
-
-/// The URLs of the configured routes and of the built-in ones.
-pub fn urls(settings: &Settings) -> impl Iterator<Item = &str> {
-    configured(settings).chain(BUILT_IN).map(|(_, url)| url)
-}
-
-/// The built-in routes that lead elsewhere. They apply without a gateway too.
-pub fn redirects(settings: &Settings) -> Vec<Redirect> {
-    let redirect = |(name, from): (&str, &str)| {
-        let to = settings.routes.get(name)?.url.clone()?.0;
-        (to != from).then(|| Redirect { from: from.to_owned(), to })
-    };
-    BUILT_IN.into_iter().filter_map(redirect).collect()
-}
-
-fn configured(settings: &Settings) -> impl Iterator<Item = (&str, &str)> {
-    settings.routes.iter().filter_map(|(name, route)| Some((&*name.0, &*route.url.as_ref()?.0)))
-}
+use sidewire_core::endpoint::BUILT_IN;
+use sidewire_core::settings::{BaseUrl, Settings, configured};
 
 const FILE: &str = "routes.json";
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub struct RouteName(String);
-
-impl TryFrom<String> for RouteName {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        let valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        if !valid {
-            return Err(format!(
-                "the route name {name:?} must start with a letter or digit, and hold only those, `-`, `_` and `.`"
-            ));
-        }
-        // `[routes.OpenAI]` would otherwise be a second route, and traffic would keep going to the first.
-        match BUILT_IN.iter().find(|(built_in, _)| built_in.eq_ignore_ascii_case(&name)) {
-            Some((built_in, _)) if *built_in != name => {
-                Err(format!("write the route name {name:?} as {built_in:?}"))
-            }
-            _ => Ok(Self(name)),
-        }
-    }
-}
-
-impl Borrow<str> for RouteName {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-/// An HTTP or HTTPS URL, normalised and without a trailing slash, to which a path can be appended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct BaseUrl(String);
-
-impl AsRef<str> for BaseUrl {
-    fn as_ref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl TryFrom<String> for BaseUrl {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("a route's URL must be complete and start with http:// or https://")?;
-        if !url.username().is_empty()
-            || url.password().is_some()
-            || url.query().is_some()
-            || url.fragment().is_some()
-        {
-            return Err("a route's URL cannot have a user name, password, query or fragment".into());
-        }
-        Ok(Self(url.as_str().trim_end_matches('/').to_owned()))
-    }
-}
 
 /// What follows `base` in `url`, if `url` is `base` or lies below it.
 pub fn below<'a>(url: &'a str, base: &str) -> Option<&'a str> {

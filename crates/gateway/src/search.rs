@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use sidewire_api::{Search, Searched, Source};
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::reply::End;
 use sidewire_core::dialect::search::{self, Query};
-use sidewire_core::reply::End;
 use tokio_util::sync::CancellationToken;
 
 use self::target::Target;
 use crate::call::Call;
-use crate::settings::{Deadline, Period};
 use crate::state::State;
+use sidewire_core::settings::{Deadline, Period};
 
 const LONGEST_QUERY: usize = 16_000;
 const MOST_DOMAINS: usize = 100;

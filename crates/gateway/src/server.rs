@@ -12,13 +12,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::analyst::Analyst;
+use crate::config::Source;
 use crate::handover::Descriptors;
-use crate::ledger::Ledger;
 use crate::registry::Registry;
 use crate::routes::Routes;
-use crate::settings::{Loopback, Source};
+use crate::sink::ledger::Ledger;
 use crate::state::{State, lock};
 use crate::{connection, control, errands};
+use sidewire_core::settings::Loopback;
 
 const DEFAULT_PORT: u16 = 7433;
 /// How long finished responses get to leave their buffers before the process exits.

@@ -9,18 +9,19 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::analyst::Analyst;
-use crate::aside::Asides;
-use crate::aside::send_back::Mailboxes;
 use crate::checkpoints::Checkpoints;
+use crate::config::Source;
+use crate::feature::aside::Asides;
+use crate::feature::aside::send_back::Mailboxes;
 use crate::handover::Descriptors;
 use crate::launches::Launches;
-use crate::ledger::Ledger;
 use crate::loans::Loans;
 use crate::registry::Unsupported;
 use crate::routes::Routes;
 use crate::search::browse::Browsers;
-use crate::settings::{Settings, Source};
+use crate::sink::ledger::Ledger;
 use crate::upstream::Upstreams;
+use sidewire_core::settings::Settings;
 
 pub struct State {
     pub address: SocketAddr,

@@ -3,14 +3,20 @@
 use sidewire_api::{Excerpt, Finding, Row, Why};
 use sidewire_core::agent::Agent;
 use sidewire_core::agent::remedy::remedy;
-use sidewire_core::miss::{self, Cause};
+use sidewire_core::cause::Cause;
+use sidewire_core::feature::miss::{difference, excerpt};
 
-pub fn shown(finding: miss::Finding) -> (Finding, Option<Excerpt>) {
-    let miss::Finding { cause, section, index, place, excerpt, is_guess } = finding;
+pub fn shown(finding: difference::Finding) -> (Finding, Option<Excerpt>) {
+    let difference::Finding { cause, section, index, place, excerpt, is_guess } = finding;
     let (cause, section) = (cause.name().into(), section.name().into());
     (
         Finding { cause, section, index: index.map(|index| index as u64), place, guess: is_guess },
-        excerpt.map(|miss::Excerpt { lead, removed, added, trail }| Excerpt { lead, removed, added, trail }),
+        excerpt.map(|excerpt::Excerpt { lead, removed, added, trail }| Excerpt {
+            lead,
+            removed,
+            added,
+            trail,
+        }),
     )
 }
 

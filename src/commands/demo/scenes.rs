@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use sidewire_api::{Answer, Ask, AskEvent, Client, Compact, Home, Row, Usage, Why};
-use sidewire_gateway::ledger::{self, Filter};
+use sidewire_gateway::sink::ledger::{self, Filter};
 use sidewire_sim::{Exchange, Sim};
 
 use super::agent::{self, Agent, Api, QUESTION};

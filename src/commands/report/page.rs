@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::ensure;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sidewire_api::display::{count, dollars, money};
-use sidewire_core::miss::Cause;
+use sidewire_core::cause::Cause;
 
 use super::{CAUSE_HEADINGS, Groups, HEADINGS, Summary, cause_cells, cells, footnote, name, percent};
 use crate::args::By;

@@ -2,7 +2,7 @@
 
 use http::HeaderMap;
 
-use crate::digest::Digest;
+use crate::wire::digest::Digest;
 
 const NAMES: [&str; 8] = [
     "authorization",

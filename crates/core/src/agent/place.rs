@@ -4,7 +4,7 @@ use http::HeaderMap;
 use memchr::memmem;
 
 use super::{Agent, LARGEST_BLOCK, codex_metadata, path_at};
-use crate::request::{Kind, Request};
+use crate::dialect::request::{Kind, Request};
 
 /// The roots of the repositories that Codex's turn works in. They are outside any prompt text, but a root is not the
 /// working directory, and outside a repository there is none.

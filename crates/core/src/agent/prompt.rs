@@ -1,6 +1,6 @@
 //! What agents put into their prompts that bears on a cache miss, or must not be repeated.
 
-use crate::request::Item;
+use crate::dialect::request::Item;
 
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md"];
 /// What follows the name in a heading. Prompts also speak of these files in their prose.

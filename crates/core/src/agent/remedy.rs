@@ -1,7 +1,7 @@
 //! What to do about a cache miss, for the user of each agent, or for the author of an unknown one.
 
 use super::Agent;
-use crate::miss::Cause;
+use crate::cause::Cause;
 
 pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
     match (cause, agent) {

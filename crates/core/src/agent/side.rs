@@ -4,7 +4,7 @@ use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, SEC_WEBSOCKET_KEY};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{CODEX_METADATA, prompt};
-use crate::request::Request;
+use crate::dialect::request::Request;
 
 /// They describe the observed body or its connection. A repeated idempotency key would get the old answer again.
 const OBSERVED_ONLY: [&str; 11] = [

@@ -8,7 +8,7 @@ mod shell;
 #[cfg(test)]
 mod tests;
 
-use crate::json::{Json, Object};
+use crate::wire::json::{Json, Object};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Request {

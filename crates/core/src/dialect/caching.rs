@@ -5,11 +5,11 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{Api, arguments, markers, stored};
-use crate::cache::{gpt_version, has_breakpoints};
-use crate::digest::Digest;
-use crate::json::{Json, Object};
-use crate::reply::Reply;
-use crate::request::{Item, Kind, Request};
+use crate::dialect::reply::Reply;
+use crate::dialect::request::{Item, Kind, Request};
+use crate::model::{gpt_version, has_breakpoints};
+use crate::wire::digest::Digest;
+use crate::wire::json::{Json, Object};
 
 /// A field's path, and the JSON that its absence stands for.
 type Field = (&'static str, &'static str);

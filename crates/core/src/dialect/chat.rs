@@ -3,10 +3,10 @@
 use super::growing::Growing;
 use super::responses::inclusive_tokens;
 use super::{ToolResult, arguments, failure, message};
-use crate::json::{Json, Object};
-use crate::reply::{End, Progress, Replay, ToolCall};
-use crate::request::{Kind, Request};
+use crate::dialect::reply::{End, Progress, Replay, ToolCall};
+use crate::dialect::request::{Kind, Request};
 use crate::usage::{Call, Usage};
+use crate::wire::json::{Json, Object};
 
 const REASONING: &str = "reasoning_content";
 const TEXTS: [&str; 5] = ["content", "refusal", REASONING, "reasoning", "reasoning_text"];

@@ -4,9 +4,9 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue};
 
 use super::{Api, text_message};
-use crate::json::{Json, Object};
-use crate::reply::{End, Failure, Reply};
-use crate::request::{Item, Request};
+use crate::dialect::reply::{End, Failure, Reply};
+use crate::dialect::request::{Item, Request};
+use crate::wire::json::{Json, Object};
 
 /// All that the endpoint which only compacts takes besides `input`.
 const STANDALONE: [&str; 9] = [

@@ -1,8 +1,8 @@
 //! The tools that a request declares: in its list, inside a namespace, or later in its history.
 
-use crate::json::{Json, Object};
-use crate::reply::ToolCall;
-use crate::request::{Kind, Request};
+use crate::dialect::reply::ToolCall;
+use crate::dialect::request::{Kind, Request};
+use crate::wire::json::{Json, Object};
 
 /// One declaration, without the wrapping that Chat Completions puts around it.
 pub(super) struct Tool {

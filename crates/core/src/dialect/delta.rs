@@ -3,9 +3,9 @@
 use bytes::Bytes;
 
 use super::{Api, markers};
-use crate::json::Json;
-use crate::reply::Reply;
-use crate::request::{Item, Request};
+use crate::dialect::reply::Reply;
+use crate::dialect::request::{Item, Request};
+use crate::wire::json::Json;
 
 impl Request {
     /// Whether the provider keeps its reply for a later request to continue, given that it goes over HTTP.

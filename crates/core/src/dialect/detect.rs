@@ -1,7 +1,7 @@
 //! Tells the API of saved request bodies, which come without a path.
 
 use super::Api;
-use crate::json::{Json, Object};
+use crate::wire::json::{Json, Object};
 
 impl Api {
     /// `None` unless the body has a history. Plain text suits both Messages and Chat, and is then read as `hint`.

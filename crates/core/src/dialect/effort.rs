@@ -1,9 +1,9 @@
 //! Effort as a trailing configuration item, the one way to change it that keeps the cache.
 
 use super::Api;
-use crate::cache::gpt_version;
-use crate::json::{Json, Object};
-use crate::request::{Kind, Request};
+use crate::dialect::request::{Kind, Request};
+use crate::model::gpt_version;
+use crate::wire::json::{Json, Object};
 
 /// The item that would end `request` at low effort, if the model takes one and is not at or below that already.
 pub fn lowered(request: &Request) -> Option<Json> {

@@ -1,6 +1,6 @@
 //! Which parts of an item are the protocol's own wrapping, as opposed to content that a model reads as written.
 
-use crate::json::Json;
+use crate::wire::json::Json;
 
 /// A key that only steers caching.
 pub fn is_marker(key: &[u8]) -> bool {

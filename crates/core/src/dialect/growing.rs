@@ -2,7 +2,7 @@
 //!
 //! Pieces are joined while still escaped, so a surrogate pair that is split between two events stays a pair.
 
-use crate::json::{Json, Object};
+use crate::wire::json::{Json, Object};
 
 #[derive(Debug, Clone, Default)]
 pub struct Growing {

@@ -3,9 +3,9 @@
 
 use super::Api;
 use super::declared::{self, Tool};
-use crate::cache::gpt_version;
-use crate::json::{Json, Object};
-use crate::request::{Kind, Request};
+use crate::dialect::request::{Kind, Request};
+use crate::model::gpt_version;
+use crate::wire::json::{Json, Object};
 
 const CHOICE: &str = "tool_choice";
 const SERVERS: &str = "mcp_servers";

@@ -3,8 +3,8 @@
 //! A request may hold four. Each one finds an entry at its own block or up to 19 blocks before it. OpenAI's
 //! breakpoints have no such limit and are left where the agent put them.
 
-use crate::json::{Json, Object};
-use crate::request::{Item, Kind, Request};
+use crate::dialect::request::{Item, Kind, Request};
+use crate::wire::json::{Json, Object};
 
 pub(super) const KEY: &str = "cache_control";
 pub const LIMIT: usize = 4;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::growing::Growing;
 use super::{ToolResult, message, role_kind, text_of};
-use crate::json::{Json, Object, unescape};
-use crate::reply::{End, Progress, Replay, ToolCall};
-use crate::request::Kind;
+use crate::dialect::reply::{End, Progress, Replay, ToolCall};
+use crate::dialect::request::Kind;
 use crate::usage::{Call, Tokens, Usage};
+use crate::wire::json::{Json, Object, unescape};
 
 pub fn kind(entry: &Object) -> Kind {
     let starts_with =

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{ToolResult, arguments, failure, role_kind, text_of};
-use crate::json::{Json, Object};
-use crate::reply::{End, Progress, Replay, ToolCall};
-use crate::request::{Kind, Request};
+use crate::dialect::reply::{End, Progress, Replay, ToolCall};
+use crate::dialect::request::{Kind, Request};
 use crate::usage::{Call, Tokens, Usage};
+use crate::wire::json::{Json, Object};
 
 pub fn kind(entry: &Object) -> Kind {
     match entry.text("type").as_deref() {

@@ -4,9 +4,9 @@
 use bytes::Bytes;
 
 use super::Api;
-use crate::digest::Digest;
-use crate::json::{Json, Object};
-use crate::reply::Reply;
+use crate::dialect::reply::Reply;
+use crate::wire::digest::Digest;
+use crate::wire::json::{Json, Object};
 
 const INSTRUCTIONS: &str = "Search the web for the user's query. Answer it briefly and from what you find, citing \
 each source. Say so if the sources do not answer it.";

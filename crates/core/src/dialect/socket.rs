@@ -4,8 +4,8 @@
 use bytes::Bytes;
 
 use super::Api;
-use crate::json::{Json, Object};
-use crate::request::Request;
+use crate::dialect::request::Request;
+use crate::wire::json::{Json, Object};
 
 /// Requests on one lane are answered in order. `None` is the default lane.
 pub type Lane = Option<String>;

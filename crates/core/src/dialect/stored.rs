@@ -3,17 +3,26 @@
 use bytes::Bytes;
 
 use super::{Api, arguments};
-use crate::continuation::Rejection;
-use crate::digest::Digest;
-use crate::json::{Json, Object};
-use crate::reply::Failure;
-use crate::request::{Item, Request};
+use crate::dialect::reply::Failure;
+use crate::dialect::request::{Item, Request};
+use crate::wire::digest::Digest;
+use crate::wire::json::{Json, Object};
 
 const HANDLE: &str = "previous_response_id";
 /// Room for a reasoning model to finish: a reply that was cut may not be continued.
 const PROBE_LIMIT: u64 = 512;
 /// Encrypted reasoning has more bytes than this for each of its tokens.
 const REASONING_BYTES: usize = 3;
+
+/// A refusal that a rewrite may have caused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rejection {
+    /// This handle is unknown, or stands for another history.
+    Stale,
+    /// No handle is accepted.
+    Handles,
+    Storage,
+}
 
 /// Whether the gateway may keep state for it at all. One that has a handle or a conversation keeps its own.
 pub fn is_eligible(request: &Request) -> bool {

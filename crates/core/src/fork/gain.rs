@@ -2,9 +2,9 @@
 //! with the next request. They are cut from a request that the host rendered, so they are in the host's own form.
 
 use crate::dialect::markers;
-use crate::json::Json;
-use crate::reply::Reply;
-use crate::request::{Item, Kind, Request};
+use crate::dialect::reply::Reply;
+use crate::dialect::request::{Item, Kind, Request};
+use crate::wire::json::Json;
 
 /// The place of the user message that ends `lent`, not counting instructions and options after it.
 pub fn question(lent: &Request) -> Option<usize> {

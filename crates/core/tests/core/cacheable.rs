@@ -1,6 +1,6 @@
 //! What a request leaves in the cache, by model.
 
-use sidewire_core::cache::cacheable;
+use sidewire_core::model::cacheable;
 use sidewire_core::usage::Tokens;
 
 #[test]

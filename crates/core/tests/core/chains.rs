@@ -2,9 +2,10 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use sidewire_core::continuation::{Break, Chain, Rejection, rejection};
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::stored::{Rejection, rejection};
+use sidewire_core::feature::continuation::chain::{Break, Chain};
 
 use crate::wire::{bytes, request, seeded, streamed, whole};
 

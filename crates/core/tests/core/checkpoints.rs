@@ -1,10 +1,10 @@
 //! What a checkpoint holds, which replies make one, and how a host's span is found on the wire.
 
 use serde_json::{Value, json};
-use sidewire_core::compaction::{self, Checkpoint, Span};
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::feature::checkpoint::compaction::{self, Checkpoint, Span};
 
 use crate::wire::{request, whole};
 

@@ -4,8 +4,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
-use sidewire_core::sse::{EventTooLarge, MAX_EVENT, Parser};
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::wire::sse::{EventTooLarge, MAX_EVENT, Parser};
 
 use crate::wire::seeded;
 

@@ -5,8 +5,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
 
 use crate::wire::{request, seeded, streamed};
 

@@ -1,7 +1,7 @@
 //! What does and does not count as the same item.
 
-use sidewire_core::digest::Digest;
-use sidewire_core::json::Json;
+use sidewire_core::wire::digest::Digest;
+use sidewire_core::wire::json::Json;
 
 use crate::wire::bytes;
 

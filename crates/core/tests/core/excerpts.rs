@@ -5,7 +5,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 use sidewire_core::dialect::Api;
-use sidewire_core::miss::{Excerpt, compare};
+use sidewire_core::feature::miss::difference::compare;
+use sidewire_core::feature::miss::excerpt::Excerpt;
 
 use crate::wire::{request, seeded};
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::reply::Reply;
 use sidewire_core::fork::{Mismatch, check};
-use sidewire_core::reply::Reply;
 
 use crate::wire::{appended, bytes, fork, request, sent, whole};
 

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 use sidewire_core::agent::side;
-use sidewire_core::compaction::{self, Span};
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::feature::checkpoint::compaction::{self, Span};
 use sidewire_core::fork::Mismatch;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
 
 use crate::wire::{fork, request, sent, whole};
 

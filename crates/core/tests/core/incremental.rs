@@ -4,7 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use sidewire_core::dialect::Api;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::request::Request;
 
 use crate::wire::{bytes, request, seeded};
 

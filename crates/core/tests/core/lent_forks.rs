@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::reply::Reply;
 use sidewire_core::fork::Fork;
-use sidewire_core::reply::Reply;
 
 use crate::wire::{NOT_SEEN, fork, request, sent, whole};
 

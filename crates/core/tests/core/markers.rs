@@ -1,9 +1,9 @@
 //! The cache markers of a fork or a compacted span read all that the agent cached, and are never more than four.
 
 use serde_json::{Value, json};
-use sidewire_core::compaction::Span;
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::feature::checkpoint::compaction::Span;
 
 use crate::wire::{fork, request, sent, whole};
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
+use sidewire_core::dialect::reply::Reply;
 use sidewire_core::usage::Tokens;
 
 use crate::wire::{NOT_SEEN, appended, streamed};

@@ -6,9 +6,9 @@ use bytes::Bytes;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
 use sidewire_core::fork::Fork;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
 
 pub fn seeded() -> Config {
     Config { cases: 400, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use sidewire_api::{Aside, Ask, Decision, HookOffer, SentBack};
 
 use super::{Input, Refused, lines};
-use crate::aside;
+use crate::feature::aside;
 use crate::state::State;
 
 pub fn routes() -> Router<Arc<State>> {

@@ -9,9 +9,9 @@ use http::header::CONTENT_TYPE;
 use sidewire_api::{Activity, Conversation, Warm, Why};
 
 use super::{Input, Refused};
-use crate::metrics;
-use crate::settings::cap_in_dollars;
+use crate::sink::metrics;
 use crate::state::State;
+use sidewire_core::settings::cap_in_dollars;
 
 pub async fn activity(Shared(state): Shared<Arc<State>>) -> Json<Vec<Activity>> {
     let settings = state.settings();

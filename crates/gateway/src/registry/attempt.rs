@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use sidewire_api::LaunchEvent;
-use sidewire_core::continuation::{self, Form, Rejection};
-use sidewire_core::request::Request;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::dialect::stored::{self, Rejection};
+use sidewire_core::feature::continuation::chain::{self as continuation, Form};
 use tokio::sync::watch;
 
 use super::conversation::{Conversation, Turn};
@@ -107,7 +108,7 @@ impl Registry {
     fn plan_continuation(&mut self, id: ExchangeId, patient: bool) -> Option<Plan> {
         let mut open = Open::of(self.exchanges.get_mut(&id), &mut self.conversations)?;
         let (whole, settings) = (open.asked.request.clone(), open.entry.settings.clone());
-        if !open.asked.purpose.is_turn() || open.asked.is_delta || !continuation::is_eligible(&whole) {
+        if !open.asked.purpose.is_turn() || open.asked.is_delta || !stored::is_eligible(&whole) {
             return None;
         }
         let model = whole.model()?;
@@ -156,7 +157,7 @@ impl Registry {
     fn retry_continuation(&mut self, id: ExchangeId, reading: &Reading) -> Option<Attempt> {
         let mut open = Open::of(self.exchanges.get_mut(&id), &mut self.conversations)?;
         let Rewrite { whole, form, .. } = open.asked.rewrite.as_ref()?;
-        let rejection = continuation::rejection(reading.status, reading.reply.failure()?)?;
+        let rejection = stored::rejection(reading.status, reading.reply.failure()?)?;
         let (whole, mut form) =
             (whole.clone(), form.after(rejection, open.entry.settings.continuation.retry_full)?);
         if let Some(why) = refused(open.conversation, rejection, "retrying") {
@@ -178,8 +179,7 @@ impl Registry {
         }
         let Reading { status, reply, .. } = open.reading?;
         if !reply.succeeded() {
-            let rejection =
-                continuation::rejection(*status, reply.failure()?).filter(|&it| form.explains(it))?;
+            let rejection = stored::rejection(*status, reply.failure()?).filter(|&it| form.explains(it))?;
             let why = refused(open.conversation, rejection, "relayed")?;
             self.support.learn(open.head, &model, Verdict::Unsupported(why));
             return None;

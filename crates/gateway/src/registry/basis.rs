@@ -5,14 +5,14 @@ use std::sync::Arc;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::remedy::resend_history;
 use sidewire_core::agent::{self, Agent, Purpose, Sender, side};
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
 
 use super::conversation::{Conversation, Turn};
 use super::{Place, next_id};
 use crate::exchange::{Entry, Head};
 use crate::loans::Loan;
-use crate::settings::Settings;
+use sidewire_core::settings::Settings;
 
 #[derive(Clone)]
 pub struct Basis {

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use sidewire_api::{Account, Activity, Excerpt, LaunchEvent, Request, Row, Why};
 use sidewire_core::agent::Purpose;
-use sidewire_core::miss::Cause;
+use sidewire_core::cause::Cause;
 
 use super::Registry;
 use super::conversation::Conversation;
 use crate::errands::Errand;
-use crate::settings::Settings;
 use crate::why;
+use sidewire_core::settings::Settings;
 
 const RECENT_REQUESTS: usize = 60;
 const RECENT_MISSES: usize = 500;

@@ -7,17 +7,18 @@ use jiff::Timestamp;
 use sidewire_api::{Excerpt, Miss, Row};
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{Purpose, Sender};
-use sidewire_core::cache::cacheable;
-use sidewire_core::miss::{self, Circumstances, Count, Sent};
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::caching::Count;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::feature::miss::verdict::{self as miss, Circumstances, Sent};
+use sidewire_core::model::cacheable;
 use sidewire_core::usage::Usage;
 
 use super::conversation::Conversation;
 use super::{Asked, ExchangeId, Registry};
 use crate::exchange::{Head, is_code};
-use crate::settings::Settings;
 use crate::why;
+use sidewire_core::settings::Settings;
 
 /// The newest turn that reported its usage, whether or not its reply was finished.
 #[derive(Clone)]

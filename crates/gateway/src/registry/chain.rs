@@ -6,10 +6,10 @@
 use std::time::{Duration, Instant};
 
 use sidewire_api::Continuation;
-use sidewire_core::continuation::{Break, Chain, Delta};
-use sidewire_core::digest::Digest;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::{Item, Request};
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::{Item, Request};
+use sidewire_core::feature::continuation::chain::{Break, Chain, Delta};
+use sidewire_core::wire::digest::Digest;
 
 use super::ExchangeId;
 

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use sidewire_api::Replay;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::{Purpose, Sender};
-use sidewire_core::cache::cacheable;
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::model::cacheable;
 
 use super::books::Books;
 use super::cached::Cached;

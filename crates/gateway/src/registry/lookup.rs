@@ -5,7 +5,7 @@ use std::path::Path;
 use sidewire_core::agent::Purpose;
 use sidewire_core::agent::credential::Credential;
 use sidewire_core::dialect::Api;
-use sidewire_core::reply::Reply;
+use sidewire_core::dialect::reply::Reply;
 use tokio::sync::watch;
 
 use super::conversation::{Conversation, Outcome, Turn};

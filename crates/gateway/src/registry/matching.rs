@@ -5,8 +5,8 @@
 
 use sidewire_api::random_id;
 use sidewire_core::agent::{self, Purpose, Sender, place};
-use sidewire_core::digest::Digest;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::wire::digest::Digest;
 
 use super::Place;
 use super::conversation::{Conversation, Turn};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use sidewire_core::request::Item;
+use sidewire_core::dialect::request::Item;
 
 use super::conversation::Turn;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sidewire_core::agent::Purpose;
-use sidewire_core::compaction;
-use sidewire_core::request::Request;
+use sidewire_core::dialect::request::Request;
+use sidewire_core::feature::checkpoint::compaction;
 
 use super::attempt::Open;
 use crate::checkpoints::Held;

@@ -10,9 +10,9 @@ use sidewire_core::dialect::socket::{Lane, Steering};
 
 use super::{ExchangeId, Registry, matching, next_id};
 use crate::exchange::{Ending, Entry, Head};
-use crate::frames::Frames;
 use crate::reading::Reading;
-use crate::settings::Settings;
+use sidewire_core::settings::Settings;
+use sidewire_core::wire::frames::Frames;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {

@@ -1,10 +1,10 @@
 //! The conversations as `status` lists them.
 
-use sidewire_core::request::Section;
+use sidewire_core::dialect::request::Section;
 
 use super::conversation::{Conversation, Outcome, Turn};
 use super::{Registry, Unsupported};
-use crate::settings::Settings;
+use sidewire_core::settings::Settings;
 
 impl Registry {
     pub fn summaries(&self, settings: &Settings) -> Vec<sidewire_api::Conversation> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use sidewire_core::agent::credential::Credential;
-use sidewire_core::digest::Digest;
+use sidewire_core::wire::digest::Digest;
 
 use crate::exchange::Head;
 

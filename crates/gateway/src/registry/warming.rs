@@ -7,14 +7,14 @@ use sidewire_api::display::dollars;
 use sidewire_api::{Row, Warm};
 use sidewire_core::agent::{Agent, Purpose};
 use sidewire_core::dialect::Api;
-use sidewire_core::miss::shortfall;
-use sidewire_core::reply::Reply;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::model::shortfall;
 
 use super::conversation::{Conversation, Turn};
 use super::{Basis, ExchangeId, Lookup, Registry, Wanted, next_id};
 use crate::errands::Errand;
 use crate::launches::Launches;
-use crate::settings::Settings;
+use sidewire_core::settings::Settings;
 
 /// A refresh is due when this much of the lifetime has passed.
 const DUE: f64 = 0.9;

@@ -28,9 +28,9 @@ use crate::checkpoints::Held;
 use crate::exchange::{Entry, Head};
 use crate::reading::Reading;
 use crate::registry::{Attempt, Plan};
-use crate::settings::Settings;
 use crate::state::State;
 use crate::upstream::{self, Sent};
+use sidewire_core::settings::Settings;
 
 const VERDICT_WAIT: Duration = Duration::from_secs(3);
 /// Opening events repeat the request's instructions and tools, twice.

@@ -21,11 +21,11 @@ use tokio_util::sync::CancellationToken;
 use super::{Refusal, respond};
 use crate::analyst::{Analyst, Tap};
 use crate::exchange::{Ending, Entry, Head};
-use crate::frames::GOING_AWAY;
 use crate::registry::{self, ExchangeId, Side};
-use crate::settings::Settings;
 use crate::state::State;
 use crate::upstream;
+use sidewire_core::settings::Settings;
+use sidewire_core::wire::frames::GOING_AWAY;
 
 const BUFFER: usize = 16 << 10;
 /// How long one side's last bytes, such as its close frame, may take once the other side is gone.

@@ -10,10 +10,10 @@ use http::header::ACCEPT;
 use sidewire_api::{Browse, Browsed, random_id};
 use sidewire_core::agent::Purpose;
 use sidewire_core::agent::credential::Credential;
+use sidewire_core::dialect::reply::Reply;
 use sidewire_core::dialect::{Api, search};
-use sidewire_core::digest::Digest;
-use sidewire_core::json::Json;
-use sidewire_core::reply::Reply;
+use sidewire_core::wire::digest::Digest;
+use sidewire_core::wire::json::Json;
 use tokio::time::{Duration, timeout};
 
 use super::target::Target;

@@ -7,8 +7,8 @@
 use bytes::Bytes;
 
 use crate::dialect::Api;
-use crate::digest::Digest;
-use crate::json::{Cursor, Json, Object, SyntaxError};
+use crate::wire::digest::Digest;
+use crate::wire::json::{Cursor, Json, Object, SyntaxError};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ParseError {

@@ -10,10 +10,10 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use sidewire_api::Row;
 use sidewire_core::agent::Agent;
-use sidewire_core::miss::Cause;
+use sidewire_core::cause::Cause;
 
-use crate::routes::is_built_in;
-use crate::settings::Settings;
+use sidewire_core::endpoint::is_built_in;
+use sidewire_core::settings::Settings;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const MOST_MODELS: usize = 50;

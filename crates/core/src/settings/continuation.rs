@@ -31,12 +31,12 @@ impl Default for Continuation {
 
 impl Continuation {
     /// The profiles of `route`; none without consent.
-    pub(crate) fn on_route(&self, route: &str) -> impl Iterator<Item = &Profile> {
+    pub fn on_route(&self, route: &str) -> impl Iterator<Item = &Profile> {
         let consents = self.enabled && self.allow_provider_storage;
         self.profiles.iter().filter(move |profile| consents && profile.route.eq_ignore_ascii_case(route))
     }
 
-    pub(crate) fn profile(&self, route: &str, model: &str) -> Option<&Profile> {
+    pub fn profile(&self, route: &str, model: &str) -> Option<&Profile> {
         self.on_route(route)
             .find(|profile| profile.model.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(model)))
     }

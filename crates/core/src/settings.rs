@@ -2,42 +2,21 @@
 //! error can point at its line.
 
 mod continuation;
+mod routes;
 mod search;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
+use crate::pricing::{Override, Prices};
 use serde::de::{Error as _, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use sidewire_api::CompactionMode;
-use sidewire_core::pricing::{Override, Prices};
 
 pub use self::continuation::Continuation;
+pub use self::routes::{BaseUrl, RouteName, configured, redirects, urls};
 pub use self::search::{Deadline, Search};
-pub use crate::routes::{BaseUrl, RouteName, redirects, urls};
-
-/// Where the gateway gets its settings. It asks before every request, so an edit applies at once.
-pub trait Source: Send + Sync + 'static {
-    fn current(&self) -> Arc<Settings>;
-
-    /// Whether the settings are the defaults for want of a file.
-    fn is_absent(&self) -> bool {
-        false
-    }
-
-    /// Why the current settings are not the ones that the user last wrote.
-    fn problem(&self) -> Option<String> {
-        None
-    }
-}
-
-impl Source for Arc<Settings> {
-    fn current(&self) -> Arc<Settings> {
-        self.clone()
-    }
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -180,7 +159,7 @@ impl TryFrom<String> for Period {
 /// An address that only this machine can reach.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Loopback(pub(crate) SocketAddr);
+pub struct Loopback(pub SocketAddr);
 
 impl std::str::FromStr for Loopback {
     type Err = String;

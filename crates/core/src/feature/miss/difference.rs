@@ -1,13 +1,14 @@
 //! The first thing that differs between two requests, in the order in which a cache sees them.
 
-use super::{Cause, Excerpt};
+use super::excerpt::Excerpt;
 use crate::agent::prompt::{ends_in_attribution, is_attribution, open_instruction_file};
-use crate::cache::forgets_reasoning;
+use crate::cause::Cause;
 use crate::dialect::caching::{self, Changed};
+use crate::dialect::request::{Item, Kind, Request};
 use crate::dialect::{Api, markers};
-use crate::digest::Digest;
-use crate::json::Json;
-use crate::request::{Item, Kind, Request};
+use crate::model::forgets_reasoning;
+use crate::wire::digest::Digest;
+use crate::wire::json::Json;
 
 /// How deep a schema is searched for a change of key order.
 const DEPTH: u8 = 32;

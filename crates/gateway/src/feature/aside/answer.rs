@@ -6,17 +6,17 @@ use std::sync::Arc;
 use sidewire_api::{Answer, AsideRequest, Ask, AskEvent, Row, Step};
 use sidewire_core::agent::tools::{Refusal, Request};
 use sidewire_core::agent::{Agent, Purpose};
-use sidewire_core::cache::cacheable;
+use sidewire_core::dialect::reply::{Reply, ToolCall};
 use sidewire_core::fork::Outcome;
-use sidewire_core::reply::{Reply, ToolCall};
+use sidewire_core::model::cacheable;
 use tokio_util::sync::CancellationToken;
 
 use super::permission::{Denial, Gate};
 use super::thread::Thread;
+use super::tools;
 use super::{Aside, Owner};
 use crate::call::Call;
 use crate::state::{State, lock};
-use crate::tools;
 
 const ROUNDS: usize = 8;
 const RETRIES: u32 = 4;

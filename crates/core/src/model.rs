@@ -2,6 +2,9 @@
 
 use crate::usage::Tokens;
 
+/// Trailing items and chat templates cost a few tokens that are never read. Nor is less than 1% worth a word.
+const NOISE: u64 = 128;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Regime {
     /// Writes are billed and reported, so usage says exactly what is cached.
@@ -80,4 +83,9 @@ pub fn cacheable(model: &str, tokens: Tokens) -> u64 {
         Regime::Steps { step, .. } => (prompt / step * step).max(tokens.cache_read),
         Regime::Unknown => prompt,
     }
+}
+
+/// How much less than `expected` was read, if that is more than noise.
+pub fn shortfall(expected: u64, read: u64) -> Option<u64> {
+    expected.checked_sub(read).filter(|&lost| lost > NOISE.max(expected / 100))
 }

@@ -3,25 +3,17 @@
 //! Usage decides whether: the read is compared with what the earlier request left in the cache and this one still
 //! holds. Only then are the two compared, for the first difference in cache order or else for a circumstance.
 
-mod cause;
-mod difference;
-mod excerpt;
-
 use std::collections::HashSet;
 use std::time::Duration;
 
-pub use self::cause::Cause;
-pub use self::difference::{Finding, Section, compare};
-pub use self::excerpt::Excerpt;
-use crate::cache::{self, cacheable};
+use super::difference::{self, Finding, Section, compare};
+use crate::cause::Cause;
 use crate::dialect::caching;
-pub use crate::dialect::caching::Count;
-use crate::digest::Digest;
-use crate::request::{Item, Kind, Request};
+use crate::dialect::request::{Item, Kind, Request};
+use crate::model::{self, cacheable, shortfall};
 use crate::usage::Tokens;
+use crate::wire::digest::Digest;
 
-/// Trailing items and chat templates cost a few tokens that are never read. Nor is less than 1% worth a word.
-const NOISE: u64 = 128;
 /// A server whose rules are unknown may cache in blocks of a power of two, up to this one.
 const LARGEST_BLOCK: u64 = 2048;
 const BYTES_PER_TOKEN: usize = 4;
@@ -85,7 +77,7 @@ pub fn judge(before: Sent<'_>, after: Sent<'_>, circumstances: Circumstances) ->
     };
     let is_rounding = || lost_tokens < LARGEST_BLOCK && lost_tokens < read & read.wrapping_neg();
     match finding {
-        _ if cache::is_known(&model) => Some(finding),
+        _ if model::is_known(&model) => Some(finding),
         // System text that always changes keeps a server from ever showing that it caches.
         _ if !has_cached => matches!(finding.cause, Cause::SystemText | Cause::Attribution)
             .then_some(Finding { is_guess: true, ..finding }),
@@ -101,9 +93,9 @@ pub fn judge_race(writer: &Request, after: Sent<'_>) -> Option<Miss> {
     let shared =
         after.tokens.prompt().saturating_sub(tokens(after.request.history.get(writer.history.len()..)?));
     let lost_tokens =
-        shortfall(cache::whole_steps(&writer.model()?, written.min(shared)), after.tokens.cache_read)?;
+        shortfall(model::whole_steps(&writer.model()?, written.min(shared)), after.tokens.cache_read)?;
     let is_kept = compare(writer, after.request).is_none_or(|finding| finding.section == Section::None);
-    (is_kept && after.counts_cache && cache::is_known(&writer.model()?))
+    (is_kept && after.counts_cache && model::is_known(&writer.model()?))
         .then(|| Miss { finding: Finding::circumstance(Cause::Race), lost_tokens })
 }
 
@@ -122,13 +114,8 @@ pub fn judge_summary(before: Sent<'_>, after: Sent<'_>, circumstances: Circumsta
     Some(Miss { finding: Finding { cause: Cause::UncachedSummary, ..place }, lost_tokens })
 }
 
-/// How much less than `expected` was read, if that is more than noise.
-pub fn shortfall(expected: u64, read: u64) -> Option<u64> {
-    expected.checked_sub(read).filter(|&lost| lost > NOISE.max(expected / 100))
-}
-
 fn why_unwritten(before: Sent<'_>, circumstances: Circumstances) -> Option<Cause> {
-    let minimum = circumstances.minimum.unwrap_or(cache::minimum(&before.request.model()?));
+    let minimum = circumstances.minimum.unwrap_or(model::minimum(&before.request.model()?));
     if before.tokens.prompt() < minimum {
         Some(Cause::BelowMinimum)
     } else {
@@ -140,7 +127,7 @@ fn why_unwritten(before: Sent<'_>, circumstances: Circumstances) -> Option<Cause
 fn still_held(before: &Request, after: Sent<'_>, left: u64) -> u64 {
     let (old, new) = (&before.history, &after.request.history);
     let model = after.request.model().unwrap_or_default();
-    let left = left.min(cache::whole_steps(&model, after.tokens.prompt()));
+    let left = left.min(model::whole_steps(&model, after.tokens.prompt()));
     if before.api != after.request.api || before.shared_history(after.request) == old.len() {
         return left;
     }
@@ -163,7 +150,7 @@ fn still_held(before: &Request, after: Sent<'_>, left: u64) -> u64 {
             size(&new[new.iter().rposition(is_old).map_or(0, |at| at + 1)..]) * 3 / 2
         }
     };
-    left.min(cache::whole_steps(&model, after.tokens.prompt().saturating_sub(added)))
+    left.min(model::whole_steps(&model, after.tokens.prompt().saturating_sub(added)))
 }
 
 fn tokens<'a>(items: impl IntoIterator<Item = &'a Item>) -> u64 {

@@ -5,11 +5,10 @@
 
 use bytes::Bytes;
 
-use crate::dialect::stored;
-pub use crate::dialect::stored::{is_eligible, rejection};
-use crate::digest::Digest;
-use crate::reply::{End, Reply};
-use crate::request::{Item, Kind, Request};
+use crate::dialect::reply::{End, Reply};
+use crate::dialect::request::{Item, Kind, Request};
+use crate::dialect::stored::{self, Rejection};
+use crate::wire::digest::Digest;
 
 /// Why a request is sent in full.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -142,16 +141,6 @@ pub fn probe(like: &Request, first: Option<&str>) -> Bytes {
     let filler =
         "This line only gives the request a measurable length. ".repeat(if first.is_some() { 0 } else { 8 });
     stored::probe(like, &format!("{filler}Reply with OK."), first)
-}
-
-/// A refusal that a rewrite may have caused.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rejection {
-    /// This handle is unknown, or stands for another history.
-    Stale,
-    /// No handle is accepted.
-    Handles,
-    Storage,
 }
 
 /// How a request goes on the wire.

@@ -4,10 +4,10 @@
 
 use bytes::Bytes;
 
+use crate::dialect::request::Request;
 use crate::dialect::{Api, Draft, failure};
-use crate::json::{Json, Object};
-use crate::request::Request;
 use crate::usage::Usage;
+use crate::wire::json::{Json, Object};
 
 /// A provider's error, in a status or inside a stream.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -2,8 +2,8 @@
 
 use super::TAG;
 use crate::dialect::compacting;
-use crate::json::Json;
-use crate::request::{Kind, Request};
+use crate::dialect::request::{Kind, Request};
+use crate::wire::json::Json;
 
 const BYTES_PER_TOKEN: usize = 4;
 const TOTAL: usize = 64_000 * BYTES_PER_TOKEN;

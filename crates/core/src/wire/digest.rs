@@ -9,7 +9,7 @@ use std::fmt;
 use sha2::{Digest as _, Sha256};
 
 use crate::dialect::envelope;
-use crate::json::{Json, unescape, value_length};
+use crate::wire::json::{Json, unescape, value_length};
 
 /// The protocol nests no deeper than this; below it, values count as written.
 const ENVELOPE_DEPTH: u8 = 8;

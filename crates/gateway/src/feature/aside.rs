@@ -5,6 +5,7 @@ mod answer;
 mod permission;
 pub mod send_back;
 mod thread;
+mod tools;
 
 use std::sync::{Arc, Mutex};
 

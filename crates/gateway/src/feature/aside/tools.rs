@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use sidewire_api::display::one_line;
 use sidewire_core::agent::tools::{Action, Request, requests};
-use sidewire_core::json::Json;
-use sidewire_core::reply::ToolCall;
+use sidewire_core::dialect::reply::ToolCall;
+use sidewire_core::wire::json::Json;
 
 use output::Output;
 use tree::{Fault, Place, Tree};

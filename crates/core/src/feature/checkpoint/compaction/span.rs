@@ -4,10 +4,10 @@
 //! would miss the cache and get past a privacy filter. The observed bytes are used as far as they reach.
 
 use crate::agent::side;
+use crate::dialect::reply::Reply;
+use crate::dialect::request::{Item, Kind, Request};
 use crate::dialect::{compacting, markers};
-use crate::json::Json;
-use crate::reply::Reply;
-use crate::request::{Item, Kind, Request};
+use crate::wire::json::Json;
 
 pub struct Span {
     pub request: Request,

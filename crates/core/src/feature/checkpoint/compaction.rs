@@ -14,10 +14,10 @@ pub use self::span::Span;
 use crate::dialect::Api;
 use crate::dialect::compacting;
 pub use crate::dialect::compacting::{STANDALONE_PATH, announce, announce_replay};
+use crate::dialect::reply::{End, Reply};
+use crate::dialect::request::{Item, Kind, Request};
 use crate::fork::Fork;
-use crate::json::{Json, SyntaxError};
-use crate::reply::{End, Reply};
-use crate::request::{Item, Kind, Request};
+use crate::wire::json::{Json, SyntaxError};
 
 const TAG: &str = "[sidewire checkpoint ";
 const MISSING: &str = "The earlier history of this conversation is missing here.";

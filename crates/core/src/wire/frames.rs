@@ -4,7 +4,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use flate2::write::DeflateDecoder;
 use std::io::{self, Write};
 
-use crate::decode::{MAX_DECODED, Sink};
+use crate::wire::decode::{MAX_DECODED, Sink};
 
 /// A close frame with code 1001, "going away".
 pub const GOING_AWAY: [u8; 4] = [0x88, 2, 0x03, 0xe9];

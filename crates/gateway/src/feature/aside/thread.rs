@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use sidewire_api::{Ask, AskEvent, Tier};
 use sidewire_core::agent::credential::Credential;
-use sidewire_core::digest::sha256;
+use sidewire_core::dialect::reply::Reply;
+use sidewire_core::dialect::request::Request;
 use sidewire_core::fork::{Fork, Mismatch};
-use sidewire_core::reply::Reply;
-use sidewire_core::request::Request;
+use sidewire_core::wire::digest::sha256;
 
 use super::Aside;
 use super::permission::Gate;

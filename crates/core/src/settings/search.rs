@@ -22,7 +22,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub(crate) fn for_hosts(&self) -> SearchSettings {
+    pub fn for_hosts(&self) -> SearchSettings {
         SearchSettings {
             enabled: self.enabled,
             advanced: self.enabled && self.advanced,

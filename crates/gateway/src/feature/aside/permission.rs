@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_util::{Stream, stream};
 use sidewire_api::{Ask, AskEvent, Decision, HookCheck, Permission, Verdict, random_id};
 use sidewire_core::agent::Agent;
-use sidewire_core::reply::ToolCall;
+use sidewire_core::dialect::reply::ToolCall;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Aside;

@@ -1,0 +1,5 @@
+//! The features.
+
+pub mod checkpoint;
+pub mod continuation;
+pub mod miss;

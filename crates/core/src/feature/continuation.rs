@@ -1,0 +1,3 @@
+//! Continuation.
+
+pub mod chain;

@@ -1,0 +1,5 @@
+//! Cache misses.
+
+pub mod difference;
+pub mod excerpt;
+pub mod verdict;

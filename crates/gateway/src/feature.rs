@@ -1,0 +1,3 @@
+//! The I/O halves of the features.
+
+pub mod aside;

@@ -1,0 +1,4 @@
+//! Where finished requests are counted.
+
+pub mod ledger;
+pub(crate) mod metrics;
