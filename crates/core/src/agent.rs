@@ -9,6 +9,7 @@ pub mod tools;
 
 use http::HeaderMap;
 use memchr::memmem;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use crate::dialect::request::{Kind, Request};
 use crate::wire::json::{Json, Object};
@@ -25,7 +26,7 @@ const CODEX_METADATA: &str = "x-codex-turn-metadata";
 /// A larger item is not searched for an environment block.
 const LARGEST_BLOCK: usize = 256 << 10;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Agent {
     Pi,
     Codex,
@@ -61,7 +62,8 @@ impl Agent {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, IntoStaticStr, EnumString, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Purpose {
     Main,
     Subagent,
@@ -77,22 +79,12 @@ pub enum Purpose {
 
 impl Purpose {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Main => "main",
-            Self::Subagent => "subagent",
-            Self::Auxiliary => "auxiliary",
-            Self::Compaction => "compaction",
-            Self::Warm => "warm",
-            Self::Aside => "aside",
-            Self::Search => "search",
-            Self::Probe => "probe",
-        }
+        self.into()
     }
 
     /// The purposes that a client may claim.
     fn claimed(name: &str) -> Option<Self> {
-        let all = [Self::Main, Self::Subagent, Self::Auxiliary, Self::Compaction, Self::Warm, Self::Aside];
-        all.into_iter().find(|purpose| purpose.name() == name)
+        name.parse().ok().filter(|purpose| !matches!(purpose, Self::Search | Self::Probe))
     }
 
     /// Whether it moves a conversation forward, and so can become its observation.
@@ -107,6 +99,8 @@ pub struct Sender {
     pub agent: Option<Agent>,
     /// The sender's own id for the conversation. An unknown client may share one between conversations.
     pub session: Option<String>,
+    /// The session came from [`SESSION_LABEL`].
+    pub is_labelled: bool,
 }
 
 impl Sender {
@@ -145,7 +139,12 @@ impl Sender {
             header(headers, "x-claude-code-agent-id")
                 .map_or(session.to_owned(), |agent| format!("{session}/{agent}"))
         });
-        Self { agent, session }
+        Self { agent, session, is_labelled: header(headers, SESSION_LABEL).is_some() }
+    }
+
+    /// The session, if it can be trusted to name one conversation.
+    pub fn conversation_key(&self) -> Option<&str> {
+        self.session.as_deref().filter(|_| self.agent.is_some() || self.is_labelled)
     }
 
     pub fn purpose(&self, headers: &HeaderMap, request: &Request) -> Purpose {

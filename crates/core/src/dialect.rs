@@ -62,6 +62,30 @@ impl Api {
         path.ends_with("/responses/compact")
     }
 
+    /// The API whose error shape a refusal on `path` takes.
+    pub fn for_errors(path: &str) -> Self {
+        Self::of_path(path).unwrap_or(if path.contains("/messages") { Self::Messages } else { Self::Chat })
+    }
+
+    /// Whether requests may also come over a WebSocket.
+    pub fn has_sockets(self) -> bool {
+        self == Self::Responses
+    }
+
+    /// Whether the gateway can send deltas by handle.
+    pub fn continues(self) -> bool {
+        self == Self::Responses
+    }
+
+    pub fn compacts_natively(self) -> bool {
+        self != Self::Chat
+    }
+
+    /// Whether it has hosted search.
+    pub fn searches(self) -> bool {
+        self == search::API
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Messages => "messages",
@@ -328,19 +352,19 @@ impl Draft {
         }
     }
 
-    pub fn event(&mut self, event: &Object, progress: &mut Progress) -> Option<Json> {
+    pub fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
         match self {
-            Self::Messages(draft) => draft.event(event, progress),
-            Self::Responses(draft) => draft.event(event, progress),
-            Self::Chat(draft) => draft.chunk(event, progress),
+            Self::Messages(draft) => draft.event(event, size, progress),
+            Self::Responses(draft) => draft.event(event, size, progress),
+            Self::Chat(draft) => draft.chunk(event, size, progress),
         }
     }
 
-    pub fn whole(&mut self, body: &Object, progress: &mut Progress) {
+    pub fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
         match self {
-            Self::Messages(draft) => draft.whole(body, progress),
-            Self::Responses(draft) => draft.whole(body, progress),
-            Self::Chat(draft) => drop(draft.chunk(body, progress)),
+            Self::Messages(draft) => draft.whole(body, size, progress),
+            Self::Responses(draft) => draft.whole(body, size, progress),
+            Self::Chat(draft) => drop(draft.chunk(body, size, progress)),
         }
     }
 
@@ -357,6 +381,14 @@ impl Draft {
             Self::Messages(draft) => draft.output().into_iter().collect(),
             Self::Responses(draft) => draft.output(),
             Self::Chat(_) => Vec::new(),
+        }
+    }
+
+    pub fn footprint(&self) -> usize {
+        match self {
+            Self::Messages(draft) => draft.footprint(),
+            Self::Responses(draft) => draft.footprint(),
+            Self::Chat(draft) => draft.footprint(),
         }
     }
 

@@ -52,3 +52,8 @@ impl Credential {
             || (token.starts_with("eyJ") && matches!(route, "openai" | "chatgpt"))
     }
 }
+
+/// A signature holds for one request as it was sent, so it can be neither rewritten nor forked.
+pub fn is_signed(headers: &HeaderMap) -> bool {
+    headers.get("authorization").is_some_and(|value| value.as_bytes().starts_with(b"AWS4-"))
+}

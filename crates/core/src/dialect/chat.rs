@@ -31,11 +31,13 @@ pub struct Draft {
     /// OpenRouter's signed reasoning, which must be sent back.
     details: Vec<Growing>,
     truncated: bool,
+    /// The size of the events that it holds slices of.
+    pinned: usize,
 }
 
 impl Draft {
     /// Takes a streamed chunk, or a whole body, which has the same shape with `message` for `delta`.
-    pub fn chunk(&mut self, chunk: &Object, progress: &mut Progress) -> Option<Json> {
+    pub fn chunk(&mut self, chunk: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
         progress.begun |= chunk.get("choices").is_some();
         if progress.model.is_none() {
             progress.model = chunk.string("model").filter(|model| !model.is_empty());
@@ -48,8 +50,16 @@ impl Draft {
         }
         let delta = choice.get("delta").or(choice.get("message")).map(Json::object).unwrap_or_default();
         TEXTS.iter().for_each(|key| self.message.append(key, delta.get(key)));
-        delta.elements("tool_calls").iter().for_each(|call| self.grow_call(call.object()));
-        delta.elements("reasoning_details").iter().for_each(|detail| self.grow_detail(detail.object()));
+        let mut holds_slice = false;
+        for call in delta.elements("tool_calls") {
+            holds_slice |= self.grow_call(call.object());
+        }
+        for detail in delta.elements("reasoning_details") {
+            holds_slice |= self.grow_detail(detail.object());
+        }
+        if holds_slice {
+            self.pinned += size;
+        }
         if let Some(reason) = choice.text("finish_reason").filter(|reason| !reason.is_empty()) {
             self.truncated = matches!(&*reason, "length" | "content_filter");
             progress.end.get_or_insert(match &*reason {
@@ -61,7 +71,8 @@ impl Draft {
         delta.get("content").filter(|text| text.is_string()).cloned()
     }
 
-    fn grow_call(&mut self, piece: Object) {
+    /// Returns whether it now holds a slice of `piece`.
+    fn grow_call(&mut self, piece: Object) -> bool {
         // Some servers omit the index or give every call the same one, so a new id with a name opens a call too.
         let index = piece.count("index");
         let named = ["function", "custom"]
@@ -77,19 +88,23 @@ impl Draft {
             self.calls.len() - 1
         });
         let (_, call, inner) = &mut self.calls[position];
-        inner.merge(&piece.object("function"), &["arguments"]);
-        inner.merge(&piece.object("custom"), &["input"]);
-        call.merge(&piece.without(&["index", "function", "custom"]), &[]);
+        inner.merge(&piece.object("function"), &["arguments"])
+            | inner.merge(&piece.object("custom"), &["input"])
+            | call.merge(&piece.without(&["index", "function", "custom"]), &[])
     }
 
-    fn grow_detail(&mut self, piece: Object) {
+    /// Returns whether it now holds a slice of `piece`.
+    fn grow_detail(&mut self, piece: Object) -> bool {
         let continues = |last: &Growing| {
             piece.get("data").is_none()
                 && ["type", "index"].iter().all(|key| last.object.get(key) == piece.get(key))
         };
         match self.details.last_mut().filter(|last| continues(last)) {
             Some(last) => last.merge(&piece, &["text", "summary"]),
-            None => self.details.push(Growing::new(piece)),
+            None => {
+                self.details.push(Growing::new(piece));
+                true
+            }
         }
     }
 
@@ -124,6 +139,11 @@ impl Draft {
             turn.set("reasoning_details", Json::array(&details));
         }
         Some(Replay { items: vec![acceptable(turn, request)], calls })
+    }
+
+    pub fn footprint(&self) -> usize {
+        let parts = self.calls.iter().map(|(_, _, inner)| inner).chain(&self.details).chain([&self.message]);
+        self.pinned + parts.map(Growing::joined_size).sum::<usize>()
     }
 
     pub fn text(&self) -> String {

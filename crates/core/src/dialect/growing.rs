@@ -27,17 +27,28 @@ impl Growing {
         }
     }
 
-    /// Appends the strings of `delta` that are named in `joined`, and takes over its other members.
-    pub fn merge(&mut self, delta: &Object, joined: &[&'static str]) {
+    /// Appends the strings of `delta` that are named in `joined`, and takes over its other members. Returns whether
+    /// it now holds a slice of `delta`.
+    pub fn merge(&mut self, delta: &Object, joined: &[&'static str]) -> bool {
+        let mut holds_slice = false;
         for (key, value) in delta.members().filter(|(_, value)| **value != Json::NULL) {
             let name = key.text().unwrap_or_default();
             match joined.iter().find(|joined| **joined == name) {
                 Some(name) if value.is_string() => self.append(name, Some(value)),
-                // Some servers repeat ids and names as empty strings in later pieces.
-                _ if value.is("") && self.object.get(&name).is_some() => {}
-                _ => self.object.set(&name, value.clone()),
+                // Some servers repeat ids and names in later pieces, some as empty strings.
+                _ if self.object.get(&name).is_some_and(|held| value.is("") || held == value) => {}
+                _ => {
+                    self.object.set(&name, value.clone());
+                    holds_slice = true;
+                }
             }
         }
+        holds_slice
+    }
+
+    /// The length of the strings that have been joined.
+    pub fn joined_size(&self) -> usize {
+        self.strings.iter().map(|(_, text)| text.len()).sum()
     }
 
     pub fn build(&self) -> Object {

@@ -58,26 +58,30 @@ pub struct Draft {
     /// Later events restate only some of its fields.
     usage: Object,
     stop_reason: Option<String>,
+    /// The size of the events that it holds slices of.
+    pinned: usize,
 }
 
 /// Holds a tool's input while it is still text. It is no field of the API.
 const PARTIAL_INPUT: &str = "partial_json";
 
 impl Draft {
-    pub fn event(&mut self, event: &Object, progress: &mut Progress) -> Option<Json> {
+    pub fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
         let index = event.count("index").unwrap_or_default();
         match &*event.text("type")? {
-            "message_start" => self.start(&event.object("message"), progress),
+            "message_start" => self.start(&event.object("message"), size, progress),
             "content_block_start" => {
                 let block = event.object("content_block");
                 let text = block.get("text").filter(|text| !text.is("")).cloned();
                 self.blocks.insert(index, Growing::new(block));
+                self.pinned += size;
                 return text;
             }
-            "content_block_delta" => return grow(self.blocks.get_mut(&index)?, event.object("delta")),
+            "content_block_delta" => return self.grow(index, event.object("delta"), size),
             "message_delta" => {
                 self.stop_reason = event.object("delta").string("stop_reason").or(self.stop_reason.take());
                 self.usage.update(&event.object("usage"));
+                self.pinned += size;
                 progress.usage = usage(&self.usage);
             }
             "message_stop" => self.stop(progress),
@@ -86,14 +90,15 @@ impl Draft {
         None
     }
 
-    pub fn whole(&mut self, body: &Object, progress: &mut Progress) {
+    pub fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
         if body.get("content").is_some() {
-            self.start(body, progress);
+            self.start(body, size, progress);
             self.stop(progress);
         }
     }
 
-    fn start(&mut self, message: &Object, progress: &mut Progress) {
+    fn start(&mut self, message: &Object, size: usize, progress: &mut Progress) {
+        self.pinned = size;
         let blocks = message.elements("content").into_iter().map(|block| Growing::new(block.object()));
         self.blocks = (0..).zip(blocks).collect();
         self.stop_reason = message.string("stop_reason");
@@ -145,17 +150,25 @@ impl Draft {
     pub fn text(&self) -> String {
         text_of(&self.blocks.values().map(|block| block.build().into()).collect::<Vec<_>>(), "text")
     }
-}
 
-fn grow(block: &mut Growing, delta: Object) -> Option<Json> {
-    if let Some(citation) = delta.get("citation") {
-        let citations = block.object.elements("citations");
-        block.object.set("citations", Json::array(citations.iter().chain([citation])));
-        return None;
+    pub fn footprint(&self) -> usize {
+        self.pinned + self.blocks.values().map(Growing::joined_size).sum::<usize>()
     }
-    let delta = delta.without(&["type", "estimated_tokens"]);
-    block.merge(&delta, &["text", "thinking", "content", PARTIAL_INPUT]);
-    delta.get("text").cloned()
+
+    fn grow(&mut self, index: u64, delta: Object, size: usize) -> Option<Json> {
+        let block = self.blocks.get_mut(&index)?;
+        if let Some(citation) = delta.get("citation") {
+            let citations = block.object.elements("citations");
+            block.object.set("citations", Json::array(citations.iter().chain([citation])));
+            self.pinned += citation.bytes().len();
+            return None;
+        }
+        let delta = delta.without(&["type", "estimated_tokens"]);
+        if block.merge(&delta, &["text", "thinking", "content", PARTIAL_INPUT]) {
+            self.pinned += size;
+        }
+        delta.get("text").cloned()
+    }
 }
 
 /// A block as input, unless the API would refuse it: empty text, or a call whose input was cut off.

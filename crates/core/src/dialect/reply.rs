@@ -65,42 +65,39 @@ pub struct Progress {
 pub struct Reply {
     pub progress: Progress,
     draft: Draft,
-    size: usize,
 }
 
 impl Reply {
     pub fn new(api: Api) -> Self {
-        Self { progress: Progress::default(), draft: Draft::new(api), size: 0 }
+        Self { progress: Progress::default(), draft: Draft::new(api) }
     }
 
     /// Takes the data of one event, and returns the text that it adds to the answer, as a JSON string.
     pub fn event(&mut self, data: &Bytes) -> Option<Json> {
         let event = &Object::parse(data).ok()?;
-        self.size += data.len();
         if let Some(failure) = failure(event) {
             self.progress.end = Some(End::Failed(failure));
             return None;
         }
-        self.draft.event(event, &mut self.progress)
+        self.draft.event(event, data.len(), &mut self.progress)
     }
 
     /// Takes the body of a reply that was not streamed, or of a refusal.
     pub fn whole(&mut self, status: u16, body: &Bytes) {
         let object = Object::parse(body).unwrap_or_default();
-        self.size += body.len();
         let refusal = || {
             let start = &body[..body.len().min(500)];
             Failure { code: None, message: String::from_utf8_lossy(start).trim().to_owned() }
         };
         match failure(&object).or_else(|| (!(200..300).contains(&status)).then(refusal)) {
             Some(failure) => self.progress.end = Some(End::Failed(failure)),
-            None => self.draft.whole(&object, &mut self.progress),
+            None => self.draft.whole(&object, body.len(), &mut self.progress),
         }
     }
 
-    /// An upper bound on the bytes that holding this reply costs.
+    /// The bytes that it keeps alive: its content so far, and the events that it holds slices of.
     pub fn footprint(&self) -> usize {
-        self.size
+        self.draft.footprint() + self.failure().map_or(0, |failure| failure.message.len())
     }
 
     pub fn succeeded(&self) -> bool {

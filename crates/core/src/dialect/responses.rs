@@ -62,10 +62,12 @@ pub fn tool_result(result: &ToolResult<'_>) -> Json {
 pub struct Draft {
     /// By output index, because some hosts change an item's id from one event to the next.
     items: BTreeMap<u64, Json>,
+    /// The size of the events that it holds slices of.
+    pinned: usize,
 }
 
 impl Draft {
-    pub fn event(&mut self, event: &Object, progress: &mut Progress) -> Option<Json> {
+    pub fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
         let kind = event.text("type")?;
         let kind = kind.strip_prefix("response.")?;
         progress.begun = true;
@@ -77,26 +79,28 @@ impl Draft {
             "output_item.done" => {
                 let index = event.count("output_index").unwrap_or(self.items.len() as u64);
                 self.items.insert(index, event.get("item")?.clone());
+                self.pinned += size;
             }
             "completed" | "done" | "incomplete" | "failed" => {
-                self.end(&event.object("response"), kind, progress)
+                self.end(&event.object("response"), kind, size, progress)
             }
             _ => {}
         }
         None
     }
 
-    pub fn whole(&mut self, body: &Object, progress: &mut Progress) {
+    pub fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
         if body.get("output").is_some() && !body.is("status", "queued") && !body.is("status", "in_progress") {
             progress.begun = true;
-            self.end(body, "completed", progress);
+            self.end(body, "completed", size, progress);
         }
     }
 
-    fn end(&mut self, response: &Object, event: &str, progress: &mut Progress) {
+    fn end(&mut self, response: &Object, event: &str, size: usize, progress: &mut Progress) {
         // The ChatGPT backend ends with an empty list, so the finished items come first.
         if self.items.is_empty() {
             self.items = (0..).zip(response.elements("output")).collect();
+            self.pinned = if self.items.is_empty() { 0 } else { size };
         }
         identify(response, progress);
         progress.usage = usage(response, self.items.values());
@@ -143,6 +147,10 @@ impl Draft {
         }
         let answerable = calls.iter().all(|call| ANSWERABLE.contains(&call.kind.as_str()));
         answerable.then(|| Replay { items: items.into_iter().map(|(json, _)| json).collect(), calls })
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.pinned
     }
 
     pub fn output(&self) -> Vec<Json> {

@@ -8,6 +8,9 @@ use crate::dialect::reply::Reply;
 use crate::wire::digest::Digest;
 use crate::wire::json::{Json, Object};
 
+/// The API of the requests that are made here.
+pub const API: Api = Api::Responses;
+
 const INSTRUCTIONS: &str = "Search the web for the user's query. Answer it briefly and from what you find, citing \
 each source. Say so if the sources do not answer it.";
 const ALPHA_OUTPUT_LIMIT: u64 = 2500;
@@ -42,6 +45,11 @@ fn with_group(object: Object, key: &str, mut group: Object, members: &[(&str, Op
     let present: Vec<_> = members.iter().filter_map(|(name, value)| Some((name, value.clone()?))).collect();
     present.iter().for_each(|(name, value)| group.set(name, value.clone()));
     if present.is_empty() { object } else { object.with(key, group) }
+}
+
+/// Where searches go on a route with this URL.
+pub fn url_under(base: &str) -> String {
+    format!("{base}/{}", if base.ends_with("/v1") { "responses" } else { "v1/responses" })
 }
 
 pub fn request(route: &str, model: &str, query: &Query<'_>) -> Bytes {

@@ -33,7 +33,8 @@ fn headers_name_the_agent_and_its_most_specific_session() {
         (&["user-agent=pi/1.0"], Some(Agent::Pi), None),
         (&["user-agent=pip/25", "session-id="], None, None),
     ] {
-        assert_eq!(Sender::of(&headers(lines), None), Sender { agent, session: session.map(Into::into) });
+        let sender = Sender::of(&headers(lines), None);
+        assert_eq!((sender.agent, sender.session.as_deref()), (agent, session));
     }
 }
 
@@ -132,4 +133,12 @@ fn a_subscription_login_is_told_from_a_key_and_never_printed() {
     assert!(!credential("authorization=Bearer eyJfake").is_login("company"));
     assert!(!credential("x-api-key=sk-fake").is_login("anthropic"));
     assert!(!format!("{:?}", credential("x-api-key=sk-fake")).contains("sk-fake"));
+}
+
+#[test]
+fn a_session_names_a_conversation_if_it_is_labelled_or_a_known_agents() {
+    let key = |lines| Sender::of(&headers(lines), None).conversation_key().map(str::to_owned);
+    assert_eq!(key(&["x-sidewire-session=a"]).as_deref(), Some("a"));
+    assert_eq!(key(&["x-claude-code-session-id=a"]).as_deref(), Some("a"));
+    assert_eq!(key(&["session-id=a"]), None);
 }

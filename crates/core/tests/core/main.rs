@@ -9,6 +9,7 @@ mod chunking;
 mod deltas;
 mod digests;
 mod excerpts;
+mod footprints;
 mod forks;
 mod hosted;
 mod incremental;

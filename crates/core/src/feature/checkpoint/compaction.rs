@@ -121,6 +121,11 @@ pub fn native(span: &Request, focus: Option<&str>) -> Bytes {
     compacting::request(span, focus.map(|_| prompt(focus)).as_deref())
 }
 
+/// The endpoint that only compacts, given the `path` of ordinary requests. `None` if the API has none.
+pub fn standalone_path(api: Api, path: &str) -> Option<String> {
+    (api == Api::Responses).then(|| [path.trim_end_matches('/'), STANDALONE_PATH].concat())
+}
+
 /// As [`native`], for the Responses endpoint that only compacts.
 pub fn standalone(span: &Request, focus: Option<&str>) -> Bytes {
     compacting::standalone(span, focus.map(|_| prompt(focus)).as_deref())
