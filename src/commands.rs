@@ -24,7 +24,7 @@ fn directory() -> Option<String> {
 /// A view has restored the terminal after a signal, and the program now dies of it.
 fn after_view(error: sidewire_tui::Error) -> anyhow::Result<()> {
     match error {
-        sidewire_tui::Error::Signal(signal) => Ok(signal_hook::low_level::emulate_default_handler(signal)?),
+        sidewire_tui::Error::Signal(signal) => Ok(signal.die()?),
         error => Err(error.into()),
     }
 }

@@ -3,7 +3,6 @@
 //! A bad edit never takes effect, and neither does the moment in which an editor has removed or emptied the file. The
 //! last good settings stay, in memory and in a copy for a gateway that has to come back under a running agent.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -12,6 +11,7 @@ use anyhow::{Context, anyhow};
 use sidewire_api::Home;
 use sidewire_core::settings::Settings;
 use sidewire_gateway::config::Source;
+use sidewire_os::file::Stamp;
 
 const LAST_GOOD: &str = "config.last-good.toml";
 /// A file that stays missing or empty for this long is meant to be.
@@ -55,13 +55,6 @@ fn describe(error: &toml::de::Error, text: &str) -> String {
     format!("line {}{place}: {cause}", before.matches('\n').count() + 1)
 }
 
-/// Tells one version of a file from the next.
-pub type Stamp = Option<(u64, u64, i64, i64)>;
-
-pub fn stamp(path: &Path) -> Stamp {
-    std::fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-}
-
 #[derive(Default)]
 struct Loaded {
     stamp: Stamp,
@@ -83,7 +76,7 @@ impl Watched {
         let copy = read(&home.state_file(LAST_GOOD)).ok().filter(|(text, _)| !text.is_empty());
         let has_copy = copy.is_some();
         let settings = Arc::new(copy.map(|(_, settings)| settings).unwrap_or_default());
-        let mut loaded = Loaded { stamp: stamp(&home.config_file()), settings, ..Loaded::default() };
+        let mut loaded = Loaded { stamp: Stamp::of(&home.config_file()), settings, ..Loaded::default() };
         match loaded.reload(home) {
             Err(error) if !(fall_back && has_copy) => Err(error),
             _ => Ok(Self { home: home.clone(), loaded: Mutex::new(loaded) }),
@@ -91,7 +84,7 @@ impl Watched {
     }
 
     fn fresh(&self) -> MutexGuard<'_, Loaded> {
-        let now = stamp(&self.home.config_file());
+        let now = Stamp::of(&self.home.config_file());
         let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if (std::mem::replace(&mut loaded.stamp, now) != now || loaded.absent_since.is_some())
             && let Err(error) = loaded.reload(&self.home)

@@ -20,9 +20,8 @@ mod plugin;
 mod settings;
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use sidewire_api::Home;
@@ -58,8 +57,9 @@ pub async fn run(home: &Home, via: Option<Via>, program: OsString, args: Vec<OsS
         }
         _ => as_typed(),
     };
-    let mut command = Command::new(file.as_deref().map_or(&*program, Path::as_os_str));
-    command.arg0(&program).args(plan.args).envs(plan.env);
+    let mut command =
+        sidewire_os::child::command(file.as_deref().map_or(&*program, Path::as_os_str), &program);
+    command.args(plan.args).envs(plan.env);
     let ending = match plan.listener {
         Some(listener) => listener.supervise(command).await?,
         None => child::exec(command),

@@ -15,16 +15,14 @@ mod sandbox;
 mod session;
 mod socket;
 
-use std::io::{stdin, stdout};
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sidewire_api::Home;
+use sidewire_os::signal::{Signal, Signals};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::protocol::{Channel, FromListener};
 use self::session::Session;
@@ -47,14 +45,12 @@ pub fn is_listener_url(url: &str) -> bool {
     url.starts_with("http://127.0.0.1:") && url.contains(BASE_URLS)
 }
 
-/// Standard input is the channel to `run`, and standard output the listening socket.
 pub async fn listen(home: Home) -> Result<()> {
-    os::raise_descriptor_limit();
+    sidewire_os::daemon::raise_descriptor_limit();
     // Now, while the file is sure to be there.
     os::executable()?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut channel = Channel::over(stdin().as_fd().try_clone_to_owned()?.into())?;
-    let socket = std::net::TcpListener::from(stdout().as_fd().try_clone_to_owned()?);
+    let mut terminate = Signals::catch(&[Signal::Terminate])?;
+    let (mut channel, socket) = Channel::to_run()?;
     socket.set_nonblocking(true)?;
     let spec = channel.receive().await.context("only `sidewire run` can start a listener")?;
     let session = match Session::new(home, spec, socket.local_addr()?) {
@@ -65,7 +61,7 @@ pub async fn listen(home: Home) -> Result<()> {
     channel.send(&FromListener::Ready).await?;
     tokio::select! {
         () = lifetime::last(&session, channel) => session.folder.retire(),
-        _ = terminate.recv() => {}
+        _ = terminate.next() => {}
     }
     session.folder.release();
     Ok(())

@@ -1,16 +1,14 @@
 //! Background processes, signals and descriptors.
 
-pub mod process;
-
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
-use std::os::unix::process::CommandExt;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
-use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit, setsid};
 use sidewire_api::Home;
+use sidewire_os::lock;
 
 /// This program's path as it was at first use: once an upgrade replaces the file, Linux reports it as deleted.
 pub fn executable() -> Result<&'static Path> {
@@ -30,30 +28,8 @@ pub fn background(args: &[&str]) -> Result<tokio::process::Command> {
 
 /// The first step of a [`background`] command. The caller cannot take it, as its agent is to inherit its descriptors.
 pub fn detach(args: &[OsString]) -> anyhow::Error {
-    // Without a terminal, it gets none of the signals that are meant for the agent.
-    let _ = setsid();
-    close_fds::set_fds_cloexec(3, &[]);
-    executable().map_or_else(|error| error, |own| std::process::Command::new(own).args(args).exec().into())
-}
-
-/// A stream takes two descriptors, and a shell's limit may be 256.
-pub fn raise_descriptor_limit() {
-    // macOS refuses more, even where the hard limit is higher.
-    const MOST: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 20 };
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let raised = maximum.unwrap_or(MOST).min(MOST);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|it| it.max(raised)), maximum });
-}
-
-pub fn signal(pid: u32, signal: Signal) {
-    if let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) {
-        let _ = kill_process(pid, signal);
-    }
-}
-
-/// Whether some process holds a lock on the file or folder.
-pub fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    let detach = |program| sidewire_os::daemon::detach(Command::new(program).args(args)).into();
+    executable().map_or_else(|error| error, detach)
 }
 
 /// A locked file that is named for a gateway's process, which is thus found while it finishes its streams too.
@@ -65,17 +41,17 @@ pub struct Presence {
 impl Presence {
     pub fn announce(home: &Home) -> Result<Self> {
         Self::files(home)
-            .filter(|(_, file)| !is_locked(file))
+            .filter(|(_, file)| !lock::is_held(file))
             .for_each(|(_, file)| drop(fs::remove_file(file)));
         let name = format!("gateway.{}.pid", std::process::id());
         let lock = home.open_private(&name)?;
-        lock.lock()?;
+        lock::take(&lock)?;
         Ok(Self { path: home.state_file(&name), _lock: lock })
     }
 
     /// The process ids of the gateways that live.
     pub fn all(home: &Home) -> Vec<u32> {
-        Self::files(home).filter(|(_, file)| is_locked(file)).map(|(pid, _)| pid).collect()
+        Self::files(home).filter(|(_, file)| lock::is_held(file)).map(|(pid, _)| pid).collect()
     }
 
     fn files(home: &Home) -> impl Iterator<Item = (u32, PathBuf)> {

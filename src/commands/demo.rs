@@ -15,9 +15,8 @@ use serde::Serialize;
 use sidewire_api::{Client, Home, Why};
 use sidewire_core::settings::Settings;
 use sidewire_gateway::{Options, Server};
+use sidewire_os::signal::{Signal, Signals};
 use sidewire_sim::Sim;
-use signal_hook::low_level::emulate_default_handler;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::scenes::Stage;
 use crate::args::Format;
@@ -34,12 +33,7 @@ struct Tour {
 
 pub async fn demo(format: Format) -> Result<()> {
     // A signal ends the tour, and the program only once the folder is gone.
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    let signals = kinds.into_iter().map(|kind| {
-        let mut signal = signal(kind)?;
-        Ok(Box::pin(async move { signal.recv().await.map(|()| kind) }))
-    });
-    let signalled = futures_util::future::select_all(signals.collect::<io::Result<Vec<_>>>()?);
+    let mut signals = Signals::catch(&[Signal::Interrupt, Signal::Terminate, Signal::HangUp])?;
 
     let folder = tempfile::TempDir::with_prefix("sidewire-demo-").context("cannot make a temporary home")?;
     let (home, sim) = (Home::at(folder.path()), Sim::start_on(0).await.context("cannot listen on loopback")?);
@@ -52,13 +46,13 @@ pub async fn demo(format: Format) -> Result<()> {
     let visit = async {
         tokio::select! {
             outcome = tour(&stage, format) => toured = outcome,
-            (kind, ..) = signalled => interruption = kind,
+            signal = signals.next() => interruption = Some(signal),
         }
     };
     server.run(visit).await;
     folder.close().context("cannot remove the temporary home")?;
-    if let Some(kind) = interruption {
-        emulate_default_handler(kind.as_raw_value())?;
+    if let Some(signal) = interruption {
+        signal.die()?;
     }
     toured
 }

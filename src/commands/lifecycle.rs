@@ -3,17 +3,15 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use rustix::process::Signal;
 use sidewire_api::{Client, Error, Home, Status};
+use sidewire_os::signal::Signal;
 use tokio::time::{sleep, timeout};
 
 use crate::args::Format;
 use crate::launch::daemon;
-use crate::os::{self, Presence};
+use crate::os::Presence;
 use crate::output;
 
-/// Makes a gateway cut its streams. Unlike a control call, it reaches one that has already let go of its address.
-pub const FORCE: Signal = Signal::USR1;
 /// How long a gateway gets to answer, or to end, before the next stronger means is used.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -67,8 +65,9 @@ pub async fn stop(home: &Home, force: bool) -> anyhow::Result<()> {
         }
     }
     if force {
-        for signal in [FORCE, Signal::KILL] {
-            Presence::all(home).into_iter().for_each(|pid| os::signal(pid, signal));
+        // Unlike a control call, a signal reaches a gateway that has already let go of its address.
+        for signal in [Signal::Abandon, Signal::Kill] {
+            Presence::all(home).into_iter().for_each(|pid| signal.send_to(pid));
             until(|| Presence::all(home).is_empty()).await;
         }
     }
@@ -91,9 +90,9 @@ fn describe(status: Status, force: bool) {
 /// Makes a gateway that takes no control call let go of its address.
 async fn terminate(home: &Home, pid: u32) {
     let is_gone = || home.running().is_none_or(|running| running.pid != pid);
-    for signal in [Signal::TERM, Signal::KILL] {
+    for signal in [Signal::Terminate, Signal::Kill] {
         if !is_gone() {
-            os::signal(pid, signal);
+            signal.send_to(pid);
             until(is_gone).await;
         }
     }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use sidewire_api::{Client, Home};
 use sidewire_gateway::{Options, Server};
-use tokio::signal::unix::{SignalKind, signal};
+use sidewire_os::daemon::raise_descriptor_limit;
+use sidewire_os::signal::{Signal, Signals, survive_file_size_limit};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -13,18 +14,17 @@ use tracing_subscriber::prelude::*;
 use crate::args::Serve;
 use crate::config::Watched;
 use crate::launch::{daemon, folder};
-use crate::os::{self, Presence};
+use crate::os::Presence;
 use crate::output;
 
 const SWEEP: Duration = Duration::from_secs(30);
 
 pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
     start_logging();
-    os::raise_descriptor_limit();
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut force = signal(SignalKind::from_raw(super::lifecycle::FORCE.as_raw()))?;
-    // Past a file size limit, a write must fail as on a full disk, and not end the process.
-    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+    raise_descriptor_limit();
+    let mut interruptions = Signals::catch(&[Signal::Interrupt, Signal::Terminate])?;
+    let mut force = Signals::catch(&[Signal::Abandon])?;
+    survive_file_size_limit()?;
     let settings = Box::new(Watched::open(&home, args.on_demand)?);
     let options = Options { home: home.clone(), listen: args.listen, on_demand: args.on_demand, settings };
     let server = match Client::find(&home) {
@@ -44,13 +44,12 @@ pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
     let (cutter, (first, interrupted)) = (server.cutter(), tokio::sync::oneshot::channel());
     let signals = tokio::spawn(async move {
         let twice = async {
-            let mut next = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
-            next().await;
+            interruptions.next().await;
             tracing::info!("letting open streams finish; signal again to cut them");
             let _ = first.send(());
-            next().await;
+            interruptions.next().await;
         };
-        let was_interrupted = tokio::select! { () = twice => true, _ = force.recv() => false };
+        let was_interrupted = tokio::select! { () = twice => true, _ = force.next() => false };
         cutter.cancel();
         was_interrupted
     });

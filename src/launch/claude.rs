@@ -14,6 +14,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
+use sidewire_os::process::{Process, Variables};
 
 pub use self::profile::Claude;
 use super::folder::{MERGED_SETTINGS, SETTINGS};
@@ -22,7 +23,6 @@ use super::settings::{self, load, merge, variable};
 use super::{Plan, arguments, path};
 use crate::listener::protocol::Profile;
 use crate::os;
-use crate::os::process::{Process, Variables};
 
 pub const MANAGEMENT: &[&str] = &[
     "-v",

@@ -8,13 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
+use sidewire_os::process::{self, Process, Variables};
 
 use super::listener::Reserved;
 use super::settings::{self, base_urls, folder, load, merge, variable};
 use super::{Plan, arguments, path};
 use crate::listener::profile::{Agent, Role, View, roots_in};
 use crate::listener::protocol::Profile;
-use crate::os::process::{self, Process, Variables};
 
 pub const MANAGEMENT: &[&str] = &[
     "-V",

@@ -1,14 +1,13 @@
 //! A launch's private folder. `run` and the listener each hold a lock on it, so whatever is in a folder without one
 //! was left by processes that were killed.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use sidewire_api::Home;
-
-use crate::os;
+use sidewire_os::lock;
 
 const LAUNCHES: &str = "launches";
 /// The user's own roots and the launch's.
@@ -24,15 +23,14 @@ const KEPT: Duration = Duration::from_hours(30 * 24);
 pub struct Folder {
     home: Home,
     name: String,
-    lock: File,
+    lock: lock::Shared,
 }
 
 impl Folder {
     pub fn hold(home: &Home, launch: &str) -> Result<Self> {
         let name = format!("{LAUNCHES}/{launch}");
         home.open_private(&format!("{name}/{BUNDLE}"))?;
-        let lock = File::open(home.state_file(&name))?;
-        lock.lock_shared()?;
+        let lock = lock::Shared::take(&home.state_file(&name))?;
         Ok(Self { home: home.clone(), name, lock })
     }
 
@@ -56,7 +54,7 @@ impl Folder {
 
     /// For a listener that is told to end. If `run` still holds the folder, it starts another.
     pub fn release(&self) {
-        let _ = self.lock.unlock();
+        self.lock.release();
         sweep(&self.home);
     }
 }
@@ -85,7 +83,7 @@ pub fn sweep(home: &Home) {
             if age > KEPT || about.len() != EMPTY.len() as u64 {
                 let _ = fs::remove_file(path);
             }
-        } else if !is_new && !os::is_locked(&path) {
+        } else if !is_new && !lock::is_held(&path) {
             if age > KEPT { drop(fs::remove_dir_all(path)) } else { retire(&path) }
         }
     }

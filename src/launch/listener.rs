@@ -3,7 +3,6 @@
 //! `run` binds the socket and keeps it open, so the address stays this launch's even if the listener is killed.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -11,14 +10,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use sidewire_api::{Home, Launch, random_id};
 use sidewire_gateway::config::Source;
+use sidewire_os::child::Ending;
+use sidewire_os::process::Variables;
 use tokio::time::timeout;
 
-use super::child::{self, Ending};
+use super::child;
 use super::folder::{self, BUNDLE, Folder};
 use super::{daemon, say_direct};
 use crate::config::Watched;
 use crate::listener::protocol::{Channel, FromListener, FromRun, Profile, Spec};
-use crate::os::process::Variables;
 use crate::{os, output};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -83,12 +83,9 @@ impl Reserved {
 }
 
 async fn spawn(socket: &TcpListener, spec: &Spec) -> Result<Channel> {
-    let (own, other) = std::os::unix::net::UnixStream::pair()?;
     let mut command = os::background(&["internal", "listen"])?;
-    command.stdin(OwnedFd::from(other)).stdout(OwnedFd::from(socket.try_clone()?)).stderr(Stdio::null());
-    command.spawn()?;
-    drop(command);
-    let mut channel = Channel::over(own)?;
+    command.stderr(Stdio::null());
+    let mut channel = Channel::to_listener(command, socket)?;
     channel.send(spec).await?;
     match timeout(PATIENCE, channel.receive()).await? {
         Some(FromListener::Ready) => Ok(channel),
@@ -105,7 +102,7 @@ impl Listener {
             tokio::task::spawn_blocking(|| child::supervise(command, |pid| _ = started.send(pid)));
         let Ok(pid) = pid.await else {
             self.folder.retire();
-            return ending.await?;
+            return Ok(ending.await??);
         };
         let ending = loop {
             let _ = self.channel.send(&FromRun::Started(pid)).await;
@@ -121,7 +118,7 @@ impl Listener {
             self.folder.retire_settings();
             return Ok(ending);
         };
-        let hint = self.hint.filter(|_| !in_background && matches!(ending, Ending::Code(0)));
+        let hint = self.hint.filter(|_| !in_background && ending.is_success());
         notices.into_iter().chain(hint).for_each(|notice| output::note(format_args!("sidewire: {notice}")));
         Ok(ending)
     }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sidewire_api::{Egress, Home};
 use sidewire_core::settings::BaseUrl;
+use sidewire_os::process::{self, Process, Variables};
 use sidewire_upstream::{Dialer, Target};
 
 use super::Plan;
@@ -16,7 +17,6 @@ use crate::args::Via;
 use crate::listener::profile::{Agent, Role, View};
 use crate::listener::protocol::Profile;
 use crate::listener::{BASE_URLS, is_listener_url};
-use crate::os::process::{self, Process, Variables};
 
 /// What Anthropic's and OpenAI's SDKs read, and where they go without it.
 const SDKS: [(&str, &str); 2] =

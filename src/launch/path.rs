@@ -3,25 +3,20 @@
 
 use std::ffi::OsStr;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use sidewire_os::program::{all_named, is_path};
 
 const LONGEST_SCRIPT: u64 = 64 << 10;
 
 /// `None` if there is none, which starting it will report.
 pub fn find(program: &OsStr) -> Result<Option<PathBuf>> {
-    if program.as_encoded_bytes().contains(&b'/') {
+    if is_path(program) {
         return Ok(Path::new(program).exists().then(|| program.into()));
     }
-    let is_program =
-        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    let (shims, programs): (Vec<_>, Vec<_>) = std::env::split_paths(&folders)
-        .map(|folder| Path::new(".").join(folder).join(program))
-        .filter(is_program)
-        .partition(|file| is_shim(file, program));
+    let (shims, programs): (Vec<_>, Vec<_>) =
+        all_named(program).into_iter().partition(|file| is_shim(file, program));
     ensure!(
         shims.is_empty() || !programs.is_empty(),
         "the only {} on PATH is {}, which calls sidewire; install the agent, or give that script its path",

@@ -7,9 +7,8 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
-
-use crate::config::{Stamp, stamp};
-use crate::os::process::Variables;
+use sidewire_os::file::Stamp;
+use sidewire_os::process::Variables;
 
 /// A variable, unless it is empty.
 pub fn variable<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
@@ -30,7 +29,7 @@ pub struct Files(Mutex<HashMap<PathBuf, (Stamp, Value)>>);
 impl Files {
     /// What `pick` takes from the file. As in the agent, a bad edit leaves the last good content in force.
     pub fn read(&self, path: &Path, pick: impl FnOnce(Value) -> Value) -> Result<Value> {
-        let (now, mut known) = (stamp(path), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let (now, mut known) = (Stamp::of(path), self.0.lock().unwrap_or_else(PoisonError::into_inner));
         let last = known.get(path).cloned();
         if let Some((then, value)) = &last
             && *then == now

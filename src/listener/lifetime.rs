@@ -4,14 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::process::Signal;
+use sidewire_os::process::Process;
+use sidewire_os::signal::Signal;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::attachment;
 use super::protocol::{Channel, FromListener, FromRun};
 use super::session::Session;
-use crate::os::{self, process::Process};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -45,11 +45,12 @@ pub async fn last(session: &Arc<Session>, mut channel: Channel) {
 /// `run` was killed, which without us would have killed the agent.
 async fn end_agent(session: &Session) {
     let Some(&pid) = session.launched.get() else { return };
-    [Signal::TERM, Signal::CONT].into_iter().for_each(|signal| os::signal(pid, signal));
+    Signal::Terminate.send_to(pid);
+    Signal::Resume.send_to(pid);
     let deadline = tokio::time::Instant::now() + PARTING;
     while Process::with_id(pid).is_some() {
         if tokio::time::Instant::now() > deadline {
-            os::signal(pid, Signal::KILL);
+            Signal::Kill.send_to(pid);
         }
         sleep(Duration::from_millis(20)).await;
     }

@@ -3,8 +3,7 @@
 use rustls::pki_types::CertificateDer;
 use serde_json::Value;
 use sidewire_api::Egress;
-
-use crate::os::process::{Process, Variables};
+use sidewire_os::process::{Process, Variables};
 
 /// Whose connection it is. Only the agent's own is ever opened: nobody else trusts the launch's CA.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,15 +1,17 @@
 //! What `run` and its listener tell each other, one JSON document a line. It may hold secrets, and touches no file.
 
+use std::net::TcpListener;
+
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sidewire_api::Launch;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::net::UnixStream;
+use sidewire_os::channel;
+use sidewire_os::process::Variables;
+use tokio::process::Command;
 
 use super::profile::Agent;
 use crate::launch::{claude::Claude, codex::Codex, other::Program};
-use crate::os::process::Variables;
 
 /// The first message.
 #[derive(Serialize, Deserialize)]
@@ -55,21 +57,25 @@ pub enum FromListener {
     Summary { notices: Vec<String>, in_background: bool },
 }
 
-pub struct Channel(Lines<BufReader<UnixStream>>);
+pub struct Channel(channel::Channel);
 
 impl Channel {
-    pub fn over(stream: std::os::unix::net::UnixStream) -> Result<Self> {
-        stream.set_nonblocking(true)?;
-        Ok(Self(BufReader::new(UnixStream::from_std(stream)?).lines()))
+    /// Starts the listener, and gives it the socket.
+    pub fn to_listener(command: Command, socket: &TcpListener) -> Result<Self> {
+        Ok(Self(channel::Channel::to_child(command, socket)?))
+    }
+
+    pub fn to_run() -> Result<(Self, TcpListener)> {
+        let (channel, socket) = channel::Channel::to_parent()?;
+        Ok((Self(channel), socket))
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<()> {
-        let line = serde_json::to_string(message)? + "\n";
-        Ok(self.0.get_mut().write_all(line.as_bytes()).await?)
+        Ok(self.0.send(&serde_json::to_string(message)?).await?)
     }
 
     /// `None` once the other end has gone. Safe to cancel.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
-        serde_json::from_str(&self.0.next_line().await.ok()??).ok()
+        serde_json::from_str(&self.0.receive().await?).ok()
     }
 }

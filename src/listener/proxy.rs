@@ -18,6 +18,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use sidewire_api::Egress;
 use sidewire_core::wire::digest::Digest;
+use sidewire_os::process::Process;
 use sidewire_upstream::{DialError, Dialer, Io, Stream, Target};
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
@@ -28,7 +29,6 @@ use super::profile::{Role, View};
 use super::requests::{self, Kind};
 use super::session::Session;
 use super::{BASE_URLS, ENVIRONMENT, sandbox};
-use crate::os::process::Process;
 
 struct Client {
     session: Arc<Session>,

@@ -8,6 +8,8 @@ use anyhow::Result;
 use sidewire_api::{Egress, Home, Redirect};
 use sidewire_core::settings::{self};
 use sidewire_gateway::config::Source;
+use sidewire_os::process::{self, Process, Variables};
+use sidewire_os::signal::Signal;
 use sidewire_upstream::{Pool, Target};
 use tokio_util::task::TaskTracker;
 
@@ -17,7 +19,6 @@ use super::profile::{Role, View};
 use super::protocol::Spec;
 use crate::config::Watched;
 use crate::launch::folder::{BUNDLE, Folder};
-use crate::os::process::{self, Process, Variables};
 
 pub struct Session {
     pub home: Home,
@@ -90,7 +91,7 @@ impl Session {
     pub fn check(&self, process: &Process) -> Result<()> {
         let Some(fault) = self.spec.agent().fault(process) else { return Ok(()) };
         self.state().fault = Some(fault);
-        crate::os::signal(process.pid, rustix::process::Signal::TERM);
+        Signal::Terminate.send_to(process.pid);
         anyhow::bail!(fault)
     }
 

@@ -23,8 +23,8 @@ pub enum Error {
     #[error("the terminal failed")]
     Terminal(#[from] std::io::Error),
     /// The terminal has been restored, and the program should now die of this signal.
-    #[error("ended by signal {0}")]
-    Signal(i32),
+    #[error("ended by the signal {0:?}")]
+    Signal(sidewire_os::signal::Signal),
     #[error(transparent)]
     Gateway(#[from] sidewire_api::Error),
     #[error("the gateway does not answer")]

@@ -11,11 +11,10 @@ use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, Event
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode};
 use crossterm::{cursor, execute};
 use futures_util::StreamExt;
-use futures_util::future::select_all;
 use ratatui::backend::CrosstermBackend;
 use ratatui::style::{Color, Style};
 use ratatui::{Frame, Terminal};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use sidewire_os::signal::{Signal, Signals};
 
 use crate::Error;
 
@@ -36,7 +35,7 @@ impl Screen {
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
             return Err(Error::NoTerminal);
         }
-        let signals = Signals::catch()?;
+        let signals = Signals::catch(&[Signal::Terminate, Signal::HangUp, Signal::Interrupt, Signal::Quit])?;
         let guard = Guard::enter()?;
         Ok(Self {
             terminal: ManuallyDrop::new(Terminal::new(CrosstermBackend::new(io::stdout()))?),
@@ -63,7 +62,7 @@ impl Screen {
     pub(crate) async fn input(&mut self) -> Result<Event, Error> {
         tokio::select! {
             biased;
-            signal = self.signals.next() => Err(signal),
+            signal = self.signals.next() => Err(Error::Signal(signal)),
             event = self.input.next() => Ok(event.ok_or(Error::NoTerminal)??),
         }
     }
@@ -71,7 +70,7 @@ impl Screen {
     /// Waits for `work`. Keys wait their turn, and signals do not.
     pub(crate) async fn during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Error> {
         tokio::select! {
-            signal = self.signals.next() => Err(signal),
+            signal = self.signals.next() => Err(Error::Signal(signal)),
             outcome = work => Ok(outcome),
         }
     }
@@ -79,21 +78,6 @@ impl Screen {
     /// Offers `text` to the clipboard with OSC 52. A terminal does not say whether it took it.
     pub(crate) fn copy(&mut self, text: &str) -> Result<(), Error> {
         Ok(execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?)
-    }
-}
-
-struct Signals(Vec<(SignalKind, Signal)>);
-
-impl Signals {
-    fn catch() -> io::Result<Self> {
-        let kinds =
-            [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()];
-        kinds.into_iter().map(|kind| Ok((kind, signal(kind)?))).collect::<Result<_, _>>().map(Self)
-    }
-
-    async fn next(&mut self) -> Error {
-        let (_, which, _) = select_all(self.0.iter_mut().map(|(_, signal)| Box::pin(signal.recv()))).await;
-        Error::Signal(self.0[which].0.as_raw_value())
     }
 }
 

@@ -194,8 +194,7 @@ fn connector() -> HttpConnector {
     tcp.set_keepalive_interval(Some(KEEP_ALIVE));
     tcp.set_keepalive_retries(Some(PROBES));
     // No probe is sent while data waits to be acknowledged, and the system would repeat that data for 15 minutes.
-    #[cfg(target_os = "linux")]
-    tcp.set_tcp_user_timeout(Some(KEEP_ALIVE * (PROBES + 1)));
+    sidewire_os::network::limit_retransmission(&mut tcp, KEEP_ALIVE * (PROBES + 1));
     tcp
 }
 

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, ConfigBuilder, WantsVerifier};
+use sidewire_os::network::system_verifier;
 
 /// The settings of this many different sets of roots are kept.
 const KEPT: usize = 16;
@@ -33,7 +34,7 @@ fn loaded() -> MutexGuard<'static, HashMap<Roots, Loaded>> {
 impl Roots {
     /// All of them, for a program that takes one file in place of its own roots.
     pub fn certificates(&self) -> Vec<CertificateDer<'static>> {
-        let mut all = self.own();
+        let mut all = self.in_paths();
         if self.system {
             let folders = openssl_probe::candidate_cert_dirs();
             all.extend(folders.flat_map(read));
@@ -43,7 +44,7 @@ impl Roots {
         all
     }
 
-    fn own(&self) -> Vec<CertificateDer<'static>> {
+    fn in_paths(&self) -> Vec<CertificateDer<'static>> {
         self.paths.iter().flat_map(|path| read(path)).collect()
     }
 
@@ -72,14 +73,10 @@ impl Roots {
         &self,
         builder: ConfigBuilder<ClientConfig, WantsVerifier>,
     ) -> Result<ClientConfig, rustls::Error> {
-        #[cfg(target_os = "macos")]
-        if self.system {
-            let provider = builder.crypto_provider().clone();
-            let verifier = rustls_platform_verifier::Verifier::new_with_extra_roots(self.own(), provider)?;
-            return Ok(builder
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(verifier))
-                .with_no_client_auth());
+        if self.system
+            && let Some(verifier) = system_verifier(|| self.in_paths(), builder.crypto_provider().clone())?
+        {
+            return Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth());
         }
         let mut store = rustls::RootCertStore::empty();
         store.add_parsable_certificates(self.certificates());

@@ -10,12 +10,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::Egress;
+use sidewire_os::process::{self, Process, Variables};
 
 use super::CA;
 use crate::launch::arguments;
 use crate::launch::settings::{Files, base_urls, files_in, folder, variable};
 use crate::listener::profile::{Agent, Role, View, roots_in};
-use crate::os::process::{self, Process, Variables};
 
 const OFFICIAL: &str = "https://api.anthropic.com";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
@@ -34,9 +34,6 @@ const OTHER_PROVIDERS: &[&str] = &[
 /// Ways to connect that the listener cannot take in Claude Code's place.
 const OTHER_WAYS: &[&str] =
     &["CLAUDE_CODE_CLIENT_CERT", "ANTHROPIC_UNIX_SOCKET", "CLAUDE_CODE_ENABLE_PROXY_AUTH_HELPER"];
-
-const MANAGED: &str =
-    if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Claude {
@@ -136,8 +133,9 @@ impl Claude {
 
     /// The organisation's settings, which beat ours.
     fn managed_layers(&self, variables: &Variables) -> Result<Vec<Value>> {
-        let mut files = vec![Path::new(MANAGED).join("managed-settings.json")];
-        files.extend(files_in(&Path::new(MANAGED).join("managed-settings.d"), ".json"));
+        let managed = sidewire_os::file::system_settings_folder("claude-code", "ClaudeCode");
+        let mut files = vec![managed.join("managed-settings.json")];
+        files.extend(files_in(&managed.join("managed-settings.d"), ".json"));
         let remote = match self.remote() {
             Some(seen) => Ok(seen.unwrap_or_default()),
             None => self.files.read(&config_folder(variables).join("remote-settings.json"), relevant),

@@ -4,17 +4,17 @@
 //! here fails, a command keeps the listener as its proxy, and is tunnelled.
 
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use sidewire_api::Home;
+use sidewire_os::process::Variables;
 
 use crate::launch::listener::Reserved;
 use crate::launch::settings::variable;
 use crate::launch::{path, plugin};
 use crate::listener::{ENVIRONMENT, Restoration};
-use crate::os::{self, process::Variables};
+use crate::os;
 
 const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const SCRIPT: &str = include_str!("shell-prefix.sh");
@@ -59,9 +59,7 @@ fn script() -> Result<String> {
 
 fn save(home: &Home, name: &str, script: &str) -> Result<PathBuf> {
     let path = plugin::save(home, name, script)?;
-    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o700))?;
-    // It fails on a file system that is mounted without the right to execute.
-    rustix::fs::access(&path, rustix::fs::Access::EXEC_OK)?;
+    sidewire_os::program::make_executable(&path)?;
     Ok(path)
 }
 

@@ -3,13 +3,12 @@
 //! Nothing is written before the file's version has been read and accepted. That includes the checkpoint which
 //! SQLite would run on closing, so only [`Store::close`] allows one.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use sidewire_api::Home;
+use sidewire_os::file::Identity;
 
 use super::error::{Fault, LedgerError};
 
@@ -23,7 +22,7 @@ const READER_WAIT: Duration = Duration::from_secs(15);
 /// The writer's connection to a ledger of the current version.
 pub(super) struct Store {
     db: Connection,
-    inode: u64,
+    file: Identity,
 }
 
 impl Store {
@@ -34,7 +33,7 @@ impl Store {
         if !path.try_exists()? {
             home.open_private(&path.file_name().unwrap_or_default().to_string_lossy())?;
         }
-        let mut store = Self { inode: fs::metadata(path)?.ino(), db: connect(home, WRITER_WAIT)? };
+        let mut store = Self { file: Identity::of(&path)?, db: connect(home, WRITER_WAIT)? };
         let outdated = version(&store.db)? < MIGRATIONS.len();
         // NORMAL survives a killed process. A power cut may cost the last rows, but not the file.
         store.db.execute_batch(
@@ -49,7 +48,7 @@ impl Store {
 
     /// False once the user has moved or deleted the file.
     pub fn is_in_place(&self, home: &Home) -> bool {
-        fs::metadata(home.ledger_file()).is_ok_and(|file| file.ino() == self.inode)
+        Identity::of(&home.ledger_file()).is_ok_and(|file| file == self.file)
     }
 
     /// Runs `change` in one transaction, after any migrations that are due.

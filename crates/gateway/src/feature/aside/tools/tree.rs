@@ -4,8 +4,7 @@
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
-use rustix::fs::OFlags;
+use cap_std::fs::Dir;
 use sidewire_api::Home;
 
 use super::rules::{Rules, is_secret};
@@ -131,9 +130,7 @@ impl Tree {
             return Err(Fault::Special);
         }
         // The agent is at work here, and a FIFO may have taken the file's place since it was listed.
-        let mut options = OpenOptions::new();
-        options.read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed());
-        let file = self.handle.open_with(&place.path, &options)?;
+        let file = sidewire_os::file::open_without_waiting(&self.handle, &place.path)?;
         let about = file.metadata()?;
         if !about.is_file() {
             return Err(Fault::Special);

@@ -1,0 +1,54 @@
+//! Files that are private to the user, and what tells one file or version from another.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, OpenOptionsExt as _};
+use rustix::fs::OFlags;
+
+/// Those of its parents that are missing become private too.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Opens a file for appending. If it is new, it is private.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new().create(true).append(true).mode(0o600).open(path)
+}
+
+/// Opens for reading, and returns at once even if the path names a FIFO.
+pub fn open_without_waiting(folder: &Dir, path: &Path) -> io::Result<cap_std::fs::File> {
+    let mut options = cap_std::fs::OpenOptions::new();
+    folder.open_with(path, options.read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()))
+}
+
+/// Where an administrator keeps a program's settings. Some systems go by its package's name, and some by its product's.
+pub fn system_settings_folder(package: &str, product: &str) -> PathBuf {
+    if cfg!(target_os = "macos") {
+        Path::new("/Library/Application Support").join(product)
+    } else {
+        Path::new("/etc").join(package)
+    }
+}
+
+/// Stays the same while a file is written to, and differs for another file in its place.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Identity(u64);
+
+impl Identity {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        fs::metadata(path).map(|file| Self(file.ino()))
+    }
+}
+
+/// Tells one version of a file from the next. The default is that of a missing file.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Stamp(Option<(u64, u64, i64, i64)>);
+
+impl Stamp {
+    pub fn of(path: &Path) -> Self {
+        Self(fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
+    }
+}
