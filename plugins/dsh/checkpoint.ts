@@ -1,21 +1,17 @@
 /** The checkpoint in a session's log, and the portable history that takes its marker's place. */
 
 import type { Checkpoint } from "../shared/api.ts";
-import { markedId, portable, type Step, tagged } from "../shared/portable.ts";
-import type { Block, Message, Session, Summary } from "./host.ts";
-import { words } from "./messages.ts";
+import { markedId, tagged } from "../shared/checkpoint.ts";
+import type { Marked } from "../shared/host.ts";
+import { type Logged, portable, words } from "../shared/portable.ts";
+import type { Block, Message, Session, Summary } from "./types.ts";
 
 /** Context that DSH renews by itself. An old copy would bring back withdrawn instructions. */
 const RENEWED = ["catalog", "instructions", "snapshot"];
 
-export interface Marked {
-  id: string;
-  marker: Message;
-  /** Missing if that part of the log was lost. The rest is enough for portable history. */
-  stored: Checkpoint | undefined;
-}
+export type MarkedMessage = Marked & { marker: Message };
 
-export function checkpointIn(session: Session, messages: Message[]): Marked | undefined {
+export function checkpointIn(session: Session, messages: Message[]): MarkedMessage | undefined {
   for (const marker of messages) {
     const id = idOf(marker);
     if (!id) continue;
@@ -29,15 +25,12 @@ export function checkpointIn(session: Session, messages: Message[]): Marked | un
 export function restored(
   session: Session,
   messages: Message[],
-  { id, marker }: Marked,
+  { id, marker }: MarkedMessage,
   window: number,
 ): Message[] | undefined {
-  const span = unfolded(session, marker);
-  const blocks = span.flatMap(({ content }) => content).filter((block) => block.type === "tool-result");
-  const results = new Map(blocks.map(({ toolCallId, content }) => [toolCallId, content]));
-  const steps = span.flatMap((message) => stepsOf(message, results));
-  if (steps.length === 0) return undefined;
-  const text = tagged(id, portable(steps, window));
+  const history = portable(unfolded(session, marker).flatMap(logged), window);
+  if (!history) return undefined;
+  const text = tagged(id, history);
   return messages.map((message) => (message === marker ? reworded(marker, text) : message));
 }
 
@@ -75,14 +68,17 @@ function unfolded(session: Session, message: Message): Message[] {
   });
 }
 
-function stepsOf(message: Message, results: Map<string, Block[]>): Step[] {
+function logged(message: Message): Logged[] {
   const { role, source, content } = message;
+  const results = content
+    .filter((block) => block.type === "tool-result")
+    .map(({ toolCallId, content }): Logged => ({ kind: "result", id: toolCallId, text: words(content) }));
   if (isSummary(message)) return [{ kind: "summary", text: words(content) }];
-  if (role === "system" || source.kind === "tool" || RENEWED.includes(source.form ?? "")) return [];
-  if (role === "user") return [{ kind: "user", text: words(content) }];
-  return content.flatMap((block): Step[] => {
-    if (block.type === "text" && block.text.trim()) return [{ kind: "assistant", text: block.text }];
-    const result = block.type === "tool-call" && results.get(block.id);
-    return result ? [{ kind: "tool", name: block.name, input: block.arguments, result: words(result) }] : [];
+  if (role === "system" || source.kind === "tool" || RENEWED.includes(source.form ?? "")) return results;
+  if (role === "user") return [...results, { kind: "user", text: words(content) }];
+  return content.flatMap((block): Logged[] => {
+    if (block.type === "text") return [{ kind: "assistant", text: block.text }];
+    if (block.type !== "tool-call") return [];
+    return [{ kind: "call", id: block.id, name: block.name, input: block.arguments }];
   });
 }

@@ -1,59 +1,36 @@
 /** `/sidewire`, `/aside` and `/context`. */
 
-import { read } from "../shared/control.ts";
+import { CONTEXT_DESCRIPTION, CONTEXT_TOPICS, contextCommand } from "../shared/context.ts";
 import { oneLine } from "../shared/display.ts";
-import { aside } from "./aside.ts";
-import { checkpointIn } from "./checkpoint.ts";
-import { eject } from "./compaction.ts";
-import type { Command, Invocation } from "./host.ts";
-import type { Link } from "./link.ts";
+import { asideCommand } from "./aside.ts";
+import type { DshSession, Open } from "./session.ts";
+import type { Command, Invocation } from "./types.ts";
 
-const TOPICS = ["status", "continuation", "manifest", "health", "eject"];
+type Run = (session: DshSession, invocation: Invocation) => Promise<string | undefined>;
 
-export function commands(link: Link): Command[] {
-  const command = (
-    name: string,
-    hint: string,
-    description: string,
-    run: (link: Link, invocation: Invocation) => Promise<string | undefined>,
-  ): Command => ({
+/** `turn` moves the switch, if it is told where, and says whether it is on. */
+export function commands(open: Open, turn: (enabled?: boolean) => Promise<boolean>): Command[] {
+  const command = (name: string, hint: string, description: string, run: Run): Command => ({
     name,
     description,
     input: { hint },
-    recordInput: run !== aside,
+    recordInput: run !== asideCommand,
     handler: (invocation) =>
-      run(link, invocation).then(
+      run(open(invocation.agent.session), invocation).then(
         (text) => ({ kind: "success", text }),
         (error: Error) => ({ kind: "error", text: oneLine(error.message) }),
       ),
   });
+  const context: Run = ({ link }, { rawInput, signal }) => contextCommand(link, rawInput, signal);
+  const toggle: Run = async (_session, { rawInput }) => {
+    const word = rawInput.trim().toLowerCase();
+    if (word && word !== "on" && word !== "off") throw new Error("use /sidewire on or /sidewire off");
+    const isOn = await turn(word ? word === "on" : undefined);
+    return isOn ? "sidewire is on." : "sidewire is off: DSH goes direct.";
+  };
   return [
-    command("aside", "question", "Ask a side question that the agent never sees", aside),
-    command("context", TOPICS.join(" | "), "Show what sidewire does with this session's context", context),
+    command("aside", "question", "Ask a side question that the agent never sees", asideCommand),
+    command("context", CONTEXT_TOPICS.join(" | "), CONTEXT_DESCRIPTION, context),
     command("sidewire", "on | off", "Send model requests through the sidewire gateway, or direct", toggle),
   ];
-}
-
-async function toggle(link: Link, { rawInput }: Invocation): Promise<string> {
-  const word = rawInput.trim().toLowerCase();
-  if (word === "on" || word === "off") await link.switch.update({ enabled: word === "on" });
-  else if (word) throw new Error("use /sidewire on or /sidewire off");
-  if (word === "on") link.offerHooks();
-  return link.switch.get().enabled ? "sidewire is on." : "sidewire is off: DSH goes direct.";
-}
-
-async function context(link: Link, { agent, rawInput, signal }: Invocation): Promise<string> {
-  const topic = rawInput.trim().toLowerCase() || "status";
-  if (!TOPICS.includes(topic)) throw new Error(`use ${TOPICS.map((name) => `/context ${name}`).join(", ")}`);
-  if (topic === "eject") return eject(link, agent, signal);
-  const { session } = agent;
-  const { endpoint } = await link.require(session);
-  const query = new URLSearchParams({ session: session.id });
-  const lines = (await read<Record<string, string[]>>(endpoint, `/context?${query}`))[topic] ?? [];
-  const marked = checkpointIn(session, session.deriveMessages());
-  const origin = marked?.stored
-    ? `made by ${marked.stored.model} on route ${marked.stored.route}`
-    : "whose details are lost";
-  if (topic === "status") lines.push(oneLine(`Checkpoint: ${marked ? `${marked.id}, ${origin}` : "none"}`));
-  return lines.join("\n");
 }

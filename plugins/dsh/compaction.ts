@@ -6,110 +6,94 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Compacted } from "../shared/api.ts";
-import { compact } from "../shared/compaction.ts";
+import { HISTORY_LOST } from "../shared/checkpoint.ts";
+import {
+  compact,
+  gatewayCompacts,
+  HISTORY_KEPT,
+  type Made,
+  MOVED_ON,
+  orByHost,
+  SPAN_END,
+} from "../shared/compaction.ts";
+import type { Marked } from "../shared/host.ts";
 import { checkpointIn, reworded } from "./checkpoint.ts";
-import type { Agent, Block, Chunk, Session, Stream, Tokens } from "./host.ts";
-import type { Link, Reached } from "./link.ts";
 import { nextRequest } from "./messages.ts";
 import { type Prepared, prepare, send } from "./requests.ts";
+import { type DshSession, windowOf } from "./session.ts";
+import type { Block, Chunk, Request, Stream, Tokens } from "./types.ts";
 import { nameOf } from "./wire.ts";
 
 const NOTICE_MS = 200;
 
 /** Answers a call whose purpose is compaction. DSH's own summary is the fallback, and never sees a bare marker. */
-export async function* summarise(
-  link: Link,
-  session: Session,
-  prepared: Prepared,
-  next: () => Stream,
-): Stream {
+export async function* summarise(session: DshSession, prepared: Prepared, next: () => Stream): Stream {
+  const { link, log } = session;
   const { request, marked, lost } = prepared;
-  if (lost) return yield refusal("the log no longer holds what the checkpoint stands for");
+  if (lost) return yield refusal(HISTORY_LOST);
   // Besides the marker there is only DSH's instruction. It would refuse any result as no smaller.
   if (marked && request.messages.length === 2) return yield refusal("there is nothing new to compact");
-  const reached = await link.reach(session);
-  const turn = session.requestHeader()?.config;
+  const settings = await link.reach();
+  const turn = log.requestHeader()?.config;
   // With a model of its own for summaries, there is neither a cache to read nor a checkpoint to replay.
-  if (reached && reached.settings.compaction !== "host" && turn && nameOf(turn) === nameOf(request)) {
-    try {
-      const asTurn = {
-        ...prepared,
-        request: { ...request, maxTokens: undefined, ...turn, purpose: undefined },
-      };
-      return yield* answer(await byGateway(link, reached, session, asTurn, false));
-    } catch (error) {
-      request.signal?.throwIfAborted();
-      link.warn(`DSH writes this summary itself: ${(error as Error).message}`);
-      // If the gateway has just died, its attachment needs a moment to notice, and DSH never retries a summary.
-      if (!(await link.reach(session))) await sleep(NOTICE_MS);
-    }
+  if (gatewayCompacts(settings) && turn && nameOf(turn) === nameOf(request)) {
+    const asTurn = { ...request, maxTokens: undefined, ...turn, purpose: undefined };
+    const made = await orByHost(link, byGateway(session, asTurn, marked), request.signal);
+    if (made) return yield* answer(made);
+    // If the gateway has just died, its attachment needs a moment to notice, and DSH never retries a summary.
+    if (!(await link.reach())) await sleep(NOTICE_MS);
   }
-  yield* send(link, session, prepared, next);
+  yield* send(session, prepared, next);
 }
 
-/** Replaces the session's checkpoint with an ordinary summary. */
-export function eject(link: Link, agent: Agent, cancelled: AbortSignal): Promise<string> {
-  const { session } = agent;
+export function eject(session: DshSession, cancelled?: AbortSignal): Promise<string> {
+  const { ctx, link, log } = session;
+  const agent = ctx.agents.get(log.id);
+  if (!agent) throw new Error(MOVED_ON);
   return agent.runMaintenance(async (interrupted) => {
-    const marked = checkpointIn(session, session.deriveMessages());
+    const marked = checkpointIn(log, log.deriveMessages());
     if (!marked) throw new Error("this session has no checkpoint");
     const { marker } = marked;
-    const request = nextRequest(session, [marker], "(The span ends here.)");
-    const prepared = await prepare(link, session, {
-      ...request,
-      signal: AbortSignal.any([cancelled, interrupted]),
-    });
-    if (prepared.lost) throw new Error("the log no longer holds what the checkpoint stands for");
-    const done = await byGateway(link, await link.require(session), session, prepared, true);
+    const request = nextRequest(log, [marker], SPAN_END);
+    const signal = AbortSignal.any([cancelled ?? interrupted, interrupted]);
+    const prepared = await prepare(session, { ...request, signal });
+    if (prepared.lost) throw new Error(HISTORY_LOST);
+    await link.require();
+    const done = await byGateway(session, prepared.request, marked, true);
 
     // DSH's engine refuses a summary that is longer than what it replaces, so its events are written here.
-    const seq = session.surface.nodes.find(
-      (seq) => (session.events[seq]?.data as { id?: string } | undefined)?.id === marker.id,
+    const seq = log.surface.nodes.find(
+      (seq) => (log.events[seq]?.data as { id?: string } | undefined)?.id === marker.id,
     );
-    if (seq === undefined) throw new Error("the session has moved on");
+    if (seq === undefined) throw new Error(MOVED_ON);
     const [compactionId, range] = [randomUUID(), { start: seq, end: seq }];
-    const start = session.append("compaction/start", { compactionId, turn: null });
-    const summary = session.append("compaction/summary", {
+    const start = log.append("compaction/start", { compactionId, turn: null });
+    const summary = log.append("compaction/summary", {
       compactionId,
       summary: [{ type: "text", text: done.summary }],
       shadowedRange: range,
       shadowedSeqs: [seq],
-      shadowedTokenCount: link.ctx.get("tokenMeter")?.estimateMessage(marker) ?? 0,
+      shadowedTokenCount: ctx.get("tokenMeter")?.estimateMessage(marker) ?? 0,
       provider: request.provider,
       model: request.model,
       ...(done.usage && { usage: tokens(done.usage) }),
     });
     const source = { kind: "plugin", plugin: "compact", compactionId };
-    session.append(
+    log.append(
       "user/message",
       { ...reworded(marker, done.summary), id: randomUUID(), source },
       { surfaceOp: { op: "replace", ...range }, sourceEventSeqs: [start.seq, summary.seq, seq] },
     );
-    session.append("compaction/end", { compactionId, turn: null });
-    await link.ctx.sessions.flush(session);
-    return `Checkpoint ${marked.id} is now an ordinary summary, which needs no sidewire.`;
+    log.append("compaction/end", { compactionId, turn: null });
+    await ctx.sessions.flush(log);
+    return marked.id;
   });
 }
 
-type Made = Compacted & { summary: string };
-
-async function byGateway(
-  link: Link,
-  { gateway, endpoint }: Reached,
-  session: Session,
-  { request, marked }: Prepared,
-  summaryOnly: boolean,
-): Promise<Made> {
-  const wish = {
-    session: session.id,
-    window: await link.window(request),
-    loan: await link.wire.lend(gateway, session, request),
-    summary_only: summaryOnly,
-    previous: marked?.stored,
-  };
-  const done = await compact(endpoint, wish, request.signal);
-  if (!done.summary) throw new Error(done.error ?? "no result");
-  return { ...done, summary: done.summary };
+async function byGateway(session: DshSession, request: Request, marked?: Marked, summaryOnly = false) {
+  const { ctx, link, wire, log } = session;
+  const span = { window: await windowOf(ctx, request), summary_only: summaryOnly, previous: marked?.stored };
+  return compact(link, { ...span, loan: await wire.hostRequest(link.gateway, log, request) }, request.signal);
 }
 
 function* answer({ summary, checkpoint, usage }: Made): Iterable<Chunk> {
@@ -124,7 +108,7 @@ function* answer({ summary, checkpoint, usage }: Made): Iterable<Chunk> {
 }
 
 function refusal(reason: string): Chunk {
-  const failure = { code: "INVALID_REQUEST", message: `the history is kept as it is: ${reason}` };
+  const failure = { code: "INVALID_REQUEST", message: `${HISTORY_KEPT}: ${reason}` };
   return { type: "finish", reason: { kind: "error", failure } };
 }
 

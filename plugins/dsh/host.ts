@@ -1,188 +1,49 @@
-/** The part of DSH 0.1.0-rc.8 that the plug-in uses. Its own types would need all of its several hundred packages. */
+/** A DSH session as a `Host`. It keeps no state, so one is made wherever DSH names a session. */
 
-export type Block =
-  | { type: "text" | "reasoning"; text: string }
-  | { type: "image" }
-  | { type: "tool-call"; id: string; name: string; arguments: string }
-  | { type: "tool-result"; toolCallId: string; content: Block[] }
-  // DSH keeps a block of a type that it does not know in the log, and never shows or sends it.
-  | { type: "sidewire-checkpoint"; checkpoint: unknown };
+import type { Attachments } from "../shared/attachments.ts";
+import { oneLine } from "../shared/display.ts";
+import type { Fork } from "../shared/host.ts";
+import { Link } from "../shared/link.ts";
+import { checkpointIn } from "./checkpoint.ts";
+import { eject } from "./compaction.ts";
+import { nextRequest, userMessage } from "./messages.ts";
+import { judge } from "./permissions.ts";
+import { prepare } from "./requests.ts";
+import { searcher } from "./search.ts";
+import type { DshSession, Open } from "./session.ts";
+import type { Context } from "./types.ts";
+import type { Wire } from "./wire.ts";
 
-export interface Message {
-  id: string;
-  role: "system" | "user" | "assistant";
-  content: Block[];
-  source: {
-    kind: string;
-    plugin?: string;
-    form?: string;
-    callId?: string;
-    compactionId?: string;
-    provider?: string;
-    model?: string;
-    replayState?: { response?: { api?: string }; blocks?: unknown[] };
+export function opener(ctx: Context, wire: Wire, attachments: Attachments, isEnabled: () => boolean): Open {
+  return (log) => {
+    const link: Link = new Link(attachments, {
+      name: "DSH",
+      session: log.id,
+      directory: log.header.cwd,
+      notify,
+      isEnabled,
+      fork: () => fork(session),
+      deliver: (text) => ctx.agents.get(log.id)?.inject(userMessage(text)),
+      judge: (call, signal) => judge(ctx, log.id, call, signal),
+      checkpoint: () => checkpointIn(log, log.deriveMessages()),
+      eject: (signal) => eject(session, signal),
+      searcher: (settings, signal) => searcher(session, settings, signal),
+    });
+    const session = { ctx, wire, log, link };
+    return session;
   };
 }
 
-export interface Target {
-  provider: string;
-  model: string;
-  reasoningEffort?: string;
-  maxTokens?: number;
+function notify(message: string): void {
+  console.error(oneLine(message));
 }
 
-export interface Request extends Target {
-  messages: Message[];
-  system?: string;
-  tools?: unknown[];
-  signal?: AbortSignal;
-  sessionId?: string;
-  purpose?: "compaction" | "session-title";
-}
-
-export interface Tokens {
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadTokens?: number;
-  cacheWriteTokens?: number;
-}
-
-export type Chunk =
-  | { type: "block-start"; index: number; blockType: Block["type"] }
-  | { type: "block-end"; index: number; block: Block }
-  | { type: "usage"; usage: Tokens }
-  | { type: "finish"; reason: { kind: string; failure?: { message: string; code: string } } };
-
-export type Stream = AsyncIterable<Chunk>;
-
-interface LogEvent {
-  type: string;
-  seq: number;
-  data: unknown;
-}
-
-/** The data of a `compaction/summary` event. */
-export interface Summary {
-  summary: Block[];
-  rawOutput?: Block[];
-  shadowedSeqs: number[];
-}
-
-export interface Session {
-  id: string;
-  header: { cwd?: string; origin?: "subagent" };
-  /** Indexed by `seq`. */
-  events: readonly LogEvent[];
-  /** The events that make up the visible history. */
-  surface: { nodes: readonly number[] };
-  requestHeader(): { config: Target; system?: string; tools?: unknown[] } | undefined;
-  deriveMessages(): Message[];
-  deriveEventMessage(event: LogEvent): Message | null;
-  append(type: string, data: object, placement?: object): LogEvent;
-}
-
-export interface Agent {
-  session: Session;
-  /** Adds a message before the next step, and starts no turn. */
-  inject(message: Message): void;
-  /** Throws unless the agent is idle, and keeps it so. */
-  runMaintenance<T>(task: (signal: AbortSignal) => Promise<T>): Promise<T>;
-}
-
-export interface Invocation {
-  agent: Agent;
-  rawInput: string;
-  signal: AbortSignal;
-}
-
-export interface Command {
-  name: string;
-  description: string;
-  input: { hint: string };
-  recordInput?: boolean;
-  /** The result's text goes into the session log. */
-  handler(invocation: Invocation): Promise<{ kind: "success" | "error"; text?: string }>;
-}
-
-export interface Question {
-  id: string;
-  header: string;
-  question: string;
-  detail?: string;
-  options: { label: string; description?: string }[];
-}
-
-export interface Found {
-  content?: string;
-  sources: { url: string; title?: string }[];
-  truncated: boolean;
-}
-
-/** Services that a profile may lack, or keep inside its presets. */
-export interface Services {
-  agentPresets: { serviceFor<K extends keyof Services>(agent: Agent, name: K): Services[K] | undefined };
-  commands: { register(command: Command): void };
-  compaction: { compactIfNeeded(agent: Agent, trigger: string, signal: AbortSignal): Promise<unknown> };
-  tokenMeter: {
-    measure(session: Session): { totalTokens: number };
-    estimateMessage(message: Message): number;
+function fork(session: DshSession): Fork {
+  const { link, wire, log } = session;
+  return {
+    async hostRequest(question, isFollowUp, signal) {
+      const next = nextRequest(log, isFollowUp ? [] : log.deriveMessages(), question);
+      return wire.hostRequest(link.gateway, log, (await prepare(session, { ...next, signal })).request);
+    },
   };
-  toolResultPruner: { pruneSession(session: Session): { pruned: unknown[]; charsRemoved: number } };
-  tools: {
-    get(name: string, agent?: Agent): { timeoutMs?: number } | undefined;
-    /** Not public. Why a guard refuses the call, if one does. */
-    guardReason?(execution: object): string | undefined;
-  };
-  userQuestions: {
-    ask(request: {
-      agent: Agent;
-      questions: Question[];
-      signal: AbortSignal;
-    }): Promise<{ answers: { selected: string[]; custom?: string }[] }>;
-  };
-  web: { search(request: { query: string; maxResults?: number }, signal?: AbortSignal): Promise<Found> };
-}
-
-interface Events {
-  "agent/created"(event: { agent: Agent }): void;
-  "agent/pre-step"(step: { agent: Agent }, next: () => Promise<unknown>): Promise<unknown>;
-  "llm/stream"(request: Request, next: () => Stream): Stream;
-  "session/disposed"(session: Session): void;
-  "session/event"(session: Session, event: LogEvent): void;
-  "tools/execute"(call: { name: string; agent?: Agent }, next: () => Promise<unknown>): Promise<unknown>;
-}
-
-/** A loaded plug-in. The root is its own parent. */
-export interface Fiber {
-  entry?: { options: { id: string; name: string } };
-  parent: { fiber: Fiber };
-}
-
-type Gate = { kind: "allow" | "deny" | "ask"; reason?: string };
-
-export interface Context {
-  fiber: Fiber;
-  /** Not public. The listeners of each event. */
-  events: { _hooks?: Record<string, { ctx: { fiber: Fiber } }[]> };
-  waterfall(
-    scope: object,
-    name: "tools/pre-execute",
-    execution: object,
-    last: () => Promise<Gate>,
-  ): Promise<Gate>;
-  agents: { get(id: string): Agent | undefined; list(): Agent[] };
-  llm: {
-    stream(request: Request): Stream;
-    resolveModelInfo(provider: string, model: string): Promise<{ context?: { contextWindow: number } }>;
-  };
-  loader: { import(name: string): Promise<unknown> };
-  sessions: { get(id: string): Session | undefined; flush(session: Session): Promise<unknown> };
-  settings: {
-    register<T extends object>(name: string, schema: unknown): { get(): T; update(patch: T): Promise<void> };
-  };
-  get<K extends keyof Services>(name: K): Services[K] | undefined;
-  inject<K extends keyof Services>(names: K[], use: (ctx: Context & Pick<Services, K>) => void): void;
-  on<K extends keyof Events>(name: K, listener: Events[K], options?: { prepend: boolean }): void;
-  /** What `start` returns runs when the plug-in is unloaded. */
-  effect(start: () => () => void): void;
 }

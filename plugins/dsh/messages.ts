@@ -1,7 +1,7 @@
 /** DSH's messages, made and read. */
 
 import { randomUUID } from "node:crypto";
-import type { Block, Message, Request, Session } from "./host.ts";
+import type { Block, Message, Request, Session } from "./types.ts";
 
 const NOT_SEEN = "(The result of this call has not been seen yet.)";
 
@@ -13,10 +13,6 @@ export function userMessage(text: string, source: Partial<Message["source"]> = {
     content,
     source: { kind: "plugin", plugin: "sidewire", ...source },
   };
-}
-
-export function words(content: Block[]): string {
-  return content.map((block) => (block.type === "text" ? block.text : `(${block.type})`)).join("\n");
 }
 
 /** The session's next request, were `text` said after `messages`. */

@@ -1,12 +1,15 @@
 /** The DSH plug-in: sends each session's model calls through the gateway, and answers its compactions and searches. */
 
+import { Attachments } from "../shared/attachments.ts";
 import { commands } from "./commands.ts";
 import { summarise } from "./compaction.ts";
-import type { Context, Request, Session, Stream } from "./host.ts";
-import { Link } from "./link.ts";
+import { opener } from "./host.ts";
 import { coordinatePressure } from "./pressure.ts";
 import { prepare, send } from "./requests.ts";
 import { hostSearch } from "./search.ts";
+import type { DshSession } from "./session.ts";
+import type { Context, Request, Stream } from "./types.ts";
+import { Wire } from "./wire.ts";
 
 export const name = "sidewire";
 export const inject = ["agents", "llm", "loader", "sessions", "settings"];
@@ -20,25 +23,38 @@ export async function apply(ctx: Context): Promise<void> {
   // DSH's own copy: no package can be resolved from where this file lies.
   const { default: schemas } = (await ctx.loader.import("@deepseek-ai/schemastery")) as { default: Schemas };
   const schema = schemas.object({ enabled: schemas.boolean().default(true) });
-  const link = new Link(ctx, ctx.settings.register(name, schema));
+  const setting = ctx.settings.register<{ enabled: boolean }>(name, schema);
+  const [wire, attachments] = [new Wire(ctx), new Attachments()];
+  const open = opener(ctx, wire, attachments, () => setting.get().enabled);
+  ctx.effect(() => () => attachments.close());
 
   ctx.on("llm/stream", (request, next) => {
-    const session = ctx.sessions.get(request.sessionId ?? "");
-    return session && !link.wire.isOwn(request) ? intercept(link, session, request, next) : next();
+    const log = ctx.sessions.get(request.sessionId ?? "");
+    return log && !wire.hasStarted(request) ? intercept(open(log), request, next) : next();
   });
-  link.offerHooks();
-  ctx.on("agent/created", ({ agent }) => link.offerHooks([agent]));
-  ctx.on("session/event", (session, { type }) => {
-    if (type === "compaction/summary") link.reportCompacted(session);
+  // The gateway may know a session from before, and be asked about it ahead of its next request.
+  const join = (agents = ctx.agents.list()): void => {
+    for (const { session } of agents) void open(session).link.ready();
+  };
+  join();
+  ctx.on("agent/created", ({ agent }) => join([agent]));
+  ctx.on("session/disposed", (log) => open(log).link.leave());
+  ctx.on("session/event", (log, { type }) => {
+    if (type === "compaction/summary") void open(log).link.report("compacted");
   });
-  coordinatePressure(link);
-  hostSearch(link);
+  coordinatePressure(ctx, open);
+  hostSearch(ctx, open);
+  const turn = async (enabled?: boolean): Promise<boolean> => {
+    if (enabled !== undefined) await setting.update({ enabled });
+    if (enabled) join();
+    return setting.get().enabled;
+  };
   ctx.inject(["commands"], (scope) => {
-    for (const command of commands(link)) scope.commands.register(command);
+    for (const command of commands(open, turn)) scope.commands.register(command);
   });
 }
 
-async function* intercept(link: Link, session: Session, request: Request, next: () => Stream): Stream {
-  const prepared = await prepare(link, session, request);
-  yield* (request.purpose === "compaction" ? summarise : send)(link, session, prepared, next);
+async function* intercept(session: DshSession, request: Request, next: () => Stream): Stream {
+  const prepared = await prepare(session, request);
+  yield* (request.purpose === "compaction" ? summarise : send)(session, prepared, next);
 }

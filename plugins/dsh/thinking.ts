@@ -3,7 +3,7 @@
  * changes the prefix when it is made, and whenever portable history takes its place, also without the gateway.
  */
 
-import type { Chunk, Message, Request, Session } from "./host.ts";
+import type { Chunk, Message, Request, Session } from "./types.ts";
 
 /** The length of each session's log when the provider last refused its thinking. */
 const refusals = new WeakMap<Session, number>();
@@ -17,7 +17,8 @@ export function withoutStaleThinking(session: Session, request: Request): Reques
   const stale = new Set(older.map((event) => session.deriveEventMessage(event)?.id));
   // To another model it goes unsigned, and DeepSeek requires it.
   const isBound = ({ id, source }: Message) => stale.has(id) && source.provider === request.provider;
-  return { ...request, messages: request.messages.map((own) => (isBound(own) ? withoutThinking(own) : own)) };
+  const messages = request.messages.map((message) => (isBound(message) ? withoutThinking(message) : message));
+  return { ...request, messages };
 }
 
 /** Whether `chunk` refuses the request's thinking, all of which is then stale. */

@@ -5,18 +5,18 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Gateway } from "../shared/gateway.ts";
-import { Loan } from "../shared/loan.ts";
-import { CHECKPOINT, isModelCall, labelled, PURPOSE, redirect, SESSION } from "../shared/redirect.ts";
-import type { Context, Request, Session, Stream, Target } from "./host.ts";
+import { HostRequest } from "../shared/host-request.ts";
+import { isModelCall, labelled, labelsOf, redirect } from "../shared/redirect.ts";
+import type { Context, Request, Session, Stream, Target } from "./types.ts";
 
-/** Adapters for other APIs may not use `fetch`, and would send a loan to the provider. */
+/** Adapters for other APIs may not use `fetch`, and would send a host request to the provider. */
 const RELAYED = ["anthropic-messages", "azure-openai-responses", "openai-completions", "openai-responses"];
 
 export class Wire {
   readonly #ctx: Context;
   readonly #sender = new AsyncLocalStorage<typeof fetch | undefined>();
   readonly #direct = globalThis.fetch;
-  readonly #own = new WeakSet<Request>();
+  readonly #started = new WeakSet<Request>();
   /** The models whose calls have been seen to pass through `fetch`. */
   readonly #seen = new Set<string>();
 
@@ -33,12 +33,12 @@ export class Wire {
 
   /** Starts a call that the plug-in's own listener lets pass. */
   call(request: Request): Stream {
-    this.#own.add(request);
+    this.#started.add(request);
     return this.#ctx.llm.stream(request);
   }
 
-  isOwn(request: Request): boolean {
-    return this.#own.has(request);
+  hasStarted(request: Request): boolean {
+    return this.#started.has(request);
   }
 
   isRelayed(session: Session, target: Target): boolean {
@@ -54,11 +54,7 @@ export class Wire {
     start: () => Stream,
   ): Stream {
     if (!gateway) return this.#within(undefined, start);
-    const labels = {
-      [SESSION]: session.id,
-      [PURPOSE]: purposeOf(session, request),
-      ...(checkpoint && { [CHECKPOINT]: checkpoint }),
-    };
+    const labels = labelsOf(session.id, purposeOf(session, request), checkpoint);
     return this.#within((input, init) => {
       if (!isModelCall(input)) return this.#direct(input, init);
       this.#seen.add(nameOf(request));
@@ -67,19 +63,19 @@ export class Wire {
   }
 
   /** Has DSH's client build `request` for the gateway to keep. Returns the ticket, or throws the reason. */
-  async lend(
+  async hostRequest(
     gateway: Gateway,
     session: Session,
     request: Request,
     relayed = this.isRelayed(session, request),
   ): Promise<string> {
     if (!relayed) throw new Error(`${nameOf(request)} does not pass through the gateway`);
-    const loan = new Loan(session.id, (input, init) => redirect(gateway, this.#direct, input, init));
+    const kept = new HostRequest(session.id, (input, init) => redirect(gateway, this.#direct, input, init));
     let error: string | undefined;
-    for await (const chunk of this.#within(loan.fetch, () => this.call({ ...request }))) {
+    for await (const chunk of this.#within(kept.fetch, () => this.call({ ...request }))) {
       if (chunk.type === "finish") error = chunk.reason.failure?.message;
     }
-    return loan.ticket(error);
+    return kept.ticket(error);
   }
 
   /** A generator runs in the context of whoever pulls it, so each pull is wrapped. */

@@ -7,8 +7,9 @@
  */
 
 import { isMainThread } from "node:worker_threads";
+import { Attachments } from "../shared/attachments.ts";
 import { oneLine } from "../shared/display.ts";
-import { Gateway } from "../shared/gateway.ts";
+import { Link } from "../shared/link.ts";
 import { isModelCall, redirect } from "../shared/redirect.ts";
 
 /** The part of OpenCode's plug-in interface that is used here. */
@@ -24,14 +25,14 @@ interface Hooks {
 }
 
 interface Session {
-  gateway: Gateway;
+  link: Link;
   provider: string;
   /** How many requests OpenCode has announced that the wrapper has not seen. */
   awaited: number;
 }
 
 /** One OpenCode serves many directories, and calls the plug-in more than once for each. */
-const gateways = new Map<string, Gateway>();
+const attachments = new Attachments();
 const sessions = new Map<string, Session>();
 
 // Now, before another plug-in's function saves it.
@@ -41,8 +42,8 @@ const wrapper = async (...[input, init]: Parameters<typeof fetch>): Promise<Resp
   const session = values.map((value) => sessions.get(value)).find(Boolean);
   if (!session) return original(input, init);
   session.awaited = Math.max(0, session.awaited - 1);
-  await session.gateway.ready();
-  return redirect(session.gateway, original, input, init);
+  await session.link.ready();
+  return redirect(session.link.gateway, original, input, init);
 };
 globalThis.fetch = Object.assign(wrapper, { preconnect: Reflect.get(original, "preconnect") });
 
@@ -52,7 +53,7 @@ process.on("exit", () => sessions.forEach(report));
 /** Only a session at rest can be judged: a title is announced while a turn's reply begins. */
 function report(session: Session | undefined): void {
   if (session?.awaited)
-    session.gateway.goDirect(`its requests to ${session.provider} do not pass the plug-in`);
+    session.link.gateway.goDirect(`its requests to ${session.provider} do not pass the plug-in`);
 }
 
 export async function sidewire({ directory, client }: Instance): Promise<Hooks> {
@@ -62,12 +63,12 @@ export async function sidewire({ directory, client }: Instance): Promise<Hooks> 
     else
       void client.tui.showToast({ body: { message: oneLine(message), variant: "warning" } }).catch(() => {});
   };
-  const gateway = gateways.get(directory) ?? new Gateway("opencode", directory, notify);
-  gateways.set(directory, gateway);
+  const instance = { name: "OpenCode", directory, notify };
+  attachments.attach(instance);
   return {
     async "chat.headers"({ sessionID, model }) {
       sessions.set(sessionID, {
-        gateway,
+        link: new Link(attachments, { ...instance, session: sessionID }),
         provider: model.providerID,
         awaited: (sessions.get(sessionID)?.awaited ?? 0) + 1,
       });

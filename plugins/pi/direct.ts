@@ -4,9 +4,10 @@ import { createHash } from "node:crypto";
 import type { AssistantMessage, Message } from "@earendil-works/pi-ai";
 import type { ModelRegistry } from "@earendil-works/pi-coding-agent";
 import type { AsideRequest } from "../shared/api.ts";
-import type { Answer, AskEvent } from "../shared/discussion.ts";
+import type { Answer } from "../shared/discussion.ts";
+import type { Answerer, Emit } from "../shared/host.ts";
 import { type Branch, toolCalls, toolResult, userMessage } from "./branch.ts";
-import { detached } from "./loan.ts";
+import { detached } from "./host-request.ts";
 
 const ROUNDS = 8;
 const UNAVAILABLE = "not available in an aside";
@@ -14,7 +15,7 @@ const NOTICE =
   "<aside>\nThis is a side question from the user. The agent that does the work will not see it. Do not continue " +
   "the task. No tool works here, so answer from what you already know.\n</aside>";
 
-export class Direct {
+export class Direct implements Answerer {
   readonly #registry: ModelRegistry;
   readonly #branch: Branch;
   readonly #reason: string;
@@ -24,7 +25,6 @@ export class Direct {
   #opening: string[];
   #messages: Message[];
 
-  /** `earlier` is the part of the discussion that the gateway answered before it went away. */
   constructor(registry: ModelRegistry, branch: Branch, reason: string, earlier: string) {
     this.#registry = registry;
     this.#branch = branch;
@@ -34,7 +34,7 @@ export class Direct {
     this.#messages = branch.context.messages;
   }
 
-  async ask(question: string, signal: AbortSignal, emit: (event: AskEvent) => void): Promise<void> {
+  async ask(question: string, signal: AbortSignal, emit: Emit): Promise<void> {
     const messages = [...this.#messages, userMessage([...this.#opening, question].join("\n\n"))];
     const requests: AsideRequest[] = [];
     for (let round = 0; ; round++) {
@@ -65,11 +65,7 @@ export class Direct {
     emit({ type: "done", answer: this.#answer(requests, signal.aborted) });
   }
 
-  async #send(
-    messages: Message[],
-    signal: AbortSignal,
-    emit: (event: AskEvent) => void,
-  ): Promise<AssistantMessage> {
+  async #send(messages: Message[], signal: AbortSignal, emit: Emit): Promise<AssistantMessage> {
     const { model, context, options } = this.#branch;
     const settings = { ...options, ...this.#transport, signal };
     const stream = this.#registry.streamSimple(model, { ...context, messages }, settings);

@@ -16,8 +16,8 @@ import {
   type ExtensionUIContext,
   type ToolCallEvent,
 } from "@earendil-works/pi-coding-agent";
-import type { Judgement } from "../shared/discussion.ts";
 import { oneLine } from "../shared/display.ts";
+import type { Judgement } from "../shared/host.ts";
 
 const PROMPT_HOOK = "before_agent_start";
 /** The hooks that a request passes on its way out. */
@@ -31,10 +31,10 @@ export const STEER_HOOKS = ["input", "message_end", ...REQUEST_HOOKS];
 const QUICK_MS = 200;
 
 /** Tells our own extension from the others. Pi keeps this very function as the handler of the command. */
-const OWN = new WeakSet<object>();
+const SIDEWIRE_HANDLERS = new WeakSet<object>();
 
-export function own<T extends object>(handler: T): T {
-  OWN.add(handler);
+export function markAsSidewire<T extends object>(handler: T): T {
+  SIDEWIRE_HANDLERS.add(handler);
   return handler;
 }
 
@@ -42,12 +42,13 @@ export function own<T extends object>(handler: T): T {
 export function listeners(ctx: ExtensionContext, events: string[]): string | undefined {
   const extensions = (runnerOf(ctx) as { extensions?: Extension[] } | undefined)?.extensions;
   if (!Array.isArray(extensions)) return "Pi's other extensions";
-  const isOwn = ({ commands }: Extension) => [...commands.values()].some(({ handler }) => OWN.has(handler));
+  const isSidewire = ({ commands }: Extension) =>
+    [...commands.values()].some(({ handler }) => SIDEWIRE_HANDLERS.has(handler));
   // Pi's built-in extensions only add to the system prompt, and every session has them.
   const counts = (path: string, event: string) => !(event === PROMPT_HOOK && path.startsWith("builtin:"));
   const listens = ({ path, handlers }: Extension) =>
     events.some((event) => handlers.get(event)?.length && counts(path, event));
-  const names = extensions.filter((it) => listens(it) && !isOwn(it)).map(({ path }) => nameOf(path));
+  const names = extensions.filter((it) => listens(it) && !isSidewire(it)).map(({ path }) => nameOf(path));
   return names.join(", ") || undefined;
 }
 

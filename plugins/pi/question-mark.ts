@@ -1,15 +1,12 @@
 /** The opt-in rule: while the agent is busy, a message that ends in a question mark goes aside instead of steering. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { HostSettings } from "../shared/api.ts";
-import { read } from "../shared/control.ts";
-import type { Gateway } from "../shared/gateway.ts";
-import type { Asides } from "./asides.ts";
 import { listeners, STEER_HOOKS } from "./hooks.ts";
+import type { OpenSession } from "./host.ts";
 
 const HINT = "Enter asks this aside. To steer the agent, end without the question mark.";
 
-export function routeQuestions(pi: ExtensionAPI, current: () => Asides | undefined): void {
+export function routeQuestions(pi: ExtensionAPI, current: () => OpenSession | undefined): void {
   let enabled = false;
   let stopListening: (() => void) | undefined;
   let hinting = false;
@@ -28,7 +25,8 @@ export function routeQuestions(pi: ExtensionAPI, current: () => Asides | undefin
 
   pi.on("agent_start", async (_event, ctx) => {
     // The user has not asked for an aside, so a message that another extension could change stays a steer.
-    enabled = ctx.hasUI && !listeners(ctx, STEER_HOOKS) && (await isEnabled(current()?.host.gateway));
+    const settings = ctx.hasUI && !listeners(ctx, STEER_HOOKS) ? await current()?.link.reach() : undefined;
+    enabled = settings?.question_mark === true;
     if (!enabled || ctx.mode !== "tui" || stopListening) return;
     const update = () => stopListening && hint(ctx, isQuestion(ctx.ui.getEditorText()));
     // The editor gets each key after this listener.
@@ -39,7 +37,7 @@ export function routeQuestions(pi: ExtensionAPI, current: () => Asides | undefin
   pi.on("session_shutdown", rest);
 
   pi.on("input", ({ text, images, source, streamingBehavior }) => {
-    const asides = current();
+    const asides = current()?.asides;
     const typed = source !== "extension" && streamingBehavior === "steer" && !images?.length;
     if (!enabled || !asides || !typed || !isQuestion(text)) return { action: "continue" };
     asides.start(text.trim());
@@ -50,11 +48,4 @@ export function routeQuestions(pi: ExtensionAPI, current: () => Asides | undefin
 /** Commands, templates and shell lines are left to Pi. */
 function isQuestion(text: string): boolean {
   return /^[^/!].*[?？؟]$/su.test(text.trim());
-}
-
-async function isEnabled(gateway: Gateway | undefined): Promise<boolean> {
-  await gateway?.ready();
-  if (!gateway?.endpoint) return false;
-  const settings = read<HostSettings>(gateway.endpoint, "/settings");
-  return (await settings.catch(() => undefined))?.question_mark === true;
 }

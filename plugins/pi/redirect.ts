@@ -1,7 +1,7 @@
 /** Sends Pi's labelled model requests to the gateway by wrapping `fetch` and `WebSocket`. */
 
 import type { Gateway } from "../shared/gateway.ts";
-import { type HeaderList, LOAN, redirect, SESSION, separate } from "../shared/redirect.ts";
+import { type HeaderList, HOST_REQUEST, redirect, SESSION, separate } from "../shared/redirect.ts";
 import { dispatcher } from "../shared/transport.ts";
 
 /** Other adapters may use a transport that is not wrapped, and would carry the labels to the provider. */
@@ -48,8 +48,9 @@ export function redirectTo(gateway: Gateway): void {
 function wrapFetch(slot: Slot): void {
   const original = globalThis.fetch;
   slot.fetch = async (input, init) => {
-    const lent = new Headers(init?.headers).has(LOAN);
-    if (!lent && (input instanceof Request || !isLabelled(init?.headers))) return original(input, init);
+    const isHostRequest = new Headers(init?.headers).has(HOST_REQUEST);
+    if (!isHostRequest && (input instanceof Request || !isLabelled(init?.headers)))
+      return original(input, init);
     return redirect(slot.gateway, original, input, init);
   };
   globalThis.fetch = slot.fetch;
@@ -73,8 +74,8 @@ function socketArguments(
   const [{ labels, headers }, { endpoint }] = [separate(options.headers), gateway];
   try {
     if (endpoint) {
-      const own = dispatcher((origin, variables) => gateway.dial(endpoint, origin, variables, labels));
-      return [url, { ...options, headers, dispatcher: own }];
+      const toGateway = dispatcher((origin, variables) => gateway.dial(endpoint, origin, variables, labels));
+      return [url, { ...options, headers, dispatcher: toGateway }];
     }
   } catch (error) {
     gateway.goDirect((error as Error).message);

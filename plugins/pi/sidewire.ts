@@ -1,96 +1,80 @@
 /** The Pi extension: attaches each session to the gateway, and labels its model requests so that they go there. */
 
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { call } from "../shared/control.ts";
-import { Gateway } from "../shared/gateway.ts";
-import { CHECKPOINT, PURPOSE, SESSION } from "../shared/redirect.ts";
-import { Asides } from "./asides.ts";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { showCheckpoint, warnOfLostHistory } from "../shared/checkpoint.ts";
+import { CONTEXT_DESCRIPTION, CONTEXT_TOPICS, contextCommand } from "../shared/context.ts";
+import { labelsOf } from "../shared/redirect.ts";
+import { offerSearchTools } from "../shared/search.ts";
 import { trackBranch } from "./branch.ts";
-import { restored, unmarked } from "./checkpoint.ts";
-import { Compactions } from "./compaction.ts";
-import { describe, TOPICS } from "./context.ts";
-import { own } from "./hooks.ts";
+import { currentCheckpoint, restored, unmarked } from "./checkpoint.ts";
+import { summarise } from "./compaction.ts";
+import { markAsSidewire } from "./hooks.ts";
+import { notify, type OpenSession, open } from "./host.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
 import { redirectTo, whyNotRelayed } from "./redirect.ts";
-import { offerSearch } from "./search.ts";
 
 const ROLL_CALL = "sidewire:roll-call";
 
 export default function sidewire(pi: ExtensionAPI): void {
   if (!isFirstCopy(pi)) return;
   const nextPurpose = trackPurpose(pi);
-  let gateway: Gateway | undefined;
-  let asides: Asides | undefined;
-  let compactions: Compactions | undefined;
+  let session: OpenSession | undefined;
   // In this order, a question that goes aside is not taken for a steer.
-  routeQuestions(pi, () => asides);
+  routeQuestions(pi, () => session);
   const branch = trackBranch(pi);
 
   pi.on("session_start", async (_event, ctx) => {
-    gateway?.close();
-    gateway = new Gateway("pi", ctx.cwd, (message) => notify(ctx, message));
-    redirectTo(gateway);
-    const host = { pi, ctx, gateway, branch, session: ctx.sessionManager.getSessionId() };
-    gateway.onMiss = ({ session, text }) => {
-      if (ctx.hasUI && session === host.session) ctx.ui.notify(`sidewire: ${text}`, "warning");
-    };
-    asides = new Asides(host);
-    compactions = new Compactions(host, (message) => notify(ctx, message));
-    await offerSearch(host, (message) => notify(ctx, message));
+    session?.link.gateway.close();
+    session = open(pi, ctx, branch);
+    redirectTo(session.link.gateway);
+    await offerSearchTools(session.link);
   });
 
-  pi.on("session_before_compact", (event) => compactions?.handle(event));
+  pi.on("session_before_compact", (event) => session && summarise(session, event));
   // Pi summarises the branch that is left from this very list, which also has the messages behind each marker.
   pi.on("session_before_tree", ({ preparation: { entriesToSummarize: entries } }) => {
     Object.assign(entries, entries.map(unmarked));
   });
   // The earliest hook, so that other extensions' filters see the history too.
   pi.on("context", ({ messages }, ctx) => {
-    const lost = () =>
-      compactions?.warnOnce("history is missing: the log no longer holds what was compacted");
+    const lost = () => session && warnOfLostHistory(session.link);
     // In place, because Pi moves its system messages when it gets other messages back.
-    restored(ctx, messages, lost).forEach((own, at) => void Object.assign(messages[at] ?? {}, own));
+    restored(ctx, messages, lost).forEach((message, at) => void Object.assign(messages[at] ?? {}, message));
   });
 
-  pi.on("session_compact", (_event, ctx) => report(gateway, ctx, "compacted"));
-  pi.on("session_tree", (_event, ctx) => report(gateway, ctx, "moved"));
+  pi.on("session_compact", () => session?.link.report("compacted"));
+  pi.on("session_tree", () => session?.link.report("moved"));
 
-  pi.on("session_shutdown", async ({ reason }, ctx) => {
-    await asides?.close();
-    if (reason !== "quit" && reason !== "reload") await report(gateway, ctx, "left");
-    gateway?.close();
+  pi.on("session_shutdown", async ({ reason }) => {
+    await session?.asides.close();
+    if (reason !== "quit" && reason !== "reload") await session?.link.report("left");
+    session?.link.gateway.close();
   });
 
-  pi.on("before_provider_headers", async (event, { model, sessionManager }) => {
+  pi.on("before_provider_headers", async ({ headers }, ctx) => {
     const purpose = nextPurpose();
-    if (!gateway || !model) return;
-    const obstacle = whyNotRelayed(model.api);
-    if (obstacle) return gateway.goDirect(obstacle);
-    await gateway.ready();
-    await asides?.offerHooks();
-    event.headers[SESSION] = sessionManager.getSessionId();
-    event.headers[PURPOSE] = purpose;
-    const checkpoint = await compactions?.beforeRequest();
-    if (checkpoint) event.headers[CHECKPOINT] = checkpoint;
+    if (!session || !ctx.model) return;
+    const { link } = session;
+    const obstacle = whyNotRelayed(ctx.model.api);
+    if (obstacle) return link.gateway.goDirect(obstacle);
+    const [gateway, marked] = [await link.ready(), currentCheckpoint(ctx)];
+    Object.assign(headers, labelsOf(ctx.sessionManager.getSessionId(), purpose, marked?.id));
+    await showCheckpoint(link, gateway, marked);
   });
 
   pi.registerCommand("aside", {
     description: "Ask a side question that the agent never sees, or reopen the last one",
-    handler: own(async (words: string) => asides?.command(words)),
+    handler: markAsSidewire(async (words: string) => session?.asides.command(words)),
   });
 
   pi.registerCommand("context", {
-    description: "Show what sidewire does with this session's context",
+    description: CONTEXT_DESCRIPTION,
     getArgumentCompletions: (prefix) =>
-      TOPICS.filter((topic) => topic.startsWith(prefix)).map((value) => ({ value, label: value })),
+      CONTEXT_TOPICS.filter((topic) => topic.startsWith(prefix)).map((value) => ({ value, label: value })),
     handler: async (words, ctx) => {
-      if (!gateway || !compactions) return;
-      const topic = words.trim().toLowerCase() || "status";
       try {
-        const lines = topic === "eject" ? [await compactions.eject()] : await describe(gateway, ctx, topic);
-        if (topic === "eject") await report(gateway, ctx, "compacted");
-        notify(ctx, lines.join("\n"), "info");
+        if (session) notify(ctx, await contextCommand(session.link, words), "info");
       } catch (error) {
         notify(ctx, `context: ${(error as Error).message}`);
       }
@@ -105,22 +89,4 @@ function isFirstCopy(pi: ExtensionAPI): boolean {
   if (present.length > 0) return false;
   pi.events.on(ROLL_CALL, (list) => (list as string[]).push("sidewire"));
   return true;
-}
-
-/** Tells the gateway of a change that the wire would show only with the next request. */
-async function report(
-  gateway: Gateway | undefined,
-  ctx: ExtensionContext,
-  kind: "compacted" | "moved" | "left",
-): Promise<void> {
-  if (!gateway?.endpoint) return;
-  const event = { session: ctx.sessionManager.getSessionId(), kind };
-  await call(gateway.endpoint, "/sessions", event).catch((error: Error) =>
-    notify(ctx, `sidewire: asides may be out of date until the next prompt: ${error.message}`),
-  );
-}
-
-function notify(ctx: ExtensionContext, message: string, level: "info" | "warning" = "warning"): void {
-  if (ctx.hasUI) ctx.ui.notify(message, level);
-  else console.error(message);
 }

@@ -7,16 +7,15 @@ import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { connect, type Endpoint, PREFIX, requestOn } from "./connection.ts";
 
-export type { Endpoint };
-
 const PATIENCE_MS = 15_000;
+export const LOST_CONTACT = "lost contact with the gateway";
 
 export function binary(): string {
   return process.env.SIDEWIRE_BIN || "sidewire";
 }
 
 /** Runs a sidewire command and returns what it printed. A failure carries the command's own message. */
-export async function sidewire(...args: string[]): Promise<unknown> {
+export async function sidewire<T>(...args: string[]): Promise<T> {
   try {
     const { stdout } = await promisify(execFile)(binary(), [...args, "--json"], { timeout: PATIENCE_MS });
     return JSON.parse(stdout);
@@ -96,7 +95,7 @@ export async function once<T>(
   try {
     const event = signal?.aborted ? undefined : await events.next();
     signal?.throwIfAborted();
-    if (!event) throw new Error("lost contact with the gateway");
+    if (!event) throw new Error(LOST_CONTACT);
     return event;
   } finally {
     signal?.removeEventListener("abort", events.close);

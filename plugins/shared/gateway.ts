@@ -1,5 +1,5 @@
 /**
- * One host's attachment to the gateway.
+ * The attachment to the gateway that a host's sessions in one directory share.
  *
  * A gateway that dies is started again at once; one that the user stopped never is. Without a gateway the host goes
  * direct, and the user is told once.
@@ -9,29 +9,24 @@ import { randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Launch, LaunchEvent, Redirect } from "./api.ts";
-import { connect, PATIENCE_MS } from "./connection.ts";
-import { type Endpoint, type Events, sidewire, subscribe } from "./control.ts";
+import { connect, type Endpoint, PATIENCE_MS } from "./connection.ts";
+import { type Events, sidewire, subscribe } from "./control.ts";
+import { inert } from "./display.ts";
+import type { Host } from "./host.ts";
+import { HookOffer } from "./permissions.ts";
 import type { Variables } from "./transport.ts";
 
 /** The least time between two starts, should the gateway keep dying. */
 const PAUSE_MS = 200;
 
-/** An aside that the user has sent back to one of the host's sessions. */
-type SendBack = Extract<LaunchEvent, { type: "send_back" }>;
-
-type LaunchEvents = Events<LaunchEvent>;
-
 export class Gateway {
-  /** Called for the first attachment and each later one, since a new gateway knows nothing of the host. */
-  onAttach: (() => Promise<void>) | undefined;
-  onSendBack: ((event: SendBack) => void) | undefined;
-  onMiss: ((event: Extract<LaunchEvent, { type: "miss" }>) => void) | undefined;
   readonly #launch: Launch;
   readonly #notify: (message: string) => void;
   readonly #told = new Set<string>();
+  readonly #sessions = new Map<string, { host: Host; offer: HookOffer | undefined }>();
   #redirects: Redirect[] = [];
   #endpoint: Endpoint | undefined;
-  #events: LaunchEvents | undefined;
+  #events: Events<LaunchEvent> | undefined;
   #attaching: Promise<void>;
   #rejoining: Promise<void> | undefined;
   #closed = false;
@@ -39,7 +34,9 @@ export class Gateway {
   constructor(agent: string, directory: string, notify: (message: string) => void) {
     this.#launch = { id: randomBytes(8).toString("hex"), agent, directory };
     this.#notify = notify;
-    this.#attaching = Promise.all([this.#attach(() => this.#start()), this.learnRedirects()]).then(() => {});
+    this.#attaching = Promise.all([this.#attach(() => sidewire("start")), this.learnRedirects()]).then(
+      () => {},
+    );
   }
 
   /** Waits for the attachment. Without one, it looks for a gateway that the user has started since. */
@@ -51,6 +48,22 @@ export class Gateway {
       await Promise.race([this.#rejoining, sleep(PATIENCE_MS, undefined, { ref: false })]);
     }
     if (!this.#events) await this.learnRedirects();
+  }
+
+  /** From now on the host gets its session's events. */
+  join(host: Host): void {
+    if (this.#closed || this.#sessions.has(host.session)) return;
+    this.#sessions.set(host.session, { host, offer: host.judge && new HookOffer(host) });
+  }
+
+  /** Lets the gateway consult the host about this session, whoever asks the aside. */
+  async offerHooks(session: string): Promise<void> {
+    await this.#sessions.get(session)?.offer?.renew(this.endpoint);
+  }
+
+  leave(session: string): void {
+    this.#sessions.get(session)?.offer?.close();
+    this.#sessions.delete(session);
   }
 
   /** Waits for an attachment that is under way, as after a restart. */
@@ -76,7 +89,7 @@ export class Gateway {
 
   /** If the configuration cannot be read, what was last known stays. */
   async learnRedirects(): Promise<void> {
-    this.#redirects = (await sidewire("internal", "redirects").catch(() => this.#redirects)) as Redirect[];
+    this.#redirects = await sidewire<Redirect[]>("internal", "redirects").catch(() => this.#redirects);
   }
 
   /** Where the user's configuration sends a URL, for a request that goes without the gateway. */
@@ -95,20 +108,17 @@ export class Gateway {
   close(): void {
     this.#closed = true;
     this.#events?.close();
-  }
-
-  async #start(): Promise<Endpoint> {
-    return (await sidewire("start")) as Endpoint;
+    for (const session of this.#sessions.keys()) this.leave(session);
   }
 
   /** It may have been too stuck to say that the user stopped it. */
-  async #revive(): Promise<Endpoint> {
-    return (await sidewire("internal", "revive")) as Endpoint;
+  #revive(): Promise<Endpoint> {
+    return sidewire("internal", "revive");
   }
 
   /** `status` starts nothing, and succeeds only if the port is still our gateway's. */
   async #rejoin(): Promise<void> {
-    const status = (await sidewire("status").catch(() => undefined)) as { url: string } | undefined;
+    const status = await sidewire<{ url: string }>("status").catch(() => undefined);
     if (!status) return;
     const known = this.#endpoint;
     await this.#attach(async () => (known?.url === status.url ? known : this.#revive()));
@@ -117,7 +127,7 @@ export class Gateway {
   async #attach(find: () => Promise<Endpoint>): Promise<void> {
     try {
       this.#endpoint = await find();
-      const events: LaunchEvents = await subscribe(this.#endpoint, "/launches", this.#launch);
+      const events = await subscribe<LaunchEvent>(this.#endpoint, "/launches", this.#launch);
       if ((await events.next())?.type !== "attached" || this.#closed) {
         events.close();
         throw new Error("it was stopped");
@@ -125,18 +135,20 @@ export class Gateway {
       events.unref();
       this.#events = events;
       void this.#watch(events);
-      await this.onAttach?.();
+      // A new gateway knows nothing of the host.
+      await Promise.all([...this.#sessions.keys()].map((session) => this.offerHooks(session)));
     } catch (error) {
       this.goDirect((error as Error).message);
     }
   }
 
-  async #watch(events: LaunchEvents): Promise<void> {
+  async #watch(events: Events<LaunchEvent>): Promise<void> {
     const earliest = Date.now() + PAUSE_MS;
     let event = await events.next();
     for (; event && event.type !== "stopping"; event = await events.next()) {
-      if (event.type === "send_back" && !this.#closed) this.onSendBack?.(event);
-      if (event.type === "miss" && !this.#closed) this.onMiss?.(event);
+      const host = "session" in event ? this.#sessions.get(event.session ?? "")?.host : undefined;
+      if (event.type === "send_back") host?.deliver?.(inert(event.text));
+      if (event.type === "miss") host?.showMiss?.(`sidewire: ${event.text}`);
       if (event.type === "notice" && !this.#closed) this.#notify(`sidewire: ${event.text}`);
     }
     events.close();

@@ -11,29 +11,31 @@ const EACH_RESULT = 2000;
 /** A shorter piece of a message says nothing. */
 const SHORTEST_CUT = 200;
 const GAP = "\n[…]\n";
-const MARKER = /^\[sidewire checkpoint ([0-9a-f]+)\]/;
 const INTRODUCTION =
   "This is the earlier part of the conversation, restored from its log. Long messages are shortened, and […] stands for what was left out.";
 
+type Speech = { kind: "user" | "assistant" | "summary"; text: string };
+
+/** A piece of a host's log. */
+export type Logged =
+  | Speech
+  | { kind: "call"; id: string; name: string; input: string }
+  | { kind: "result"; id: string; text: string };
+
 /** A call is kept or left out together with its result. */
-export type Step =
-  | { kind: "user" | "assistant" | "summary"; text: string }
-  | { kind: "tool"; name: string; input: string; result: string };
+type Step = Speech | { kind: "tool"; name: string; input: string; result: string };
 
 const SPEAKERS = { user: "User", assistant: "Assistant", summary: "Summary of what came before" };
 
-/** The id of the checkpoint that a summary is the marker of. */
-export function markedId(summary: string): string | undefined {
-  return MARKER.exec(summary.trimStart())?.[1];
+export function words(content: string | { type: string; text?: string }[]): string {
+  if (typeof content === "string") return content;
+  return content.map(({ type, text }) => (type === "text" ? text : `(${type})`)).join("\n");
 }
 
-/** `history` with the tag by which the gateway finds it. */
-export function tagged(id: string, history: string): string {
-  return `[sidewire checkpoint ${id}]\n${history}`;
-}
-
-/** The newest steps that fit a quarter of the window. What was said goes before tool traffic. */
-export function portable(steps: Step[], window: number): string {
+/** The newest steps that fit a quarter of the window, if there are any. What was said goes before tool traffic. */
+export function portable(log: Logged[], window: number): string | undefined {
+  const steps = stepsOf(log);
+  if (steps.length === 0) return undefined;
   const total = Math.min(LIMIT, Math.floor(window / 4) * CHARS_PER_TOKEN);
   const kept = new Map<Step, string>();
   let left = total;
@@ -59,6 +61,16 @@ export function portable(steps: Step[], window: number): string {
   const pieces = steps.map((step) => kept.get(step) ?? GAP.trim());
   const shown = pieces.filter((piece, at) => piece !== GAP.trim() || pieces[at - 1] !== piece);
   return [INTRODUCTION, ...shown].join("\n\n");
+}
+
+function stepsOf(log: Logged[]): Step[] {
+  const results = new Map(log.filter((piece) => piece.kind === "result").map(({ id, text }) => [id, text]));
+  return log.flatMap((piece): Step[] => {
+    if (piece.kind === "result" || (piece.kind === "assistant" && !piece.text.trim())) return [];
+    if (piece.kind !== "call") return [piece];
+    const result = results.get(piece.id);
+    return result === undefined ? [] : [{ ...piece, kind: "tool", result }];
+  });
 }
 
 function render(step: Step): string {

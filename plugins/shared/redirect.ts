@@ -3,16 +3,16 @@
  * features, so it builds the request that it would have sent directly.
  *
  * A request that the gateway does not take goes by the original `fetch`, which then fails or succeeds as it would have
- * without us. Labels go only to the gateway, apart from the request. A loan never goes direct.
+ * without us. Labels go only to the gateway, apart from the request. A host request never goes direct.
  */
 
 import type { Gateway } from "./gateway.ts";
 import { type Dial, send } from "./transport.ts";
 
 export const SESSION = "x-sidewire-session";
-export const PURPOSE = "x-sidewire-purpose";
-export const CHECKPOINT = "x-sidewire-checkpoint";
-export const LOAN = "x-sidewire-loan";
+const PURPOSE = "x-sidewire-purpose";
+const CHECKPOINT = "x-sidewire-checkpoint";
+export const HOST_REQUEST = "x-sidewire-loan";
 const FAULT = "x-sidewire-fault";
 
 /** What the three APIs add to a base URL. */
@@ -43,7 +43,7 @@ export async function redirect(
   const isRelayed = isModelCall(input) && !new URL(input).pathname.startsWith(LISTENER);
   const outcome = isRelayed ? await forward(gateway, original, new URL(input), plain, labels) : undefined;
   if (outcome instanceof Response) return outcome;
-  if (LOAN in labels) throw new Error(outcome ?? "the gateway has no route to this provider");
+  if (HOST_REQUEST in labels) throw new Error(outcome ?? "the gateway has no route to this provider");
   if (input instanceof Request) return original(input, plain);
   // Without an attachment, `ready` has just learnt them.
   if (outcome) await gateway.learnRedirects();
@@ -97,12 +97,17 @@ async function forward(
   );
 }
 
+export function labelsOf(session: string, purpose: string, checkpoint?: string): Labels {
+  return { [SESSION]: session, [PURPOSE]: purpose, ...(checkpoint && { [CHECKPOINT]: checkpoint }) };
+}
+
 export function labelled(init: RequestInit | undefined, labels: Labels): RequestInit {
   return { ...init, headers: { ...Object.fromEntries(new Headers(init?.headers)), ...labels } };
 }
 
 export function separate(all: HeaderList): { labels: Labels; headers: Record<string, string> } {
-  const isLabel = ([name]: [string, string]): boolean => [SESSION, PURPOSE, CHECKPOINT, LOAN].includes(name);
+  const isLabel = ([name]: [string, string]): boolean =>
+    [SESSION, PURPOSE, CHECKPOINT, HOST_REQUEST].includes(name);
   const entries = [...new Headers(all)];
   return {
     labels: Object.fromEntries(entries.filter(isLabel)),

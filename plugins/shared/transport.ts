@@ -50,8 +50,8 @@ export function variables(proxies = picked(PROXIES)): Variables {
   const set = Object.entries(picked(ROOTS)).filter(([, paths]) => paths);
   const named: Variables = Object.fromEntries(set.map(([name, paths]) => [name, absolute(paths)]));
   // Bun trusts the system's roots, as the gateway does. Node has a list of its own.
-  const own = process.versions.bun ? undefined : rootsFile();
-  return { ...proxies, ...picked(EXCEPTIONS), ...(own ? { SSL_CERT_FILE: own } : named) };
+  const nodeRoots = process.versions.bun ? undefined : rootsFile();
+  return { ...proxies, ...picked(EXCEPTIONS), ...(nodeRoots ? { SSL_CERT_FILE: nodeRoots } : named) };
 }
 
 let saved: { roots: string[]; file: string } | undefined;
@@ -104,9 +104,9 @@ export function dispatcher(dial: Dial): object {
     if (uri === undefined) throw new Error(UNKNOWN);
     proxies[`${scheme}_proxy`] = uri;
   }
-  const own = variables(proxies);
+  const egress = variables(proxies);
   const connect = ({ protocol, host }: { protocol: string; host: string }, connected: Connected): void => {
-    dial(`${protocol}//${host}`, own).then(
+    dial(`${protocol}//${host}`, egress).then(
       (socket) => connected(null, socket),
       (error: Error) => connected(error, null),
     );

@@ -5,7 +5,7 @@
 
 import { randomUUID } from "node:crypto";
 import { createInterface } from "node:readline";
-import type { Agent, Context, Message, Question, Target } from "../dsh/host.ts";
+import type { Agent, Context, Message, Question, Target } from "../dsh/types.ts";
 
 type Driven = Agent & { followup(message: Message): void; whenIdle(): Promise<void> };
 

@@ -1,11 +1,11 @@
 /** A request that a host's own client builds, and that the gateway keeps for a minute instead of sending it. */
 
 import { randomBytes } from "node:crypto";
-import { LOAN, labelled, SESSION } from "./redirect.ts";
+import { HOST_REQUEST, labelled, SESSION } from "./redirect.ts";
 
 const KEPT = 202;
 
-export class Loan {
+export class HostRequest {
   readonly #ticket = randomBytes(16).toString("hex");
   readonly labels: Record<string, string>;
   /** For the host's client to use. */
@@ -15,7 +15,7 @@ export class Loan {
   #failure: string | undefined;
 
   constructor(session: string, redirected: typeof fetch) {
-    this.labels = { [SESSION]: session, [LOAN]: this.#ticket };
+    this.labels = { [SESSION]: session, [HOST_REQUEST]: this.#ticket };
     this.fetch = async (input, init) => {
       const response = await redirected(input, labelled(init, this.labels)).catch((error: Error) => {
         this.#failure = error.message;

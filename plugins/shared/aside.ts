@@ -1,0 +1,165 @@
+/** One aside: its questions go to the gateway, each with a host request. Failing that, a host may answer alone. */
+
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Permission, Verdict } from "./api.ts";
+import type { Endpoint } from "./connection.ts";
+import { call, type Events, LOST_CONTACT, read, subscribe } from "./control.ts";
+import { type AskEvent, Discussion, type Round } from "./discussion.ts";
+import { frame, inert, markdown } from "./display.ts";
+import type { Answerer, Fork } from "./host.ts";
+import { type Link, NOT_RUNNING } from "./link.ts";
+import { decide } from "./permissions.ts";
+
+/** How long the end of a session waits for a stopped reply to report its usage. */
+const PARTING_MS = 2000;
+
+/** Where the user meets an aside. */
+interface View {
+  changed?(): void;
+  /** The aside waits for `decide`, until `over`. If this returns a promise, its later events wait for that. */
+  asks(permission: Permission, over: AbortSignal): Promise<void> | void;
+  /** Drops the reply at once, where `stop` waits for its usage. */
+  dismissed?: AbortSignal;
+}
+
+export class Aside {
+  readonly discussion = new Discussion();
+  readonly #link: Link;
+  readonly #fork: Fork;
+  readonly #view: View;
+  /** Known once the gateway has answered, and so holds a fork for follow-ups. */
+  #id: string | undefined;
+  #alone: Answerer | undefined;
+  #stop = new AbortController();
+  #replying: Promise<unknown> | undefined;
+  #abandoned = false;
+  #asking: { over: AbortController; decide(verdict: Verdict): void } | undefined;
+
+  constructor(link: Link, view: View) {
+    this.#link = link;
+    this.#fork = link.capability("fork")();
+    this.#view = view;
+  }
+
+  /** Resolves when the gateway has answered or failed. Any other failure is thrown, besides being in the discussion. */
+  async ask(question: string, quick = false): Promise<Round> {
+    this.#stop = new AbortController();
+    const round = this.discussion.begin(question);
+    this.#view.changed?.();
+    const answering = this.#answer(question, quick);
+    this.#replying = answering.catch(({ message }: Error) => this.#apply({ type: "failed", message }));
+    await answering;
+    return round;
+  }
+
+  stop(): void {
+    this.#stop.abort(new Error("stopped before it was sent"));
+  }
+
+  /** The user's answer to the permission that it waits for, if any. */
+  decide(verdict: Verdict): void {
+    this.#asking?.decide(verdict);
+  }
+
+  /** Stops the reply, and says whether it ended in time. Afterwards the host has moved on, and is told nothing. */
+  async close(): Promise<boolean> {
+    this.stop();
+    await Promise.race([this.#replying, sleep(PARTING_MS, undefined, { ref: false })]);
+    this.#abandoned = true;
+    return !this.discussion.replying;
+  }
+
+  async sendBack(): Promise<void> {
+    if (this.discussion.replying) throw new Error("wait for the reply, or stop it first");
+    const framed = await this.#framedByGateway().catch((error: Error) => {
+      // A gateway that has restarted no longer knows the aside.
+      if (!this.#link.host.worksAlone) throw error;
+    });
+    this.#link.capability("deliver")(inert(framed || frame(this.discussion.rounds)));
+  }
+
+  async #framedByGateway(): Promise<string | undefined> {
+    if (!this.#id || this.#alone) return undefined;
+    const endpoint = await this.#link.require();
+    return endpoint && read<string>(endpoint, `/asides/framed?aside=${encodeURIComponent(this.#id)}`);
+  }
+
+  async #answer(question: string, quick: boolean): Promise<void> {
+    const signal = AbortSignal.any([this.#stop.signal, this.#view.dismissed ?? []].flat());
+    const submitted = this.#alone ? undefined : await this.#submit(question, quick, signal);
+    if (submitted) await this.#follow(submitted.endpoint, submitted.events);
+    else await this.#alone?.ask(question, signal, (event) => this.#apply(event));
+  }
+
+  /** If the gateway does not take the question, this aside is the host's to answer from here on. */
+  async #submit(question: string, quick: boolean, signal: AbortSignal) {
+    const { session, directory } = this.#link.host;
+    const filters = this.#fork.filters?.();
+    try {
+      const endpoint = await this.#link.require();
+      if (!endpoint) throw new Error(NOT_RUNNING);
+      const ticket = await this.#fork.hostRequest(question, Boolean(this.#id), signal);
+      signal.throwIfAborted();
+      const ask = { question, quick, loan: ticket, session, directory, aside: this.#id, interactive: true };
+      return { endpoint, events: await subscribe<AskEvent>(endpoint, "/asides", { ...ask, ...filters }) };
+    } catch (error) {
+      if (!this.#fork.answerAlone) throw error;
+      signal.throwIfAborted();
+      const { message: reason } = error as Error;
+      if (filters?.rebuilt_unfiltered_by) await this.#permitUnfiltered(filters.rebuilt_unfiltered_by, reason);
+      this.#alone = this.#fork.answerAlone(reason, markdown(this.discussion.rounds.slice(0, -1)).trim());
+      return undefined;
+    }
+  }
+
+  /** Throws unless the user says yes. */
+  async #permitUnfiltered(filters: string, reason: string): Promise<void> {
+    const { signal } = this.#stop;
+    const text = `Send this aside? It has the session's history without the changes that ${filters} would make to a request, because ${reason}.`;
+    const verdict = await new Promise<Verdict>((resolve) => {
+      signal.addEventListener("abort", () => resolve("deny"));
+      void this.#wait({ id: "", text, repeats: false }, resolve);
+    });
+    this.#apply({ type: "decided" });
+    if (verdict !== "allow") throw new Error("the aside was not sent: you did not allow it");
+  }
+
+  async #wait(permission: Permission, decide: (verdict: Verdict) => void): Promise<void> {
+    this.#apply({ type: "permission", ...permission });
+    this.#asking = { over: new AbortController(), decide };
+    if (this.#abandoned) decide("deny");
+    else await this.#view.asks(permission, this.#asking.over.signal);
+  }
+
+  async #follow(endpoint: Endpoint, events: Events<AskEvent>): Promise<void> {
+    const [{ signal }, { dismissed }] = [this.#stop, this.#view];
+    dismissed?.addEventListener("abort", events.close);
+    try {
+      while (this.discussion.replying) {
+        dismissed?.throwIfAborted();
+        const event = (await events.next()) ?? { type: "failed", message: LOST_CONTACT };
+        if (event.type === "question") {
+          const path = `/asides/stop?aside=${encodeURIComponent(event.aside)}`;
+          // Leaving stops the reply too, but loses its usage.
+          const stop = () => void call(endpoint, path).catch(() => events.close());
+          if (signal.aborted) stop();
+          else signal.addEventListener("abort", stop);
+        }
+        if (event.type === "done") this.#id = event.answer.aside;
+        if (event.type !== "permission") this.#apply(event);
+        else await this.#wait(event, (verdict) => void decide(endpoint, { id: event.id, verdict }));
+      }
+    } finally {
+      dismissed?.removeEventListener("abort", events.close);
+      events.close();
+    }
+  }
+
+  #apply(event: AskEvent): void {
+    this.#asking?.over.abort();
+    this.#asking = undefined;
+    if (event.type === "request" && !this.#abandoned) this.#fork.recordUsage?.(event);
+    this.discussion.apply(event);
+    if (!this.#abandoned) this.#view.changed?.();
+  }
+}
