@@ -11,9 +11,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::agent::side;
+use crate::dialect::edits::ToolResult;
+use crate::dialect::markers;
 use crate::dialect::reply::{Reply, ToolCall};
 use crate::dialect::request::{Item, Kind, ParseError, Request};
-use crate::dialect::{ToolResult, effort, markers};
 use crate::wire::json::Json;
 
 const UNFINISHED: &str = "(This reply is not finished yet.)";
@@ -56,12 +57,14 @@ impl Fork {
         fork.or_before_reply(question)
     }
 
-    /// As [`new`](Self::new), with what followed the reply in `lent`, the host's own rendering of its history.
-    pub fn with_gain(observed: Arc<Request>, reply: &Reply, lent: &Request, question: &str) -> Self {
-        let entries = match gain::reply_and_since(&observed, reply, lent) {
+    /// As [`new`](Self::new), with what followed the reply in `host_request`, the host's own rendering of its history.
+    pub fn with_gain(observed: Arc<Request>, reply: &Reply, host_request: &Request, question: &str) -> Self {
+        let entries = match gain::reply_and_since(&observed, reply, host_request) {
             Some(entries) => entries,
             None if reply.succeeded() => return Self::new(observed, reply, question),
-            None => [vec![observed.assistant_message(UNFINISHED)], gain::steers(&observed, lent)].concat(),
+            None => {
+                [vec![observed.assistant_message(UNFINISHED)], gain::steers(&observed, host_request)].concat()
+            }
         };
         let mut fork = Self::at(observed);
         fork.append(entries, Some(question));
@@ -79,14 +82,14 @@ impl Fork {
     }
 
     /// The host's own request, with `question` in the place of its last user message.
-    pub fn rebuilt(lent: Request, question: &str) -> Option<Self> {
-        let mut lent = side::request(lent);
-        let at = gain::question(&lent)?;
-        let message = markers::marked_like(lent.api.user_message(question), &lent.history[at].json);
-        lent.history[at] = Item::new(lent.api, message);
-        let mut before = lent.clone();
+    pub fn rebuilt(host_request: Request, question: &str) -> Option<Self> {
+        let mut request = side::request(host_request);
+        let at = gain::question(&request)?;
+        let message = markers::marked_like(request.api.user_message(question), &request.history[at]);
+        request.history[at] = Item::new(request.api, message);
+        let mut before = request.clone();
         before.history.truncate(at);
-        Some(Self { observed: Arc::new(before), request: lent, quick: false })
+        Some(Self { observed: Arc::new(before), request, quick: false })
     }
 
     fn at(observed: Arc<Request>) -> Self {
@@ -100,7 +103,7 @@ impl Fork {
 
     /// One of those calls as the agent's tool would take it. `None` if the agent has declared no such tool.
     pub fn declared_call(&self, call: &ToolCall) -> Option<ToolCall> {
-        self.request.declared_call(call)
+        self.request.api.conventions().content.declared_call(&self.request, call)
     }
 
     /// Moves on to the next request: `reply`, what `answer` says to each of its calls, then `message`.
@@ -116,8 +119,11 @@ impl Fork {
                     let outcome = answer(call);
                     ToolResult { call, is_error: outcome.is_err(), text: outcome.unwrap_or_else(|text| text) }
                 };
-                let results =
-                    self.request.api.tool_results(&replay.calls.iter().map(result).collect::<Vec<_>>());
+                let results = self
+                    .request
+                    .api
+                    .dialect()
+                    .tool_results(&replay.calls.iter().map(result).collect::<Vec<_>>());
                 [replay.items, results].concat()
             }
             None => vec![self.request.assistant_message(if reply.succeeded() { EMPTY } else { UNFINISHED })],
@@ -145,7 +151,7 @@ impl Fork {
 
     /// Lowers the effort from the next request on, if a trailing item can do that and leave the prefix alone.
     pub fn lower_effort(&mut self) {
-        let Some(item) = effort::lowered(&self.request) else { return };
+        let Some(item) = self.request.api.dialect().lowered_effort(&self.request) else { return };
         self.request.history.pop_if(|last| last.kind == Kind::Configuration);
         self.request.history.push(Item::new(self.request.api, item));
         self.quick = true;
@@ -186,8 +192,5 @@ pub fn check(observed: &Request, body: &Bytes) -> Result<(), Mismatch> {
     if shared < observed.history.len() || shared == sent.history.len() {
         return Err(Mismatch::History(shared));
     }
-    match markers::used(&sent) {
-        used if used > markers::LIMIT => Err(Mismatch::Markers(used)),
-        _ => Ok(()),
-    }
+    markers::excess(&sent).map_or(Ok(()), |used| Err(Mismatch::Markers(used)))
 }

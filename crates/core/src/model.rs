@@ -1,9 +1,78 @@
-//! How each family of models caches a prompt. These rules shift by model and month, so they are kept together.
+//! What each family of models does differently. These rules shift by model and month, so they are one table.
 
 use crate::usage::Tokens;
 
 /// Trailing items and chat templates cost a few tokens that are never read. Nor is less than 1% worth a word.
 const NOISE: u64 = 128;
+
+/// The first row that a model's name fits is its family.
+const FAMILIES: &[(Name, Family)] = &[
+    (Name::GptSince(6, 0), Family { takes_configuration: true, ..GPT_WITH_BREAKPOINTS }),
+    (Name::GptSince(5, 6), GPT_WITH_BREAKPOINTS),
+    (Name::GptSince(5, 5), Family { regime: Regime::Steps { step: 2048, minimum: 1024 }, ..GPT }),
+    (Name::GptSince(0, 0), GPT),
+    (Name::Has(&["claude", "haiku"]), Family { forgets_reasoning: true, ..CLAUDE }),
+    (Name::Has(&["claude"]), CLAUDE),
+    (Name::StartsWithoutVendor("deepseek"), Family { needs_reasoning: true, ..DEEPSEEK }),
+    (Name::Starts("deepseek"), DEEPSEEK),
+    // A relay's aliases, such as `claude/sonnet`. Its usage may not show the writes.
+    (
+        Name::Anywhere(&["claude", "haiku"]),
+        Family { regime: Regime::Unknown, forgets_reasoning: true, ..CLAUDE },
+    ),
+    (Name::Anywhere(&["claude"]), Family { regime: Regime::Unknown, ..CLAUDE }),
+    (Name::Anywhere(&["haiku"]), Family { forgets_reasoning: true, ..UNKNOWN }),
+];
+
+const UNKNOWN: Family = Family {
+    regime: Regime::Unknown,
+    lifetime: None,
+    is_claude: false,
+    forgets_reasoning: false,
+    needs_reasoning: false,
+    takes_configuration: false,
+    refuses_old_limit: false,
+    caches_across_tool_choice: false,
+};
+const GPT: Family = Family {
+    regime: Regime::Steps { step: 128, minimum: 1024 },
+    lifetime: Some(Lifetime::ByRetention { usual: 30, short: 5 }),
+    forgets_reasoning: true,
+    refuses_old_limit: true,
+    caches_across_tool_choice: true,
+    ..UNKNOWN
+};
+const GPT_WITH_BREAKPOINTS: Family = Family {
+    regime: Regime::Reported,
+    lifetime: Some(Lifetime::ByOption { usual: 30, long: 720 }),
+    forgets_reasoning: false,
+    ..GPT
+};
+const CLAUDE: Family = Family {
+    regime: Regime::Reported,
+    lifetime: Some(Lifetime::ByMarker { usual: 5, long: 60 }),
+    is_claude: true,
+    ..UNKNOWN
+};
+const DEEPSEEK: Family = Family { regime: Regime::Steps { step: 64, minimum: 0 }, ..UNKNOWN };
+
+pub(crate) struct Family {
+    regime: Regime,
+    /// `None` where the provider publishes none.
+    pub lifetime: Option<Lifetime>,
+    /// It caches only at Anthropic's markers.
+    pub is_claude: bool,
+    /// A user's message makes it forget the reasoning of the turn before.
+    pub forgets_reasoning: bool,
+    /// It refuses an assistant turn without reasoning once tools are in use.
+    pub needs_reasoning: bool,
+    /// It takes a change of options as a history entry, even from an agent that sends none.
+    pub takes_configuration: bool,
+    /// It refuses the older of the fields for the output limit, as OpenAI's reasoning models do.
+    pub refuses_old_limit: bool,
+    /// OpenAI leaves the choice of tools out of the cache key. Other hosts of its APIs promise nothing.
+    pub caches_across_tool_choice: bool,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Regime {
@@ -17,36 +86,71 @@ enum Regime {
     Unknown,
 }
 
-fn without_vendor(model: &str) -> &str {
-    model.rsplit('/').next().unwrap_or(model)
+/// How a request chooses the lifetime of its cache entry, and the choices in minutes.
+#[derive(Clone, Copy)]
+#[expect(clippy::enum_variant_names)]
+pub(crate) enum Lifetime {
+    ByMarker { usual: u64, long: u64 },
+    ByOption { usual: u64, long: u64 },
+    ByRetention { usual: u64, short: u64 },
 }
 
-pub(crate) fn gpt_version(model: &str) -> Option<(u32, u32)> {
-    let rest = without_vendor(model).strip_prefix("gpt-")?;
+/// A test of a model's name. A vendor's prefix, as in `openai/gpt-5`, is no part of the name.
+enum Name {
+    GptSince(u32, u32),
+    Has(&'static [&'static str]),
+    Starts(&'static str),
+    /// As at its maker's own API.
+    StartsWithoutVendor(&'static str),
+    /// In the name or in the prefix.
+    Anywhere(&'static [&'static str]),
+}
+
+impl Name {
+    fn fits(&self, model: &str) -> bool {
+        let name = model.rsplit('/').next().unwrap_or(model);
+        match *self {
+            Self::GptSince(major, minor) => {
+                gpt_version(name).is_some_and(|version| version >= (major, minor))
+            }
+            Self::Has(parts) => parts.iter().all(|part| name.contains(part)),
+            Self::Starts(start) => name.starts_with(start),
+            Self::StartsWithoutVendor(start) => name == model && name.starts_with(start),
+            Self::Anywhere(parts) => parts.iter().all(|part| model.contains(part)),
+        }
+    }
+}
+
+fn gpt_version(name: &str) -> Option<(u32, u32)> {
+    let rest = name.strip_prefix("gpt-")?;
     let mut parts = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.split('.');
     Some((parts.next()?.parse().ok()?, parts.next().and_then(|minor| minor.parse().ok()).unwrap_or(0)))
 }
 
-fn regime(model: &str) -> Regime {
-    let name = without_vendor(model);
-    match gpt_version(model) {
-        Some(version) if version >= (5, 6) => Regime::Reported,
-        Some((5, 5)) => Regime::Steps { step: 2048, minimum: 1024 },
-        Some(_) => Regime::Steps { step: 128, minimum: 1024 },
-        None if name.contains("claude") => Regime::Reported,
-        None if name.starts_with("deepseek") => Regime::Steps { step: 64, minimum: 0 },
-        None => Regime::Unknown,
+impl Family {
+    pub fn of(model: &str) -> &'static Self {
+        FAMILIES.iter().find(|(name, _)| name.fits(model)).map_or(&UNKNOWN, |(_, family)| family)
     }
+
+    /// Whether entries are written only where the request says, or at the ends of messages.
+    pub fn has_breakpoints(&self) -> bool {
+        self.regime == Regime::Reported
+    }
+}
+
+/// Relays and clouds put a prefix before Anthropic's names.
+pub(crate) fn is_named_as_at_anthropic(model: &str) -> bool {
+    model.starts_with("claude")
 }
 
 /// Whether anything is known of how the model caches.
 pub(crate) fn is_known(model: &str) -> bool {
-    regime(model) != Regime::Unknown
+    Family::of(model).regime != Regime::Unknown
 }
 
 /// The part of a prefix of `tokens` that can have an entry.
 pub(crate) fn whole_steps(model: &str, tokens: u64) -> u64 {
-    match regime(model) {
+    match Family::of(model).regime {
         Regime::Steps { step, .. } => tokens / step * step,
         Regime::Reported | Regime::Unknown => tokens,
     }
@@ -54,21 +158,11 @@ pub(crate) fn whole_steps(model: &str, tokens: u64) -> u64 {
 
 /// The shortest prefix that is cached, for a model that the catalogue has no figure for.
 pub(crate) fn minimum(model: &str) -> u64 {
-    match regime(model) {
+    match Family::of(model).regime {
         Regime::Steps { minimum, .. } => minimum,
         Regime::Reported => 1024,
         Regime::Unknown => 0,
     }
-}
-
-/// Whether entries are written only where the request says, or at the ends of messages.
-pub(crate) fn has_breakpoints(model: &str) -> bool {
-    regime(model) == Regime::Reported
-}
-
-/// Whether a user's message makes the model forget the reasoning of the turn before.
-pub(crate) fn forgets_reasoning(model: &str) -> bool {
-    gpt_version(model).is_some_and(|version| version < (5, 6)) || model.contains("haiku")
 }
 
 /// The tokens that a request left in the cache for its successor to read.
@@ -76,7 +170,7 @@ pub(crate) fn forgets_reasoning(model: &str) -> bool {
 /// Exact where the provider reports writes. Elsewhere it is the prompt, rounded down to the model's cache step.
 pub fn cacheable(model: &str, tokens: Tokens) -> u64 {
     let prompt = tokens.prompt();
-    match regime(model) {
+    match Family::of(model).regime {
         _ if tokens.cache_write > 0 => tokens.cached(),
         Regime::Reported => tokens.cached(),
         Regime::Steps { minimum, .. } if prompt < minimum => 0,

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use crate::model::Family;
 use crate::usage::{Tokens, Usage};
 use catalogue::{Model, Rates};
 
@@ -78,7 +79,7 @@ impl Prices {
             return reported;
         }
         let calls = usage.calls.iter().map(|call| match &call.model {
-            Some(own) if own != model => self.tariff(route, own).call(&call.tokens, usage),
+            Some(other) if other != model => self.tariff(route, other).call(&call.tokens, usage),
             _ => tariff.call(&call.tokens, usage),
         });
         let tokens = calls.reduce(|a, b| Some(a? + b?)).flatten();
@@ -126,7 +127,7 @@ impl Prices {
         let none = Tokens::default();
         let written = Tokens { cache_write: cached, cache_write_long: if long { cached } else { 0 }, ..none };
         let cold =
-            if crate::model::has_breakpoints(model) { written } else { Tokens { input: cached, ..none } };
+            if Family::of(model).has_breakpoints() { written } else { Tokens { input: cached, ..none } };
         self.between(route, model, usage, [cold, Tokens { cache_read: cached, ..none }])
     }
 
@@ -156,8 +157,8 @@ impl Prices {
     /// The largest prompt that the model accepts, in tokens.
     pub fn context_window(&self, route: &str, model: &str) -> Option<u64> {
         let names = names(route, model);
-        let own = names.iter().find_map(|name| self.overrides.get(name)?.context_window);
-        own.map(u64::from).or_else(|| names.iter().find_map(|name| Model::find(name)?.context_window))
+        let overridden = names.iter().find_map(|name| self.overrides.get(name)?.context_window);
+        overridden.map(u64::from).or_else(|| names.iter().find_map(|name| Model::find(name)?.context_window))
     }
 
     /// The shortest prefix that the provider caches, in tokens.
@@ -183,12 +184,12 @@ struct Tariff<'a> {
 
 impl Tariff<'_> {
     fn is_overridden(&self) -> bool {
-        self.overrides.iter().any(|own| own.sets_a_price())
+        self.overrides.iter().any(|given| given.sets_a_price())
     }
 
     fn search(&self) -> Option<f64> {
-        let own = self.overrides.iter().find_map(|own| own.search);
-        own.map(|Dollars(fee)| fee).or_else(|| self.listed?.search)
+        let overridden = self.overrides.iter().find_map(|given| given.search);
+        overridden.map(|Dollars(fee)| fee).or_else(|| self.listed?.search)
     }
 
     fn call(&self, tokens: &Tokens, usage: &Usage) -> Option<f64> {
@@ -208,8 +209,8 @@ impl Tariff<'_> {
         let served = self.listed.and_then(|model| model.rates(prompt, usage)).unwrap_or_default();
         std::array::from_fn(|kind| {
             let factor = served[kind].zip(standard[kind]).map_or(1.0, |(served, standard)| served / standard);
-            let own = self.overrides.iter().find_map(|own| own.rates()[kind]);
-            own.map(|rate| rate * factor).or(served[kind])
+            let overridden = self.overrides.iter().find_map(|given| given.rates()[kind]);
+            overridden.map(|rate| rate * factor).or(served[kind])
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Token counts as a provider reported them, in one vocabulary for all three APIs.
+//! Token counts as a provider reported them, in one vocabulary for all APIs.
 
 /// The tokens of one billed model call. The four kinds never overlap.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

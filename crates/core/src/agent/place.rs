@@ -1,46 +1,79 @@
-//! What Claude Code and Codex say about where they work, since both can leave the folder that they were started in.
+//! What an agent says about where it works.
 
 use http::HeaderMap;
 use memchr::memmem;
 
-use super::{Agent, LARGEST_BLOCK, codex_metadata, path_at};
-use crate::dialect::request::{Kind, Request};
+use super::profile::EnvironmentBlock;
+use super::{Agent, profiles, prompt};
+use crate::dialect::request::{Item, Request};
+use crate::wire::json::Json;
 
-/// The roots of the repositories that Codex's turn works in. They are outside any prompt text, but a root is not the
+/// A larger item is not searched for an environment block.
+const LARGEST_BLOCK: usize = 256 << 10;
+/// How many history entries may come before the first such block.
+const OPENING: usize = 12;
+
+/// The roots of the repositories that the turn works in. They are outside any prompt text, but a root is not the
 /// working directory, and outside a repository there is none.
 pub fn workspaces(agent: Option<Agent>, headers: &HeaderMap, request: &Request) -> Vec<String> {
-    if agent != Some(Agent::Codex) {
-        return Vec::new();
-    }
-    let workspaces = codex_metadata(headers, request).object("workspaces");
-    workspaces.members().filter_map(|(path, _)| Some(path.text()?.into_owned())).collect()
+    agent.map(|agent| (agent.profile().workspaces)(headers, request)).unwrap_or_default()
 }
 
 /// The working directory in the agent's newest environment block. Only a text that the block opens counts: the agent
 /// puts a heading of its own before whatever it takes from a project's files.
 pub fn environment(agent: Option<Agent>, request: &Request) -> Option<String> {
-    let (kind, opening, label, closing) = match agent? {
-        Agent::Codex => (Kind::User, "\"<environment_context>", "<cwd>", "</environment_context>"),
-        Agent::Claude => (Kind::System, "\"# Environment", "Primary working directory: ", r"\n\n"),
-        Agent::Pi | Agent::OpenCode | Agent::Dsh => return None,
-    };
-    let items = request.history.iter().rev().filter(|item| item.kind == kind);
-    let path = items.map(|item| item.json.bytes()).filter(|bytes| bytes.len() <= LARGEST_BLOCK).find_map(
-        |bytes| {
-            // Inside a string a quote is escaped.
-            let mut starts = memmem::rfind_iter(bytes, opening).filter(|&at| !bytes[..at].ends_with(b"\\"));
-            starts.find_map(|at| {
-                let text = &bytes[at + 1..];
-                let end = memchr::memchr_iter(b'"', text).find(|&end| !text[..end].ends_with(b"\\"))?;
-                let block = &text[..memmem::find(&text[..end], closing.as_bytes()).unwrap_or(end)];
-                path_at(&block[memmem::find(block, label.as_bytes())? + label.len()..], label)
-            })
-        },
-    )?;
-    Some(match kind {
-        Kind::System => path.rsplit_once(" (was /").map_or(&*path, |(now, _)| now).to_owned(),
-        _ => [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&amp;", "&")]
-            .into_iter()
-            .fold(path, |path, (entity, plain)| path.replace(entity, plain)),
-    })
+    let EnvironmentBlock { kind, opening, label, closing, path } = agent?.profile().environment.as_ref()?;
+    let items = request.history.iter().rev().filter(|item| item.kind == *kind);
+    let mut searched = items.map(|item| item.json.bytes()).filter(|bytes| bytes.len() <= LARGEST_BLOCK);
+    let stated = searched.find_map(|bytes| {
+        // Inside a string a quote is escaped.
+        let mut starts = memmem::rfind_iter(bytes, opening).filter(|&at| !bytes[..at].ends_with(b"\\"));
+        starts.find_map(|at| {
+            let text = &bytes[at + 1..];
+            let end = memchr::memchr_iter(b'"', text).find(|&end| !text[..end].ends_with(b"\\"))?;
+            let block = &text[..memmem::find(&text[..end], closing.as_bytes()).unwrap_or(end)];
+            path_at(&block[memmem::find(block, label.as_bytes())? + label.len()..], label)
+        })
+    });
+    stated.map(path)
+}
+
+/// The items in which an agent first says where it is.
+pub(super) fn opening(request: &Request) -> impl Iterator<Item = &Item> {
+    let items = request.system.iter().chain(request.history.iter().take(OPENING));
+    items.filter(|item| item.json.bytes().len() <= LARGEST_BLOCK)
+}
+
+/// The working directory that `item` states in any agent's words.
+pub(super) fn stated(item: &Item) -> Option<String> {
+    let labels = profiles().filter_map(|profile| profile.directory_label.as_ref());
+    labels
+        .filter(|label| label.kind == item.kind && label.beside.is_none_or(|text| item.mentions(text)))
+        .find_map(|label| labelled_path(item.json.bytes(), label.text))
+}
+
+fn labelled_path(bytes: &[u8], label: &str) -> Option<String> {
+    let mut paths = memmem::find_iter(bytes, label.as_bytes())
+        .filter_map(|at| Some((at, path_at(&bytes[at + label.len()..], label)?)));
+    // Some agents put the project's instruction files before their block, and others after it.
+    let first = paths.next();
+    let outside_files = [paths.last(), first].into_iter().flatten().find(|&(at, _)| {
+        let before = String::from_utf8_lossy(&bytes[..at]).replace("\\n", "\n").replace("\\\"", "\"");
+        prompt::open_instruction_file(&before).is_none()
+    });
+    outside_files.map(|(_, path)| path)
+}
+
+/// The absolute path at the start of `escaped`, the rest of a JSON string. It ends before another `label`, or a text
+/// full of labels would be read once for each.
+fn path_at(escaped: &[u8], label: &str) -> Option<String> {
+    let escaped = escaped.strip_prefix(br"\n").unwrap_or(escaped);
+    let mut end = 0;
+    while !matches!(escaped.get(end..)?, [b'"', ..] | [b'\\', b'n' | b'r', ..] | [b'<', b'/', ..] | [])
+        && !escaped[end..].starts_with(label.as_bytes())
+    {
+        end += if escaped[end] == b'\\' { 2 } else { 1 };
+    }
+    let path = Json::from_escaped(&escaped[..end]).text()?.into_owned();
+    (path.starts_with('/') && path.len() <= 4096).then_some(path)
 }

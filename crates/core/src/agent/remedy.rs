@@ -1,15 +1,21 @@
 //! What to do about a cache miss, for the user of each agent, or for the author of an unknown one.
 
-use super::Agent;
+use super::{Agent, prompt};
 use crate::cause::Cause;
 
+const PIN_TEXT: &str = "Pin the changing text, or append it to the newest message.";
+
 pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
+    let mut particular = agent.into_iter().flat_map(|agent| agent.profile().remedies);
+    particular
+        .find(|(causes, _)| causes.contains(&cause))
+        .map_or_else(|| general(cause, agent), |(_, text)| text)
+}
+
+fn general(cause: Cause, agent: Option<Agent>) -> &'static str {
     match (cause, agent) {
         (Cause::Model, _) => {
             "Each model has its own cache. Switch back soon, or switch at the start of a session or after a compaction."
-        }
-        (Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged, Some(Agent::Claude)) => {
-            "Connect MCP servers before the first prompt, and set ENABLE_TOOL_SEARCH=true so that their tools are deferred."
         }
         (Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged, Some(_)) => {
             "Enable MCP servers and extensions before the first prompt, and leave them as they are during a session."
@@ -24,23 +30,20 @@ pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
         (Cause::KeyOrder, _) => {
             "Whatever writes this JSON must keep the order of its keys from one request to the next."
         }
-        (Cause::Attribution, _) => {
-            "Set CLAUDE_CODE_ATTRIBUTION_HEADER=0 when Claude Code talks to a provider other than Anthropic."
-        }
+        (Cause::Attribution, _) => prompt::attributions().next().map_or(PIN_TEXT, |line| line.remedy),
         (Cause::Instructions, _) => {
             "Edit instruction files between sessions, or give the new rule in a prompt."
         }
         (Cause::SystemText, Some(_)) => {
             "If this recurs, an extension or hook puts changing text into the system prompt. Have it pin that text, or append it to the newest message."
         }
-        (Cause::SystemText, None) => "Pin the changing text, or append it to the newest message.",
+        (Cause::SystemText, None) => PIN_TEXT,
         (Cause::Replay, Some(_)) => {
             "The agent or an extension sent an old message differently, as often after a resume. If this recurs, report it with the excerpt."
         }
         (Cause::Replay, None) => {
             "Store each message as it was sent, with its reminders and reasoning, and send it again unchanged."
         }
-        (Cause::Pruning, Some(Agent::OpenCode)) => "Set compaction.prune to false in opencode.json.",
         (Cause::Pruning, _) => {
             "Prune old results and images in large batches, or when the cache is cold anyway."
         }
@@ -56,10 +59,6 @@ pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
         (Cause::Routing | Cause::Account, _) => {
             "Keep one account, cache key and session id for the whole conversation."
         }
-        (Cause::Expiry, Some(Agent::Pi)) => "Set PI_CACHE_RETENTION=long, or compact before a long break.",
-        (Cause::Expiry, Some(Agent::Claude)) => {
-            "Set ENABLE_PROMPT_CACHING_1H=1, or run `sidewire warm` before a break."
-        }
         (Cause::Expiry, _) => "Use the longer cache lifetime, or run `sidewire warm` before a break.",
         (Cause::Lookback, _) => {
             "Keep a cache marker where the previous request ended, or add fewer than 20 blocks at a time."
@@ -72,11 +71,11 @@ pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
         (Cause::ReasoningDropped, _) => {
             "None on this model. Newer ones keep earlier reasoning in the prompt."
         }
-        (Cause::UncachedSummary, Some(Agent::Codex | Agent::Claude | Agent::OpenCode) | None) => {
-            "The summary request should keep the tools, system prompt and history, and append its instruction."
-        }
-        (Cause::UncachedSummary, Some(_)) => {
+        (Cause::UncachedSummary, Some(agent)) if agent.has_plugin() => {
             "Set mode = \"summary\" or \"native\" under [compaction] in sidewire's config.toml."
+        }
+        (Cause::UncachedSummary, _) => {
+            "The summary request should keep the tools, system prompt and history, and append its instruction."
         }
         (Cause::Provider, _) => {
             "None. Hits are best-effort; if it recurs behind a relay, ask for sticky routing."
@@ -87,10 +86,6 @@ pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
 /// How the user gets an agent that sends only what is new to send everything. Another prompt does not: the agent goes
 /// on from the provider's handle for as long as its process remembers it.
 pub fn resend_history(agent: Option<Agent>) -> &'static str {
-    match agent {
-        Some(Agent::Pi) => {
-            "use /aside in Pi, or quit Pi, resume with `sidewire run pi --continue` and send it a prompt"
-        }
-        _ => "quit the agent, resume its session through sidewire and send it a prompt",
-    }
+    let particular = agent.and_then(|agent| agent.profile().resend_history);
+    particular.unwrap_or("quit the agent, resume its session through sidewire and send it a prompt")
 }

@@ -8,7 +8,46 @@ mod shell;
 #[cfg(test)]
 mod tests;
 
+use hashlink::LinkedHashSet;
+
+use super::profiles;
 use crate::wire::json::{Json, Object};
+
+/// What one of an agent's tools does.
+#[derive(Clone, Copy)]
+pub(super) enum Tool {
+    Read,
+    /// With what it reports unless the call says otherwise.
+    Grep(Report),
+    Find,
+    List,
+    /// Runs the command line in this parameter.
+    ShellLine(&'static str),
+    /// Runs the list of words in this parameter.
+    ShellWords(&'static str),
+    /// Its input is JavaScript that runs command lines.
+    Script,
+}
+
+/// The parameters that agents spell differently.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Parameter {
+    /// The file to show with line numbers. One that is named by `path` is shown without.
+    NumberedFile,
+    IgnoreCase,
+    Context,
+    Glob,
+    Limit,
+}
+
+impl Parameter {
+    /// Each once.
+    fn spellings(self) -> impl Iterator<Item = &'static str> {
+        let all =
+            profiles().flat_map(|profile| profile.parameters).filter(|(parameter, _)| *parameter == self);
+        all.map(|(_, key)| *key).collect::<LinkedHashSet<_>>().into_iter()
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Request {
@@ -88,19 +127,16 @@ pub enum Refusal {
 
 /// The requests in a call with this name and input: at least one, and several where a command names several paths.
 pub fn requests(name: &str, input: &Json) -> Result<Vec<Request>, Refusal> {
-    let input_text = input.text();
-    let input = Parameters(input.object());
-    let request = match name {
-        "read" | "Read" => input.read(),
-        "grep" => input.grep(Report::Lines),
-        "Grep" => input.grep(Report::Files),
-        "find" | "glob" | "Glob" => input.find(),
-        "ls" | "list" | "LS" => input.request(Action::List { dotfiles: true }),
-        "exec_command" => return shell::line(&input.required("cmd")?, &input.workdir()?),
-        "shell_command" => return shell::line(&input.required("command")?, &input.workdir()?),
-        "shell" => return shell::words(&input.words("command")?, &input.workdir()?),
-        "exec" => return script::requests(&input_text.ok_or(Refusal::Unavailable)?),
-        _ => Err(Refusal::Unavailable),
+    let tool = profiles().flat_map(|profile| profile.tools).find(|(known, _)| *known == name);
+    let given = Parameters(input.object());
+    let request = match tool.ok_or(Refusal::Unavailable)?.1 {
+        Tool::Read => given.read(),
+        Tool::Grep(usual) => given.grep(usual),
+        Tool::Find => given.find(),
+        Tool::List => given.request(Action::List { dotfiles: true }),
+        Tool::ShellLine(key) => return shell::line(&given.required(key)?, &given.workdir()?),
+        Tool::ShellWords(key) => return shell::words(&given.words(key)?, &given.workdir()?),
+        Tool::Script => return script::requests(&input.text().ok_or(Refusal::Unavailable)?),
     };
     Ok(vec![request?])
 }
@@ -109,8 +145,7 @@ struct Parameters(Object);
 
 impl Parameters {
     fn read(&self) -> Result<Request, Refusal> {
-        // Pi, whose parameter is `path`, is the one agent that shows a file without line numbers.
-        let key = ["file_path", "filePath"].into_iter().find(|key| self.get(key).is_some());
+        let key = Parameter::NumberedFile.spellings().find(|key| self.get(key).is_some());
         Ok(Request {
             workdir: String::new(),
             path: self.required(key.unwrap_or("path"))?,
@@ -123,10 +158,11 @@ impl Parameters {
     }
 
     fn grep(&self, usual: Report) -> Result<Request, Refusal> {
-        let context = self.count("context")?.or(self.count("-C")?).unwrap_or(0);
+        let context = self.first_count(Parameter::Context)?.unwrap_or(0);
+        let ignores_case = Parameter::IgnoreCase.spellings().any(|key| self.on(key));
         let search = Search {
             patterns: vec![self.required("pattern")?],
-            case: if self.on("ignoreCase") || self.on("-i") { Case::Insensitive } else { Case::Sensitive },
+            case: if ignores_case { Case::Insensitive } else { Case::Sensitive },
             literal: self.on("literal"),
             word: false,
             multiline: self.on("multiline"),
@@ -141,7 +177,10 @@ impl Parameters {
                 Some(_) => return Err(Refusal::Parameter("output_mode")),
             },
         };
-        let globs = self.text("glob")?.into_iter().chain(self.text("include")?).collect();
+        let globs = Parameter::Glob
+            .spellings()
+            .filter_map(|key| self.text(key).transpose())
+            .collect::<Result<_, _>>()?;
         self.request(Action::Grep(search, Filter { globs, types: self.text("type")?.into_iter().collect() }))
     }
 
@@ -156,7 +195,7 @@ impl Parameters {
     }
 
     fn limit(&self) -> Result<Option<usize>, Refusal> {
-        Ok(self.count("limit")?.or(self.count("head_limit")?).filter(|&limit| limit > 0))
+        Ok(self.first_count(Parameter::Limit)?.filter(|&limit| limit > 0))
     }
 
     fn workdir(&self) -> Result<String, Refusal> {
@@ -184,6 +223,10 @@ impl Parameters {
         let words: Option<Vec<_>> =
             self.0.elements(key).iter().map(|word| word.text().map(String::from)).collect();
         words.filter(|words| !words.is_empty()).ok_or(Refusal::Parameter(key))
+    }
+
+    fn first_count(&self, parameter: Parameter) -> Result<Option<usize>, Refusal> {
+        parameter.spellings().try_fold(None, |first, key| Ok(first.or(self.count(key)?)))
     }
 
     /// Schemas say `number`, so `10.0` is valid; and agents forgive `"10"`.

@@ -2,18 +2,49 @@
 
 use bytes::Bytes;
 
-use super::{Api, markers};
-use crate::dialect::reply::Reply;
-use crate::dialect::request::{Item, Request};
-use crate::wire::json::Json;
+use super::markers;
+use super::reply::Reply;
+use super::request::{Item, Request};
+use crate::wire::json::{Json, Object};
+
+/// Those without a comment are explained at the [`Request`] method of the same name.
+pub(crate) trait Deltas {
+    fn parent(&self, fields: &Object) -> Option<String>;
+
+    fn is_stored(&self, fields: &Object) -> bool;
+
+    fn detach(&self, fields: &mut Object);
+
+    /// Whether a delta inherits the system prompt and tools as well as the history.
+    fn inherits_prompt(&self) -> bool {
+        false
+    }
+
+    fn uses_provider_conversation(&self, _fields: &Object) -> bool {
+        false
+    }
+}
 
 impl Request {
+    /// The handle of the reply that it continues, if it carries only what is new.
+    pub fn parent(&self) -> Option<String> {
+        self.api.dialect().deltas()?.parent(&self.fields)
+    }
+
     /// Whether the provider keeps its reply for a later request to continue, given that it goes over HTTP.
     pub fn is_stored(&self) -> bool {
-        match self.api {
-            Api::Messages => self.fields.get("thread").is_some(),
-            Api::Responses => self.fields.get("store") != Some(&Json::FALSE),
-            Api::Chat => false,
+        self.api.dialect().deltas().is_some_and(|deltas| deltas.is_stored(&self.fields))
+    }
+
+    /// Whether its history lives in a conversation object at the provider, which any request would add to.
+    pub fn uses_provider_conversation(&self) -> bool {
+        self.api.dialect().deltas().is_some_and(|deltas| deltas.uses_provider_conversation(&self.fields))
+    }
+
+    /// Removes what ties it to a thread, handle or socket, and leaves the prompt and options.
+    pub fn detach(&mut self) {
+        if let Some(deltas) = self.api.dialect().deltas() {
+            deltas.detach(&mut self.fields);
         }
     }
 
@@ -21,29 +52,31 @@ impl Request {
     pub fn expand(&self, parent: &Request, reply: &Reply) -> Request {
         let mut whole = self.clone();
         whole.detach();
-        if self.api == Api::Messages {
-            // A thread keeps these two. On Responses nothing but the history is inherited.
-            for key in ["system", "tools"] {
-                if let (None, Some(inherited)) = (self.fields.get(key), parent.fields.get(key)) {
-                    whole.fields.set(key, inherited.clone());
-                }
-            }
-            for (own, inherited) in [(&mut whole.system, &parent.system), (&mut whole.tools, &parent.tools)] {
-                if own.is_empty() {
-                    own.clone_from(inherited);
-                }
-            }
+        if self.api.dialect().deltas().is_some_and(|deltas| deltas.inherits_prompt()) {
+            inherit_prompt(&mut whole, parent);
         }
         // Each delta brings a marker of its own, and together they would pass the limit.
         let remarked = self.history.iter().any(|item| item.markers > 0);
-        let earlier = parent
-            .history
-            .iter()
-            .map(|item| if remarked { markers::unmarked(self.api, item) } else { item.clone() });
+        let earlier =
+            parent.history.iter().map(|item| if remarked { markers::unmarked(item) } else { item.clone() });
         let output = reply.replay(parent).map_or_else(|| reply.output(), |replay| replay.items);
         let output = output.into_iter().map(|json| Item::new(self.api, json));
         whole.history = earlier.chain(output).chain(self.history.iter().map(copied)).collect();
         whole
+    }
+}
+
+fn inherit_prompt(request: &mut Request, parent: &Request) {
+    let layout = request.api.dialect().layout();
+    for key in layout.system.into_iter().chain([layout.tools]) {
+        if let (None, Some(inherited)) = (request.fields.get(key), parent.fields.get(key)) {
+            request.fields.set(key, inherited.clone());
+        }
+    }
+    for (items, inherited) in [(&mut request.system, &parent.system), (&mut request.tools, &parent.tools)] {
+        if items.is_empty() {
+            items.clone_from(inherited);
+        }
     }
 }
 

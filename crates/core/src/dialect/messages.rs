@@ -1,225 +1,66 @@
-//! Anthropic Messages. A reply is one assistant message made of blocks.
+//! Anthropic Messages.
 
-use std::collections::BTreeMap;
+mod caching;
+mod compaction;
+mod edits;
+mod reply;
+mod request;
 
-use super::growing::Growing;
-use super::{ToolResult, message, role_kind, text_of};
-use crate::dialect::reply::{End, Progress, Replay, ToolCall};
-use crate::dialect::request::Kind;
-use crate::usage::{Call, Tokens, Usage};
-use crate::wire::json::{Json, Object, unescape};
+use super::compacting::Compaction;
+use super::delta::Deltas;
+use super::failure::Wordings;
+use super::reply::Draft;
+use super::{Conventions, Dialect, common};
+use crate::wire::json::{Json, Object};
 
-pub fn kind(entry: &Object) -> Kind {
-    let starts_with =
-        |kind: &str| entry.elements("content").first().is_some_and(|block| block.object().is("type", kind));
-    match role_kind(entry) {
-        Kind::System
-            if entry
-                .get("content")
-                .is_none_or(|content| content.is_array() && content.elements().is_empty()) =>
-        {
-            Kind::Configuration
-        }
-        Kind::User if starts_with("tool_result") => Kind::ToolResult,
-        Kind::Assistant if starts_with("compaction") && entry.elements("content").len() == 1 => {
-            Kind::Compaction
-        }
-        kind => kind,
-    }
-}
+pub struct Messages;
 
-pub fn tool_results(results: &[ToolResult<'_>]) -> Option<Json> {
-    let block = |result: &ToolResult<'_>| {
-        let is_error = if result.is_error { Json::TRUE } else { Json::FALSE };
-        let block = Object::typed("tool_result").with("tool_use_id", result.call.id.clone());
-        block.with("content", result.text.as_str()).with("is_error", is_error).into()
-    };
-    let blocks: Vec<Json> = results.iter().map(block).collect();
-    (!blocks.is_empty()).then(|| message("user", Json::array(&blocks)).into())
-}
-
-pub fn error_body(status: u16, code: &str, text: &str) -> Json {
-    let kind = match status {
-        403 => "permission_error",
-        404 => "not_found_error",
-        413 => "request_too_large",
-        500.. => "api_error",
-        _ => "invalid_request_error",
-    };
-    let details = Object::default().with("error_code", code);
-    Object::typed("error")
-        .with("error", Object::typed(kind).with("message", text).with("details", details))
-        .into()
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Draft {
-    blocks: BTreeMap<u64, Growing>,
-    /// Later events restate only some of its fields.
-    usage: Object,
-    stop_reason: Option<String>,
-    /// The size of the events that it holds slices of.
-    pinned: usize,
-}
-
-/// Holds a tool's input while it is still text. It is no field of the API.
-const PARTIAL_INPUT: &str = "partial_json";
-
-impl Draft {
-    pub fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
-        let index = event.count("index").unwrap_or_default();
-        match &*event.text("type")? {
-            "message_start" => self.start(&event.object("message"), size, progress),
-            "content_block_start" => {
-                let block = event.object("content_block");
-                let text = block.get("text").filter(|text| !text.is("")).cloned();
-                self.blocks.insert(index, Growing::new(block));
-                self.pinned += size;
-                return text;
-            }
-            "content_block_delta" => return self.grow(index, event.object("delta"), size),
-            "message_delta" => {
-                self.stop_reason = event.object("delta").string("stop_reason").or(self.stop_reason.take());
-                self.usage.update(&event.object("usage"));
-                self.pinned += size;
-                progress.usage = usage(&self.usage);
-            }
-            "message_stop" => self.stop(progress),
-            _ => {}
-        }
-        None
+impl Dialect for Messages {
+    fn serves(&self, path: &str) -> bool {
+        path.ends_with("/messages")
     }
 
-    pub fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
-        if body.get("content").is_some() {
-            self.start(body, size, progress);
-            self.stop(progress);
+    fn also_serves(&self, path: &str) -> bool {
+        path.contains("/messages")
+    }
+
+    fn conventions(&self) -> &'static Conventions {
+        &common::CONVENTIONS
+    }
+
+    fn draft(&self) -> Box<dyn Draft> {
+        Box::<reply::Blocks>::default()
+    }
+
+    fn wordings(&self) -> &'static Wordings {
+        &Wordings {
+            transient: &["overloaded_error", "rate_limit_error", "api_error", "compaction_unavailable"],
+            exhausted: &[],
+            overflow: &["prompt is too long", "context limit"],
+            billing: &["credit"],
+            checkpoint: &["compact"],
         }
     }
 
-    fn start(&mut self, message: &Object, size: usize, progress: &mut Progress) {
-        self.pinned = size;
-        let blocks = message.elements("content").into_iter().map(|block| Growing::new(block.object()));
-        self.blocks = (0..).zip(blocks).collect();
-        self.stop_reason = message.string("stop_reason");
-        self.usage = message.object("usage");
-        let (handle, model) = (message.string("id"), message.string("model"));
-        let diagnosis = message.object("diagnostics").object("cache_miss_reason").string("type");
-        let usage = usage(&self.usage);
-        *progress = Progress { handle, model, begun: true, producing: true, diagnosis, end: None, usage };
-    }
-
-    fn stop(&self, progress: &mut Progress) {
-        let cut = matches!(
-            self.stop_reason.as_deref(),
-            Some(
-                "max_tokens" | "model_context_window_exceeded" | "server_timeout" | "refusal" | "pause_turn"
-            )
-        );
-        progress.end.get_or_insert(if cut { End::Truncated } else { End::Finished });
-    }
-
-    pub fn replay(&self) -> Option<Replay> {
-        // A paused turn ends in a server tool's call, which only the same turn can finish.
-        if self.stop_reason.as_deref() == Some("pause_turn") {
-            return None;
-        }
-        let mut blocks: Vec<Object> = self.blocks.values().filter_map(finished).collect();
-        // A server tool's call may wait for its result only beside a call that the client answers.
-        let client_answers = blocks.iter().any(|block| block.is("type", "tool_use"));
-        let dangles = |block: &Object| match block.text("type").as_deref() {
-            Some("thinking" | "redacted_thinking") => true,
-            Some("server_tool_use" | "mcp_tool_use") => !client_answers,
-            _ => false,
+    fn error_body(&self, status: u16, code: &str, text: &str) -> Json {
+        let kind = match status {
+            403 => "permission_error",
+            404 => "not_found_error",
+            413 => "request_too_large",
+            500.. => "api_error",
+            _ => "invalid_request_error",
         };
-        while blocks.last().is_some_and(dangles) {
-            blocks.pop();
-        }
-        let calls =
-            blocks.iter().filter(|block| block.is("type", "tool_use")).filter_map(tool_call).collect();
-        let blocks: Vec<Json> = blocks.into_iter().map(Json::from).collect();
-        (!blocks.is_empty())
-            .then(|| Replay { items: vec![message("assistant", Json::array(&blocks)).into()], calls })
+        let details = Object::default().with("error_code", code);
+        Object::typed("error")
+            .with("error", Object::typed(kind).with("message", text).with("details", details))
+            .into()
     }
 
-    pub fn output(&self) -> Option<Json> {
-        let blocks: Vec<Json> = self.blocks.values().filter_map(finished).map(Json::from).collect();
-        (!blocks.is_empty()).then(|| message("assistant", Json::array(&blocks)).into())
+    fn deltas(&self) -> Option<&'static dyn Deltas> {
+        Some(&Self)
     }
 
-    pub fn text(&self) -> String {
-        text_of(&self.blocks.values().map(|block| block.build().into()).collect::<Vec<_>>(), "text")
+    fn compaction(&self) -> Option<&'static dyn Compaction> {
+        Some(&Self)
     }
-
-    pub fn footprint(&self) -> usize {
-        self.pinned + self.blocks.values().map(Growing::joined_size).sum::<usize>()
-    }
-
-    fn grow(&mut self, index: u64, delta: Object, size: usize) -> Option<Json> {
-        let block = self.blocks.get_mut(&index)?;
-        if let Some(citation) = delta.get("citation") {
-            let citations = block.object.elements("citations");
-            block.object.set("citations", Json::array(citations.iter().chain([citation])));
-            self.pinned += citation.bytes().len();
-            return None;
-        }
-        let delta = delta.without(&["type", "estimated_tokens"]);
-        if block.merge(&delta, &["text", "thinking", "content", PARTIAL_INPUT]) {
-            self.pinned += size;
-        }
-        delta.get("text").cloned()
-    }
-}
-
-/// A block as input, unless the API would refuse it: empty text, or a call whose input was cut off.
-fn finished(block: &Growing) -> Option<Object> {
-    let mut block = block.build();
-    if let Some(input) = block.get(PARTIAL_INPUT).filter(|input| input.is_string() && !input.is("")) {
-        block.set("input", Json::parse(unescape(input.bytes()).into_owned().into()).ok()?);
-    }
-    let blank = block.is("type", "text") && block.text("text").is_none_or(|text| text.trim().is_empty());
-    (!blank).then(|| block.without(&[PARTIAL_INPUT]))
-}
-
-fn tool_call(block: &Object) -> Option<ToolCall> {
-    let input = block.get("input").cloned().unwrap_or_else(|| Object::default().into());
-    Some(ToolCall {
-        id: block.get("id")?.clone(),
-        name: block.string("name")?,
-        kind: "tool_use".into(),
-        input,
-    })
-}
-
-fn usage(usage: &Object) -> Option<Usage> {
-    usage.count("input_tokens").or(usage.count("output_tokens"))?;
-    // The top-level counts leave out compaction and other side calls; the iterations list them all.
-    let mut calls: Vec<Call> =
-        usage.elements("iterations").iter().map(|entry| call(&entry.object())).collect();
-    if calls.is_empty() {
-        calls.push(call(usage));
-    }
-    Some(Usage {
-        calls,
-        counts_cache: usage.count("cache_read_input_tokens").is_some(),
-        service_tier: usage.string("service_tier"),
-        speed: usage.string("speed"),
-        region: usage.string("inference_geo"),
-        searches: usage.object("server_tool_use").count("web_search_requests").unwrap_or(0),
-        reported_cost: usage.get("cost").and_then(Json::number),
-    })
-}
-
-fn call(usage: &Object) -> Call {
-    let count = |key| usage.count(key).unwrap_or(0);
-    let cache_write = count("cache_creation_input_tokens");
-    let long = usage.object("cache_creation").count("ephemeral_1h_input_tokens").unwrap_or(0);
-    let tokens = Tokens {
-        input: count("input_tokens"),
-        cache_read: count("cache_read_input_tokens"),
-        cache_write,
-        cache_write_long: long.min(cache_write),
-        output: count("output_tokens"),
-    };
-    Call { tokens, model: usage.string("model") }
 }

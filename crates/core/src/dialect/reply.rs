@@ -2,10 +2,12 @@
 //!
 //! Events that are not understood are skipped: a reply only counts as ended when the provider said so.
 
+use std::fmt::Debug;
+
 use bytes::Bytes;
 
-use crate::dialect::request::Request;
-use crate::dialect::{Api, Draft, failure};
+use super::Api;
+use super::request::Request;
 use crate::usage::Usage;
 use crate::wire::json::{Json, Object};
 
@@ -61,21 +63,54 @@ pub struct Progress {
     pub usage: Option<Usage>,
 }
 
+/// A reply's content while it arrives. The methods are explained at those of [`Reply`]; `size` is that of the event or
+/// body, all of which a slice keeps alive.
+pub(crate) trait Draft: CloneDraft + Debug + Send + Sync {
+    fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json>;
+
+    fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress);
+
+    fn replay(&self, request: &Request) -> Option<Replay>;
+
+    fn output(&self) -> Vec<Json>;
+
+    fn text(&self) -> String;
+
+    fn footprint(&self) -> usize;
+}
+
+pub(crate) trait CloneDraft {
+    fn clone_draft(&self) -> Box<dyn Draft>;
+}
+
+impl<T: Draft + Clone + 'static> CloneDraft for T {
+    fn clone_draft(&self) -> Box<dyn Draft> {
+        Box::new(self.clone())
+    }
+}
+
+impl Clone for Box<dyn Draft> {
+    fn clone(&self) -> Self {
+        self.clone_draft()
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Reply {
     pub progress: Progress,
-    draft: Draft,
+    pub(super) api: Api,
+    draft: Box<dyn Draft>,
 }
 
 impl Reply {
     pub fn new(api: Api) -> Self {
-        Self { progress: Progress::default(), draft: Draft::new(api) }
+        Self { progress: Progress::default(), api, draft: api.dialect().draft() }
     }
 
     /// Takes the data of one event, and returns the text that it adds to the answer, as a JSON string.
     pub fn event(&mut self, data: &Bytes) -> Option<Json> {
         let event = &Object::parse(data).ok()?;
-        if let Some(failure) = failure(event) {
+        if let Some(failure) = (self.api.conventions().failure)(event) {
             self.progress.end = Some(End::Failed(failure));
             return None;
         }
@@ -89,7 +124,9 @@ impl Reply {
             let start = &body[..body.len().min(500)];
             Failure { code: None, message: String::from_utf8_lossy(start).trim().to_owned() }
         };
-        match failure(&object).or_else(|| (!(200..300).contains(&status)).then(refusal)) {
+        match (self.api.conventions().failure)(&object)
+            .or_else(|| (!(200..300).contains(&status)).then(refusal))
+        {
             Some(failure) => self.progress.end = Some(End::Failed(failure)),
             None => self.draft.whole(&object, body.len(), &mut self.progress),
         }

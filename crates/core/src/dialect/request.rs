@@ -6,7 +6,7 @@
 
 use bytes::Bytes;
 
-use crate::dialect::Api;
+use super::{Api, fields};
 use crate::wire::digest::Digest;
 use crate::wire::json::{Cursor, Json, Object, SyntaxError};
 
@@ -18,7 +18,7 @@ pub enum ParseError {
     NoHistory(&'static str),
 }
 
-/// The part that an item plays, in all three APIs.
+/// The part that an item plays, in any API.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// A system or developer message, or a block of the system prompt.
@@ -43,6 +43,49 @@ impl Kind {
     }
 }
 
+/// How to read an API's requests.
+pub(crate) trait Requests {
+    fn layout(&self) -> Layout;
+
+    fn kind(&self, entry: &Object) -> Kind;
+
+    /// `None` unless `body` has a history where this API has it.
+    fn likeness(&self, body: &Object) -> Option<Likeness>;
+
+    /// See [`Request::acting_tools`]. `request` does not forbid tools.
+    fn acting_tools(&self, request: &Request) -> Vec<String>;
+
+    /// See [`Request::resumes_work`].
+    fn resumes_work(&self, request: &Request) -> bool;
+}
+
+/// The top-level keys that hold the prompt.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub history: &'static str,
+    pub tools: &'static str,
+    /// `None` if the system prompt opens the history.
+    pub system: Option<&'static str>,
+}
+
+/// How much a body looks like a request of some API, the least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Likeness {
+    Possible,
+    /// Most bodies that say no more than this one are of this API.
+    Usual,
+    /// It names a model of this API's maker.
+    ByModel,
+    /// The caller expects this API.
+    Hinted,
+    /// It has parts that are typical of this API.
+    Likely,
+    /// It has parts that only this API takes.
+    Marked,
+    /// No other API has its history there.
+    Certain,
+}
+
 /// One tool, system block or history entry.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Item {
@@ -51,12 +94,13 @@ pub struct Item {
     pub kind: Kind,
     /// How many of the request's limited cache markers it carries.
     pub markers: u8,
+    pub(super) api: Api,
 }
 
 impl Item {
     /// A history entry.
     pub(crate) fn new(api: Api, json: Json) -> Self {
-        Self::of_kind(api.kind(&json.object()), json)
+        Self::of_kind(api, api.dialect().kind(&json.object()), json)
     }
 
     /// Whether its bytes hold `text`, which must need no escape.
@@ -64,8 +108,10 @@ impl Item {
         memchr::memmem::find(self.json.bytes(), text.as_bytes()).is_some()
     }
 
-    pub(crate) fn of_kind(kind: Kind, json: Json) -> Self {
-        Self { digest: Digest::of_item(&json), kind, markers: crate::dialect::markers::count(&json), json }
+    pub(super) fn of_kind(api: Api, kind: Kind, json: Json) -> Self {
+        let conventions = api.conventions();
+        let markers = conventions.markers.map_or(0, |markers| markers.count(&json));
+        Self { digest: conventions.content.digest(&json), kind, markers, api, json }
     }
 }
 
@@ -104,18 +150,21 @@ impl Request {
         };
         let known = predecessor.filter(|request| request.api == api).unwrap_or(&empty);
         let (mut request, mut has_history) = (empty.clone(), false);
+        let (layout, content) = (api.dialect().layout(), api.conventions().content);
         let mut cursor = Cursor::new(body);
         cursor.object(|key, cursor| {
-            let value = if key.is(api.history_key()) {
-                let (list, items) = split(cursor, &known.history, |json| Item::new(api, api.entry(json)))?;
+            let value = if key.is(layout.history) {
+                let (list, items) =
+                    split(cursor, &known.history, |json| Item::new(api, content.entry(json)))?;
                 (request.history, has_history) = (items, list.is_array() || list.is_string());
                 Json::NULL
-            } else if key.is(api.tools_key()) {
-                let (list, items) = split(cursor, &known.tools, |json| Item::of_kind(Kind::Tools, json))?;
+            } else if key.is(layout.tools) {
+                let (list, items) =
+                    split(cursor, &known.tools, |json| Item::of_kind(api, Kind::Tools, json))?;
                 request.tools = items;
                 list
-            } else if api.system_key().is_some_and(|name| key.is(name)) {
-                let item = |json| Item::of_kind(Kind::System, api.system_block(json));
+            } else if layout.system.is_some_and(|name| key.is(name)) {
+                let item = |json| Item::of_kind(api, Kind::System, content.system_block(json));
                 let (list, items) = split(cursor, &known.system, item)?;
                 request.system = items;
                 list
@@ -127,7 +176,7 @@ impl Request {
         })?;
         cursor.finish()?;
         if !has_history && request.parent().is_none() && !request.only_warms() {
-            return Err(ParseError::NoHistory(api.history_key()));
+            return Err(ParseError::NoHistory(layout.history));
         }
         let spread = request.history.iter().step_by(request.history.len() / LANDMARKS + 1);
         let landmark = |entry: &Bytes| {
@@ -139,7 +188,7 @@ impl Request {
 
     pub fn to_bytes(&self) -> Bytes {
         let history = Json::array(self.history.iter().map(|item| &item.json));
-        Json::from(self.fields.clone().with(self.api.history_key(), history)).bytes().clone()
+        Json::from(self.fields.clone().with(self.api.dialect().layout().history, history)).bytes().clone()
     }
 
     /// Tools, system and history, in the order in which a provider caches them.
@@ -175,7 +224,7 @@ impl Request {
             bytes: items.iter().map(|item| item.json.bytes().len()).sum(),
             digest: Digest::of_parts(items.iter().map(|item| item.digest)),
         };
-        let options: Vec<_> = self.options().collect();
+        let options = fields::options(self);
         let options = Section {
             name: "options",
             count: options.len(),
@@ -191,7 +240,7 @@ impl Request {
     }
 
     pub(crate) fn options_digest(&self) -> Digest {
-        let mut options: Vec<_> = self.options().collect();
+        let mut options = fields::options(self);
         options.sort_by_key(|(key, _)| key.bytes());
         Digest::of_parts(options.iter().flat_map(|(key, value)| [key.bytes(), value.bytes()]))
     }
@@ -216,7 +265,7 @@ fn split(
     let mut next = |cursor: &mut Cursor<'_>| {
         let repeated = known.get(items.len()).and_then(|item| {
             let json = cursor.repeat_of(&item.json)?;
-            Some(Item { json, digest: item.digest, kind: item.kind, markers: item.markers })
+            Some(Item { json, ..*item })
         });
         items.push(match repeated {
             Some(item) => item,

@@ -1,206 +1,74 @@
-//! OpenAI Responses. A reply is a list of items, each of which is valid input as the provider finished it.
+//! OpenAI Responses.
 
-use std::collections::BTreeMap;
+mod caching;
+mod compaction;
+mod continuation;
+mod edits;
+mod reply;
+mod request;
 
-use super::{ToolResult, arguments, failure, role_kind, text_of};
-use crate::dialect::reply::{End, Progress, Replay, ToolCall};
-use crate::dialect::request::{Kind, Request};
-use crate::usage::{Call, Tokens, Usage};
-use crate::wire::json::{Json, Object};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue};
 
-pub fn kind(entry: &Object) -> Kind {
-    match entry.text("type").as_deref() {
-        None | Some("message") => role_kind(entry),
-        Some("additional_tools") => Kind::Tools,
-        Some("configuration_update") => Kind::Configuration,
-        Some("compaction" | "context_compaction") => Kind::Compaction,
-        Some("compaction_trigger") => Kind::CompactionTrigger,
-        Some(kind) if kind.ends_with("_output") => Kind::ToolResult,
-        Some(kind) if kind == "reasoning" || kind.ends_with("_call") => Kind::Assistant,
-        Some(_) => Kind::Other,
+use super::compacting::Compaction;
+use super::delta::Deltas;
+use super::failure::Wordings;
+use super::reply::Draft;
+use super::stored::Continuation;
+use super::{Conventions, Dialect, Sockets, common, openai};
+use crate::wire::json::Json;
+
+pub struct Responses;
+
+impl Dialect for Responses {
+    fn serves(&self, path: &str) -> bool {
+        path.ends_with("/responses") || self.is_standalone(path)
+    }
+
+    fn conventions(&self) -> &'static Conventions {
+        &common::CONVENTIONS
+    }
+
+    fn draft(&self) -> Box<dyn Draft> {
+        Box::<reply::Output>::default()
+    }
+
+    fn wordings(&self) -> &'static Wordings {
+        &openai::WORDINGS
+    }
+
+    fn error_body(&self, status: u16, code: &str, message: &str) -> Json {
+        openai::error_body(status, code, message)
+    }
+
+    fn deltas(&self) -> Option<&'static dyn Deltas> {
+        Some(&Self)
+    }
+
+    fn continuation(&self) -> Option<&'static dyn Continuation> {
+        Some(&Self)
+    }
+
+    fn compaction(&self) -> Option<&'static dyn Compaction> {
+        Some(&Self)
+    }
+
+    fn sockets(&self) -> Option<&'static dyn Sockets> {
+        Some(&Self)
+    }
+
+    fn searches(&self) -> bool {
+        true
     }
 }
 
-pub fn detach(fields: &mut Object) {
-    if fields.is("type", "response.create") {
-        fields.remove("type");
-        fields.set("stream", Json::TRUE);
-    }
-    ["previous_response_id", "stream_id", "generate", "background"].iter().for_each(|key| fields.remove(key));
-}
-
-/// The calls that a client answers with text. A computer call, which wants a screenshot, is not among them.
-const ANSWERABLE: [&str; 6] = [
-    "function_call",
-    "custom_tool_call",
-    "local_shell_call",
-    "shell_call",
-    "apply_patch_call",
-    "tool_search_call",
-];
-
-pub fn tool_result(result: &ToolResult<'_>) -> Json {
-    let (call, text) = (result.call, result.text.as_str());
-    let output = |kind: &str| Object::typed(kind).with("call_id", call.id.clone());
-    match call.kind.as_str() {
-        "tool_search_call" => output("tool_search_output")
-            .with("execution", "client")
-            .with("status", "completed")
-            .with("tools", Json::array([])),
-        "shell_call" => {
-            let exit = Object::typed("exit").with("exit_code", u64::from(result.is_error));
-            let run = Object::default().with("stdout", text).with("stderr", "").with("outcome", exit);
-            output("shell_call_output").with("output", Json::array([&run.into()]))
+impl Sockets for Responses {
+    fn to_http(&self, headers: &mut HeaderMap) {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        if headers.get("openai-beta").is_some_and(|beta| beta.as_bytes().starts_with(b"responses_websockets"))
+        {
+            headers.remove("openai-beta");
         }
-        "apply_patch_call" => output("apply_patch_call_output").with("status", "failed").with("output", text),
-        kind => output(&format!("{kind}_output")).with("output", text),
-    }
-    .into()
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Draft {
-    /// By output index, because some hosts change an item's id from one event to the next.
-    items: BTreeMap<u64, Json>,
-    /// The size of the events that it holds slices of.
-    pinned: usize,
-}
-
-impl Draft {
-    pub fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
-        let kind = event.text("type")?;
-        let kind = kind.strip_prefix("response.")?;
-        progress.begun = true;
-        progress.producing |=
-            progress.end.is_none() && !matches!(kind, "created" | "queued" | "in_progress" | "failed");
-        match kind {
-            "output_text.delta" => return event.get("delta").cloned(),
-            "created" => identify(&event.object("response"), progress),
-            "output_item.done" => {
-                let index = event.count("output_index").unwrap_or(self.items.len() as u64);
-                self.items.insert(index, event.get("item")?.clone());
-                self.pinned += size;
-            }
-            "completed" | "done" | "incomplete" | "failed" => {
-                self.end(&event.object("response"), kind, size, progress)
-            }
-            _ => {}
-        }
-        None
-    }
-
-    pub fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
-        if body.get("output").is_some() && !body.is("status", "queued") && !body.is("status", "in_progress") {
-            progress.begun = true;
-            self.end(body, "completed", size, progress);
-        }
-    }
-
-    fn end(&mut self, response: &Object, event: &str, size: usize, progress: &mut Progress) {
-        // The ChatGPT backend ends with an empty list, so the finished items come first.
-        if self.items.is_empty() {
-            self.items = (0..).zip(response.elements("output")).collect();
-            self.pinned = if self.items.is_empty() { 0 } else { size };
-        }
-        identify(response, progress);
-        progress.usage = usage(response, self.items.values());
-        let status = response.text("status").filter(|_| matches!(event, "completed" | "done"));
-        progress.end.get_or_insert(match status.as_deref().unwrap_or(event) {
-            "failed" | "cancelled" => End::Failed(failure(response).unwrap_or_default()),
-            "incomplete" => End::Truncated,
-            _ => End::Finished,
-        });
-    }
-
-    pub fn replay(&self, request: &Request) -> Option<Replay> {
-        let mut items: Vec<(Json, Object)> =
-            self.items.values().map(|item| (item.clone(), item.object())).collect();
-        items.retain(|(_, item)| !(item.get("call_id").is_some() && item.is("status", "incomplete")));
-        // Reasoning is refused without the item that followed it.
-        while items.last().is_some_and(|(_, item)| item.is("type", "reasoning")) {
-            items.pop();
-        }
-        // Unstored reasoning that is only an id cannot be found again, and the ids of its successors refer to it.
-        let hollow = |item: &Object| {
-            item.is("type", "reasoning")
-                && item.get("encrypted_content").is_none()
-                && item.elements("content").is_empty()
-        };
-        if request.fields.get("store") == Some(&Json::FALSE) && items.iter().any(|(_, item)| hollow(item)) {
-            // A hosted tool's call is known only by its id, so it goes too.
-            let hosted = |item: &Object| {
-                item.get("call_id").is_none() && item.text("type").is_some_and(|kind| kind.ends_with("_call"))
-            };
-            items.retain(|(_, item)| !hollow(item) && !hosted(item));
-            items.iter_mut().for_each(|(json, item)| *json = item.clone().without(&["id"]).into());
-        }
-        let mut calls = Vec::new();
-        for (_, item) in &items {
-            let (Some(id), Some(kind)) = (item.get("call_id"), item.string("type")) else { continue };
-            if kind.ends_with("_output") {
-                calls.retain(|call: &ToolCall| call.id != *id);
-            } else if kind.ends_with("_call") {
-                let input = item.get("input").cloned().unwrap_or_else(|| arguments(item.get("arguments")));
-                let name = item.string("name").unwrap_or_else(|| kind.trim_end_matches("_call").to_owned());
-                calls.push(ToolCall { id: id.clone(), name, kind, input });
-            }
-        }
-        let answerable = calls.iter().all(|call| ANSWERABLE.contains(&call.kind.as_str()));
-        answerable.then(|| Replay { items: items.into_iter().map(|(json, _)| json).collect(), calls })
-    }
-
-    pub fn footprint(&self) -> usize {
-        self.pinned
-    }
-
-    pub fn output(&self) -> Vec<Json> {
-        self.items.values().cloned().collect()
-    }
-
-    pub fn text(&self) -> String {
-        self.items.values().map(|item| text_of(&item.object().elements("content"), "output_text")).collect()
-    }
-}
-
-fn identify(response: &Object, progress: &mut Progress) {
-    progress.handle = response.string("id").or(progress.handle.take());
-    progress.model = response.string("model").or(progress.model.take());
-    progress.diagnosis =
-        response.object("prompt_cache_diagnostics").string("reason").or(progress.diagnosis.take());
-}
-
-fn usage<'a>(response: &Object, items: impl Iterator<Item = &'a Json>) -> Option<Usage> {
-    let usage = response.object("usage");
-    let details = usage.object("input_tokens_details");
-    let tokens = inclusive_tokens(
-        usage.count("input_tokens")?,
-        details.count("cached_tokens"),
-        &details,
-        usage.count("output_tokens"),
-    );
-    let searched =
-        |item: &Object| item.is("type", "web_search_call") && item.object("action").is("type", "search");
-    let searches = response.object("tool_usage").object("web_search").count("num_requests");
-    Some(Usage {
-        calls: vec![Call { tokens, model: None }],
-        counts_cache: details.count("cached_tokens").is_some(),
-        service_tier: response.string("service_tier"),
-        searches: searches.unwrap_or_else(|| items.map(Json::object).filter(searched).count() as u64),
-        reported_cost: usage.get("cost").and_then(Json::number),
-        ..Usage::default()
-    })
-}
-
-/// Splits a prompt count that includes what was read and written, as both OpenAI APIs report it.
-pub fn inclusive_tokens(prompt: u64, read: Option<u64>, details: &Object, output: Option<u64>) -> Tokens {
-    let cache_read = read.unwrap_or(0);
-    let cache_write = details.count("cache_write_tokens").unwrap_or(0);
-    let long = details.object("cache_write_tokens_details").count("ttl_12h_tokens").unwrap_or(0);
-    Tokens {
-        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
-        cache_read,
-        cache_write,
-        cache_write_long: long.min(cache_write),
-        output: output.unwrap_or(0),
     }
 }

@@ -71,7 +71,7 @@ pub fn request(route: &str, model: &str, query: &Query<'_>) -> Bytes {
     let body = Object::default()
         .with("model", model)
         .with("instructions", INSTRUCTIONS)
-        .with("input", Json::array([&Api::Responses.user_message(query.text)]))
+        .with("input", Json::array([&API.user_message(query.text)]))
         .with("tools", Json::array([&tool.into()]))
         .with("tool_choice", "required")
         .with("include", strings(include))

@@ -3,8 +3,8 @@
 
 use bytes::Bytes;
 
-use super::Api;
-use crate::dialect::request::Request;
+use super::common;
+use super::request::Request;
 use crate::wire::json::{Json, Object};
 
 /// Requests on one lane are answered in order. `None` is the default lane.
@@ -72,7 +72,7 @@ impl Steering {
 
 fn input(message: &Object) -> Vec<Json> {
     match message.get("input") {
-        Some(text) if text.is_string() => vec![Api::Responses.entry(text.clone())],
+        Some(text) if text.is_string() => vec![common::message("user", text.clone()).into()],
         _ => message.elements("input"),
     }
 }

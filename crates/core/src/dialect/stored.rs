@@ -1,18 +1,13 @@
-//! Responses that the provider keeps: how to ask for that, how to continue one, and how a refusal reads.
+//! Replies that the provider keeps at the gateway's wish: how to ask for that, how to continue one, and how a refusal
+//! reads.
 
 use bytes::Bytes;
 
-use super::{Api, arguments};
-use crate::dialect::reply::Failure;
-use crate::dialect::request::{Item, Request};
+use super::Api;
+use super::reply::Failure;
+use super::request::{Item, Request};
 use crate::wire::digest::Digest;
-use crate::wire::json::{Json, Object};
-
-const HANDLE: &str = "previous_response_id";
-/// Room for a reasoning model to finish: a reply that was cut may not be continued.
-const PROBE_LIMIT: u64 = 512;
-/// Encrypted reasoning has more bytes than this for each of its tokens.
-const REASONING_BYTES: usize = 3;
+use crate::wire::json::Json;
 
 /// A refusal that a rewrite may have caused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,113 +19,39 @@ pub enum Rejection {
     Storage,
 }
 
+pub(crate) trait Continuation {
+    /// Whether nothing in a whole request stands against storing it.
+    fn takes(&self, request: &Request) -> bool;
+
+    /// `request` with these entries for its history, stored, and continuing `handle` if there is one.
+    fn body(&self, request: &Request, entries: &[Item], handle: Option<&str>) -> Bytes;
+
+    /// A request with nothing of the conversation but its model and framing.
+    fn probe(&self, like: &Request, text: &str, handle: Option<&str>) -> Bytes;
+
+    /// What an output item means, whichever agent has written it back.
+    fn projection(&self, item: &Json) -> Digest;
+
+    /// At most this many of an item's tokens are reasoning.
+    fn reasoning_tokens(&self, item: &Item) -> u64;
+
+    /// Whether the next prompt is sure to be larger than this one as reported.
+    fn only_grows(&self, request: &Request, output: &[Json]) -> bool;
+
+    fn rejection(&self, status: u16, failure: &Failure) -> Option<Rejection>;
+}
+
 /// Whether the gateway may keep state for it at all. One that has a handle or a conversation keeps its own.
 pub fn is_eligible(request: &Request) -> bool {
-    request.api == Api::Responses
+    request.api.dialect().continuation().is_some_and(|continuation| continuation.takes(request))
         && request.parent().is_none()
         && !request.uses_provider_conversation()
-        && request.fields.get("background") != Some(&Json::TRUE)
 }
 
-/// `request` with these entries for its history, stored, and continuing `handle` if there is one.
-pub fn body(request: &Request, entries: &[Item], handle: Option<&str>) -> Bytes {
-    storing(request.fields.clone(), Json::array(entries.iter().map(|item| &item.json)), handle)
-}
-
-/// A request with nothing of the conversation but its model and framing.
-pub fn probe(like: &Request, text: &str, handle: Option<&str>) -> Bytes {
-    let mut fields = Object::default().with("max_output_tokens", PROBE_LIMIT);
-    for key in ["model", "stream"] {
-        like.fields.get(key).into_iter().for_each(|value| fields.set(key, value.clone()));
-    }
-    storing(fields, Json::array([&like.api.user_message(text)]), handle)
-}
-
-fn storing(fields: Object, input: Json, handle: Option<&str>) -> Bytes {
-    let mut fields = fields.with("input", input).with("store", Json::TRUE);
-    handle.into_iter().for_each(|handle| fields.set(HANDLE, handle));
-    Json::from(fields).bytes().clone()
-}
-
-/// What an output item means, whichever agent has written it back.
-pub fn projection(json: &Json) -> Digest {
-    let item = json.object();
-    let pick = |kind: &str, keys: &[&str]| {
-        let present = keys.iter().filter_map(|key| Some((*key, item.get(key)?.clone())));
-        present.fold(Object::typed(kind), |picked, (key, value)| picked.with(key, value))
-    };
-    let projected = match item.text("type").as_deref().unwrap_or("message") {
-        "message" => pick("message", &["role", "phase"]).with("said", said(&item)),
-        "reasoning" if item.get("encrypted_content").is_some() => pick("reasoning", &["encrypted_content"]),
-        "function_call" => pick("function_call", &["call_id", "name", "namespace"])
-            .with("arguments", arguments(item.get("arguments"))),
-        "custom_tool_call" => pick("custom_tool_call", &["call_id", "name", "namespace", "input"]),
-        _ => {
-            let mut rest = Object::default();
-            rest.update(&item);
-            rest.without(&["id", "status", "internal_chat_message_metadata_passthrough"])
-        }
-    };
-    Digest::of_item(&projected.into())
-}
-
-/// A message's words as one string, then its parts that are not words.
-fn said(message: &Object) -> Json {
-    let mut words = message.get("content").and_then(Json::escaped).unwrap_or_default().to_vec();
-    let mut others = Vec::new();
-    for part in message.elements("content") {
-        match part.object().get("text").and_then(Json::escaped) {
-            Some(text) => words.extend_from_slice(text),
-            None => others.push(part),
-        }
-    }
-    Json::array([Json::from_escaped(&words)].iter().chain(&others))
-}
-
-/// At most this many of an item's tokens are reasoning. Reasoning that only the provider holds may have any length.
-pub fn reasoning_tokens(item: &Item) -> u64 {
-    let entry = item.json.object();
-    if !entry.is("type", "reasoning") {
-        0
-    } else if entry.get("encrypted_content").is_none() && entry.elements("content").is_empty() {
-        u64::MAX
-    } else {
-        (item.json.bytes().len() / REASONING_BYTES) as u64
-    }
-}
-
-/// Whether the next prompt is sure to be larger than this one as reported. Hosted tools count their own steps as
-/// input, and a provider that compacts or truncates shrinks it.
-pub fn only_grows(request: &Request, output: &[Json]) -> bool {
-    let plain = |item: &Json| {
-        let item = item.object();
-        ["message", "reasoning", "function_call", "custom_tool_call"].iter().any(|kind| item.is("type", kind))
-    };
-    !request.fields.is("truncation", "auto")
-        && request.fields.elements("context_management").is_empty()
-        && output.iter().all(plain)
-}
-
-/// Few servers give these a code, so the wording counts too.
+/// A refusal of the credential, or for its rate, is never about a rewrite.
 pub fn rejection(status: u16, failure: &Failure) -> Option<Rejection> {
     if matches!(status, 401..=403 | 429) {
         return None;
     }
-    let said = format!("{} {}", failure.code.as_deref().unwrap_or_default(), failure.message).to_lowercase();
-    let has = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-    let has_word = |words: &[&str]| {
-        said.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| words.contains(&word))
-    };
-    if has(&["previous_response", "previous response"]) {
-        let never =
-            has(&["support", "zero data retention", "unknown parameter", "unrecognized", "not permitted"]);
-        Some(if never { Rejection::Handles } else { Rejection::Stale })
-    } else if has(&["no tool call found", "no tool output found", "duplicate item"])
-        || (has(&["resp_"]) && has(&["not found", "expired"]))
-    {
-        Some(Rejection::Stale)
-    } else {
-        (status < 500 && has_word(&["store", "storage"]) && !has(&["vector", "not found"]))
-            .then_some(Rejection::Storage)
-    }
+    Api::all().find_map(|api| api.dialect().continuation()?.rejection(status, failure))
 }

@@ -108,14 +108,14 @@ mod tests {
             .map(|line| line.split('\t').collect())
             .collect();
         assert!(lines.len() > 500 && lines.is_sorted_by_key(|cells| cells[0]));
-        for own in lines.chunk_by(|a, b| a[0] == b[0]) {
-            let model = Model::find(own[0][0]).expect(own[0][0]);
+        for rows in lines.chunk_by(|a, b| a[0] == b[0]) {
+            let model = Model::find(rows[0][0]).expect(rows[0][0]);
             assert_eq!(
                 (model.cards.len(), model.cards[0].tier, model.cards[0].above),
-                (own.len(), STANDARD, 0)
+                (rows.len(), STANDARD, 0)
             );
-            for cell in own.iter().flat_map(|cells| &cells[3..]) {
-                assert!(*cell == "-" || number::<f64>(cell).is_some_and(|value| value > 0.0), "{own:?}");
+            for cell in rows.iter().flat_map(|cells| &cells[3..]) {
+                assert!(*cell == "-" || number::<f64>(cell).is_some_and(|value| value > 0.0), "{rows:?}");
             }
         }
     }

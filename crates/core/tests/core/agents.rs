@@ -8,14 +8,14 @@ use sidewire_core::dialect::Api;
 
 use crate::wire::request;
 
-const CLAUDE: &str = "x-claude-code-session-id=s";
+pub const CLAUDE: &str = "x-claude-code-session-id=s";
 
 fn headers(lines: &[&str]) -> HeaderMap {
     let pairs = lines.iter().map(|line| line.split_once('=').unwrap());
     pairs.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
 }
 
-fn purpose(lines: &[&str], body: &Value) -> Purpose {
+pub fn purpose(lines: &[&str], body: &Value) -> Purpose {
     Sender::of(&headers(lines), None).purpose(&headers(lines), &request(Api::Messages, body))
 }
 
@@ -71,7 +71,7 @@ fn a_known_agents_helpers_are_told_by_their_shape_and_an_unknown_clients_are_mai
     let marked = json!({"role": "assistant", "content": [{"cache_control": {}}]});
     for (agent, body, expected) in [
         ("user-agent=pi/1", json!({"messages": ["a title"]}), Purpose::Auxiliary),
-        ("user-agent=pi/1", json!({"messages": ["<conversation>"]}), Purpose::Compaction),
+        ("user-agent=pi/1", json!({"messages": ["<conversation>\n[User]: a"]}), Purpose::Compaction),
         (
             "user-agent=pi/1",
             json!({"system": "<cwd>/a</cwd>", "messages": ["<conversation>"]}),
@@ -141,4 +141,22 @@ fn a_session_names_a_conversation_if_it_is_labelled_or_a_known_agents() {
     assert_eq!(key(&["x-sidewire-session=a"]).as_deref(), Some("a"));
     assert_eq!(key(&["x-claude-code-session-id=a"]).as_deref(), Some("a"));
     assert_eq!(key(&["session-id=a"]), None);
+}
+
+#[test]
+fn an_agent_that_sends_anothers_signs_beside_its_own_is_still_itself() {
+    for (lines, expected) in [
+        (&["originator=pi/1", "user-agent=deepseek-harness/1"], Agent::Dsh),
+        (&[CLAUDE, "user-agent=opencode/1"], Agent::OpenCode),
+        (&["originator=codex_cli_rs", "user-agent=pi (linux)"], Agent::Pi),
+    ] {
+        assert_eq!(Sender::of(&headers(lines), None).agent, Some(expected));
+    }
+}
+
+#[test]
+fn agents_keep_their_names() {
+    let names: Vec<_> = Agent::ALL.iter().map(|agent| agent.name()).collect();
+    assert_eq!(names, ["pi", "claude", "opencode", "dsh", "codex"]);
+    assert_eq!(Agent::named("opencode"), Some(Agent::OpenCode));
 }

@@ -95,14 +95,14 @@ fn a_span_ends_at_the_same_entry_whatever_hooks_did_and_however_often_it_repeats
         let role = |word: &str| if word.starts_with('a') { "assistant" } else { "user" };
         words.split(' ').map(|word| said(role(word), word)).collect()
     };
-    for (observed, lent, found) in [
+    for (observed, host_request, found) in [
         ("u a u a u a u", "u a u a", Some(("u a u a", true))),
         ("u-added u1 a1 u2", "u1 a1", Some(("u-added u1 a1", true))),
         ("u-x a-x u2", "u1 a1", Some(("u-x a-x", true))),
         ("u-x a1 u2", "u1 a1 u2 a2 u3", Some(("u-x a1 u2 a2 u3", false))),
         ("u-added u1 a-x u2", "u1 a1", None),
     ] {
-        let span = Span::lent(input(&history(&format!("{lent} u-filler")))).unwrap();
+        let span = Span::lent(input(&history(&format!("{host_request} u-filler")))).unwrap();
         let within = span.within(&input(&history(observed)), &Reply::new(Api::Responses));
         assert_eq!(
             within.map(|span| (span.request.to_bytes(), span.is_observed)),

@@ -1,12 +1,12 @@
 //! What does and does not count as the same item.
 
+use sidewire_core::dialect::Api;
 use sidewire_core::wire::digest::Digest;
-use sidewire_core::wire::json::Json;
 
-use crate::wire::bytes;
+use crate::wire::request;
 
 fn digest(item: &str) -> Digest {
-    Digest::of_item(&Json::parse(bytes(item)).unwrap())
+    request(Api::Messages, format!(r#"{{"messages":[{item}]}}"#)).history[0].digest
 }
 
 #[test]

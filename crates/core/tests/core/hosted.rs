@@ -40,11 +40,11 @@ fn a_tool_that_can_act_is_never_callable_in_a_fork_or_a_refresh() {
     ] {
         let observed = with_tool(api, model, &tool);
         assert!(matches!(fork(api, &observed, &Reply::new(api)).body(), Err(Mismatch::Acts(_))), "{tool}");
-        let mut own = request(api, &observed);
-        let refresh = own.refresh().ok().map(|refresh| Request::parse(api, &refresh, None).unwrap());
+        let mut copy = request(api, &observed);
+        let refresh = copy.refresh().ok().map(|refresh| Request::parse(api, &refresh, None).unwrap());
         assert_eq!(refresh.map(|refresh| refresh.acting_tools()), keeps_cache.then(Vec::new), "{tool}");
-        assert_eq!(own.disable_acting_tools().is_none(), keeps_cache, "{tool}");
-        let fork = sent(&fork(api, body(&own), &Reply::new(api)));
+        assert_eq!(copy.disable_acting_tools().is_none(), keeps_cache, "{tool}");
+        let fork = sent(&fork(api, body(&copy), &Reply::new(api)));
         let read = json!([observed["tools"][0]]);
         let (tools, choice) = match api {
             _ if keeps_cache => {
@@ -72,8 +72,8 @@ fn searches_and_the_clients_own_tools_change_nothing() {
         (Api::Chat, json!({"type": "builtin_function", "function": {"name": "$web_search"}})),
     ] {
         let observed = with_tool(api, "gpt-6-sol", &tool);
-        let mut own = request(api, &observed);
-        assert_eq!((own.disable_acting_tools(), body(&own)), (None, observed));
+        let mut copy = request(api, &observed);
+        assert_eq!((copy.disable_acting_tools(), body(&copy)), (None, observed));
     }
 }
 
@@ -94,8 +94,8 @@ fn a_tool_is_found_wherever_it_is_declared_and_the_agents_own_choice_is_only_nar
     ] {
         let mut fields = fields;
         fields["model"] = "gpt-6-sol".into();
-        let mut own = request(Api::Responses, &fields);
-        assert_eq!((own.disable_acting_tools(), &body(&own)["tool_choice"]), (None, &choice), "{fields}");
+        let mut copy = request(Api::Responses, &fields);
+        assert_eq!((copy.disable_acting_tools(), &body(&copy)["tool_choice"]), (None, &choice), "{fields}");
     }
 }
 
@@ -113,8 +113,9 @@ fn a_tool_that_the_history_adds_or_withdraws_is_declared_accordingly() {
         (json!([added, named("tool_removal")]), false),
         (json!([added, named("tool_removal"), named("tool_addition")]), true),
     ] {
-        let own = request(Api::Messages, json!({"messages": [{"role": "system", "content": changes}]}));
-        let declared = own.declared_call(&reply.replay(&own).unwrap().calls[0]);
+        let copy = request(Api::Messages, json!({"messages": [{"role": "system", "content": changes}]}));
+        let declared = fork(Api::Messages, body(&copy), &Reply::new(Api::Messages))
+            .declared_call(&reply.replay(&copy).unwrap().calls[0]);
         assert_eq!(
             declared.map(|call| format!("{:?}", call.input)).as_deref(),
             is_declared.then_some(r#"{"path":"a"}"#)
@@ -171,20 +172,20 @@ fn a_summary_cannot_call_a_remote_server_either() {
 
 #[test]
 fn what_holds_for_one_request_is_cut_out_and_the_rest_keeps_its_bytes() {
-    let own = |api, text: &str| side::request(request(api, text)).to_bytes();
+    let beside = |api, text: &str| side::request(request(api, text)).to_bytes();
     assert_eq!(
-        own(
+        beside(
             Api::Messages,
             r#"{"container":{"id":"c","skills":[1.0]},"system":"x-anthropic-billing-header: v=1; cch=a\n\u00e9 cch=b;","messages":[]}"#
         ),
         r#"{"container":{"skills":[1.0]},"system":"x-anthropic-billing-header: v=1;\n\u00e9 cch=b;","messages":[]}"#
     );
     assert_eq!(
-        own(Api::Messages, r#"{"container":"c","system":"cch=b;","messages":[]}"#),
+        beside(Api::Messages, r#"{"container":"c","system":"cch=b;","messages":[]}"#),
         r#"{"system":"cch=b;","messages":[]}"#
     );
     assert_eq!(
-        own(
+        beside(
             Api::Responses,
             r#"{"prompt_cache_options":{"ttl":"12h","comparison_response_id":"r"},"input":[]}"#
         ),

@@ -148,9 +148,9 @@ fn on_chat_completions_each_call_and_each_result_counts_towards_the_lookback() {
     }
 }
 
-/// The pattern of the span that a host lends, whose last message only makes it a valid request.
-fn span(lent: Value) -> String {
-    let span = Span::lent(request(Api::Messages, lent)).unwrap();
+/// The pattern of the span in a host request, whose last message only makes it a valid request.
+fn span(host_request: Value) -> String {
+    let span = Span::lent(request(Api::Messages, host_request)).unwrap();
     pattern(&serde_json::from_slice(&span.request.to_bytes()).unwrap())
 }
 
@@ -163,9 +163,9 @@ fn a_span_ends_in_a_marker_like_the_last_of_the_request_that_it_was_cut_from() {
 
 #[test]
 fn a_span_is_marked_at_its_last_prompt_and_not_at_the_answer() {
-    let mut lent = observed("5", "..5");
-    lent["messages"][1]["role"] = json!("assistant");
-    assert_eq!(span(lent), "5.");
+    let mut host_request = observed("5", "..5");
+    host_request["messages"][1]["role"] = json!("assistant");
+    assert_eq!(span(host_request), "5.");
 }
 
 #[test]

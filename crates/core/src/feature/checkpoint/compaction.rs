@@ -9,15 +9,17 @@ mod span;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::HeaderMap;
 
 pub use self::span::Span;
 use crate::dialect::Api;
-use crate::dialect::compacting;
-pub use crate::dialect::compacting::{STANDALONE_PATH, announce, announce_replay};
+use crate::dialect::compacting::{self, Compaction};
 use crate::dialect::reply::{End, Reply};
 use crate::dialect::request::{Item, Kind, Request};
 use crate::fork::Fork;
 use crate::wire::json::{Json, SyntaxError};
+
+pub const STANDALONE_PATH: &str = "/compact";
 
 const TAG: &str = "[sidewire checkpoint ";
 const MISSING: &str = "The earlier history of this conversation is missing here.";
@@ -52,9 +54,10 @@ impl Checkpoint {
     /// `None` unless `reply` is a valid compaction of `span`. `window` is the model's, in tokens.
     pub fn adopt(id: &str, span: &Request, reply: &Reply, window: u64) -> Option<Self> {
         let api = span.api;
-        let opaque = compacting::opaque(api, reply)?;
-        // Anthropic's block must come first.
-        let retained = if api == Api::Responses { retain::messages(span, window) } else { Vec::new() };
+        let native = api.dialect().compaction()?;
+        let opaque = native.result(reply).filter(|_| reply.progress.end == Some(End::Finished))?;
+        let retained =
+            native.restate().map(|restate| retain::messages(span, window, restate)).unwrap_or_default();
         let entries = retained.into_iter().chain([opaque]).map(|json| Item::new(api, json)).collect();
         Some(Self { tag: tag(id), api, entries })
     }
@@ -85,7 +88,8 @@ impl Checkpoint {
         let opening = request.history.iter().take_while(|item| item.kind != Kind::Assistant);
         let (at, _) =
             opening.enumerate().find(|(_, item)| item.kind == Kind::User && item.mentions(&self.tag))?;
-        if request.api != self.api || (self.api == Api::Messages && at > 0) {
+        let must_open = self.api.dialect().compaction()?.restate().is_none();
+        if request.api != self.api || (must_open && at > 0) {
             return None;
         }
         let mut context = request.clone();
@@ -96,7 +100,7 @@ impl Checkpoint {
     /// Whether `context` already holds it, as a thread does that began with it.
     pub fn is_in(&self, context: &Request) -> bool {
         let opaque = context.history.iter().find(|item| item.kind == Kind::Compaction);
-        opaque.zip(self.entries.last()).is_some_and(|(theirs, own)| theirs.digest == own.digest)
+        opaque.zip(self.entries.last()).is_some_and(|(theirs, ours)| theirs.digest == ours.digest)
     }
 }
 
@@ -116,19 +120,37 @@ fn prompt(focus: Option<&str>) -> String {
     format!("{SUMMARY_PROMPT}{}", focus.unwrap_or_default())
 }
 
-/// The request for a checkpoint of `span`. `focus` is the user's instruction.
+fn compaction_of(span: &Request) -> &'static dyn Compaction {
+    span.api.dialect().compaction().expect("callers ask `Api::compacts_natively` first")
+}
+
+/// Adds the feature that a request for a compaction needs to those that the agent asks for.
+pub fn announce(api: Api, headers: &mut HeaderMap) {
+    if let Some(native) = api.dialect().compaction() {
+        compacting::announce(native, headers);
+    }
+}
+
+/// As [`announce`], for a request that carries a result.
+pub fn announce_replay(api: Api, headers: &mut HeaderMap) {
+    if api.dialect().compaction().is_some_and(|native| native.replay_needs_feature()) {
+        announce(api, headers);
+    }
+}
+
+/// The request for a checkpoint of `span`, whose API must compact natively. `focus` is the user's instruction.
 pub fn native(span: &Request, focus: Option<&str>) -> Bytes {
-    compacting::request(span, focus.map(|_| prompt(focus)).as_deref())
+    compaction_of(span).request(span, focus.map(|_| prompt(focus)).as_deref())
 }
 
 /// The endpoint that only compacts, given the `path` of ordinary requests. `None` if the API has none.
 pub fn standalone_path(api: Api, path: &str) -> Option<String> {
-    (api == Api::Responses).then(|| [path.trim_end_matches('/'), STANDALONE_PATH].concat())
+    api.dialect().compaction()?.standalone_path(path)
 }
 
-/// As [`native`], for the Responses endpoint that only compacts.
+/// As [`native`], for the endpoint that only compacts.
 pub fn standalone(span: &Request, focus: Option<&str>) -> Bytes {
-    compacting::standalone(span, focus.map(|_| prompt(focus)).as_deref())
+    compaction_of(span).standalone_request(span, focus.map(|_| prompt(focus)).as_deref())
 }
 
 /// Asks for a summary after `observed` and its reply, as an aside would. `None` if the window has no room for one.

@@ -1,4 +1,4 @@
-//! Sending only what is new, on the Responses API.
+//! Sending only what is new, on an API that continues by handle.
 //!
 //! A [`Chain`] is what the provider holds after a reply, as digests. It yields a [`Delta`] only for a request that is
 //! that history plus at least one entry, under the same options. [`Form::after`] decides what follows a refusal.
@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::dialect::reply::{End, Reply};
 use crate::dialect::request::{Item, Kind, Request};
-use crate::dialect::stored::{self, Rejection};
+use crate::dialect::stored::{Continuation, Rejection};
 use crate::wire::digest::Digest;
 
 /// Why a request is sent in full.
@@ -51,22 +51,24 @@ pub struct Delta {
 impl Chain {
     /// `request` is the whole one that `reply` answers, whichever form of it was sent.
     pub fn after(request: &Request, reply: &Reply) -> Result<Self, Break> {
+        let stored = request.api.dialect().continuation().ok_or(Break::NoHandle)?;
         let output = reply.output();
         if reply.progress.end != Some(End::Finished) || output.is_empty() {
             return Err(Break::Unfinished);
         }
-        let usage = reply.progress.usage.as_ref().filter(|_| stored::only_grows(request, &output));
+        let usage = reply.progress.usage.as_ref().filter(|_| stored.only_grows(request, &output));
         Ok(Self {
             handle: reply.progress.handle.clone().filter(|id| !id.is_empty()).ok_or(Break::NoHandle)?,
             model: request.model(),
             options: options(request),
             input: request.history.iter().map(|item| item.digest).collect(),
-            output: output.iter().map(stored::projection).collect(),
+            output: output.iter().map(|item| stored.projection(item)).collect(),
             floor: usage.map_or(0, |usage| usage.last().prompt()),
         })
     }
 
     pub fn delta(&self, request: &Request) -> Result<Delta, Break> {
+        let stored = request.api.dialect().continuation().ok_or(Break::Model)?;
         if request.model() != self.model {
             return Err(Break::Model);
         }
@@ -78,16 +80,16 @@ impl Chain {
             return Err(Break::Prefix);
         }
         let (output, new) = rest.split_at_checked(self.output.len()).ok_or(Break::Output)?;
-        if !output.iter().map(|item| stored::projection(&item.json)).eq(self.output.iter().copied()) {
+        if !output.iter().map(|item| stored.projection(&item.json)).eq(self.output.iter().copied()) {
             return Err(Break::Output);
         }
         if new.is_empty() {
             return Err(Break::NothingNew);
         }
         Ok(Delta {
-            body: stored::body(request, new, Some(&self.handle)),
+            body: stored.body(request, new, Some(&self.handle)),
             omitted: input.len() + output.len(),
-            floor: self.floor.saturating_sub(droppable(input, new)),
+            floor: self.floor.saturating_sub(droppable(stored, input, new)),
         })
     }
 }
@@ -106,19 +108,23 @@ fn options(request: &Request) -> Digest {
 }
 
 /// At most this many tokens leave the prompt, on models that forget a turn's reasoning when the user speaks.
-fn droppable(earlier: &[Item], new: &[Item]) -> u64 {
+fn droppable(stored: &dyn Continuation, earlier: &[Item], new: &[Item]) -> u64 {
     if !new.iter().any(|item| item.kind == Kind::User) {
         return 0;
     }
     let turn = earlier.iter().rev().take_while(|item| item.kind != Kind::User);
     turn.filter(|item| item.kind == Kind::Assistant)
-        .map(stored::reasoning_tokens)
+        .map(|item| stored.reasoning_tokens(item))
         .fold(0, u64::saturating_add)
+}
+
+fn continuation_of(request: &Request) -> &'static dyn Continuation {
+    request.api.dialect().continuation().expect("only eligible requests are stored or probed for")
 }
 
 /// The whole of `request`, stored so that it starts a chain.
 pub fn stored_in_full(request: &Request) -> Bytes {
-    stored::body(request, &request.history, None)
+    continuation_of(request).body(request, &request.history, None)
 }
 
 /// What the model sees when `request` goes as a delta on `reply`: the provider's own items stand where the agent has
@@ -126,10 +132,10 @@ pub fn stored_in_full(request: &Request) -> Bytes {
 pub fn context(request: &Request, before: &Request, reply: &Reply) -> Request {
     let output: Vec<Item> = reply.output().into_iter().map(|json| Item::new(request.api, json)).collect();
     let mut context = request.clone();
-    for (own, held) in context.history.iter_mut().zip(before.history.iter().chain(&output)) {
+    for (copy, held) in context.history.iter_mut().zip(before.history.iter().chain(&output)) {
         // The agent's bytes are kept where they do, so that no earlier body stays alive for one slice.
-        if own.digest != held.digest {
-            own.clone_from(held);
+        if copy.digest != held.digest {
+            copy.clone_from(held);
         }
     }
     context
@@ -140,7 +146,7 @@ pub fn context(request: &Request, before: &Request, reply: &Reply) -> Request {
 pub fn probe(like: &Request, first: Option<&str>) -> Bytes {
     let filler =
         "This line only gives the request a measurable length. ".repeat(if first.is_some() { 0 } else { 8 });
-    stored::probe(like, &format!("{filler}Reply with OK."), first)
+    continuation_of(like).probe(like, &format!("{filler}Reply with OK."), first)
 }
 
 /// How a request goes on the wire.

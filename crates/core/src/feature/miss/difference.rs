@@ -1,20 +1,22 @@
 //! The first thing that differs between two requests, in the order in which a cache sees them.
 
+use strum::IntoStaticStr;
+
 use super::excerpt::Excerpt;
 use crate::agent::prompt::{ends_in_attribution, is_attribution, open_instruction_file};
 use crate::cause::Cause;
 use crate::dialect::caching::{self, Changed};
+use crate::dialect::markers;
 use crate::dialect::request::{Item, Kind, Request};
-use crate::dialect::{Api, markers};
-use crate::model::forgets_reasoning;
-use crate::wire::digest::Digest;
+use crate::model::Family;
 use crate::wire::json::Json;
 
-/// How deep a schema is searched for a change of key order.
+/// How deep an item is written out without white space and escapes.
 const DEPTH: u8 = 32;
 const LONGEST_NAME: usize = 64;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Section {
     /// The prefix is intact.
     None,
@@ -28,15 +30,7 @@ pub enum Section {
 
 impl Section {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Model => "model",
-            Self::Tools => "tools",
-            Self::System => "system",
-            Self::Options => "options",
-            Self::Routing => "routing",
-            Self::History => "history",
-        }
+        self.into()
     }
 }
 
@@ -71,10 +65,10 @@ impl Finding {
 pub fn compare(before: &Request, after: &Request) -> Option<Finding> {
     let certain = first(before, after);
     let affinity = affinity(before, after)
-        .filter(|_| certain.as_ref().is_none_or(|own| own.section == Section::History));
+        .filter(|_| certain.as_ref().is_none_or(|found| found.section == Section::History));
     affinity
         .or(certain)
-        .or_else(|| caching::is_out_of_reach(before, after).then(|| Finding::circumstance(Cause::Lookback)))
+        .or_else(|| markers::is_out_of_reach(before, after).then(|| Finding::circumstance(Cause::Lookback)))
 }
 
 /// The first difference that is sure to cost the rest of the prefix.
@@ -83,11 +77,9 @@ pub(super) fn first(before: &Request, after: &Request) -> Option<Finding> {
     if models[0] != models[1] || before.api != after.api {
         return Some(Finding::field(Section::Model, Cause::Model, "model", [&models[0], &models[1]]));
     }
-    let pair = [before, after];
-    // Anthropic takes the attribution line out of the prompt.
-    let skips_attribution = after.api == Api::Messages && models[1].contains("claude");
+    let (pair, dialect) = ([before, after], after.api.dialect());
     tools(pair)
-        .or_else(|| system(pair, skips_attribution))
+        .or_else(|| system(pair, dialect.drops_attribution(after)))
         .or_else(|| {
             caching::changed_option(pair)
                 .map(|field| Finding::changed(Section::Options, Cause::Options, field))
@@ -97,18 +89,20 @@ pub(super) fn first(before: &Request, after: &Request) -> Option<Finding> {
                 .map(|field| Finding::changed(Section::Routing, Cause::Routing, field))
         })
         .or_else(|| {
-            history(before, after, |a, b| a.digest == b.digest || caching::are_copies(after.api, a, b))
+            history(before, after, |a, b| {
+                a.digest == b.digest || (a.kind == b.kind && dialect.are_copies(a, b))
+            })
         })
 }
 
 /// A difference that costs the prefix only at some providers. `is_partial` says that some of it was read.
 pub(super) fn doubtful(before: &Request, after: &Request, is_partial: bool) -> Option<Finding> {
-    let images = [before, after].map(|request| request.history.iter().any(caching::has_image));
+    let images = [before, after].map(|request| request.history.iter().any(Item::has_image));
     let mut last_turn = before.history.iter().rev().take_while(|item| item.kind != Kind::User);
-    let drops_reasoning = forgets_reasoning(&after.model()?)
+    let drops_reasoning = Family::of(&after.model()?).forgets_reasoning
         && after.history.iter().skip(before.history.len()).any(|item| item.kind == Kind::User)
-        && last_turn.any(caching::has_reasoning);
-    let has_first_image = after.api == Api::Messages && images[0] != images[1];
+        && last_turn.any(Item::has_reasoning);
+    let has_first_image = after.api.dialect().keys_on_images() && images[0] != images[1];
     history(before, after, |a, b| a.digest == b.digest)
         .filter(|_| is_partial)
         .or_else(|| {
@@ -141,19 +135,21 @@ fn tools(pair: [&Request; 2]) -> Option<Finding> {
             .iter()
             .take_while(|item| !item.kind.is_dialogue())
             .find(|item| item.kind == Kind::Tools);
-        request.tools.iter().cloned().chain(first.into_iter().flat_map(caching::declared)).collect::<Vec<_>>()
+        request
+            .tools
+            .iter()
+            .cloned()
+            .chain(first.into_iter().flat_map(Item::declarations))
+            .collect::<Vec<_>>()
     };
     let all = pair.map(opening);
-    let lists = all
-        .each_ref()
-        .map(|list| list.iter().enumerate().filter(|(_, tool)| !caching::is_deferred(tool)).collect());
+    let lists =
+        all.each_ref().map(|list| list.iter().enumerate().filter(|(_, tool)| !tool.is_deferred()).collect());
     let (index, [old, new]) = mismatch(&lists)?;
     let is_in = |tool: Option<&Item>, list: &Listed<'_>| {
-        tool.is_none_or(|tool| {
-            list.iter().any(|(_, other)| caching::tool_name(other) == caching::tool_name(tool))
-        })
+        tool.is_none_or(|tool| list.iter().any(|(_, other)| other.tool_name() == tool.tool_name()))
     };
-    let names = [old, new].map(|tool| tool.and_then(caching::tool_name));
+    let names = [old, new].map(|tool| tool.and_then(Item::tool_name));
     let (cause, items) = match () {
         _ if names[0] == names[1] => {
             (if in_other_key_order([old, new]) { Cause::KeyOrder } else { Cause::ToolsChanged }, [old, new])
@@ -164,16 +160,13 @@ fn tools(pair: [&Request; 2]) -> Option<Finding> {
     };
     let name: String = items[1]
         .or(items[0])
-        .and_then(caching::tool_name)
+        .and_then(Item::tool_name)
         .unwrap_or_default()
         .chars()
         .take(LONGEST_NAME)
         .collect();
-    let texts = if cause == Cause::ToolsReordered {
-        names.map(Option::unwrap_or_default)
-    } else {
-        texts(pair[1].api, items)
-    };
+    let texts =
+        if cause == Cause::ToolsReordered { names.map(Option::unwrap_or_default) } else { texts(items) };
     let place = format!("tool {index} ({name})");
     Some(Finding {
         index: Some(index),
@@ -183,30 +176,30 @@ fn tools(pair: [&Request; 2]) -> Option<Finding> {
 
 fn system(pair: [&Request; 2], skips_attribution: bool) -> Option<Finding> {
     let lists = pair.map(|request| {
-        let leading =
-            request.history.iter().take_while(|item| request.api == Api::Chat && item.kind == Kind::System);
+        let is_in_history = request.api.dialect().layout().system.is_none();
+        let leading = request.history.iter().take_while(|item| is_in_history && item.kind == Kind::System);
         let blocks = request.system.iter().chain(leading).enumerate();
         blocks.filter(|(index, block)| !(skips_attribution && *index == 0 && is_attribution(block))).collect()
     });
     let (index, items) = mismatch(&lists)?;
-    Some(entry(pair[1].api, Section::System, Cause::SystemText, index, items))
+    Some(entry(Section::System, Cause::SystemText, index, items))
 }
 
 fn history(before: &Request, after: &Request, same: impl Fn(&Item, &Item) -> bool) -> Option<Finding> {
     // A trailing change of options is not cached, and some agents move it along.
     let end = before.history.iter().rposition(|item| item.kind != Kind::Configuration).map_or(0, |at| at + 1);
     let (old, new) = (&before.history[..end], &after.history);
-    let is_deferred_change = |a: &Item, b: &Item| caching::declares_deferred(a) && b.kind == Kind::Tools;
+    let is_deferred_change = |a: &Item, b: &Item| a.declares_deferred() && b.kind == Kind::Tools;
     let at = old.iter().zip(new).take_while(|(a, b)| same(a, b) || is_deferred_change(a, b)).count();
     let (was, is) = (old.get(at)?, new.get(at));
-    if at + 1 == end && is.is_some_and(|is| caching::adds_blocks(after.api, was, is)) {
+    if at + 1 == end && is.is_some_and(|is| after.api.dialect().adds_blocks(was, is)) {
         return None;
     }
-    let later = |item: &Item| old[at + 1..].iter().position(|own| own.digest == item.digest);
+    let later = |item: &Item| old[at + 1..].iter().position(|kept| kept.digest == item.digest);
     let goes_on = new.iter().skip(at).any(|item| item.kind.is_dialogue() && later(item).is_some());
     let has_shrunk =
         is.is_some_and(|is| is.kind == was.kind && is.json.bytes().len() < was.json.bytes().len());
-    let lost_image = caching::has_image(was) && !is.is_some_and(caching::has_image);
+    let lost_image = was.has_image() && !is.is_some_and(Item::has_image);
     let removed = is.and_then(later).map(|last| &old[at..=at + last]);
     let (cause, is) = match removed {
         _ if was.kind == Kind::System && is.is_some_and(|is| is.kind == Kind::System) => {
@@ -215,7 +208,7 @@ fn history(before: &Request, after: &Request, same: impl Fn(&Item, &Item) -> boo
         _ if is.is_some_and(|is| is.kind == Kind::System) && at == 0 => (Cause::SystemText, is),
         _ if in_other_key_order([Some(was), is]) => (Cause::KeyOrder, is),
         _ if has_shrunk && (was.kind == Kind::ToolResult || lost_image) => (Cause::Pruning, is),
-        Some(gone) if gone.iter().all(|item| caching::has_reasoning(item) || !item.kind.is_dialogue()) => {
+        Some(gone) if gone.iter().all(|item| item.has_reasoning() || !item.kind.is_dialogue()) => {
             (Cause::Replay, None)
         }
         Some(_) => (Cause::Pruning, None),
@@ -224,12 +217,12 @@ fn history(before: &Request, after: &Request, same: impl Fn(&Item, &Item) -> boo
         }
         None => (Cause::Replay, is),
     };
-    Some(entry(after.api, Section::History, cause, at, [Some(was), is]))
+    Some(entry(Section::History, cause, at, [Some(was), is]))
 }
 
 /// Makes the cause more exact where the changed text says more.
-fn entry(api: Api, section: Section, cause: Cause, index: usize, items: [Option<&Item>; 2]) -> Finding {
-    let [old, new] = texts(api, items);
+fn entry(section: Section, cause: Cause, index: usize, items: [Option<&Item>; 2]) -> Finding {
+    let [old, new] = texts(items);
     let (excerpt, shared) = Excerpt::of(&old, &new).unzip();
     let kind = items[0].or(items[1]).map(|item| item.kind);
     let lead = &old[..shared.unwrap_or(0)];
@@ -258,9 +251,9 @@ fn entry(api: Api, section: Section, cause: Cause, index: usize, items: [Option<
 }
 
 /// Their words where those differ, and else their JSON.
-fn texts(api: Api, items: [Option<&Item>; 2]) -> [String; 2] {
-    let words = items.map(|item| item.map(caching::words).unwrap_or_default());
-    let json = |item: &Item| plain(&markers::unmarked(api, item).json, DEPTH);
+fn texts(items: [Option<&Item>; 2]) -> [String; 2] {
+    let words = items.map(|item| item.map(Item::words).unwrap_or_default());
+    let json = |item: &Item| plain(&markers::unmarked(item).json, DEPTH);
     if words[0] != words[1] { words } else { items.map(|item| item.map(json).unwrap_or_default()) }
 }
 
@@ -280,7 +273,6 @@ fn plain(value: &Json, depth: u8) -> String {
 }
 
 fn in_other_key_order(items: [Option<&Item>; 2]) -> bool {
-    let [old, new] =
-        items.map(|item| item.map(|item| Digest::of_item(&caching::in_key_order(&item.json, DEPTH))));
+    let [old, new] = items.map(|item| item.map(Item::digest_in_any_key_order));
     old == new
 }

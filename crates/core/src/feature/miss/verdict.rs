@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::difference::{self, Finding, Section, compare};
 use crate::cause::Cause;
-use crate::dialect::caching;
+use crate::dialect::markers;
 use crate::dialect::request::{Item, Kind, Request};
 use crate::model::{self, cacheable, shortfall};
 use crate::usage::Tokens;
@@ -119,7 +119,7 @@ fn why_unwritten(before: Sent<'_>, circumstances: Circumstances) -> Option<Cause
     if before.tokens.prompt() < minimum {
         Some(Cause::BelowMinimum)
     } else {
-        caching::is_unmarked(before.request).then_some(Cause::Unmarked)
+        markers::is_unmarked(before.request).then_some(Cause::Unmarked)
     }
 }
 
@@ -155,7 +155,7 @@ fn still_held(before: &Request, after: Sent<'_>, left: u64) -> u64 {
 
 fn tokens<'a>(items: impl IntoIterator<Item = &'a Item>) -> u64 {
     let size = |item: &Item| match item.json.bytes().len() {
-        bytes if bytes > IMAGE && caching::has_image(item) => IMAGE,
+        bytes if bytes > IMAGE && item.has_image() => IMAGE,
         bytes => bytes,
     };
     (items.into_iter().map(size).sum::<usize>() / BYTES_PER_TOKEN) as u64
@@ -178,8 +178,8 @@ fn explain(before: Sent<'_>, after: Sent<'_>, circumstances: Circumstances) -> F
         })
         .or_else(|| (has_changed_account && !circumstances.is_login).then(|| account.clone()))
         .or_else(|| is_expired.then(|| expired.clone()))
-        .or_else(|| caching::is_unmarked(new).then(|| Finding::circumstance(Cause::Unmarked)))
-        .or_else(|| caching::is_out_of_reach(old, new).then(|| Finding::circumstance(Cause::Lookback)))
+        .or_else(|| markers::is_unmarked(new).then(|| Finding::circumstance(Cause::Unmarked)))
+        .or_else(|| markers::is_out_of_reach(old, new).then(|| Finding::circumstance(Cause::Lookback)))
         .or_else(|| difference::doubtful(old, new, after.tokens.cache_read > 0).map(guess))
         .or_else(|| {
             let session = Finding::field(Section::Routing, Cause::Routing, "the session header", ["", ""]);

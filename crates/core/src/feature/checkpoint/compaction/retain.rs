@@ -1,7 +1,7 @@
 //! The messages that a checkpoint keeps in plain words, because an opaque entry may lose what was said only once.
 
 use super::TAG;
-use crate::dialect::compacting;
+use crate::dialect::compacting::Restate;
 use crate::dialect::request::{Kind, Request};
 use crate::wire::json::Json;
 
@@ -16,7 +16,7 @@ const GAP: &str = "\n[…]\n";
 
 /// The newest answers and user messages that fit, in their order. They take at most a quarter of the window and half
 /// of the span, so that compaction always frees room; answers take at most three eighths of that.
-pub fn messages(span: &Request, window: u64) -> Vec<Json> {
+pub fn messages(span: &Request, window: u64, restate: Restate) -> Vec<Json> {
     let dialogue = span.history.iter().filter(|item| item.kind.is_dialogue());
     let size: usize = dialogue.map(|item| item.json.bytes().len()).sum();
     let quarter = usize::try_from(window / 4).unwrap_or(TOTAL).saturating_mul(BYTES_PER_TOKEN);
@@ -24,16 +24,16 @@ pub fn messages(span: &Request, window: u64) -> Vec<Json> {
     let mut kept = Vec::new();
     let mut take = |kind: Kind, budget: usize, each: usize| {
         let mut left = budget;
-        let own = span.history.iter().enumerate().rev().filter(|(_, item)| item.kind == kind);
+        let newest_first = span.history.iter().enumerate().rev().filter(|(_, item)| item.kind == kind);
         // Portable history is rebuilt from the host's log, and is never stored.
-        for (at, item) in own.filter(|(_, item)| kind != Kind::User || !item.mentions(TAG)) {
+        for (at, item) in newest_first.filter(|(_, item)| kind != Kind::User || !item.mentions(TAG)) {
             let text = item.text();
             if text.trim().is_empty() {
                 continue;
             }
             let Some(text) = shortened(text, left.saturating_sub(FRAME).min(each)) else { break };
             left -= text.len() + FRAME;
-            kept.push((at, compacting::words(item, &text)));
+            kept.push((at, restate(item, &text)));
         }
         budget - left
     };

@@ -1,12 +1,12 @@
 //! Finds the span that a host wants compacted in the request that was really sent.
 //!
-//! The host names the span by lending its own rendering of it. That lacks what its hooks do to a request, so it
+//! The host names the span with a host request, its own rendering of it. That lacks what its hooks do to a request, so it
 //! would miss the cache and get past a privacy filter. The observed bytes are used as far as they reach.
 
 use crate::agent::side;
+use crate::dialect::markers;
 use crate::dialect::reply::Reply;
 use crate::dialect::request::{Item, Kind, Request};
-use crate::dialect::{compacting, markers};
 use crate::wire::json::Json;
 
 pub struct Span {
@@ -16,37 +16,37 @@ pub struct Span {
 }
 
 impl Span {
-    /// `lent` is the span, then one user message that only makes it a valid request.
+    /// `whole` is the span, then one user message that only makes it a valid request.
     pub fn lent(whole: Request) -> Option<Self> {
-        let mut lent = side::request(whole.clone());
-        let filler = lent.history.iter().rposition(|item| item.kind.is_dialogue())?;
-        let last = lent.history[..filler].iter().rposition(|item| item.kind.is_dialogue())?;
-        lent.history.truncate(last + 1);
-        markers::mark_last_prompt(&mut lent, &whole);
-        Some(Self { request: lent, is_observed: false })
+        let mut request = side::request(whole.clone());
+        let filler = request.history.iter().rposition(|item| item.kind.is_dialogue())?;
+        let last = request.history[..filler].iter().rposition(|item| item.kind.is_dialogue())?;
+        request.history.truncate(last + 1);
+        markers::mark_last_prompt(&mut request, &whole);
+        Some(Self { request, is_observed: false })
     }
 
     /// The same span as `observed` has it, under its options. `None` if the two cannot be lined up.
     pub fn within(&self, observed: &Request, reply: &Reply) -> Option<Self> {
-        let (api, lent) = (observed.api, &self.request);
+        let (api, host_request) = (observed.api, &self.request);
         let mut request = observed.clone();
         let replied = reply.replay(observed).map(|replay| replay.items).unwrap_or_default();
         request.history.extend(replied.into_iter().map(|json| Item::new(api, json)));
-        let (ours, theirs) = (Line::of(&request), Line::of(lent));
-        if lent.api != api || ours.after_checkpoint != theirs.after_checkpoint {
+        let (ours, theirs) = (Line::of(&request), Line::of(host_request));
+        if host_request.api != api || ours.after_checkpoint != theirs.after_checkpoint {
             return None;
         }
         let (end, beyond) = match ours.same_end(&theirs) {
             Some(end) => (end, &[][..]),
             None => {
-                let (own, other) = ours.same_shape(&theirs)?;
-                (own, &lent.history[other + 1..])
+                let (end, their_end) = ours.same_shape(&theirs)?;
+                (end, &host_request.history[their_end + 1..])
             }
         };
         request.history.truncate(end + 1);
-        request.history.extend(beyond.iter().map(|item| markers::unmarked(api, item)));
+        request.history.extend(beyond.iter().map(markers::unmarked));
         markers::mark_last_prompt(&mut request, observed);
-        request.set_output_limit(observed.output_limit().max(lent.output_limit()).unwrap_or(0));
+        request.set_output_limit(observed.output_limit().max(host_request.output_limit()).unwrap_or(0));
         Some(Self { request, is_observed: beyond.is_empty() })
     }
 }
@@ -73,7 +73,7 @@ impl Line {
         let checkpoint = history.iter().rposition(|item| item.kind == Kind::Compaction).or(portable);
         let gist = |at, item: &Item| match Some(at) == checkpoint {
             true => Gist { kind: Kind::Compaction, calls: Vec::new(), text: String::new() },
-            false => Gist { kind: item.kind, calls: compacting::call_ids(item), text: item.text() },
+            false => Gist { kind: item.kind, calls: item.call_ids(), text: item.text() },
         };
         let since = history.iter().enumerate().skip(checkpoint.unwrap_or(0));
         let entries =
@@ -92,6 +92,6 @@ impl Line {
     fn same_shape(&self, other: &Self) -> Option<(usize, usize)> {
         let mut pairs = self.entries.iter().zip(&other.entries);
         let agree = pairs.clone().all(|((_, a), (_, b))| a.kind == b.kind && a.calls == b.calls);
-        pairs.next_back().filter(|_| agree).map(|((own, _), (other, _))| (*own, *other))
+        pairs.next_back().filter(|_| agree).map(|((ours, _), (theirs, _))| (*ours, *theirs))
     }
 }

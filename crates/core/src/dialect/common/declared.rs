@@ -5,7 +5,7 @@ use crate::dialect::request::{Kind, Request};
 use crate::wire::json::{Json, Object};
 
 /// One declaration, without the wrapping that Chat Completions puts around it.
-pub(super) struct Tool {
+pub struct Tool {
     /// Empty for a plain function on Messages.
     pub kind: String,
     pub name: Option<String>,
@@ -34,7 +34,7 @@ impl Tool {
     }
 }
 
-pub(super) fn tools(request: &Request) -> Vec<Tool> {
+pub fn tools(request: &Request) -> Vec<Tool> {
     let mut tools: Vec<Tool> = request.tools.iter().flat_map(|item| Tool::new(&item.json).unfold()).collect();
     let may_declare =
         |kind| matches!(kind, Kind::Tools | Kind::System | Kind::Configuration | Kind::ToolResult);
@@ -55,23 +55,20 @@ pub(super) fn tools(request: &Request) -> Vec<Tool> {
     tools
 }
 
-impl Request {
-    /// `call` as the agent's own tool would take it, or `None` if the request declares no such tool. A parameter
-    /// that the declaration lacks is dropped: the agent's permission hooks would not know to judge it.
-    pub fn declared_call(&self, call: &ToolCall) -> Option<ToolCall> {
-        let tool = tools(self)
-            .into_iter()
-            .rfind(|tool| !tool.is_removed && tool.name.as_ref() == Some(&call.name))?;
-        let schema = tool.definition.get("input_schema").or(tool.definition.get("parameters"));
-        let known = schema.and_then(|schema| schema.object().get("properties").map(Json::object));
-        let Some(known) = known.filter(|_| call.input.is_object()) else { return Some(call.clone()) };
-        let mut input = Object::default();
-        for (key, value) in call.input.object().members() {
-            let name = key.text().unwrap_or_default();
-            if known.get(&name).is_some() {
-                input.set(&name, value.clone());
-            }
+/// `call` with only the parameters that its tool declares.
+pub fn call(request: &Request, call: &ToolCall) -> Option<ToolCall> {
+    let tool = tools(request)
+        .into_iter()
+        .rfind(|tool| !tool.is_removed && tool.name.as_ref() == Some(&call.name))?;
+    let schema = tool.definition.get("input_schema").or(tool.definition.get("parameters"));
+    let known = schema.and_then(|schema| schema.object().get("properties").map(Json::object));
+    let Some(known) = known.filter(|_| call.input.is_object()) else { return Some(call.clone()) };
+    let mut input = Object::default();
+    for (key, value) in call.input.object().members() {
+        let name = key.text().unwrap_or_default();
+        if known.get(&name).is_some() {
+            input.set(&name, value.clone());
         }
-        Some(ToolCall { input: input.into(), ..call.clone() })
     }
+    Some(ToolCall { input: input.into(), ..call.clone() })
 }

@@ -25,9 +25,9 @@ fn result(id: &str) -> Value {
 fn gained(content: &Value, hosts: &[Value]) -> Vec<Value> {
     let observed = Arc::new(request(Api::Messages, json!({"messages": [user("a")]})));
     let history = [&[user("a")], hosts, &[user("placeholder")]].concat();
-    let lent = request(Api::Messages, json!({"messages": history}));
+    let host_request = request(Api::Messages, json!({"messages": history}));
     let reply = whole(Api::Messages, json!({"content": content}));
-    let body = sent(&Fork::with_gain(observed, &reply, &lent, "Why?"));
+    let body = sent(&Fork::with_gain(observed, &reply, &host_request, "Why?"));
     let [_, replayed, between @ .., question] = &body["messages"].as_array().unwrap()[..] else { panic!() };
     assert_eq!((replayed, &question["content"][0]["text"]), (&assistant(content), &json!("Why?")));
     between.to_vec()
@@ -63,8 +63,9 @@ fn steers_follow_an_unfinished_reply_if_the_observed_end_is_found() {
     let observed = Arc::new(request(Api::Messages, json!({"messages": [user("a")]})));
     for (end, steers) in [("a", vec![user("a steer")]), ("rewritten", vec![])] {
         let history = [user("earlier"), user(end), user("a steer"), user("placeholder")];
-        let lent = request(Api::Messages, json!({"messages": history}));
-        let body = sent(&Fork::with_gain(observed.clone(), &Reply::new(Api::Messages), &lent, "Why?"));
+        let host_request = request(Api::Messages, json!({"messages": history}));
+        let body =
+            sent(&Fork::with_gain(observed.clone(), &Reply::new(Api::Messages), &host_request, "Why?"));
         let [_, unfinished, between @ .., _] = &body["messages"].as_array().unwrap()[..] else { panic!() };
         assert_eq!((&unfinished["role"], between), (&json!("assistant"), &steers[..]));
     }
@@ -74,8 +75,8 @@ fn steers_follow_an_unfinished_reply_if_the_observed_end_is_found() {
 fn a_rebuilt_fork_replaces_the_last_user_message_and_keeps_its_marker_and_what_trails_it() {
     let marked = json!({"role": "user", "content": [{"type": "text", "text": "x", "cache_control": {"type": "ephemeral"}}]});
     let effort = json!({"role": "system", "content": [], "output_config": {"effort": "high"}});
-    let lent = json!({"thread": {"type": "create"}, "messages": [user("a"), marked, effort]});
-    let body = sent(&Fork::rebuilt(request(Api::Messages, lent), "Why?").unwrap());
+    let host_request = json!({"thread": {"type": "create"}, "messages": [user("a"), marked, effort]});
+    let body = sent(&Fork::rebuilt(request(Api::Messages, host_request), "Why?").unwrap());
     let mut question = marked;
     question["content"][0]["text"] = "Why?".into();
     assert_eq!(body, json!({"messages": [user("a"), question, effort]}));

@@ -1,0 +1,129 @@
+//! What there is to know about an agent.
+
+use http::HeaderMap;
+
+use super::tools::{Parameter, Tool};
+use super::{Purpose, header};
+use crate::cause::Cause;
+use crate::dialect::request::{Kind, Request};
+
+pub struct Profile {
+    pub signs: Signs,
+    /// Holds its id for a conversation.
+    pub session_header: Option<&'static str>,
+    /// Tells apart the subagents that share that id.
+    pub subagent_header: Option<&'static str>,
+    /// For a request without sidewire's label. No text that a user can type into a prompt may decide it.
+    pub purpose: fn(&HeaderMap, &Request) -> Purpose,
+
+    pub directory_label: Option<DirectoryLabel>,
+    /// For an agent that can leave the folder that it was started in.
+    pub environment: Option<EnvironmentBlock>,
+    /// The roots of the repositories that a turn works in.
+    pub workspaces: fn(&HeaderMap, &Request) -> Vec<String>,
+    pub instructions: Instructions,
+    pub attribution: Option<Attribution>,
+
+    /// Headers that hold for one request only.
+    pub single_use_headers: &'static [&'static str],
+    /// The starts of the names of the headers that tie a request to a conversation.
+    pub conversation_headers: &'static [&'static str],
+    /// The headers that it carries in the body on a socket, with their values.
+    pub headers_in_body: fn(&Request) -> Vec<(String, String)>,
+
+    /// Its names for the tools that an aside may use.
+    pub tools: &'static [(&'static str, Tool)],
+    /// Its names for the parameters that agents spell differently.
+    pub parameters: &'static [(Parameter, &'static str)],
+
+    /// Advice that only its users can follow.
+    pub remedies: &'static [(&'static [Cause], &'static str)],
+    /// Its own way to make it send its whole history again.
+    pub resend_history: Option<&'static str>,
+    pub has_plugin: bool,
+    pub warms_itself: bool,
+}
+
+impl Profile {
+    /// An agent with nothing particular to it.
+    pub const PLAIN: Self = Self {
+        signs: Signs { headers: &[], clients: &[], are_imitated: false },
+        session_header: None,
+        subagent_header: None,
+        purpose: |_, _| Purpose::Main,
+        directory_label: None,
+        environment: None,
+        workspaces: |_, _| Vec::new(),
+        instructions: Instructions { files: &[], after_name: &[], after_content: &[] },
+        attribution: None,
+        single_use_headers: &[],
+        conversation_headers: &[],
+        headers_in_body: |_| Vec::new(),
+        tools: &[],
+        parameters: &[],
+        remedies: &[],
+        resend_history: None,
+        has_plugin: false,
+        warms_itself: false,
+    };
+}
+
+/// Any one of these shows the agent.
+pub struct Signs {
+    pub headers: &'static [&'static str],
+    /// The starts of the names that it gives itself.
+    pub clients: &'static [&'static str],
+    /// Other agents send them too, through its library or under its login, so they count last.
+    pub are_imitated: bool,
+}
+
+impl Signs {
+    pub fn are_in(&self, headers: &HeaderMap) -> bool {
+        let mut names = ["user-agent", "originator"].into_iter().filter_map(|name| header(headers, name));
+        self.headers.iter().any(|name| headers.contains_key(*name))
+            || names.any(|name| self.clients.iter().any(|start| name.starts_with(start)))
+    }
+}
+
+/// What stands before the working directory, near the start of a prompt.
+pub struct DirectoryLabel {
+    pub text: &'static str,
+    pub kind: Kind,
+    /// The label counts only in an item that holds this too.
+    pub beside: Option<&'static str>,
+}
+
+impl DirectoryLabel {
+    pub const fn in_system(text: &'static str) -> Option<Self> {
+        Some(Self { text, kind: Kind::System, beside: None })
+    }
+}
+
+/// A text in the history that says where the agent is now. Its parts are as they stand in JSON.
+pub struct EnvironmentBlock {
+    pub kind: Kind,
+    /// With the quote that opens the text.
+    pub opening: &'static str,
+    pub label: &'static str,
+    pub closing: &'static str,
+    /// The path, given what follows the label.
+    pub path: fn(String) -> String,
+}
+
+/// How it puts a project's instruction files into its prompt.
+pub struct Instructions {
+    /// Those that only it reads.
+    pub files: &'static [&'static str],
+    /// What follows a file's name in a heading.
+    pub after_name: &'static [&'static str],
+    pub after_content: &'static [&'static str],
+}
+
+/// A line that opens the system prompt, and has a new value in each request.
+pub struct Attribution {
+    pub name: &'static str,
+    /// Its values that hold for one request. Only the agent can make them, so they are never made here.
+    pub single_use: &'static [&'static str],
+    /// For a provider that takes the line as part of the prompt.
+    pub remedy: &'static str,
+}

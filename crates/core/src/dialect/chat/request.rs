@@ -1,0 +1,36 @@
+//! Reading a request. Its system prompt is part of its history.
+
+use super::Chat;
+use crate::dialect::common::{hosted, role_kind};
+use crate::dialect::openai;
+use crate::dialect::request::{Kind, Layout, Likeness, Request, Requests};
+use crate::wire::json::{Json, Object};
+
+impl Requests for Chat {
+    fn layout(&self) -> Layout {
+        Layout { history: "messages", tools: openai::TOOLS, system: None }
+    }
+
+    fn kind(&self, entry: &Object) -> Kind {
+        role_kind(entry)
+    }
+
+    fn likeness(&self, body: &Object) -> Option<Likeness> {
+        let messages: Vec<Object> = body.get("messages")?.elements().iter().map(Json::object).collect();
+        let is_likely =
+            body.elements(openai::TOOLS).iter().any(|tool| tool.object().get("function").is_some())
+                || messages.first().is_some_and(|first| role_kind(first) == Kind::System)
+                || messages
+                    .iter()
+                    .any(|message| message.is("role", "tool") || message.get("tool_calls").is_some());
+        Some(if is_likely { Likeness::Likely } else { Likeness::Usual })
+    }
+
+    fn acting_tools(&self, request: &Request) -> Vec<String> {
+        hosted::acting_tools(request)
+    }
+
+    fn resumes_work(&self, _request: &Request) -> bool {
+        false
+    }
+}

@@ -1,0 +1,167 @@
+//! Anthropic's cache markers, which OpenRouter also accepts on Chat Completions.
+//!
+//! A request may hold four. Each one finds an entry at its own block or up to 19 blocks before it. OpenAI's
+//! breakpoints have no such limit and are left where the agent put them.
+
+use super::{Common, blocks};
+use crate::dialect::markers::{Markers, unmarked};
+use crate::dialect::request::{Item, Kind, Request};
+use crate::model::Family;
+use crate::wire::json::{Json, Object};
+
+pub(super) const KEY: &str = "cache_control";
+const LIMIT: usize = 4;
+const LOOKBACK: usize = 20;
+/// An item, its blocks, and the blocks inside a tool result.
+const DEPTH: u8 = 3;
+
+impl Markers for Common {
+    fn limit(&self) -> usize {
+        LIMIT
+    }
+
+    fn count(&self, item: &Json) -> u8 {
+        u8::try_from(of(item).len()).unwrap_or(u8::MAX)
+    }
+
+    /// A top-level marker takes a slot too.
+    fn used(&self, request: &Request) -> usize {
+        request.items().map(|item| usize::from(item.markers)).sum::<usize>()
+            + usize::from(request.fields.get(KEY).is_some())
+    }
+
+    fn place(&self, request: &mut Request, cached: usize) {
+        let api = request.api;
+        let has_room = self.used(request) < LIMIT;
+        let reaches = |request: &Request, from: usize| positions(&request.history[from..]) <= LOOKBACK;
+        if let Some(automatic) = request.fields.get(KEY).cloned() {
+            // The automatic marker follows the end by itself. Pin its old place only if that is out of its reach.
+            if let Some(last) = last_markable(&request.history[..cached])
+                && !reaches(request, last)
+                && let Some(marked) = mark(&request.history[last].json, &automatic)
+            {
+                if !has_room {
+                    let Some(oldest) = request.history[..last].iter_mut().find(|item| item.markers > 0)
+                    else {
+                        return;
+                    };
+                    *oldest = unmarked(oldest);
+                }
+                request.history[last] = Item::new(api, marked);
+            }
+            return;
+        }
+        let marked: Vec<usize> = (0..cached).filter(|&index| request.history[index].markers > 0).collect();
+        let (Some(&first), Some(&last)) = (marked.first(), marked.last()) else { return };
+        let Some(marker) = of(&request.history[last].json).pop() else { return };
+        let Some(end) = last_markable(&request.history).filter(|&end| end >= cached) else { return };
+        let Some(marked_end) = mark(&request.history[end].json, &marker) else { return };
+        if !has_room {
+            if first == last && !reaches(request, last) {
+                return;
+            }
+            request.history[first] = unmarked(&request.history[first]);
+        }
+        request.history[end] = Item::new(api, marked_end);
+    }
+
+    fn marked_like(&self, message: Json, model: &Json) -> Json {
+        of(model).pop().and_then(|marker| mark(&message, &marker)).unwrap_or(message)
+    }
+
+    fn unmarked(&self, item: &Json) -> Json {
+        strip(item, DEPTH)
+    }
+
+    fn is_unmarked(&self, request: &Request) -> bool {
+        let is_explicit = request.fields.object("prompt_cache_options").is("mode", "explicit");
+        (Family::of(&request.model().unwrap_or_default()).is_claude && self.used(request) == 0)
+            || (is_explicit && !request.items().any(|item| item.mentions("prompt_cache_breakpoint")))
+    }
+
+    fn is_out_of_reach(&self, before: &Request, after: &Request) -> bool {
+        let family = Family::of(&after.model().unwrap_or_default());
+        if family.is_claude {
+            let Some(written) = marked_positions(before).iter().rposition(|&marked| marked) else {
+                return false;
+            };
+            return !marked_positions(after).iter().skip(written).take(LOOKBACK).any(|&marked| marked);
+        }
+        let new = after.history.get(before.history.len()..).unwrap_or_default();
+        let runs = new.chunk_by(|a, b| a.kind == Kind::ToolResult && b.kind == Kind::ToolResult);
+        family.has_breakpoints()
+            && runs.filter(|run| matches!(run[0].kind, Kind::User | Kind::ToolResult)).count() > LOOKBACK
+    }
+}
+
+/// The marker that writes a request's newest entry.
+pub(super) fn newest(request: &Request) -> Option<Json> {
+    let last_marked = || request.items().filter(|item| item.markers > 0).last();
+    request.fields.get(KEY).cloned().or_else(|| of(&last_marked()?.json).pop())
+}
+
+/// The markers of an item, in order.
+fn of(item: &Json) -> Vec<Json> {
+    fn collect(value: &Json, depth: u8, found: &mut Vec<Json>) {
+        let object = value.object();
+        if depth > 1 {
+            object.elements("content").iter().for_each(|block| collect(block, depth - 1, found));
+        }
+        found.extend(object.get(KEY).cloned());
+    }
+    let mut found = Vec::new();
+    if memchr::memmem::find(item.bytes(), KEY.as_bytes()).is_some() {
+        collect(item, DEPTH, &mut found);
+    }
+    found
+}
+
+fn strip(value: &Json, depth: u8) -> Json {
+    if !value.is_object() {
+        return value.clone();
+    }
+    let mut object = value.object().without(&[KEY]);
+    if depth > 1 && object.get("content").is_some_and(Json::is_array) {
+        let blocks: Vec<Json> =
+            object.elements("content").iter().map(|block| strip(block, depth - 1)).collect();
+        object.set("content", Json::array(&blocks));
+    }
+    object.into()
+}
+
+fn takes_marker(block: &Json) -> bool {
+    let block = block.object();
+    !(block.is("type", "thinking") || block.is("type", "redacted_thinking") || block.is("text", ""))
+}
+
+fn last_markable(history: &[Item]) -> Option<usize> {
+    history.iter().rposition(|item| blocks(&item.json.object()).iter().any(takes_marker))
+}
+
+fn mark(message: &Json, marker: &Json) -> Option<Json> {
+    let message = message.object();
+    let mut blocks = blocks(&message);
+    let block = blocks.iter_mut().rfind(|block| takes_marker(block))?;
+    *block = block.object().with(KEY, marker.clone()).into();
+    Some(message.with("content", Json::array(&blocks)).into())
+}
+
+/// An upper bound on lookback positions. Anthropic counts a run of calls or results once; other hosts may not.
+fn positions(history: &[Item]) -> usize {
+    let count = |message: Object| blocks(&message).len() + message.elements("tool_calls").len();
+    history.iter().map(|item| count(item.json.object())).sum()
+}
+
+/// For each lookback position of the history, whether it is marked. A run of calls, or of results, is one position.
+fn marked_positions(request: &Request) -> Vec<bool> {
+    let blocks: Vec<Json> = request.history.iter().flat_map(|item| blocks(&item.json.object())).collect();
+    let in_run = |a: &Json, b: &Json| {
+        ["tool_use", "tool_result"]
+            .iter()
+            .any(|kind| a.object().is("type", kind) && b.object().is("type", kind))
+    };
+    let mut marked: Vec<bool> =
+        blocks.chunk_by(in_run).map(|run| run.iter().any(|block| !of(block).is_empty())).collect();
+    marked.last_mut().into_iter().for_each(|last| *last |= request.fields.get(KEY).is_some());
+    marked
+}

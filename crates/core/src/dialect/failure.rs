@@ -1,0 +1,64 @@
+//! What a provider's error means. Relays pass on the errors of the API behind them, so every API's wordings count
+//! on every route.
+
+use super::Api;
+use super::reply::Failure;
+
+pub(crate) struct Wordings {
+    /// Codes after which the same request may succeed in a moment.
+    pub transient: &'static [&'static str],
+    /// Codes of a quota that is used up.
+    pub exhausted: &'static [&'static str],
+    /// Phrases for a prompt that does not fit the window. Phrases are in lower case.
+    pub overflow: &'static [&'static str],
+    /// Phrases about the account's balance or allowance.
+    pub billing: &'static [&'static str],
+    /// Phrases about the result of a compaction.
+    pub checkpoint: &'static [&'static str],
+}
+
+type List = fn(&Wordings) -> &'static [&'static str];
+
+fn of_every_api(list: List) -> impl Iterator<Item = &'static str> {
+    Api::all().flat_map(move |api| list(api.dialect().wordings())).copied()
+}
+
+impl Failure {
+    /// Its code and message, in lower case.
+    pub(super) fn said(&self) -> String {
+        format!("{} {}", self.code.as_deref().unwrap_or_default(), self.message).to_lowercase()
+    }
+
+    fn says(&self, phrases: List) -> bool {
+        let said = self.said();
+        of_every_api(phrases).any(|phrase| said.contains(phrase))
+    }
+
+    fn has_code(&self, codes: List) -> bool {
+        of_every_api(codes).any(|code| self.code.as_deref() == Some(code))
+    }
+
+    /// Whether the same request may succeed in a moment. An exhausted quota comes as 429 too, and will not.
+    pub fn is_transient(&self, status: u16) -> bool {
+        !self.has_code(|wordings| wordings.exhausted)
+            && (self.has_code(|wordings| wordings.transient)
+                || matches!(status, 408 | 429 | 500 | 502..=504 | 529))
+    }
+
+    pub fn is_overflow(&self) -> bool {
+        self.says(|wordings| wordings.overflow)
+    }
+
+    /// Whether the request's form was refused, so that another form of the same wish may succeed.
+    pub fn is_about_form(&self, status: u16) -> bool {
+        matches!(status, 200 | 400 | 404 | 405 | 422 | 501)
+            && !self.is_overflow()
+            && !self.is_transient(status)
+            && !self.says(|wordings| wordings.billing)
+    }
+
+    /// Whether it may be about a replayed result.
+    pub fn refuses_checkpoint(&self, status: u16) -> bool {
+        self.is_about_form(status) && self.says(|wordings| wordings.checkpoint)
+    }
+}

@@ -1,0 +1,80 @@
+//! A request's top-level fields: its model, its limit and its options.
+
+use std::time::Duration;
+
+use super::caching::Field;
+use super::request::Request;
+use crate::wire::json::{Json, Object};
+
+pub(crate) trait Fields {
+    fn model(&self, fields: &Object) -> Option<String>;
+
+    fn output_limit(&self, fields: &Object) -> Option<u64>;
+
+    /// Changes the limit, if it has one: some backends refuse the field.
+    fn set_output_limit(&self, fields: &mut Object, limit: u64);
+
+    /// What of a field outside the prompt is expected to stay the same from turn to turn.
+    fn lasting(&self, key: &Json, value: &Json) -> Option<Json>;
+
+    /// Whether they ask only to fill the cache or to prepare state.
+    fn only_warm(&self, fields: &Object) -> bool;
+
+    fn forbid_tools(&self, fields: &Object) -> bool;
+
+    /// What the client notes about itself, which no model reads.
+    fn client_notes(&self, fields: &Object) -> Object;
+
+    /// Removes what holds only for the agent's own next request, and leaves the prompt and options.
+    fn isolate(&self, fields: &mut Object);
+
+    /// Different values of these have separate caches.
+    fn cache_keys(&self) -> &'static [Field];
+
+    /// Relays and account pools route by these.
+    fn affinities(&self) -> &'static [Field];
+
+    fn cache_lifetime(&self, request: &Request) -> Option<Duration>;
+}
+
+impl Request {
+    pub fn model(&self) -> Option<String> {
+        self.api.conventions().fields.model(&self.fields)
+    }
+
+    pub fn output_limit(&self) -> Option<u64> {
+        self.api.conventions().fields.output_limit(&self.fields)
+    }
+
+    pub(crate) fn set_output_limit(&mut self, limit: u64) {
+        self.api.conventions().fields.set_output_limit(&mut self.fields, limit);
+    }
+
+    /// Whether it only fills the cache or prepares state, and asks for no answer.
+    pub fn only_warms(&self) -> bool {
+        self.output_limit() == Some(0) || self.api.conventions().fields.only_warm(&self.fields)
+    }
+
+    pub fn forbids_tools(&self) -> bool {
+        self.api.conventions().fields.forbid_tools(&self.fields)
+    }
+
+    /// How long its newest cache entry lasts from its start, where the provider publishes that.
+    pub fn cache_lifetime(&self) -> Option<Duration> {
+        self.api.conventions().fields.cache_lifetime(self)
+    }
+}
+
+/// The fields that are neither part of the prompt nor expected to change from turn to turn.
+pub(super) fn options(request: &Request) -> Vec<(&Json, Json)> {
+    let dialect = request.api.dialect();
+    let layout = dialect.layout();
+    let prompt = [Some(layout.history), Some(layout.tools), layout.system];
+    let others =
+        request.fields.members().filter(|(key, _)| !prompt.iter().flatten().any(|name| key.is(name)));
+    others.filter_map(|(key, value)| Some((key, dialect.conventions().fields.lasting(key, value)?))).collect()
+}
+
+pub(crate) fn client_notes(request: &Request) -> Object {
+    request.api.conventions().fields.client_notes(&request.fields)
+}

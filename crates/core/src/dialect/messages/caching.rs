@@ -1,0 +1,48 @@
+//! Anthropic's cache, which works block by block.
+
+use super::Messages;
+use crate::dialect::caching::{Caching, Field};
+use crate::dialect::common::{blocks, canonical};
+use crate::dialect::request::{Item, Kind, Request};
+use crate::model::Family;
+use crate::wire::digest::Digest;
+
+const KEYED_OPTIONS: [Field; 7] = [
+    ("speed", r#""standard""#),
+    ("tool_choice.type", r#""auto""#),
+    ("tool_choice.name", ""),
+    ("thinking.type", r#""disabled""#),
+    ("thinking.budget_tokens", ""),
+    ("output_config.effort", r#""high""#),
+    ("output_config.format", ""),
+];
+
+impl Caching for Messages {
+    fn keyed_options(&self) -> &'static [Field] {
+        &KEYED_OPTIONS
+    }
+
+    fn are_copies(&self, a: &Item, b: &Item) -> bool {
+        let bare = |item: &Item| -> Vec<Digest> {
+            let blocks = blocks(&item.json.object()).into_iter();
+            blocks
+                .map(|block| canonical::digest(&block.object().without(&["caller", "citations"]).into()))
+                .collect()
+        };
+        a.kind == Kind::Assistant && bare(a) == bare(b)
+    }
+
+    fn adds_blocks(&self, old: &Item, new: &Item) -> bool {
+        let digests =
+            |item: &Item| blocks(&item.json.object()).iter().map(canonical::digest).collect::<Vec<_>>();
+        old.kind == new.kind && digests(new).starts_with(&digests(old))
+    }
+
+    fn drops_attribution(&self, request: &Request) -> bool {
+        request.model().is_some_and(|model| Family::of(&model).is_claude)
+    }
+
+    fn keys_on_images(&self) -> bool {
+        true
+    }
+}
