@@ -88,7 +88,7 @@ fn request(body: &Json, api: Option<Api>) -> anyhow::Result<Request> {
 
 fn print(api: Api, finding: Option<difference::Finding>, is_kept: bool, as_json: bool) -> io::Result<()> {
     let words = finding.as_ref().map(|finding| (finding.cause.in_words(), remedy(finding.cause, None)));
-    let (finding, excerpt) = finding.map(sidewire_gateway::why::shown).unzip();
+    let (finding, excerpt) = finding.map(sidewire_core::feature::miss::shown).unzip();
     let (excerpt, mut out) = (excerpt.flatten(), io::stdout());
     if as_json {
         let finding = finding.as_ref();

@@ -7,7 +7,7 @@ use crate::common::{Gateway, http};
 #[tokio::test]
 async fn the_saved_document_is_current_and_each_of_its_calls_exists() {
     let saved: Value = serde_json::from_str(include_str!("../../docs/openapi.json")).unwrap();
-    assert!(saved == sidewire_api::openapi(), "run `npm run --prefix plugins generate`");
+    assert!(saved == sidewire_gateway::openapi(), "run `npm run --prefix plugins generate`");
     let gateway = Gateway::start("").await;
     let token = gateway.client().endpoint().token.clone();
     for (path, methods) in saved["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/stop") {

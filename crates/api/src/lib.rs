@@ -12,7 +12,6 @@ mod discussion;
 pub mod display;
 mod forward;
 mod home;
-mod openapi;
 pub mod proof;
 mod search;
 mod types;
@@ -25,7 +24,6 @@ pub use context::*;
 pub use discussion::{Discussion, Part, Round, RoundState};
 pub use forward::*;
 pub use home::{Endpoint, Home, HomeError, random_id};
-pub use openapi::openapi;
 pub use search::*;
 pub use types::*;
 

@@ -5,13 +5,22 @@
 //! to one agent in [`agent`].
 
 pub mod agent;
+pub mod call;
 pub mod cause;
+pub mod conversation;
 pub mod dialect;
+pub mod effect;
 pub mod endpoint;
+pub mod engine;
 pub mod feature;
 pub mod fork;
+pub mod head;
+pub mod id;
 pub mod model;
 pub mod pricing;
+pub mod reader;
+pub mod record;
 pub mod settings;
+pub mod time;
 pub mod usage;
 pub mod wire;

@@ -1,119 +1,127 @@
-//! The thread that owns the [`Registry`]. The relay posts copies to it, and waits only to plan a rewrite.
+//! Feeds the engine, which lives on a thread of its own. The relay posts copies, and waits only to plan a rewrite.
 //!
-//! Jobs run in the order they were posted. Because a chunk is posted before it is forwarded, whatever a client does
-//! after seeing a reply finds that reply already analysed. A job that panics costs only its own analysis.
+//! Inputs are handled in the order they were posted. Because a chunk is posted before it is forwarded, whatever a
+//! client does after seeing a reply finds that reply already analysed.
 //!
-//! Waking a thread costs more than relaying an event, so posted jobs are handed over together: when somebody waits
+//! Waking a thread costs more than relaying an event, so what is posted is handed over together: when somebody waits
 //! for a result, once an exchange's last bytes are written, and otherwise after a moment.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+mod driver;
+mod tap;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::HeaderMap;
-use tokio::sync::{Notify, oneshot};
+use sidewire_core::effect::Effect;
+use sidewire_core::engine::{Answer, Command, Engine, Input};
+use sidewire_core::id::RelayId;
+use sidewire_core::time::Time;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::timeout;
-use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::exchange::{Ending, Entry, Head};
-use crate::registry::{ExchangeId, Registry, next_id};
-use crate::spare;
-use crate::state::lock;
+use self::driver::Driver;
+pub use self::tap::Tap;
+use crate::clock;
+use crate::config::Config;
+use crate::sink::Sink;
+use crate::sync::lock;
 
 /// When this much waits to be analysed, further bodies are relayed without analysis.
 const MAX_BACKLOG: usize = 256 << 20;
-
 const MOMENT: Duration = Duration::from_millis(10);
+/// For whoever gets no answer.
+pub const FAILED: &str = "the gateway failed; see `sidewire status`";
 
-type Job = Box<dyn FnOnce(&mut Registry) + Send>;
+type Reader = Box<dyn FnOnce(&Engine, Time) + Send>;
+
+enum Job {
+    Input(Input),
+    /// A request's body as it was read. It is joined on the analyst's thread.
+    Body(RelayId, Vec<Bytes>, u64),
+    Command(Box<Command>, oneshot::Sender<Answer>),
+    Read(Reader),
+}
+
+struct Posted {
+    time: Time,
+    job: Job,
+    /// What it adds to the backlog.
+    size: usize,
+}
 
 #[derive(Default)]
 struct Shared {
-    posted: Mutex<Vec<Job>>,
+    posted: Mutex<Vec<Posted>>,
     has_posted: Notify,
     has_closed: Notify,
+    changes: watch::Sender<()>,
     backlog: AtomicUsize,
     panics: AtomicU64,
+    relays: AtomicU64,
 }
 
 #[derive(Clone)]
 pub struct Analyst {
-    batches: mpsc::Sender<Vec<Job>>,
+    batches: mpsc::Sender<Vec<Posted>>,
     shared: Arc<Shared>,
 }
 
 impl Analyst {
-    pub fn start(mut registry: Registry) -> std::io::Result<Self> {
-        let (batches, queue) = mpsc::channel::<Vec<Job>>();
+    pub(crate) fn start(
+        config: Config,
+        sinks: Vec<Arc<dyn Sink>>,
+        effects: UnboundedSender<Effect>,
+    ) -> std::io::Result<Self> {
+        let (batches, queue) = mpsc::channel();
         let analyst = Self { batches, shared: Arc::default() };
-        let shared = analyst.shared.clone();
-        std::thread::Builder::new().name("analyst".into()).spawn(move || {
-            for job in queue.into_iter().flatten() {
-                if catch_unwind(AssertUnwindSafe(|| job(&mut registry))).is_err() {
-                    shared.panics.fetch_add(1, Relaxed);
-                }
-            }
-        })?;
-        let courier = analyst.clone();
+        let driver = Driver::new(config, sinks, effects, analyst.shared.clone());
+        std::thread::Builder::new().name("analyst".into()).spawn(move || driver.run(&queue))?;
+        let timer = analyst.clone();
         tokio::spawn(async move {
             loop {
-                courier.shared.has_posted.notified().await;
-                let _ = timeout(MOMENT, courier.shared.has_closed.notified()).await;
-                courier.hand_over();
+                timer.shared.has_posted.notified().await;
+                let _ = timeout(MOMENT, timer.shared.has_closed.notified()).await;
+                timer.hand_over();
             }
         });
         Ok(analyst)
     }
 
-    pub fn post(&self, job: impl FnOnce(&mut Registry) + Send + 'static) {
-        let mut posted = lock(&self.shared.posted);
-        if posted.is_empty() {
-            self.shared.has_posted.notify_one();
-        }
-        posted.push(Box::new(job));
+    pub fn post(&self, input: Input) {
+        self.push(Job::Input(input), 0);
     }
 
-    fn hand_over(&self) {
-        let mut posted = lock(&self.shared.posted);
-        if !posted.is_empty() {
-            // The thread only ends when every sender is gone.
-            let _ = self.batches.send(std::mem::take(&mut posted));
-        }
-    }
-
-    /// Runs `job` after everything posted so far. `None` if it panicked.
-    pub async fn call<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&mut Registry) -> T + Send + 'static,
-    ) -> Option<T> {
+    /// `None` if the engine failed.
+    pub async fn command(&self, command: Command) -> Option<Answer> {
         let (answer, answered) = oneshot::channel();
-        self.post(move |registry| drop(answer.send(job(registry))));
+        self.push(Job::Command(Box::new(command), answer), 0);
         self.hand_over();
         answered.await.ok()
     }
 
-    /// Posts a job with its bytes, or with `None` if too many are waiting already.
-    pub fn post_bytes(&self, bytes: Bytes, job: impl FnOnce(&mut Registry, Option<Bytes>) + Send + 'static) {
-        self.post_sized(bytes.len(), bytes, job);
+    /// Reads the engine after everything posted so far. `None` if that failed.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Engine, Time) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (answer, answered) = oneshot::channel();
+        self.push(Job::Read(Box::new(move |engine, now| drop(answer.send(read(engine, now))))), 0);
+        self.hand_over();
+        answered.await.ok()
     }
 
-    fn post_sized<T: Send + 'static>(
-        &self,
-        size: usize,
-        value: T,
-        job: impl FnOnce(&mut Registry, Option<T>) + Send + 'static,
-    ) {
-        if self.shared.backlog.load(Relaxed) > MAX_BACKLOG {
-            return self.post(|registry| job(registry, None));
-        }
-        let shared = self.shared.clone();
-        shared.backlog.fetch_add(size, Relaxed);
-        self.post(move |registry| {
-            shared.backlog.fetch_sub(size, Relaxed);
-            job(registry, Some(value));
-        });
+    /// Resolves when the sinks have everything posted so far.
+    pub async fn catch_up(&self) {
+        self.read(|_, _| ()).await;
+    }
+
+    /// It fires when the engine has had more inputs.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.shared.changes.subscribe()
     }
 
     pub fn problem(&self) -> Option<String> {
@@ -122,65 +130,25 @@ impl Analyst {
             format!("analysis failed {panics} time(s), which is a bug in sidewire; the traffic was relayed, and gateway.log names the place")
         })
     }
-}
 
-/// Feeds one HTTP exchange to the analyst. Both directions hold it, and the exchange closes when both let go.
-pub struct Tap {
-    id: ExchangeId,
-    analyst: Analyst,
-    ending: Mutex<Option<Ending>>,
-    _work: TaskTrackerToken,
-}
-
-impl Tap {
-    pub fn open(analyst: &Analyst, head: Head, entry: Entry, work: TaskTrackerToken) -> Arc<Self> {
-        let id = next_id();
-        analyst.post(move |registry| registry.open(id, Arc::new(head), entry));
-        Arc::new(Self { id, analyst: analyst.clone(), ending: Mutex::new(None), _work: work })
+    fn has_room(&self) -> bool {
+        self.shared.backlog.load(Relaxed) <= MAX_BACKLOG
     }
 
-    /// The whole request body as it was sent, or only its `size` on an endpoint that is not analysed.
-    pub fn request(&self, pieces: Vec<Bytes>, size: u64) {
-        let id = self.id;
-        self.analyst.post_sized(pieces.iter().map(Bytes::len).sum(), pieces, move |registry, pieces| {
-            registry.request_body(id, pieces.map(spare::join), size)
-        });
+    fn push(&self, job: Job, size: usize) {
+        self.shared.backlog.fetch_add(size, Relaxed);
+        let mut posted = lock(&self.shared.posted);
+        if posted.is_empty() {
+            self.shared.has_posted.notify_one();
+        }
+        posted.push(Posted { time: clock::now(), job, size });
     }
 
-    /// Runs `job` on this exchange, after everything posted so far. `None` if it panicked.
-    pub async fn call<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&mut Registry, ExchangeId) -> Option<T> + Send + 'static,
-    ) -> Option<T> {
-        let id = self.id;
-        self.analyst.call(move |registry| job(registry, id)).await?
-    }
-
-    pub fn sent(&self, size: u64) {
-        let id = self.id;
-        self.analyst.post(move |registry| registry.sent_bytes(id, size));
-    }
-
-    pub fn response(&self, status: u16, headers: HeaderMap) {
-        let id = self.id;
-        self.analyst.post(move |registry| registry.response(id, status, &headers));
-    }
-
-    pub fn chunk(&self, chunk: Bytes) {
-        let id = self.id;
-        self.analyst.post_bytes(chunk, move |registry, chunk| registry.chunk(id, chunk));
-    }
-
-    /// Records why the exchange ends. The first reason stands; with none, the client left.
-    pub fn end(&self, ending: Ending) -> Ending {
-        *lock(&self.ending).get_or_insert(ending)
-    }
-}
-
-impl Drop for Tap {
-    fn drop(&mut self) {
-        let (id, ending) = (self.id, self.end(Ending::ClientLeft));
-        self.analyst.post(move |registry| registry.close(id, ending));
-        self.analyst.shared.has_closed.notify_one();
+    fn hand_over(&self) {
+        let mut posted = lock(&self.shared.posted);
+        if !posted.is_empty() {
+            // The thread only ends when every sender is gone.
+            let _ = self.batches.send(std::mem::take(&mut posted));
+        }
     }
 }

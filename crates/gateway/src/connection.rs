@@ -1,7 +1,7 @@
 //! One client's connection, and where each of its requests goes: to the proof, the control API or the relay.
 
 use std::convert::Infallible;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -20,31 +20,33 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::control::Refused;
-use crate::guard;
-use crate::relay::{Forwarding, Refusal, relay};
-use crate::state::State;
+use crate::guard::Guard;
+use crate::lifecycle::Lifecycle;
+use crate::relay::{Code, Mode, Refusal, Relay};
 
 /// An upload passes in pieces of this size, between which other conversations get their turn. It limits a head too.
 const READ_BUFFER: usize = 256 << 10;
 /// How long a closing gateway waits for the first request on a connection that it has accepted.
 const FIRST_REQUEST: Duration = Duration::from_secs(1);
 
-/// Set by the control call that turns a connection into a forwarding one.
-pub type Mode = Arc<OnceLock<Forwarding>>;
+/// Where a connection's requests can go.
+pub struct Services {
+    pub guard: Arc<Guard>,
+    pub lifecycle: Lifecycle,
+    pub relay: Relay,
+    pub control: TowerToHyperService<Router>,
+}
 
 struct Connection {
-    state: Arc<State>,
-    control: TowerToHyperService<Router>,
+    services: Arc<Services>,
     mode: Mode,
     /// It has brought the request that it was opened for.
     used: CancellationToken,
 }
 
-pub fn serve(stream: TcpStream, state: Arc<State>, control: Router) -> impl Future<Output = ()> {
-    let newcomer = state.newcomers.token();
-    let control = TowerToHyperService::new(control);
-    Connection { state, control, mode: Mode::default(), used: CancellationToken::new() }
-        .serve(stream, newcomer)
+pub fn serve(stream: TcpStream, services: Arc<Services>) -> impl Future<Output = ()> {
+    let newcomer = services.lifecycle.newcomers.token();
+    Connection { services, mode: Mode::default(), used: CancellationToken::new() }.serve(stream, newcomer)
 }
 
 impl Connection {
@@ -58,7 +60,7 @@ impl Connection {
             .with_upgrades();
         let mut connection = std::pin::pin!(connection);
         let closing = async {
-            self.state.closing.cancelled().await;
+            self.services.lifecycle.closing.cancelled().await;
             let _ = timeout(FIRST_REQUEST, self.used.cancelled()).await;
             drop(newcomer);
         };
@@ -70,37 +72,37 @@ impl Connection {
             }
             let _ = connection.await;
         };
-        self.state.cutting.run_until_cancelled(served).await;
+        self.services.lifecycle.cutting.run_until_cancelled(served).await;
     }
 
     async fn dispatch(&self, mut request: Request<Incoming>) -> Response<Body> {
-        let (state, forwarding) = (&*self.state, self.mode.get());
+        let (Services { guard, lifecycle, relay, control }, forwarding) = (&*self.services, self.mode.get());
         if forwarding.is_none()
-            && let Err(reason) = guard::admit(request.headers(), state.address)
+            && let Err(reason) = guard.admit(request.headers())
         {
-            return Refusal::new(StatusCode::FORBIDDEN, "forbidden", reason).respond(request.uri().path());
+            return Refusal::new(Code::Forbidden, reason).respond(request.uri().path());
         }
         if forwarding.is_some() || !request.uri().path().starts_with("/_sidewire/") {
-            let _work = state.work.token();
+            let _work = lifecycle.work.token();
             self.used.cancel();
-            state.touch();
-            return relay(state, forwarding, request).await;
+            lifecycle.touch();
+            return relay.serve(forwarding, request).await;
         }
+        // It comes before the request that the connection was opened for.
         if request.uri().path() == proof::PATH {
-            let challenge = request.headers().get(proof::CHALLENGE).map_or(&[][..], |it| it.as_bytes());
-            let answer = proof::answer(&state.token, state.address, challenge);
-            return (StatusCode::NO_CONTENT, [(proof::ANSWER, answer)]).into_response();
+            let Ok(response) = control.call(request).await;
+            return response;
         }
-        if !guard::has_token(request.headers(), &state.token) {
+        if !guard.has_token(request.headers()) {
             return Refused(StatusCode::UNAUTHORIZED, "the control API needs the gateway's token".into())
                 .into_response();
         }
         // A status bar that polls is no reason to stay.
         if request.method() != Method::GET {
-            state.touch();
+            lifecycle.touch();
         }
         request.extensions_mut().insert(self.mode.clone());
-        let Ok(response) = self.control.call(request).await;
+        let Ok(response) = control.call(request).await;
         if self.mode.get().is_none() {
             self.used.cancel();
         }

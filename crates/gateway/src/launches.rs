@@ -4,12 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use sidewire_api::{Launch, LaunchEvent};
+use sidewire_core::engine::Input;
+use sidewire_core::id::LaunchId;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::state::lock;
+use crate::analyst::Analyst;
+use crate::sync::lock;
 
-#[derive(Clone, Default)]
-pub struct Launches(Arc<Mutex<BTreeMap<String, Attached>>>);
+#[derive(Clone)]
+pub struct Launches {
+    attached: Arc<Mutex<BTreeMap<LaunchId, Attached>>>,
+    analyst: Analyst,
+}
 
 struct Attached {
     launch: Arc<Launch>,
@@ -24,33 +30,40 @@ pub struct Attachment {
 }
 
 impl Launches {
+    pub fn new(analyst: Analyst) -> Self {
+        Self { attached: Arc::default(), analyst }
+    }
+
     pub fn attach(&self, launch: Launch) -> Attachment {
-        let (launch, (sender, events)) = (Arc::new(launch), unbounded_channel());
+        let (id, launch, (sender, events)) = (LaunchId::from(&launch), Arc::new(launch), unbounded_channel());
         let _ = sender.send(LaunchEvent::Attached);
-        lock(&self.0).insert(launch.id.clone(), Attached { launch: launch.clone(), events: sender });
+        let mut attached = lock(&self.attached);
+        attached.insert(id.clone(), Attached { launch: launch.clone(), events: sender });
+        self.analyst.post(Input::Launch { id, is_attached: true });
         Attachment { launches: self.clone(), launch, events }
     }
 
-    pub fn get(&self, id: &str) -> Option<Arc<Launch>> {
-        lock(&self.0).get(id).map(|attached| attached.launch.clone())
+    pub fn get(&self, id: &LaunchId) -> Option<Arc<Launch>> {
+        lock(&self.attached).get(id).map(|attached| attached.launch.clone())
     }
 
     /// False if the launch is not attached.
-    pub fn tell(&self, id: &str, event: LaunchEvent) -> bool {
-        lock(&self.0).get(id).is_some_and(|attached| attached.events.send(event).is_ok())
+    pub fn tell(&self, id: &LaunchId, event: LaunchEvent) -> bool {
+        lock(&self.attached).get(id).is_some_and(|attached| attached.events.send(event).is_ok())
     }
 
     pub fn attached(&self) -> Vec<Launch> {
-        lock(&self.0).values().map(|attached| Launch::clone(&attached.launch)).collect()
+        lock(&self.attached).values().map(|attached| Launch::clone(&attached.launch)).collect()
     }
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        let mut launches = lock(&self.launches.0);
+        let (id, mut attached) = (LaunchId::from(&*self.launch), lock(&self.launches.attached));
         // The same launch may have attached again before this connection's end was noticed.
-        if launches.get(&self.launch.id).is_some_and(|current| Arc::ptr_eq(&current.launch, &self.launch)) {
-            launches.remove(&self.launch.id);
+        if attached.get(&id).is_some_and(|current| Arc::ptr_eq(&current.launch, &self.launch)) {
+            attached.remove(&id);
+            self.launches.analyst.post(Input::Launch { id, is_attached: false });
         }
     }
 }

@@ -1,35 +1,29 @@
-//! sidewire's listener, relay, conversation registry and ledger.
+//! sidewire's server: it relays requests, drives the engine, and serves the control API.
 //!
-//! The relay moves bytes and hands copies to the analyst, a thread that owns everything known about conversations.
-//! Nothing that the analyst or the ledger does can fail a relay, and only a request that may be rewritten waits for
-//! the analyst.
+//! The relay moves bytes and hands copies to the analyst, the thread that owns the engine. Nothing that the analyst
+//! or a sink does can fail a relay, and only a request that may be rewritten waits for the analyst.
 
 mod analyst;
-mod call;
-mod checkpoints;
-mod compaction;
+mod buffer_pool;
+mod clock;
 pub mod config;
 mod connection;
 mod control;
-mod errands;
-mod exchange;
+mod effects;
 mod feature;
 mod guard;
 mod handover;
+mod host_requests;
 mod launches;
-mod loans;
-mod probe;
-mod reading;
-mod registry;
+mod lifecycle;
+mod provider;
 mod relay;
+mod router;
 mod routes;
-mod search;
 mod server;
 pub mod sink;
-mod spare;
-mod state;
+mod sync;
 mod upstream;
-mod warm;
-pub mod why;
 
+pub use router::openapi;
 pub use server::{Options, Server, StartError};

@@ -12,7 +12,7 @@ use sidewire_api::{Home, Route};
 use sidewire_core::wire::digest::Digest;
 use url::Url;
 
-use crate::state::lock;
+use crate::sync::lock;
 use sidewire_core::endpoint::BUILT_IN;
 use sidewire_core::settings::{BaseUrl, Settings, configured};
 
@@ -61,16 +61,16 @@ pub struct Destination {
 
 pub struct Routes {
     home: Home,
-    own_address: SocketAddr,
+    address: SocketAddr,
     registered: Mutex<BTreeMap<String, BaseUrl>>,
 }
 
 impl Routes {
-    pub fn load(home: &Home, own_address: SocketAddr) -> Self {
+    pub fn load(home: &Home, address: SocketAddr) -> Self {
         // A lost file costs nothing but a new registration, which gives the same names again.
         let stored =
             std::fs::read(home.state_file(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        Self { home: home.clone(), own_address, registered: Mutex::new(stored.unwrap_or_default()) }
+        Self { home: home.clone(), address, registered: Mutex::new(stored.unwrap_or_default()) }
     }
 
     pub fn base(&self, settings: &Settings, name: &str) -> Option<String> {
@@ -92,11 +92,11 @@ impl Routes {
 
     pub fn is_gateway(&self, url: &Url) -> bool {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_own = match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
-            Ok(address) => address == self.own_address.ip() || address.is_unspecified(),
+        let is_this_host = match host.parse::<IpAddr>().map(|address| address.to_canonical()) {
+            Ok(address) => address == self.address.ip() || address.is_unspecified(),
             Err(_) => host.trim_end_matches('.') == "localhost",
         };
-        is_own && url.port_or_known_default() == Some(self.own_address.port())
+        is_this_host && url.port_or_known_default() == Some(self.address.port())
     }
 
     /// The gateway path that stands for a base URL.

@@ -5,21 +5,33 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use hyper_util::service::TowerToHyperService;
 use sidewire_api::{Client, Egress, Endpoint, Home, HomeError, random_id};
+use sidewire_core::settings::Loopback;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::analyst::Analyst;
-use crate::config::Source;
+use crate::config::{Config, Source};
+use crate::connection::{self, Services};
+use crate::effects;
+use crate::feature::aside::Asides;
+use crate::feature::search::Searches;
+use crate::guard::Guard;
 use crate::handover::Descriptors;
-use crate::registry::Registry;
+use crate::host_requests::HostRequests;
+use crate::launches::Launches;
+use crate::lifecycle::Lifecycle;
+use crate::provider::ProviderClient;
+use crate::relay::Relay;
+use crate::router::{Handles, Monitor, Succession, router};
 use crate::routes::Routes;
 use crate::sink::ledger::Ledger;
-use crate::state::{State, lock};
-use crate::{connection, control, errands};
-use sidewire_core::settings::Loopback;
+use crate::sink::metrics::Metrics;
+use crate::sync::lock;
+use crate::upstream::Upstreams;
 
 const DEFAULT_PORT: u16 = 7433;
 /// How long finished responses get to leave their buffers before the process exits.
@@ -54,7 +66,9 @@ pub enum StartError {
 
 pub struct Server {
     listener: TcpListener,
-    state: Arc<State>,
+    services: Arc<Services>,
+    monitor: Monitor,
+    succession: Succession,
     on_demand: bool,
 }
 
@@ -90,57 +104,29 @@ impl Server {
         if last.is_none_or(|last| last.address != address) {
             published?;
         }
-        let ledger = Arc::new(Ledger::open(&home));
-        let (errands, to_run) = tokio::sync::mpsc::unbounded_channel();
-        let state = State {
-            address,
-            token,
-            source,
-            applied: Mutex::new(None),
-            routes: Routes::load(&home, address),
-            upstreams: Default::default(),
-            egress: Arc::new(own_egress()),
-            descriptors: Mutex::new(Some(descriptors)),
-            launches: Default::default(),
-            loans: Default::default(),
-            checkpoints: Default::default(),
-            browsers: Default::default(),
-            asides: Default::default(),
-            mailboxes: Default::default(),
-            analyst: Analyst::start(Registry::new(ledger.clone(), errands)).map_err(StartError::Thread)?,
-            ledger,
-            last_used: Mutex::new(Instant::now()),
-            work: TaskTracker::new(),
-            newcomers: TaskTracker::new(),
-            closing: Default::default(),
-            stopped_by_user: Default::default(),
-            cutting: Default::default(),
-            drained: Default::default(),
-        };
-        let state = Arc::new(state);
-        tokio::spawn(errands::run(state.clone(), to_run));
-        Ok(Self { listener, state, on_demand })
+        let succession = Arc::new(Mutex::new(Some(descriptors)));
+        let (services, monitor) = assemble(&home, source, Guard { address, token }, succession.clone())
+            .map_err(StartError::Thread)?;
+        Ok(Self { listener, services: Arc::new(services), monitor, succession, on_demand })
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.state.address
+        self.monitor.address
     }
 
     /// Cancelling it ends the gateway at once. What it cuts still gets its row.
     pub fn cutter(&self) -> CancellationToken {
-        self.state.cutting.clone()
+        self.services.lifecycle.cutting.clone()
     }
 
     /// Serves until it is stopped, `interrupted` resolves or it has idled out. Then it lets open streams finish.
     pub async fn run(self, interrupted: impl Future<Output = ()>) {
-        let Self { listener, state, on_demand } = self;
-        let (connections, control) = (TaskTracker::new(), control::router(state.clone()));
+        let Self { listener, services, monitor, succession, on_demand } = self;
+        let (connections, lifecycle) = (TaskTracker::new(), &services.lifecycle);
         let accept = async {
             loop {
                 match listener.accept().await {
-                    Ok((stream, _)) => {
-                        drop(connections.spawn(connection::serve(stream, state.clone(), control.clone())))
-                    }
+                    Ok((stream, _)) => drop(connections.spawn(connection::serve(stream, services.clone()))),
                     Err(error) => {
                         tracing::warn!("cannot accept a connection: {error}");
                         sleep(Duration::from_millis(100)).await;
@@ -151,30 +137,87 @@ impl Server {
         tokio::select! {
             () = accept => {}
             () = interrupted => {}
-            () = state.cutting.cancelled() => {}
-            () = state.closing.cancelled() => {}
-            () = idle(&state), if on_demand => tracing::info!("exiting: long unused"),
+            () = lifecycle.cutting.cancelled() => {}
+            () = lifecycle.closing.cancelled() => {}
+            () = idle(lifecycle, &monitor), if on_demand => tracing::info!("exiting: long unused"),
         }
         // A successor may start while this one drains.
-        drop((listener, lock(&state.descriptors).take()));
-        state.closing.cancel();
-        state.work.close();
+        drop((listener, lock(&succession).take()));
+        lifecycle.closing.cancel();
+        lifecycle.work.close();
         // A connection that was accepted a moment ago has yet to bring its request.
-        state.newcomers.close();
-        state.newcomers.wait().await;
-        if state.cutting.run_until_cancelled(state.work.wait()).await.is_none() {
-            let _ = timeout(LAST_ROWS, state.work.wait()).await;
+        lifecycle.newcomers.close();
+        lifecycle.newcomers.wait().await;
+        if lifecycle.cutting.run_until_cancelled(lifecycle.work.wait()).await.is_none() {
+            let _ = timeout(LAST_ROWS, lifecycle.work.wait()).await;
         }
-        state.analyst.call(|_| ()).await;
-        state.ledger.flush().await;
-        state.drained.cancel();
+        monitor.analyst.catch_up().await;
+        monitor.ledger.flush().await;
+        lifecycle.drained.cancel();
         connections.close();
         let _ = timeout(LAST_BYTES, connections.wait()).await;
-        state.ledger.close().await;
+        monitor.ledger.close().await;
     }
 }
 
-fn own_egress() -> Egress {
+/// Makes each handle once, and gives every part those that it needs.
+fn assemble(
+    home: &Home,
+    source: Box<dyn Source>,
+    guard: Guard,
+    succession: Succession,
+) -> std::io::Result<(Services, Monitor)> {
+    let (ledger, metrics) = (Arc::new(Ledger::open(home)), Arc::new(Metrics::default()));
+    let (config, lifecycle) = (Config::new(source, ledger.clone()), Lifecycle::start());
+    let (wanted, to_carry_out) = tokio::sync::mpsc::unbounded_channel();
+    let analyst = Analyst::start(config.clone(), vec![ledger.clone(), metrics.clone()], wanted)?;
+    let (routes, egress) = (Arc::new(Routes::load(home, guard.address)), Arc::new(process_egress()));
+    let (launches, host_requests) = (Launches::new(analyst.clone()), HostRequests::default());
+    let provider =
+        ProviderClient { upstreams: Upstreams::default(), analyst: analyst.clone(), config: config.clone() };
+    tokio::spawn(effects::run(to_carry_out, provider.clone(), launches.clone(), lifecycle.clone()));
+    let relay = Relay {
+        config: config.clone(),
+        lifecycle: lifecycle.clone(),
+        routes: routes.clone(),
+        launches: launches.clone(),
+        upstreams: provider.upstreams.clone(),
+        egress: egress.clone(),
+        analyst: analyst.clone(),
+        host_requests: host_requests.clone(),
+    };
+    let (address, guard) = (guard.address, Arc::new(guard));
+    let monitor = Monitor {
+        address,
+        config: config.clone(),
+        ledger,
+        analyst: analyst.clone(),
+        launches: launches.clone(),
+    };
+    let control = router(Handles {
+        asides: Arc::new(Asides::new(
+            provider.clone(),
+            host_requests.clone(),
+            launches.clone(),
+            lifecycle.clone(),
+        )),
+        searches: Arc::new(Searches::new(provider.clone(), host_requests.clone(), routes.clone(), egress)),
+        guard: guard.clone(),
+        lifecycle: lifecycle.clone(),
+        monitor: monitor.clone(),
+        config,
+        succession,
+        metrics,
+        routes,
+        launches,
+        analyst,
+        provider,
+        host_requests,
+    });
+    Ok((Services { guard, lifecycle, relay, control: TowerToHyperService::new(control) }, monitor))
+}
+
+fn process_egress() -> Egress {
     let mut egress = Egress::of_this_process();
     egress.variables.extend(sidewire_upstream::system_proxy().map(|proxy| ("ALL_PROXY".into(), proxy)));
     egress
@@ -219,13 +262,13 @@ fn listen_on(
     }
 }
 
-async fn idle(state: &State) {
+async fn idle(lifecycle: &Lifecycle, Monitor { config, launches, .. }: &Monitor) {
     loop {
-        let limit = state.settings().gateway.idle_exit.0.unwrap_or(Duration::MAX);
+        let limit = config.current().gateway.idle_exit.0.unwrap_or(Duration::MAX);
         sleep((limit / 4).min(Duration::from_secs(30))).await;
-        if !state.work.is_empty() || !state.launches.attached().is_empty() {
-            state.touch();
-        } else if lock(&state.last_used).elapsed() >= limit {
+        if !lifecycle.work.is_empty() || !launches.attached().is_empty() {
+            lifecycle.touch();
+        } else if lifecycle.unused_for() >= limit {
             return;
         }
     }

@@ -1,20 +1,21 @@
 //! The gateway's requests to providers, each on its own launch's way out, and the headers that may cross.
 
+use std::sync::Arc;
+
 use axum::body::Body;
 use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderMap, Method, Request, Response};
 use sidewire_core::agent::OWN_HEADERS;
+use sidewire_core::head::Head;
 use sidewire_upstream::headers::end_to_end;
 use sidewire_upstream::{DialError, Failure, Pool};
-
-use crate::exchange::Head;
 
 /// A response whose body is still to come, or why there is none.
 pub type Sent = Result<Response<Body>, Failure>;
 
-#[derive(Default)]
-pub struct Upstreams(Pool);
+#[derive(Clone, Default)]
+pub struct Upstreams(Arc<Pool>);
 
 impl Upstreams {
     /// With the head's own headers.

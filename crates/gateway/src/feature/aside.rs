@@ -1,227 +1,98 @@
-//! The asides in memory. Each is a log of events that any number of clients can follow, and the fork that its
-//! next question extends.
+//! The asides in memory, and what answering them takes: the provider, the files, and the user's or host's consent.
 
 mod answer;
+mod log;
 mod permission;
-pub mod send_back;
-mod thread;
+mod routes;
 mod tools;
 
 use std::sync::{Arc, Mutex};
 
-use futures_util::{Stream, stream};
-use jiff::Timestamp;
-use sidewire_api::{Ask, AskEvent, random_id};
-use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
+use futures_util::Stream;
+use sidewire_api::{Ask, AskEvent, LaunchEvent, SentBack, SessionEventKind};
+use sidewire_core::agent::Agent;
+use sidewire_core::feature::aside::Subject;
+use sidewire_core::feature::aside::send_back::Mailboxes;
+use sidewire_core::id::SessionId;
 
+use self::log::{Aside, Kept};
 use self::permission::Permissions;
-use self::thread::Thread;
-use crate::state::{State, lock};
+pub use self::routes::routes;
+use crate::host_requests::HostRequests;
+use crate::launches::Launches;
+use crate::lifecycle::Lifecycle;
+use crate::provider::ProviderClient;
+use crate::sync::lock;
 
-const KEPT: usize = 100;
-/// What the forks of all idle asides may hold. Past it the oldest lose their fork, and keep their text.
-const FORK_BUDGET: usize = 64 << 20;
-
-pub struct Aside {
-    id: String,
-    log: watch::Sender<Vec<AskEvent>>,
-    inner: Mutex<Inner>,
-}
-
-#[derive(Default)]
-struct Inner {
-    owner: Owner,
-    /// As of the last question that was answered or stopped.
-    thread: Option<Thread>,
-    /// It has had a thread, so it is worth listing.
-    answered: bool,
-    /// The user has allowed all of its reads.
-    may_read: bool,
-    /// Set while a question is being answered.
-    stop: Option<CancellationToken>,
-    updated: Timestamp,
-}
-
-/// Whom an aside is about.
-#[derive(Clone, Default)]
-struct Owner {
-    conversation: Option<String>,
-    session: Option<String>,
-    launch: Option<String>,
-    /// Its host has been there during this question, so no read goes without its answer.
-    is_hosted: bool,
-}
-
-#[derive(Default)]
 pub struct Asides {
-    /// Least recently asked first.
-    all: Mutex<Vec<Arc<Aside>>>,
-    pub permissions: Permissions,
-}
-
-/// Starts answering, and returns the question's events.
-pub fn ask(state: &Arc<State>, ask: Ask) -> Result<impl Stream<Item = AskEvent> + use<>, String> {
-    if ask.question.trim().is_empty() {
-        return Err("the question is empty".into());
-    }
-    let aside = match (&ask.aside, ask.follow) {
-        (Some(prefix), _) => state.asides.find(prefix)?,
-        (None, true) => state.asides.last(ask.conversation.as_deref())?,
-        (None, false) => {
-            Arc::new(Aside { id: random_id(4), log: Default::default(), inner: Default::default() })
-        }
-    };
-    let (thread, stop) = aside.begin(&ask)?;
-    state.asides.keep(&aside);
-    let events = aside.events(aside.log.borrow().len() - 1, (!ask.detached).then(|| stop.clone()));
-    let state = state.clone();
-    state.work.clone().spawn(async move {
-        // In a task of its own, so that even a panic ends the question.
-        let answering = tokio::spawn(answer::run(state, aside.clone(), ask, thread, stop));
-        aside.end(
-            answering.await.unwrap_or_else(|_| Err("the aside failed, which is a bug in sidewire".into())),
-        );
-    });
-    Ok(events)
-}
-
-impl Aside {
-    fn begin(&self, ask: &Ask) -> Result<(Option<Thread>, CancellationToken), String> {
-        let mut inner = lock(&self.inner);
-        if inner.stop.is_some() {
-            return Err(format!("aside {} is still replying; wait for it or stop it", self.id));
-        }
-        if inner.answered && inner.thread.is_none() {
-            return Err(format!(
-                "the fork of aside {} was dropped to save memory; ask a new question",
-                self.id
-            ));
-        }
-        inner.owner.session = inner.owner.session.take().or(ask.session.clone());
-        inner.may_read |= ask.files;
-        inner.updated = Timestamp::now();
-        self.emit(AskEvent::Question { aside: self.id.clone(), text: ask.question.clone() });
-        Ok((inner.thread.clone(), inner.stop.insert(CancellationToken::new()).clone()))
-    }
-
-    fn end(&self, outcome: Result<(sidewire_api::Answer, Thread), String>) {
-        let mut inner = lock(&self.inner);
-        (inner.stop, inner.updated) = (None, Timestamp::now());
-        self.emit(match outcome {
-            Ok((answer, thread)) => {
-                (inner.thread, inner.answered) = (Some(thread), true);
-                AskEvent::Done { answer }
-            }
-            Err(message) => AskEvent::Failed { message },
-        });
-    }
-
-    fn emit(&self, event: AskEvent) {
-        self.log.send_modify(|log| log.push(event));
-    }
-
-    /// The events from `start` on, until the question that is now the newest is over. Dropping it cancels `stop`.
-    pub fn events(
-        &self,
-        start: usize,
-        stop: Option<CancellationToken>,
-    ) -> impl Stream<Item = AskEvent> + use<> {
-        let newest = self.log.borrow().len() - 1;
-        let cursor = (self.log.subscribe(), Some(start), stop.map(CancellationToken::drop_guard));
-        stream::unfold(cursor, move |(mut log, at, guard)| async move {
-            let at = at?;
-            let event = log.wait_for(|log| log.len() > at).await.ok()?[at].clone();
-            let is_last = at >= newest && matches!(event, AskEvent::Done { .. } | AskEvent::Failed { .. });
-            Some((event, (log, (!is_last).then_some(at + 1), guard)))
-        })
-    }
-
-    pub fn stop(&self) {
-        lock(&self.inner).stop.iter().for_each(CancellationToken::cancel);
-    }
-
-    pub fn summary(&self) -> sidewire_api::Aside {
-        let (inner, log) = (lock(&self.inner), self.log.borrow());
-        let questions = log.iter().filter_map(|event| match event {
-            AskEvent::Question { text, .. } => Some(text),
-            _ => None,
-        });
-        sidewire_api::Aside {
-            id: self.id.clone(),
-            conversation: inner.owner.conversation.clone(),
-            question: questions.clone().next().cloned().unwrap_or_default(),
-            questions: questions.count() as u64,
-            replying: inner.stop.is_some(),
-            updated: inner.updated,
-        }
-    }
+    provider: ProviderClient,
+    host_requests: HostRequests,
+    launches: Launches,
+    lifecycle: Lifecycle,
+    kept: Kept,
+    permissions: Permissions,
+    mailboxes: Mutex<Mailboxes>,
 }
 
 impl Asides {
-    /// Newest first, without those that never got an answer.
-    pub fn list(&self) -> Vec<sidewire_api::Aside> {
-        let worthy = |inner: &Inner| inner.answered || inner.stop.is_some();
-        lock(&self.all)
-            .iter()
-            .rev()
-            .filter(|aside| worthy(&lock(&aside.inner)))
-            .map(|aside| aside.summary())
-            .collect()
+    pub fn new(
+        provider: ProviderClient,
+        host_requests: HostRequests,
+        launches: Launches,
+        lifecycle: Lifecycle,
+    ) -> Self {
+        let (kept, permissions, mailboxes) = Default::default();
+        Self { provider, host_requests, launches, lifecycle, kept, permissions, mailboxes }
     }
 
-    pub fn find(&self, prefix: &str) -> Result<Arc<Aside>, String> {
-        let (wanted, all) = (prefix.trim().to_lowercase(), lock(&self.all));
-        match all.iter().filter(|aside| aside.id.starts_with(&wanted)).collect::<Vec<_>>()[..] {
-            [only] => Ok(only.clone()),
-            [] => Err(format!(
-                "no aside in memory has an id that starts with {prefix:?}; `sidewire asides` lists them"
-            )),
-            ref several => {
-                Err(format!("{prefix:?} is ambiguous: it starts the ids of {} asides", several.len()))
-            }
+    /// Returns what was sent back to the session, if this is its prompt.
+    pub fn session_event(&self, session: SessionId, kind: SessionEventKind) -> Vec<String> {
+        match kind {
+            SessionEventKind::Prompt => return lock(&self.mailboxes).collect(session),
+            SessionEventKind::Left => self.kept.stop_session(&session),
+            SessionEventKind::Compacted | SessionEventKind::Moved => {}
         }
+        Vec::new()
     }
 
-    fn last(&self, conversation: Option<&str>) -> Result<Arc<Aside>, String> {
-        let wanted = conversation.unwrap_or_default().trim().to_lowercase();
-        let belongs = |aside: &sidewire_api::Aside| {
-            aside.conversation.as_deref().unwrap_or_default().starts_with(&wanted)
+    /// Starts answering, and returns the question's events.
+    fn ask(self: &Arc<Self>, ask: Ask) -> Result<impl Stream<Item = AskEvent> + use<>, String> {
+        if ask.question.trim().is_empty() {
+            return Err("the question is empty".into());
+        }
+        let aside = match (&ask.aside, ask.follow) {
+            (Some(prefix), _) => self.kept.find(prefix)?,
+            (None, true) => self.kept.last(ask.conversation.as_deref())?,
+            (None, false) => Arc::new(Aside::new()),
         };
-        self.find(
-            &self
-                .list()
-                .into_iter()
-                .find(belongs)
-                .ok_or("there is no aside to follow up on; ask a new question")?
-                .id,
-        )
+        let (thread, stop) = aside.begin(&ask)?;
+        self.kept.keep(&aside);
+        let events = aside.newest_events((!ask.detached).then(|| stop.clone()));
+        // In a task of its own, so that even a panic ends the question.
+        let answering = tokio::spawn(answer::run(self.clone(), aside.clone(), ask, thread, stop));
+        self.lifecycle.work.spawn(async move {
+            aside.end(
+                answering
+                    .await
+                    .unwrap_or_else(|_| Err("the aside failed, which is a bug in sidewire".into())),
+            );
+        });
+        Ok(events)
     }
 
-    /// Stops the replies about a session that the user has left.
-    pub fn stop_session(&self, session: &str) {
-        let all = lock(&self.all);
-        all.iter()
-            .filter(|aside| lock(&aside.inner).owner.session.as_deref() == Some(session))
-            .for_each(|aside| aside.stop());
-    }
-
-    /// Makes `aside` the newest, and forgets what no longer fits.
-    fn keep(&self, aside: &Arc<Aside>) {
-        let mut all = lock(&self.all);
-        all.retain(|other| !Arc::ptr_eq(other, aside));
-        if all.len() >= KEPT
-            && let Some(oldest) = all.iter().position(|other| lock(&other.inner).stop.is_none())
-        {
-            all.remove(oldest);
-        }
-        let mut held = 0;
-        for other in all.iter().rev() {
-            lock(&other.inner).thread.take_if(|thread| {
-                held += thread.fork.footprint();
-                held > FORK_BUDGET
-            });
-        }
-        all.push(aside.clone());
+    fn send_back(&self, aside: &Aside) -> SentBack {
+        let (text, Subject { session, launch, .. }) = (aside.framed(), aside.subject());
+        let has_plugin = |id: &_| {
+            self.launches
+                .get(id)
+                .is_some_and(|launch| Agent::named(&launch.agent).is_some_and(Agent::has_plugin))
+        };
+        let delivered = session.is_some_and(|session| match launch.filter(has_plugin) {
+            Some(id) => {
+                self.launches.tell(&id, LaunchEvent::SendBack { session: session.0, text: text.clone() })
+            }
+            None => lock(&self.mailboxes).post(&session, &aside.id, &text),
+        });
+        SentBack { delivered, text }
     }
 }

@@ -12,11 +12,11 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use sidewire_core::record::Ending;
 use sidewire_upstream::Flushed;
 
 use super::gathered::Gathered;
 use crate::analyst::Tap;
-use crate::exchange::Ending;
 
 pub const MAX_BODY: u64 = 128 << 20;
 

@@ -1,11 +1,14 @@
 //! What a listener or plug-in has said about the requests on its connection.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use http::HeaderMap;
 use sidewire_api::{Egress, Forward, Launch};
 use sidewire_core::agent::OWN_HEADERS;
 use url::Url;
+
+/// Set by the control call that turns a connection into a forwarding one.
+pub type Mode = Arc<OnceLock<Forwarding>>;
 
 pub struct Forwarding {
     pub origin: String,

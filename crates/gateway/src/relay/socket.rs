@@ -12,20 +12,19 @@ use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use sidewire_core::agent::Purpose;
+use sidewire_core::conversation::{Side, Traffic};
+use sidewire_core::head::Head;
+use sidewire_core::record::Ending;
+use sidewire_core::wire::frames::GOING_AWAY;
 use sidewire_upstream::headers::keep_upgrade;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Refusal, respond};
-use crate::analyst::{Analyst, Tap};
-use crate::exchange::{Ending, Entry, Head};
-use crate::registry::{self, ExchangeId, Side};
-use crate::state::State;
+use super::{Refusal, Relay, respond};
+use crate::analyst::Tap;
+use crate::lifecycle::Lifecycle;
 use crate::upstream;
-use sidewire_core::settings::Settings;
-use sidewire_core::wire::frames::GOING_AWAY;
 
 const BUFFER: usize = 16 << 10;
 /// How long one side's last bytes, such as its close frame, may take once the other side is gone.
@@ -33,53 +32,48 @@ const PARTING: Duration = Duration::from_secs(1);
 
 /// Passes the handshake on. A refusal reaches the client as it is, and only a refusal gets a row of its own.
 pub async fn upgrade(
-    state: &State,
-    settings: Arc<Settings>,
+    relay: &Relay,
     head: Head,
     mut request: Request<Incoming>,
 ) -> Result<Response<Body>, Refusal> {
     let mut headers = upstream::outbound(&head.headers);
     keep_upgrade(&head.headers, &mut headers);
-    let handshake = Head { api: None, ..head.clone() };
-    let entry = Entry::new(&handshake, Purpose::Auxiliary, settings.clone());
-    match state.upstreams.send(request.method().clone(), &head, headers, Body::empty()).await {
+    match relay.upstreams.send(request.method().clone(), &head, headers, Body::empty()).await {
         Ok(mut accepted) if accepted.status() == StatusCode::SWITCHING_PROTOCOLS => {
             let mut response = Response::new(Body::empty());
             *response.status_mut() = accepted.status();
             *response.headers_mut() = upstream::inbound(accepted.headers());
             keep_upgrade(accepted.headers(), response.headers_mut());
-            join(state, head, settings, hyper::upgrade::on(&mut request), hyper::upgrade::on(&mut accepted));
+            join(relay, head, hyper::upgrade::on(&mut request), hyper::upgrade::on(&mut accepted));
             Ok(response)
         }
-        sent => {
-            let tap = Tap::open(&state.analyst, handshake, entry, state.work.token());
-            respond(sent, &head, tap, false).await
-        }
+        sent => respond(sent, &head, relay.tap(Head { api: None, ..head.clone() }), false).await,
     }
 }
 
 /// Joins the two connections once both have switched protocols.
-fn join(state: &State, head: Head, settings: Arc<Settings>, client: OnUpgrade, upstream: OnUpgrade) {
-    let (id, analyst, closing) = (registry::next_id(), state.analyst.clone(), state.closing.clone());
-    let cutting = state.cutting.clone();
-    state.work.spawn(async move {
+fn join(relay: &Relay, head: Head, client: OnUpgrade, upstream: OnUpgrade) {
+    let (analyst, Lifecycle { work, closing, cutting, .. }) =
+        (relay.analyst.clone(), relay.lifecycle.clone());
+    let work = work.token();
+    tokio::spawn(async move {
         let Ok((client, upstream)) = tokio::try_join!(client, upstream) else { return };
-        analyst.post(move |registry| registry.open_socket(id, Arc::new(head), settings));
+        let tap = Tap::open(&analyst, Traffic::Socket(Arc::new(head)), work);
         let (from_client, mut to_client) = tokio::io::split(TokioIo::new(client));
         let (from_upstream, to_upstream) = tokio::io::split(TokioIo::new(upstream));
         let ending = {
-            let up = copy(from_client, to_upstream, &analyst, id, Side::Client);
-            let down = copy(from_upstream, &mut to_client, &analyst, id, Side::Upstream);
+            let up = copy(from_client, to_upstream, &tap, Side::Client);
+            let down = copy(from_upstream, &mut to_client, &tap, Side::Upstream);
             tokio::select! {
                 ending = both_ways(up, down) => ending,
-                () = drained(&closing, &analyst, id) => Ending::Complete,
+                () = drained(&closing, &tap) => Ending::Complete,
                 () = cutting.cancelled() => Ending::ClientLeft,
             }
         };
         if ending == Ending::Complete {
             let _ = timeout(PARTING, to_client.write_all(&GOING_AWAY)).await;
         }
-        analyst.post(move |registry| registry.close_socket(id, ending));
+        tap.end(ending);
     });
 }
 
@@ -96,8 +90,7 @@ async fn both_ways(up: impl Future<Output = Ending>, down: impl Future<Output = 
 async fn copy(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
-    analyst: &Analyst,
-    id: ExchangeId,
+    tap: &Tap,
     side: Side,
 ) -> Ending {
     let (sender_gone, receiver_gone) = match side {
@@ -107,7 +100,7 @@ async fn copy(
     let mut buffer = BytesMut::with_capacity(BUFFER);
     while from.read_buf(&mut buffer).await.is_ok_and(|count| count > 0) {
         let chunk = buffer.split().freeze();
-        analyst.post_bytes(chunk.clone(), move |registry, chunk| registry.socket_chunk(id, side, chunk));
+        tap.frames(side, chunk.clone());
         if to.write_all(&chunk).await.is_err() || to.flush().await.is_err() {
             return receiver_gone;
         }
@@ -118,9 +111,9 @@ async fn copy(
 }
 
 /// Resolves when the gateway is closing and no reply is under way on the socket.
-async fn drained(closing: &CancellationToken, analyst: &Analyst, id: ExchangeId) {
+async fn drained(closing: &CancellationToken, tap: &Tap) {
     closing.cancelled().await;
-    while analyst.call(move |registry| registry.socket_is_busy(id)).await == Some(true) {
+    while tap.is_busy().await {
         sleep(Duration::from_millis(50)).await;
     }
     // The analyst sees a chunk just before it is written.

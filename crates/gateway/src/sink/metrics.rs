@@ -2,18 +2,22 @@
 //! catalogue, or `other`, so none holds private text.
 
 use std::collections::HashSet;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
-use sidewire_api::Row;
 use sidewire_core::agent::Agent;
 use sidewire_core::cause::Cause;
+use sidewire_core::record::Record;
 
 use sidewire_core::endpoint::is_built_in;
 use sidewire_core::settings::Settings;
+
+use super::Sink;
+use crate::sync::lock;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const MOST_MODELS: usize = 50;
@@ -23,9 +27,9 @@ type Counters = Family<Vec<(&'static str, String)>, Counter<f64, AtomicU64>>;
 
 pub struct Metrics {
     registry: Registry,
-    models: HashSet<String>,
+    models: Mutex<HashSet<String>>,
     /// Those whose counters of misses exist.
-    agents: HashSet<&'static str>,
+    agents: Mutex<HashSet<&'static str>>,
     requests: Counters,
     tokens: Counters,
     cost: Counters,
@@ -53,28 +57,29 @@ impl Default for Metrics {
             misses: counters("misses", "Cache misses"),
             lost_tokens: counters("lost_tokens", "Tokens that misses did not read"),
             lost: counters("lost_usd", "What misses cost"),
-            models: HashSet::new(),
-            agents: HashSet::new(),
+            models: Mutex::default(),
+            agents: Mutex::default(),
             registry,
         }
     }
 }
 
-impl Metrics {
-    pub fn count(&mut self, row: &Row, settings: &Settings) {
-        let is_named = is_built_in(&row.route) || settings.routes.contains_key(row.route.as_str());
-        let model = row.model.as_ref().map(|model| model.to_lowercase()).filter(|model| {
-            self.models.contains(model)
-                || (self.models.len() < MOST_MODELS
-                    && settings.prices.knows(&row.route, model)
-                    && self.models.insert(model.clone()))
+impl Sink for Metrics {
+    fn count(&self, record: &Record, settings: &Settings) {
+        let is_named = is_built_in(&record.route) || settings.routes.contains_key(record.route.as_str());
+        let model = record.model.as_ref().map(|model| model.to_lowercase()).filter(|model| {
+            let mut models = lock(&self.models);
+            models.contains(model)
+                || (models.len() < MOST_MODELS
+                    && settings.prices.knows(&record.route, model)
+                    && models.insert(model.clone()))
         });
-        let agent = row.agent.as_deref().and_then(Agent::named).map_or(OTHER, Agent::name);
+        let agent = record.owner.agent.as_deref().and_then(Agent::named).map_or(OTHER, Agent::name);
         let labels = [
             ("agent", agent),
-            ("route", if is_named { &row.route } else { OTHER }),
+            ("route", if is_named { &record.route } else { OTHER }),
             ("model", model.as_deref().unwrap_or(OTHER)),
-            ("purpose", &row.purpose),
+            ("purpose", record.purpose.name()),
         ];
         // The encoder writes values as they are, and a configured model's name may hold anything.
         let plain =
@@ -85,14 +90,16 @@ impl Metrics {
                 counters.get_or_create(&labels.collect()).inc_by(amount);
             }
         };
-        let outcome =
-            match (row.complete, row.error.is_none() && row.status.is_some_and(|status| status < 400)) {
-                (false, _) => "incomplete",
-                (true, false) => "error",
-                (true, true) => "ok",
-            };
+        let outcome = match (
+            record.complete,
+            record.error.is_none() && record.status.is_some_and(|status| status < 400),
+        ) {
+            (false, _) => "incomplete",
+            (true, false) => "error",
+            (true, true) => "ok",
+        };
         add(&self.requests, Some(("outcome", outcome)), Some(1.0));
-        if let Some(usage) = row.usage {
+        if let Some(usage) = record.usage {
             let kinds = [
                 ("input", usage.input),
                 ("cache_read", usage.cache_read),
@@ -102,20 +109,22 @@ impl Metrics {
             kinds
                 .into_iter()
                 .for_each(|(kind, tokens)| add(&self.tokens, Some(("kind", kind)), Some(tokens as f64)));
-            add(&self.unpriced, None, row.cost_usd.is_none().then_some(1.0));
+            add(&self.unpriced, None, record.cost_usd.is_none().then_some(1.0));
         }
-        add(&self.cost, None, row.cost_usd);
-        add(&self.saved, None, row.saved_usd);
+        add(&self.cost, None, record.cost_usd);
+        add(&self.saved, None, record.saved_usd);
         // Prometheus sees no increase in a series' first sample, and misses are rare, so theirs start at 0.
-        if self.agents.insert(agent) {
+        if lock(&self.agents).insert(agent) {
             Cause::ALL.iter().for_each(|cause| self.count_misses(agent, cause.name(), [0.0; 3]));
         }
-        if let Some(miss) = &row.miss {
+        if let Some(miss) = &record.miss {
             let amounts = [1.0, miss.lost_tokens as f64, miss.lost_usd.unwrap_or(0.0)];
             self.count_misses(agent, &miss.finding.cause, amounts);
         }
     }
+}
 
+impl Metrics {
     fn count_misses(&self, agent: &str, cause: &str, amounts: [f64; 3]) {
         let labels = vec![("agent", agent.to_owned()), ("cause", cause.to_owned())];
         for (counters, amount) in [&self.misses, &self.lost_tokens, &self.lost].into_iter().zip(amounts) {

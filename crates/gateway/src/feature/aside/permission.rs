@@ -6,16 +6,21 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::{Stream, stream};
 use sidewire_api::{Ask, AskEvent, Decision, HookCheck, Permission, Verdict, random_id};
 use sidewire_core::agent::Agent;
 use sidewire_core::dialect::reply::ToolCall;
+use sidewire_core::feature::aside::Concern;
+use sidewire_core::id::SessionId;
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
-use super::Aside;
-use crate::state::{State, lock};
+use super::log::Aside;
+use crate::sync::lock;
 
 /// For a hook too, which may itself be asking the user.
 const PATIENCE: Duration = Duration::from_mins(10);
@@ -29,13 +34,13 @@ type Host = mpsc::UnboundedSender<HookCheck>;
 #[derive(Default)]
 pub struct Permissions {
     /// Each with its session. Of two hosts with one session, the later counts for as long as it stays.
-    hooks: Mutex<Vec<(String, Host)>>,
+    hooks: Mutex<Vec<(SessionId, Host)>>,
     waiting: Mutex<HashMap<String, oneshot::Sender<Decision>>>,
 }
 
 impl Permissions {
     /// The checks for a session's host, until the stream is dropped.
-    pub fn offer(&self, session: String) -> impl Stream<Item = HookCheck> + use<> {
+    pub fn offer(&self, session: SessionId) -> impl Stream<Item = HookCheck> + use<> {
         let (sender, mut checks) = mpsc::unbounded_channel();
         let mut hooks = lock(&self.hooks);
         hooks.retain(|(_, host)| !host.is_closed());
@@ -57,9 +62,12 @@ impl Permissions {
         (id, async { tokio::time::timeout(PATIENCE, decision).await.ok()?.ok() })
     }
 
-    fn host(&self, session: &str) -> Option<Host> {
+    fn host(&self, session: &SessionId) -> Option<Host> {
         let hooks = lock(&self.hooks);
-        hooks.iter().rfind(|(own, host)| own == session && !host.is_closed()).map(|(_, host)| host.clone())
+        hooks
+            .iter()
+            .rfind(|(hosted, host)| hosted == session && !host.is_closed())
+            .map(|(_, host)| host.clone())
     }
 
     /// `None` if the host leaves or is silent.
@@ -87,18 +95,20 @@ impl Denial {
 }
 
 /// Gets the permissions for one question.
-#[derive(Clone, Copy)]
 pub struct Gate<'a> {
-    pub state: &'a State,
+    pub permissions: &'a Permissions,
+    pub closing: &'a CancellationToken,
     pub aside: &'a Aside,
     pub ask: &'a Ask,
+    /// The session's host has been there during this question, so no read goes without its answer.
+    pub is_hosted: AtomicBool,
 }
 
 impl Gate<'_> {
     /// `reach` says in words all that `call` would read.
     pub async fn read(&self, call: &ToolCall, reach: &str) -> Result<(), Denial> {
         let judged = match self.host() {
-            None if !lock(&self.aside.inner).owner.is_hosted => None,
+            None if !self.is_hosted.load(Relaxed) => None,
             host => Some(self.judgement(host, call).await.ok_or_else(|| Denial {
                 for_model: "The agent's own rules could not be consulted. Answer from what you have.".into(),
                 for_user: UNANSWERED.into(),
@@ -111,7 +121,7 @@ impl Gate<'_> {
             Some(Verdict::Deny) => {
                 return Err(Denial::plain(format!("The agent's own rules refuse this{because}.")));
             }
-            Some(Verdict::Ask) | None if lock(&self.aside.inner).may_read => return Ok(()),
+            Some(Verdict::Ask) | None if self.aside.may_read() => return Ok(()),
             Some(Verdict::Ask) | None => {}
         }
         let text = format!(
@@ -120,7 +130,7 @@ impl Gate<'_> {
         let for_user = match self.user(text, true).await {
             Some(Verdict::Allow) => return Ok(()),
             Some(Verdict::Always) => {
-                lock(&self.aside.inner).may_read = true;
+                self.aside.allow_reads();
                 return Ok(());
             }
             Some(Verdict::Deny | Verdict::Ask) => "you did not allow it".into(),
@@ -131,20 +141,19 @@ impl Gate<'_> {
 
     /// Notes whether the question starts with a host. A gateway that closes has cut off its hosts already.
     pub fn note_host(&self, agent: Option<Agent>) {
-        let is_hosted = self.host().is_some()
-            || (self.state.closing.is_cancelled() && agent.is_some_and(Agent::has_plugin));
-        lock(&self.aside.inner).owner.is_hosted = is_hosted;
+        let is_hosted =
+            self.host().is_some() || (self.closing.is_cancelled() && agent.is_some_and(Agent::has_plugin));
+        self.is_hosted.store(is_hosted, Relaxed);
     }
 
     fn host(&self) -> Option<Host> {
-        let owner = &mut lock(&self.aside.inner).owner;
-        let host = self.state.asides.permissions.host(owner.session.as_deref()?);
-        owner.is_hosted |= host.is_some();
+        let host = self.permissions.host(&self.aside.subject().session?);
+        self.is_hosted.fetch_or(host.is_some(), Relaxed);
         host
     }
 
     async fn judgement(&self, host: Option<Host>, call: &ToolCall) -> Option<Decision> {
-        let mut decision = pin!(self.state.asides.permissions.consult(host?, call));
+        let mut decision = pin!(self.permissions.consult(host?, call));
         if let Ok(decision) = tokio::time::timeout(QUICK, &mut decision).await {
             return decision;
         }
@@ -154,8 +163,8 @@ impl Gate<'_> {
         decision
     }
 
-    /// Sends an aside despite `concern` only if the user says yes. `remedy` is for a user who cannot be asked.
-    pub async fn send(&self, concern: &str, remedy: &str) -> Result<(), String> {
+    /// Lets an aside be sent despite a concern only if the user says yes.
+    pub async fn send(&self, Concern { text: concern, remedy }: Concern) -> Result<(), String> {
         match self.user(format!("Send this aside? It {concern}."), false).await {
             Some(Verdict::Allow | Verdict::Always) => Ok(()),
             Some(Verdict::Deny | Verdict::Ask) => Err("the aside was not sent: you did not allow it".into()),
@@ -166,10 +175,10 @@ impl Gate<'_> {
     /// `None` if the user cannot be asked, or does not answer.
     async fn user(&self, text: String, repeats: bool) -> Option<Verdict> {
         self.ask.interactive.then_some(())?;
-        let (id, decision) = self.state.asides.permissions.expect();
+        let (id, decision) = self.permissions.expect();
         self.aside.emit(AskEvent::Permission(Permission { id, text, repeats }));
         // A gateway that stops waits for its asides, and so must not wait for the user.
-        let decision = self.state.closing.run_until_cancelled(decision).await;
+        let decision = self.closing.run_until_cancelled(decision).await;
         self.aside.emit(AskEvent::Decided);
         Some(decision??.verdict)
     }

@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use super::error::Fault;
 use super::store::Store;
 use super::{retention, rows};
-use crate::state::lock;
+use crate::sync::lock;
 
 /// How long the first row of a batch waits for others.
 const LINGER: Duration = Duration::from_millis(50);
@@ -85,7 +85,7 @@ pub(super) fn run(home: Home, mailbox: &Mailbox) {
             let mut state = mailbox.lock();
             state.unwritten -= taken - writer.batch.len();
             let is_pruned = writer.next_prune > Instant::now();
-            state.ordered.take_if(|own| is_pruned && Some(*own) == ordered);
+            state.ordered.take_if(|time| is_pruned && Some(*time) == ordered);
             mem::replace(&mut state.fault, fault.clone())
         };
         if let Some(fault) = fault.as_ref().filter(|_| fault != earlier) {

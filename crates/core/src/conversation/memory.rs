@@ -1,0 +1,64 @@
+//! The bytes that a conversation keeps alive, each counted once.
+//!
+//! A request is slices of its body, so it keeps all of that body. The requests that are expanded from an agent's
+//! deltas share the history of the last one that was sent whole, which is their root.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{Context, Turn};
+use crate::dialect::request::{Item, Request};
+use crate::id::ExchangeId;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Footprint {
+    root: ExchangeId,
+    /// The root's body, and the entries that have joined it since.
+    shared: usize,
+    /// A delta's body, which its successors do not keep.
+    private: usize,
+}
+
+impl Footprint {
+    pub fn of_body(id: ExchangeId, size: usize) -> Self {
+        Self { root: id, shared: size, private: 0 }
+    }
+
+    /// Of `whole`, which a delta of `body_size` bytes has made of `parent`.
+    pub fn extended(self, parent: &Request, whole: &Request, body_size: usize) -> Self {
+        let added = size(whole.history.iter().skip(parent.history.len()));
+        Self { shared: self.shared + added, private: body_size, ..self }
+    }
+
+    pub fn rewritten(self, old: &Request, new: &Request) -> Self {
+        let address = |item: &Item| item.json.bytes().as_ptr();
+        let counted: HashSet<_> = old.history.iter().map(address).collect();
+        let added = size(new.history.iter().filter(|item| !counted.contains(&address(item))));
+        Self { shared: self.shared + added, ..self }
+    }
+}
+
+fn size<'a>(items: impl Iterator<Item = &'a Item>) -> usize {
+    items.map(|item| item.json.bytes().len()).sum()
+}
+
+pub(super) fn total<'a>(
+    turns: impl Iterator<Item = &'a Turn>,
+    others: impl Iterator<Item = &'a Context>,
+) -> usize {
+    let mut turns: Vec<&Turn> = turns.collect();
+    turns.sort_by_key(|turn| turn.id);
+    turns.dedup_by_key(|turn| turn.id);
+    let replies: usize = turns.iter().map(|turn| turn.reply.footprint()).sum();
+
+    let mut contexts: Vec<&Context> = turns.iter().map(|turn| &turn.context).chain(others).collect();
+    contexts.sort_by_key(|context| (context.footprint.root, Arc::as_ptr(&context.request)));
+    contexts.dedup_by_key(|context| Arc::as_ptr(&context.request));
+    let private = |context: &&Context| {
+        let Request { tools, system, history, .. } = &*context.request;
+        context.footprint.private + (tools.len() + system.len() + history.len()) * size_of::<Item>()
+    };
+    let by_root = contexts.chunk_by(|a, b| a.footprint.root == b.footprint.root);
+    let shared = by_root.filter_map(|same| same.iter().map(|context| context.footprint.shared).max());
+    replies + contexts.iter().map(private).sum::<usize>() + shared.sum::<usize>()
+}

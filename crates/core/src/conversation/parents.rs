@@ -1,0 +1,36 @@
+//! The replies of a conversation that its agent may continue by handle, each with the whole request before it.
+
+use std::collections::VecDeque;
+
+use super::Turn;
+
+/// Agents continue their newest reply. The others are for lanes, retries and branches.
+const KEPT: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Parents(VecDeque<Turn>);
+
+impl Parents {
+    pub fn turns(&self) -> impl Iterator<Item = &Turn> {
+        self.0.iter()
+    }
+
+    pub fn find(&self, handle: &str) -> Option<&Turn> {
+        self.0.iter().rfind(|turn| turn.reply.progress.handle.as_deref() == Some(handle))
+    }
+
+    pub fn add(&mut self, turn: Turn, is_delta: bool) {
+        // An agent that sent a history again in full has no use for the handle that stood for it.
+        let is_resent = |old: &Turn| {
+            let (old, new) = (&old.context.request, &turn.context.request);
+            !is_delta
+                && (1..new.history.len()).contains(&old.history.len())
+                && old.shared_history(new) == old.history.len()
+        };
+        self.0.retain(|old| old.id != turn.id && !is_resent(old));
+        if self.0.len() == KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back(turn);
+    }
+}

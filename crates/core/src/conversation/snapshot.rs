@@ -1,0 +1,153 @@
+//! What a request that sidewire starts takes from a conversation: its last turn, its headers and a credential.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{Context, Conversation, Location, Transcript, Turn};
+use crate::agent::credential::Credential;
+use crate::agent::remedy::resend_history;
+use crate::agent::{self, Agent, Purpose, side};
+use crate::call::Call;
+use crate::dialect::request::Request;
+use crate::head::Head;
+use crate::id::{ConversationId, ExchangeId, SessionId};
+use crate::record::Owner;
+use crate::settings::Settings;
+use crate::wire::decode::Decoder;
+
+/// A request that a plug-in made through its host's client, and that was kept instead of relayed. It has credentials
+/// that the host has just resolved, and a history in the host's form.
+pub struct HostRequest(pub(crate) Context);
+
+impl HostRequest {
+    pub fn read(head: Head, body: Bytes) -> Result<Self, String> {
+        let api = head.api.ok_or("its API is none that sidewire knows")?;
+        let body = Decoder::of(&head.headers).and_then(|mut decoder| decoder.push(body));
+        let body = body.map_err(|error| error.to_string())?;
+        let request = Request::parse(api, &body, None).map_err(|error| error.to_string())?;
+        let transcript = Transcript::new(ExchangeId::default(), Arc::new(head), request, body.len(), None);
+        Ok(Self(Context::from(&transcript)))
+    }
+
+    pub fn head(&self) -> &Head {
+        &self.0.head
+    }
+}
+
+#[derive(Clone)]
+pub struct Snapshot {
+    /// It has no conversation if it is a host's request from a session that has not been observed.
+    pub(crate) owner: Owner,
+    /// Empty for a host's request, whose launch says where it works.
+    pub(crate) location: Location,
+    /// Its reply may be unfinished.
+    pub(crate) turn: Turn,
+    pub(crate) credential: Credential,
+}
+
+/// Why there is nothing to build on.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}; {remedy}")]
+pub struct Unavailable {
+    pub(crate) reason: String,
+    remedy: &'static str,
+}
+
+impl Unavailable {
+    pub fn new(reason: impl ToString, remedy: &'static str) -> Self {
+        Self { reason: reason.to_string(), remedy }
+    }
+}
+
+impl Snapshot {
+    /// With the turn's credential.
+    pub(crate) fn of(conversation: &Conversation, turn: Turn) -> Self {
+        let credential = turn.context.head.credential();
+        Self { owner: conversation.owner(), location: conversation.location.clone(), turn, credential }
+    }
+
+    /// The request that wrote the conversation's cache entry, with no reply.
+    pub(crate) fn of_cache_entry(conversation: &Conversation) -> Option<Self> {
+        let entry = conversation.cache_entry.as_ref()?;
+        Some(Self::of(conversation, Turn::without_reply(entry.exchange, entry.context.clone())))
+    }
+
+    /// With no reply.
+    pub(crate) fn of_host_request(
+        HostRequest(context): HostRequest,
+        conversation: Option<ConversationId>,
+    ) -> Self {
+        let Owner { agent, directory, .. } = Owner::of(&context.head);
+        let directory = directory.or_else(|| agent::directory(&context.request));
+        Self {
+            owner: Owner { conversation, agent, directory },
+            location: Location::default(),
+            credential: context.head.credential(),
+            turn: Turn::without_reply(ExchangeId::default(), context),
+        }
+    }
+
+    /// With the credential of `fresh`, if that came for the same endpoint.
+    pub(crate) fn with_credential_of(mut self, fresh: &HostRequest) -> Result<Self, Unavailable> {
+        if self.observed_head().endpoint() != fresh.head().endpoint() {
+            return Err(Unavailable::new("the model's endpoint has changed", "send the agent a prompt"));
+        }
+        self.credential = fresh.head().credential();
+        Ok(self)
+    }
+
+    /// For a request that sidewire starts without the host.
+    pub(crate) fn may_reuse_credential(&self, settings: &Settings) -> Result<(), String> {
+        let route = &self.observed_head().route;
+        if self.head().needs_login_consent(settings) {
+            return Err(format!(
+                "this conversation uses a subscription login, and the provider's terms may restrict its use by other programs; to allow it, put `reuse_login = true` under [routes.{route}] in config.toml"
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn agent(&self) -> Option<Agent> {
+        Agent::named(self.owner.agent.as_deref()?)
+    }
+
+    pub(crate) fn session(&self) -> Option<SessionId> {
+        self.observed_head().session()
+    }
+
+    pub(crate) fn observed(&self) -> &Request {
+        &self.turn.context.request
+    }
+
+    pub(crate) fn observed_head(&self) -> &Head {
+        &self.turn.context.head
+    }
+
+    /// The observed request, without what holds for the agent's request only.
+    pub(crate) fn whole_request(&self) -> Result<Request, Unavailable> {
+        let request = self.observed();
+        let remedy = match (request.uses_provider_conversation(), request.parent()) {
+            (false, None) => return Ok(side::request(request.clone())),
+            (false, Some(_)) => resend_history(self.agent()),
+            (true, _) => "only the provider has that history, so ask in the agent itself",
+        };
+        Err(Unavailable::new(
+            "cannot fork this conversation: the agent sent only what was new, continuing a history that the gateway has not seen",
+            remedy,
+        ))
+    }
+
+    /// The observed URL and headers, with the newest credential.
+    pub(crate) fn head(&self) -> Head {
+        let mut head = self.observed_head().clone();
+        self.credential.apply(&mut head.headers);
+        Head { headers: side::headers(head.headers, self.observed()), ..head }
+    }
+
+    /// Sends `body` as the observed request was sent, and charges it to the conversation.
+    pub(crate) fn call(&self, purpose: Purpose, body: Bytes) -> Call {
+        let (api, model) = (self.observed().api, self.observed().model());
+        Call { head: self.head(), body, api, purpose, model, owner: self.owner.clone() }
+    }
+}

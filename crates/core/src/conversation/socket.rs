@@ -1,0 +1,94 @@
+//! Finds the exchanges on a WebSocket: which message starts one, and which one an event belongs to.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::Exchange;
+use crate::dialect::socket::{Event, Lane, Steering};
+use crate::head::Head;
+use crate::id::{ConversationId, ExchangeId};
+use crate::wire::frames::Frames;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Client,
+    Upstream,
+}
+
+pub(super) struct Socket {
+    pub head: Arc<Head>,
+    /// From the client and from the upstream. `None` if the socket is not, or no longer, understood.
+    frames: Option<(Frames, Frames)>,
+    lanes: HashMap<Lane, Queue>,
+    pub steering: Steering,
+}
+
+/// The exchanges on one lane.
+#[derive(Default)]
+pub(super) struct Queue {
+    /// The first is the one being answered.
+    pub open: VecDeque<ExchangeId>,
+    /// The conversation and the handle of the last one, which a response that steering starts continues.
+    pub conversation: Option<ConversationId>,
+    pub handle: Option<String>,
+    just_failed: bool,
+}
+
+impl Socket {
+    pub fn new(head: Arc<Head>) -> Self {
+        let frames = head.api.map(|_| Default::default());
+        Self { head, frames, lanes: HashMap::new(), steering: Steering::default() }
+    }
+
+    /// The messages that `chunk` completes. `None` from the first chunk on that was skipped or cannot be read.
+    pub fn messages(&mut self, side: Side, chunk: Option<Bytes>) -> Option<Vec<Bytes>> {
+        let messages = self.frames.as_mut().zip(chunk).and_then(|((client, upstream), chunk)| {
+            if side == Side::Client { client } else { upstream }.push(&chunk).ok()
+        });
+        self.frames.take_if(|_| messages.is_none());
+        messages
+    }
+
+    pub fn is_busy(&self) -> bool {
+        let is_in_message =
+            |(up, down): &(Frames, Frames)| !up.is_between_messages() || !down.is_between_messages();
+        self.lanes.values().any(|queue| !queue.open.is_empty())
+            || self.frames.as_ref().is_some_and(is_in_message)
+    }
+
+    pub fn queue(&mut self, lane: Lane) -> &mut Queue {
+        self.lanes.entry(lane).or_default()
+    }
+
+    /// An event need not name its lane while only one is in use.
+    pub fn lane_of(&self, event: &Event) -> Lane {
+        let mut busy = self.lanes.iter().filter(|(_, queue)| !queue.open.is_empty()).map(|(lane, _)| lane);
+        match (&event.lane, busy.next(), busy.next()) {
+            (None, Some(only), None) => only.clone(),
+            (lane, ..) => lane.clone(),
+        }
+    }
+
+    pub fn take_open(&mut self) -> Vec<ExchangeId> {
+        self.lanes.drain().flat_map(|(_, queue)| queue.open).collect()
+    }
+}
+
+impl Queue {
+    /// The exchange that `event` is about. None is, if it only repeats the error that ended the last one.
+    pub fn addressee(&mut self, event: &Event) -> Option<ExchangeId> {
+        let is_repeat = std::mem::take(&mut self.just_failed) && event.repeats_error;
+        self.open.front().copied().filter(|_| !is_repeat)
+    }
+
+    /// `event` has ended the first exchange.
+    pub fn advance(&mut self, ended: &Exchange, event: &Event) {
+        self.just_failed =
+            ended.reply().is_some_and(|reply| reply.failure().is_some()) && !event.repeats_error;
+        self.conversation = ended.record.owner.conversation;
+        self.handle = ended.reply().and_then(|reply| reply.progress.handle.clone());
+        self.open.pop_front();
+    }
+}

@@ -1,0 +1,220 @@
+//! Every decision about conversations, with no I/O. It is the only place that knows all the features.
+//!
+//! Give it each [`Input`] with its time through [`Engine::handle`], then call [`Engine::poll`] until it has no more
+//! [`Output`]s. When the uptime reaches [`Engine::deadline`], give it [`Input::Tick`]. Its other methods only read.
+
+mod rewrite;
+mod status;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sidewire_api::{Checkpoint, Compact, Conversation, SessionEventKind, Warm, Why};
+
+use self::rewrite::Waiting;
+pub use self::rewrite::may_rewrite;
+pub use self::status::Status;
+use crate::agent::Purpose;
+use crate::call;
+use crate::conversation::{Attempt, CacheEntry, Event, HostRequest, Outcome, Tracker, Traffic, View};
+use crate::effect::{Effect, Effects};
+use crate::feature::checkpoint::{Checkpoints, CompactionJob};
+use crate::feature::continuation::Continuation;
+use crate::feature::miss::Misses;
+use crate::feature::warm::KeepWarm;
+use crate::id::{CallId, ExchangeId, LaunchId, RelayId, SessionId};
+use crate::reader::ReplyReader;
+use crate::record::{Ending, Record};
+use crate::settings::Settings;
+use crate::time::Time;
+
+pub enum Input {
+    Traffic(RelayId, Traffic),
+    /// It is answered under this ticket, exactly once.
+    Command(Ticket, Box<Command>),
+    /// A request that sidewire started is over, whoever asked for it.
+    Called(Box<Record>),
+    /// What came of an [`Effect::Send`]. It follows that call's [`Input::Called`].
+    Answered(CallId, Box<call::Outcome>),
+    /// What a host reports of a session, and where that works now.
+    Session(SessionId, SessionEventKind, Option<String>),
+    Launch {
+        id: LaunchId,
+        is_attached: bool,
+    },
+    Settings(Arc<Settings>),
+    Tick,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Ticket(pub u64);
+
+pub enum Command {
+    /// What to send for a request whose body is there, where [`may_rewrite`] holds.
+    Plan(RelayId),
+    /// What to send after this refusal of an attempt, which the client has not seen.
+    Retry(RelayId, ReplyReader),
+    ShowCheckpoint(Checkpoint),
+    /// With the request that holds the span, and a random id.
+    Compact(Compact, HostRequest, String),
+    Warm(Warm),
+}
+
+pub enum Answer {
+    /// `None` if there is nothing to change: the request goes as it came, or the refusal reaches the client.
+    Attempt(Option<Attempt>),
+    CheckpointShown(Result<(), String>),
+    Compaction(Result<Box<CompactionJob>, String>),
+    Warm(Result<Box<Conversation>, String>),
+}
+
+pub enum Output {
+    /// A request to an upstream is over.
+    Recorded(Box<Record>),
+    Answer(Ticket, Answer),
+    Effect(Effect),
+}
+
+pub struct Engine {
+    settings: Arc<Settings>,
+    tracker: Tracker,
+    misses: Misses,
+    continuation: Continuation,
+    checkpoints: Checkpoints,
+    warm: KeepWarm,
+    waiting: Vec<Waiting>,
+    outputs: VecDeque<Output>,
+    effects: Effects,
+}
+
+impl Engine {
+    /// `seed` must differ from run to run. The ids of conversations that have no session follow from it.
+    pub fn new(settings: Arc<Settings>, seed: &[u8]) -> Self {
+        Self {
+            settings,
+            tracker: Tracker::new(seed),
+            misses: Misses::default(),
+            continuation: Continuation::default(),
+            checkpoints: Checkpoints::default(),
+            warm: KeepWarm::default(),
+            waiting: Vec::new(),
+            outputs: VecDeque::new(),
+            effects: Effects::default(),
+        }
+    }
+
+    pub fn handle(&mut self, now: Time, input: Input) {
+        let view = self.tracker.view(now, &self.settings);
+        match input {
+            Input::Traffic(relay, traffic) => self.tracker.handle(now, relay, traffic),
+            Input::Command(ticket, command) => self.command(now, ticket, *command),
+            Input::Called(record) => self.record(*record, None),
+            Input::Answered(call, outcome) => {
+                self.continuation.answered(view, call, &outcome, &mut self.effects);
+                self.warm.answered(view, call, &outcome, &mut self.effects);
+            }
+            Input::Session(session, kind, directory) => {
+                match kind {
+                    SessionEventKind::Compacted => self.tracker.abandon(now, &session, Outcome::Compacted),
+                    SessionEventKind::Moved => self.tracker.abandon(now, &session, Outcome::Moved),
+                    SessionEventKind::Prompt | SessionEventKind::Left => {}
+                }
+                directory.into_iter().for_each(|it| self.tracker.report_directory(session.clone(), it));
+            }
+            Input::Launch { id, is_attached } => self.warm.set_attached(id, is_attached),
+            Input::Settings(settings) => self.settings = settings,
+            Input::Tick => self.warm.tick(view, &mut self.effects),
+        }
+        while let Some(event) = self.tracker.poll(now) {
+            self.event(now, event);
+        }
+        self.resume_plans(now);
+    }
+
+    pub fn poll(&mut self) -> Option<Output> {
+        self.outputs.pop_front().or_else(|| self.effects.pop().map(Output::Effect))
+    }
+
+    /// The uptime at which it needs a tick.
+    pub fn deadline(&self) -> Option<Duration> {
+        self.waiting.iter().map(|waiting| waiting.until).chain(self.warm.deadline()).min()
+    }
+
+    pub fn view(&self, now: Time) -> View<'_> {
+        self.tracker.view(now, &self.settings)
+    }
+
+    /// Whether a reply or a message is under way on a socket.
+    pub fn is_socket_busy(&self, relay: RelayId) -> bool {
+        self.tracker.is_socket_busy(relay)
+    }
+
+    fn command(&mut self, now: Time, ticket: Ticket, command: Command) {
+        let view = self.tracker.view(now, &self.settings);
+        let answer = match command {
+            Command::Plan(relay) => return self.begin_plan(now, ticket, relay),
+            Command::Retry(relay, refusal) => Answer::Attempt(self.retry(now, relay, &refusal)),
+            Command::ShowCheckpoint(checkpoint) => Answer::CheckpointShown(self.checkpoints.show(checkpoint)),
+            Command::Compact(wish, span, id) => {
+                Answer::Compaction(self.checkpoints.prepare(view, wish, span, id).map(Box::new))
+            }
+            Command::Warm(wish) => {
+                Answer::Warm(self.warm.wish(view, wish, &mut self.effects).and_then(|id| {
+                    let summary =
+                        view.conversation(id).and_then(|conversation| self.summary(view, conversation));
+                    summary.map(Box::new).ok_or_else(|| "the conversation has had no turn".into())
+                }))
+            }
+        };
+        self.outputs.push_back(Output::Answer(ticket, answer));
+    }
+
+    fn event(&mut self, now: Time, event: Event) -> Option<()> {
+        let view = self.tracker.view(now, &self.settings);
+        match event {
+            Event::Understood(id) => self.checkpoints.understood(view.exchange(id)?.request.as_ref()?),
+            Event::Refreshing(conversation) => self.warm.leave_to_agent(conversation),
+            Event::Replied(id) => {
+                let error = self.continuation.replied(view, view.exchange(id)?, &mut self.effects)?;
+                self.tracker.set_error(id, error);
+            }
+            Event::Closed(id, ending) => self.close(now, id, ending)?,
+        }
+        Some(())
+    }
+
+    fn close(&mut self, now: Time, id: ExchangeId, ending: Ending) -> Option<()> {
+        let mut exchange = self.tracker.take(id)?;
+        let reply = exchange.reader.as_ref().map(|reader| &reader.reply);
+        exchange.record.close(now, ending, reply, &self.settings.prices);
+        let mut why = None;
+        if let Some((request, entry)) = exchange.request.as_ref().zip(CacheEntry::left_by(&exchange)) {
+            why = self.misses.judge(
+                self.tracker.view(now, &self.settings),
+                &exchange,
+                &entry,
+                &mut self.effects,
+            );
+            exchange.record.miss = why.as_ref().map(|why| why.miss.clone());
+            if request.purpose == Purpose::Warm && request.baseline.is_repeated_by(&entry) {
+                self.warm.leave_to_agent(request.conversation);
+            }
+            self.tracker.keep_cache_entry(&exchange, entry);
+        }
+        self.record(exchange.record, why);
+        for conversation in self.tracker.evict(&self.settings) {
+            self.continuation.forget(conversation);
+            self.checkpoints.forget(conversation);
+            self.warm.forget(conversation);
+        }
+        let turn = exchange.request.filter(|request| request.purpose.is_turn())?;
+        self.warm.turn_closed(self.tracker.view(now, &self.settings), turn.conversation, &mut self.effects);
+        Some(())
+    }
+
+    fn record(&mut self, record: Record, why: Option<Why>) {
+        self.tracker.charge(&record, why);
+        self.outputs.push_back(Output::Recorded(Box::new(record)));
+    }
+}

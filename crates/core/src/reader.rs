@@ -1,0 +1,85 @@
+//! Reads a reply from the chunks of an HTTP body, streamed or not, compressed or not.
+
+use bytes::Bytes;
+use http::HeaderMap;
+
+use crate::dialect::Api;
+use crate::dialect::reply::Reply;
+use crate::wire::decode::Decoder;
+use crate::wire::json::Json;
+use crate::wire::sse::{self, MAX_EVENT};
+
+/// Told apart by the first byte, because some backends stream without a content type.
+enum Framing {
+    Undecided,
+    Events(sse::Parser),
+    Whole(Vec<u8>),
+    /// Too large, or in an encoding that cannot be read.
+    Unreadable,
+}
+
+pub struct ReplyReader {
+    pub status: u16,
+    pub reply: Reply,
+    decoder: Option<Decoder>,
+    framing: Framing,
+}
+
+impl ReplyReader {
+    pub fn new(api: Api, status: u16, headers: &HeaderMap) -> Self {
+        let framing =
+            if (200..300).contains(&status) { Framing::Undecided } else { Framing::Whole(Vec::new()) };
+        Self { status, reply: Reply::new(api), decoder: Decoder::of(headers).ok(), framing }
+    }
+
+    /// Calls `text` with each piece of the answer that `chunk` completes.
+    pub fn push(&mut self, chunk: Bytes, mut text: impl FnMut(Json)) {
+        let Some(Ok(chunk)) = self.decoder.as_mut().map(|decoder| decoder.push(chunk)) else {
+            return self.give_up();
+        };
+        if let (Framing::Undecided, Some(first)) = (&self.framing, chunk.trim_ascii_start().first()) {
+            self.framing =
+                if *first == b'{' { Framing::Whole(Vec::new()) } else { Framing::Events(Default::default()) };
+        }
+        let fits = match &mut self.framing {
+            Framing::Events(parser) => {
+                parser.push(&chunk, |data| self.reply.event(&data).into_iter().for_each(&mut text)).is_ok()
+            }
+            Framing::Whole(body) => {
+                body.extend_from_slice(&chunk);
+                body.len() <= MAX_EVENT
+            }
+            Framing::Undecided | Framing::Unreadable => true,
+        };
+        if !fits {
+            self.give_up();
+        }
+    }
+
+    /// The body has ended as it should.
+    pub fn finish(&mut self) {
+        match &mut self.framing {
+            Framing::Events(parser) => drop(parser.finish().and_then(|data| self.reply.event(&data))),
+            Framing::Whole(body) => self.reply.whole(self.status, &std::mem::take(body).into()),
+            Framing::Undecided | Framing::Unreadable => {}
+        }
+    }
+
+    /// Whether the reply has shown nothing but its opening events so far.
+    pub fn is_opening(&self) -> bool {
+        !self.reply.progress.producing && self.reply.progress.end.is_none()
+    }
+
+    /// Whether it failed before any output, so that another request could take its place unseen.
+    pub fn is_refusal(&self) -> bool {
+        !self.reply.progress.producing && self.reply.failure().is_some()
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        !matches!(self.framing, Framing::Unreadable)
+    }
+
+    fn give_up(&mut self) {
+        (self.decoder, self.framing) = (None, Framing::Unreadable);
+    }
+}

@@ -1,0 +1,102 @@
+//! Gives the analyst a copy of one HTTP exchange or WebSocket.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use http::HeaderMap;
+use sidewire_core::conversation::{Attempt, Side, Traffic};
+use sidewire_core::engine::{Answer, Command, Input};
+use sidewire_core::id::RelayId;
+use sidewire_core::reader::ReplyReader;
+use sidewire_core::record::Ending;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::{Analyst, Job};
+use crate::sync::lock;
+
+/// Both directions hold it, and the exchange closes when both let go.
+pub struct Tap {
+    id: RelayId,
+    analyst: Analyst,
+    ending: Mutex<Option<Ending>>,
+    _work: TaskTrackerToken,
+}
+
+impl Tap {
+    /// `opening` is a request's head, or a socket's.
+    pub fn open(analyst: &Analyst, opening: Traffic, work: TaskTrackerToken) -> Arc<Self> {
+        let id = RelayId(analyst.shared.relays.fetch_add(1, Relaxed));
+        let tap = Self { id, analyst: analyst.clone(), ending: Mutex::new(None), _work: work };
+        tap.post(opening);
+        Arc::new(tap)
+    }
+
+    /// The whole request body as it was sent, or only its `size` on an endpoint that is not analysed.
+    pub fn request(&self, pieces: Vec<Bytes>, size: u64) {
+        if !self.analyst.has_room() {
+            return self.post(Traffic::Body { bytes: None, size });
+        }
+        let held = pieces.iter().map(Bytes::len).sum();
+        self.analyst.push(Job::Body(self.id, pieces, size), held);
+    }
+
+    /// `None` if the request is to go as it came.
+    pub async fn plan(&self) -> Option<Attempt> {
+        self.attempt(Command::Plan(self.id)).await
+    }
+
+    /// `None` if the refusal is to reach the client.
+    pub async fn retry(&self, refusal: ReplyReader) -> Option<Attempt> {
+        self.attempt(Command::Retry(self.id, refusal)).await
+    }
+
+    pub fn sent(&self, size: u64) {
+        self.post(Traffic::Sent(size));
+    }
+
+    pub fn response(&self, status: u16, headers: HeaderMap) {
+        self.post(Traffic::Response { status, headers });
+    }
+
+    pub fn chunk(&self, chunk: Bytes) {
+        self.post_bytes(chunk, Traffic::Chunk);
+    }
+
+    pub fn frames(&self, side: Side, chunk: Bytes) {
+        self.post_bytes(chunk, |chunk| Traffic::Frames(side, chunk));
+    }
+
+    /// Whether a reply is under way on the socket.
+    pub async fn is_busy(&self) -> bool {
+        let id = self.id;
+        self.analyst.read(move |engine, _| engine.is_socket_busy(id)).await == Some(true)
+    }
+
+    /// Records why the exchange ends. The first reason stands; with none, the client left.
+    pub fn end(&self, ending: Ending) -> Ending {
+        *lock(&self.ending).get_or_insert(ending)
+    }
+
+    async fn attempt(&self, command: Command) -> Option<Attempt> {
+        if let Answer::Attempt(attempt) = self.analyst.command(command).await? { attempt } else { None }
+    }
+
+    fn post(&self, traffic: Traffic) {
+        self.analyst.post(Input::Traffic(self.id, traffic));
+    }
+
+    /// The bytes are skipped if too many are waiting already.
+    fn post_bytes(&self, bytes: Bytes, traffic: impl FnOnce(Option<Bytes>) -> Traffic) {
+        let bytes = Some(bytes).filter(|_| self.analyst.has_room());
+        let size = bytes.as_ref().map_or(0, Bytes::len);
+        self.analyst.push(Job::Input(Input::Traffic(self.id, traffic(bytes))), size);
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        self.post(Traffic::Close(self.end(Ending::ClientLeft)));
+        self.analyst.shared.has_closed.notify_one();
+    }
+}

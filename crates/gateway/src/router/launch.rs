@@ -1,0 +1,91 @@
+//! The routes by which launchers, listeners and plug-ins attach an agent.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use axum::{Extension, Json};
+use futures_util::stream;
+use http::StatusCode;
+use sidewire_api::{
+    Forward, HostSettings, Launch, LaunchEvent, Route, RouteRequest, SessionEvent, SessionReply,
+};
+use sidewire_core::engine::Input;
+use sidewire_core::id::SessionId;
+
+use crate::analyst::Analyst;
+use crate::config::Config;
+use crate::control::{EVENTS, Payload, Refused, lines};
+use crate::feature::aside::Asides;
+use crate::launches::Launches;
+use crate::lifecycle::Lifecycle;
+use crate::relay::Mode;
+use crate::routes::Routes;
+
+/// Find or register the route for a URL
+#[utoipa::path(post, path = "/routes", request_body = RouteRequest, responses((status = 200, body = Route)))]
+pub async fn route(
+    State(routes): State<Arc<Routes>>,
+    State(config): State<Config>,
+    Payload(request): Payload<RouteRequest>,
+) -> Result<Json<Route>, Refused> {
+    routes.resolve(&config.current(), request.url).map(Json).map_err(Refused::invalid)
+}
+
+/// Relay this connection's later requests to an origin
+#[utoipa::path(post, path = "/forward", request_body = Forward, responses((status = 204, description = "Done")))]
+pub async fn forward(
+    Extension(mode): Extension<Mode>,
+    Payload(forward): Payload<Forward>,
+) -> Result<StatusCode, Refused> {
+    // A connection that forwards makes no more control calls, so it cannot be set already.
+    let _ = mode.set(forward.try_into().map_err(Refused::invalid)?);
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Attach an agent while the stream is open
+#[utoipa::path(
+    post,
+    path = "/launches",
+    request_body = Launch,
+    responses((status = 200, body = LaunchEvent, content_type = EVENTS))
+)]
+pub async fn attach(
+    State(launches): State<Launches>,
+    State(lifecycle): State<Lifecycle>,
+    Payload(launch): Payload<Launch>,
+) -> Result<Response, Refused> {
+    if launch.id.is_empty() || !launch.id.chars().all(|c| c.is_ascii_alphanumeric()) {
+        return Err(Refused::invalid("a launch's id must be letters and digits"));
+    }
+    Ok(lines(stream::unfold(Some((launches.attach(launch), lifecycle)), async |attached| {
+        let (mut attachment, lifecycle) = attached?;
+        match lifecycle.closing.run_until_cancelled(attachment.events.recv()).await {
+            Some(event) => Some((event?, Some((attachment, lifecycle)))),
+            None => lifecycle.stopped_by_user.is_cancelled().then_some((LaunchEvent::Stopping, None)),
+        }
+    })))
+}
+
+/// What plug-ins need of the configuration
+#[utoipa::path(get, path = "/settings", responses((status = 200, body = HostSettings)))]
+pub async fn settings(State(config): State<Config>) -> Json<HostSettings> {
+    let settings = config.current();
+    Json(HostSettings {
+        question_mark: settings.aside.question_mark,
+        compaction: settings.compaction.mode,
+        compaction_threshold: settings.compaction.threshold,
+        search: settings.search.for_hosts(),
+    })
+}
+
+/// Report what the wire shows late
+#[utoipa::path(post, path = "/sessions", request_body = SessionEvent, responses((status = 200, body = SessionReply)))]
+pub async fn session(
+    State(analyst): State<Analyst>,
+    State(asides): State<Arc<Asides>>,
+    Payload(SessionEvent { session, kind, directory }): Payload<SessionEvent>,
+) -> Json<SessionReply> {
+    analyst.post(Input::Session(SessionId(session.clone()), kind, directory));
+    Json(SessionReply { sent_back: asides.session_event(SessionId(session), kind) })
+}

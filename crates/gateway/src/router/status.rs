@@ -1,0 +1,80 @@
+//! The routes that show the gateway and its conversations.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Query, State};
+use axum::response::IntoResponse;
+use http::header::CONTENT_TYPE;
+use serde::Deserialize;
+use sidewire_api::{Activity, ContextViews, Status};
+use sidewire_core::engine::Engine;
+
+use crate::analyst::Analyst;
+use crate::config::Config;
+use crate::launches::Launches;
+use crate::sink::ledger::Ledger;
+use crate::sink::metrics::{self, Metrics};
+
+/// All that has a part in the status.
+#[derive(Clone)]
+pub struct Monitor {
+    pub address: SocketAddr,
+    pub(crate) config: Config,
+    pub ledger: Arc<Ledger>,
+    pub analyst: Analyst,
+    pub launches: Launches,
+}
+
+impl Monitor {
+    pub async fn status(&self) -> Status {
+        let engine = self.analyst.read(Engine::status).await.unwrap_or_default();
+        self.ledger.flush().await;
+        let problems = [self.config.problem(), self.ledger.problem(), self.analyst.problem()];
+        Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            url: format!("http://{}", self.address),
+            attached: self.launches.attached(),
+            conversations: engine.conversations,
+            problems: problems.into_iter().flatten().chain(engine.problems).collect(),
+            continuation: engine.continuation,
+        }
+    }
+}
+
+/// The gateway and its conversations
+#[utoipa::path(get, path = "/status", responses((status = 200, body = Status)))]
+pub async fn status(State(monitor): State<Monitor>) -> Json<Status> {
+    Json(monitor.status().await)
+}
+
+#[derive(Deserialize)]
+pub struct Which {
+    session: String,
+}
+
+/// One session's context, in words
+#[utoipa::path(get, path = "/context", params(("session" = String, Query)), responses((status = 200, body = ContextViews)))]
+pub async fn context(State(monitor): State<Monitor>, Query(which): Query<Which>) -> Json<ContextViews> {
+    let status = monitor.status().await;
+    let conversation = status.conversations.iter().find(|it| it.session.as_ref() == Some(&which.session));
+    Json(ContextViews::new(&status, conversation))
+}
+
+/// The conversations with their newest requests
+#[utoipa::path(get, path = "/activity", responses((status = 200, body = Vec<Activity>)))]
+pub async fn activity(State(analyst): State<Analyst>) -> Json<Vec<Activity>> {
+    Json(analyst.read(Engine::activity).await.unwrap_or_default())
+}
+
+/// Prometheus metrics
+#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
+pub async fn metrics(
+    State(analyst): State<Analyst>,
+    State(counters): State<Arc<Metrics>>,
+) -> impl IntoResponse {
+    analyst.catch_up().await;
+    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], counters.text())
+}
