@@ -63,7 +63,7 @@ impl Request {
 
     /// Whether the provider would go on with work of the agent's on receiving this history: code that waits for
     /// a result, or a hosted call that has been made or approved and has not run.
-    pub fn resumes_work(&self) -> bool {
+    pub(crate) fn resumes_work(&self) -> bool {
         self.api.dialect().resumes_work(self)
     }
 

@@ -9,7 +9,7 @@ use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
 
 /// A body that decodes to more than this is relayed, but not analysed.
-pub const MAX_DECODED: usize = 128 << 20;
+pub(super) const MAX_DECODED: usize = 128 << 20;
 
 /// Collects decoded bytes, and fails before it holds too many at once.
 #[derive(Default)]

@@ -19,8 +19,6 @@ use crate::dialect::request::{Item, Kind, Request};
 use crate::fork::Fork;
 use crate::wire::json::{Json, SyntaxError};
 
-pub const STANDALONE_PATH: &str = "/compact";
-
 const TAG: &str = "[sidewire checkpoint ";
 const MISSING: &str = "The earlier history of this conversation is missing here.";
 
