@@ -9,6 +9,8 @@ use clap::{Parser, Subcommand, ValueHint};
 use sidewire_core::settings::{Loopback, Period};
 
 pub use self::ask::Ask;
+use crate::agents;
+use crate::agents::other::Via;
 
 /// A local gateway between a coding agent and its LLM provider
 #[derive(Parser)]
@@ -46,7 +48,7 @@ pub enum AtHome {
         /// How to attach any other program [default: redirect only the base URL variables that are set]
         #[arg(long, value_enum, ignore_case = true)]
         via: Option<Via>,
-        /// pi, codex, claude, opencode, dsh or any other program, then its own arguments
+        #[arg(help = agent_help())]
         #[arg(value_name = "AGENT", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
         command: Vec<OsString>,
     },
@@ -90,6 +92,10 @@ pub enum AtHome {
     Internal(Internal),
 }
 
+fn agent_help() -> String {
+    format!("{} or any other program, then its own arguments", Vec::from_iter(agents::programs()).join(", "))
+}
+
 // What sidewire's own processes, scripts and plug-ins call. It may change in any release.
 #[derive(Subcommand)]
 pub enum Internal {
@@ -108,14 +114,6 @@ pub enum Internal {
     Roots,
     /// As `start`, unless the user has stopped the gateway
     Revive(Format),
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Via {
-    /// Set HTTPS_PROXY and the CA variables; the program keeps its URLs
-    Proxy,
-    /// Set ANTHROPIC_BASE_URL and OPENAI_BASE_URL, to the official APIs where they are unset
-    Url,
 }
 
 #[derive(Clone, Copy, clap::Args)]

@@ -10,6 +10,7 @@ pub mod internal;
 pub mod lifecycle;
 pub mod log;
 pub mod report;
+pub mod run;
 pub mod search;
 pub mod serve;
 pub mod status;

@@ -58,8 +58,8 @@ const ENVIRONMENT: &str = "Environment:
 pub fn command() -> Command {
     Args::command().after_help(format!("{}\n\n{ENVIRONMENT}", listed(FIRST_STEPS))).mut_subcommands(
         |command| {
-            let own = examples_of(command.get_name());
-            command.after_help(listed(&own))
+            let examples = examples_of(command.get_name());
+            command.after_help(listed(&examples))
         },
     )
 }
@@ -91,13 +91,13 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_and_every_example_parses() {
-        for own in command().get_subcommands().filter(|own| !own.is_hide_set()) {
-            assert!(!examples_of(own.get_name()).is_empty(), "{}", own.get_name());
+        for subcommand in command().get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
+            assert!(!examples_of(subcommand.get_name()).is_empty(), "{}", subcommand.get_name());
         }
         for example in EXAMPLES.iter().chain(FIRST_STEPS) {
             let words = shlex::split(&format!("sidewire {example}")).unwrap();
-            let own = words.iter().take_while(|word| !["|", "<", ">"].contains(&word.as_str()));
-            command().try_get_matches_from(own).unwrap_or_else(|error| panic!("{example}: {error}"));
+            let args = words.iter().take_while(|word| !["|", "<", ">"].contains(&word.as_str()));
+            command().try_get_matches_from(args).unwrap_or_else(|error| panic!("{example}: {error}"));
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod attachment;
 mod authority;
+pub mod folder;
 mod lifetime;
 pub mod profile;
 pub mod protocol;
@@ -24,9 +25,10 @@ use sidewire_api::Home;
 use sidewire_os::signal::{Signal, Signals};
 use tokio::net::TcpListener;
 
-use self::protocol::{Channel, FromListener};
+use self::profile::{Profile, SavedProfile};
+use self::protocol::{Channel, FromListener, Spec};
 use self::session::Session;
-use crate::os;
+use crate::background;
 
 /// Starts the path of a base URL that stands for another. The password and the other's number follow.
 pub const BASE_URLS: &str = "/_sidewire/base/";
@@ -38,25 +40,29 @@ pub struct Restoration {
     pub name: String,
     pub ours: String,
     /// `None` if it would be unset.
-    pub own: Option<String>,
+    // A listener may be older than the program that asks it, so the key stays.
+    #[serde(rename = "own")]
+    pub original: Option<String>,
 }
 
 pub fn is_listener_url(url: &str) -> bool {
     url.starts_with("http://127.0.0.1:") && url.contains(BASE_URLS)
 }
 
-pub async fn listen(home: Home) -> Result<()> {
+pub async fn listen(home: Home, restore: fn(SavedProfile) -> Result<Box<dyn Profile>>) -> Result<()> {
     sidewire_os::daemon::raise_descriptor_limit();
     // Now, while the file is sure to be there.
-    os::executable()?;
+    background::executable()?;
     let mut terminate = Signals::catch(&[Signal::Terminate])?;
     let (mut channel, socket) = Channel::to_run()?;
     socket.set_nonblocking(true)?;
-    let spec = channel.receive().await.context("only `sidewire run` can start a listener")?;
-    let session = match Session::new(home, spec, socket.local_addr()?) {
-        Ok(session) => Arc::new(session),
-        Err(error) => return channel.send(&FromListener::Failed(format!("{error:#}"))).await,
-    };
+    let spec: Spec = channel.receive().await.context("only `sidewire run` can start a listener")?;
+    let address = socket.local_addr()?;
+    let session =
+        match restore(spec.profile.clone()).and_then(|profile| Session::new(home, spec, profile, address)) {
+            Ok(session) => Arc::new(session),
+            Err(error) => return channel.send(&FromListener::Failed(format!("{error:#}"))).await,
+        };
     tokio::spawn(accept(TcpListener::from_std(socket)?, session.clone()));
     channel.send(&FromListener::Ready).await?;
     tokio::select! {

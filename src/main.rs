@@ -3,13 +3,15 @@
 // These macros panic on a closed pipe; `output` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod agents;
 mod args;
+mod background;
 mod commands;
 mod config;
+mod daemon;
 mod help;
 mod launch;
 mod listener;
-mod os;
 mod output;
 
 use std::process::ExitCode;
@@ -59,9 +61,8 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
         output::note(format_args!("Warning: {warning}"));
     }
     match command {
-        AtHome::Run { via, mut command } => {
-            let program = command.remove(0);
-            return launch::run(&home, via, program, command).await;
+        AtHome::Run { via, command } => {
+            return commands::run::run(&home, via, &command[0], &command[1..]).await;
         }
         AtHome::Serve(args) => commands::serve::serve(home, args).await,
         AtHome::Start(format) => commands::lifecycle::start(&home, format).await,

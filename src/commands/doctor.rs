@@ -10,44 +10,20 @@ use sidewire_api::{Client, Home};
 use sidewire_gateway::sink::ledger;
 use tokio::process::Command;
 
+use crate::agents::{self, Launcher};
 use crate::args::Format;
 use crate::{config, output};
 
-/// Each agent's command, the version that the tests run, and what it loses through sidewire.
-const AGENTS: [(&str, &str, &str); 5] = [
-    (
-        "pi",
-        "1.10.0",
-        "Loses nothing: the extension leaves its URLs as they are. Bedrock and Google models go direct.",
-    ),
-    (
-        "codex",
-        "0.177.3",
-        "No loss is known: it keeps its URLs. Bedrock goes direct, and so does Codex with a proxy in its .env.",
-    ),
-    (
-        "claude",
-        "2.1.358",
-        "Keeps its URL. As behind any proxy, it does not compress its requests and may leave message threads off. Bedrock, Vertex and Foundry go direct.",
-    ),
-    (
-        "opencode",
-        "1.19.5",
-        "No loss is known: the plug-in leaves its URLs as they are. With --pure, and on its experimental WebSocket, it goes direct.",
-    ),
-    (
-        "dsh",
-        "0.1.0-rc.8",
-        "Loses nothing: the plug-in leaves its URLs as they are. Models on other APIs than Messages, Responses and Chat Completions go direct.",
-    ),
-];
 const PATIENCE: Duration = Duration::from_secs(15);
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 enum Verdict {
+    #[strum(to_string = "ok")]
     Ok,
+    #[strum(to_string = "-")]
     Absent,
+    #[strum(to_string = "PROBLEM")]
     Problem,
 }
 
@@ -65,12 +41,7 @@ impl Check {
     }
 
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        let mark = match self.verdict {
-            Verdict::Ok => "ok",
-            Verdict::Absent => "-",
-            Verdict::Problem => "PROBLEM",
-        };
-        writeln!(out, "{mark:<8}{:<15}{}", self.name, one_line(&self.detail))?;
+        writeln!(out, "{:<8}{:<15}{}", self.verdict, self.name, one_line(&self.detail))?;
         self.note.iter().try_for_each(|note| writeln!(out, "{:<23}{note}", ""))
     }
 }
@@ -93,7 +64,7 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
         ),
         Err(error) => Check::new("ledger", Verdict::Problem, format!("{:#}", anyhow::Error::from(error))),
     });
-    checks.extend(futures_util::future::join_all(AGENTS.map(agent)).await);
+    checks.extend(futures_util::future::join_all(agents::ALL.iter().copied().map(agent)).await);
 
     let problems = checks.iter().filter(|check| check.verdict == Verdict::Problem).count();
     let mut out = io::stdout().lock();
@@ -126,7 +97,8 @@ async fn gateway(home: &Home) -> Vec<Check> {
         .collect()
 }
 
-async fn agent((name, tested, loses): (&'static str, &'static str, &'static str)) -> Check {
+async fn agent(launcher: &Launcher) -> Check {
+    let (name, tested) = (launcher.program, launcher.tested_version);
     let asked = Command::new(name).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
     let version = match tokio::time::timeout(PATIENCE, asked).await {
         Ok(Err(error)) if error.kind() == io::ErrorKind::NotFound => {
@@ -148,5 +120,5 @@ async fn agent((name, tested, loses): (&'static str, &'static str, &'static str)
             format!("`{name} --version` fails; reinstall it, or check the Node it uses"),
         ),
     };
-    Check { note: Some(loses), ..check }
+    Check { note: Some(launcher.losses), ..check }
 }

@@ -7,16 +7,15 @@ use sidewire_core::settings::redirects;
 use sidewire_core::wire::digest::Digest;
 use sidewire_gateway::config::Source;
 
+use crate::agents::claude::shell_prefix;
 use crate::args::Internal;
 use crate::config::Watched;
-use crate::launch::claude::shell_prefix;
-use crate::launch::daemon;
-use crate::{listener, os, output};
+use crate::{agents, background, daemon, listener, output};
 
 pub async fn internal(home: Home, command: Internal) -> anyhow::Result<()> {
     match command {
-        Internal::Detach { args } => Err(os::detach(&args)),
-        Internal::Listen => listener::listen(home).await,
+        Internal::Detach { args } => Err(background::detach(&args)),
+        Internal::Listen => listener::listen(home, agents::restore_profile).await,
         Internal::Environment => shell_prefix::print_restoration().await,
         Internal::Roots => save_roots(&home),
         Internal::Revive(format) => super::lifecycle::announce(&daemon::revive_gateway(&home).await?, format),

@@ -8,8 +8,8 @@ use sidewire_os::signal::Signal;
 use tokio::time::{sleep, timeout};
 
 use crate::args::Format;
-use crate::launch::daemon;
-use crate::os::Presence;
+use crate::daemon;
+use crate::daemon::presence::Presence;
 use crate::output;
 
 /// How long a gateway gets to answer, or to end, before the next stronger means is used.
@@ -109,9 +109,9 @@ async fn until(holds: impl Fn() -> bool) {
 
 /// A gateway is never replaced unasked: that would drop its observations.
 pub fn other_version(home: &Home) -> Option<String> {
-    let own = env!("CARGO_PKG_VERSION");
-    let running = home.running().map(|endpoint| endpoint.version).filter(|version| version != own)?;
+    let this = env!("CARGO_PKG_VERSION");
+    let running = home.running().map(|endpoint| endpoint.version).filter(|version| version != this)?;
     Some(format!(
-        "the running gateway is version {running} and this is {own}; replace it with `sidewire restart`"
+        "the running gateway is version {running} and this is {this}; replace it with `sidewire restart`"
     ))
 }

@@ -163,17 +163,17 @@ fn known(sum: f64, unpriced: u64) -> Option<f64> {
 
 fn as_json(summary: &Summary) -> Value {
     let with = |mut value: Value, more: &[(&str, Value)]| {
-        more.iter().for_each(|(key, own)| value[key] = own.clone());
+        more.iter().for_each(|(key, member)| value[key] = member.clone());
         value
     };
     let lost = |loss: &Loss| ("lost_usd", json!(known(loss.lost_usd, loss.unpriced_misses)));
-    let totals = |own: &Totals| {
+    let described = |totals: &Totals| {
         with(
-            json!(own),
+            json!(totals),
             &[
-                ("hit_rate", json!(own.hit_rate())),
-                ("cost_usd", json!(known(own.cost_usd, own.unpriced))),
-                lost(&own.loss),
+                ("hit_rate", json!(totals.hit_rate())),
+                ("cost_usd", json!(known(totals.cost_usd, totals.unpriced))),
+                lost(&totals.loss),
             ],
         )
     };
@@ -181,8 +181,8 @@ fn as_json(summary: &Summary) -> Value {
     json!({
         "since": summary.since,
         "by": name(*by),
-        "total": totals(&summary.total),
-        "groups": Vec::from_iter(groups.iter().map(|(key, own)| with(totals(own), &[("key", json!(key))]))),
+        "total": described(&summary.total),
+        "groups": Vec::from_iter(groups.iter().map(|(key, totals)| with(described(totals), &[("key", json!(key))]))),
         "causes": Vec::from_iter(summary.causes.iter().map(|(cause, loss)| with(json!(loss), &[("cause", json!(cause)), lost(loss)]))),
     })
 }
@@ -192,20 +192,27 @@ fn as_csv(summary: &Summary) -> anyhow::Result<Vec<u8>> {
     let mut csv = csv::Writer::from_writer(Vec::new());
     let columns = "requests unpriced input cache_read cache_write output cost_usd hit_rate misses lost_tokens lost_usd saved_by_asides_usd saved_by_compaction_usd";
     csv.write_record([name(*by).as_str()].into_iter().chain(columns.split(' ')))?;
-    for (key, own) in groups {
+    for (key, totals) in groups {
         // A spreadsheet would run a cell that starts like a formula.
         let key = one_line(key);
         let guard = if key.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-        let (usage, loss) = (own.usage, own.loss);
+        let (usage, loss) = (totals.usage, totals.loss);
         csv.serialize((
             format!("{guard}{key}"),
-            [own.requests, own.unpriced, usage.input, usage.cache_read, usage.cache_write, usage.output],
-            [known(own.cost_usd, own.unpriced), own.hit_rate()],
+            [
+                totals.requests,
+                totals.unpriced,
+                usage.input,
+                usage.cache_read,
+                usage.cache_write,
+                usage.output,
+            ],
+            [known(totals.cost_usd, totals.unpriced), totals.hit_rate()],
             [loss.misses, loss.lost_tokens],
             [
                 known(loss.lost_usd, loss.unpriced_misses),
-                Some(own.saved_by_asides_usd),
-                Some(own.saved_by_compaction_usd),
+                Some(totals.saved_by_asides_usd),
+                Some(totals.saved_by_compaction_usd),
             ],
         ))?;
     }

@@ -7,7 +7,7 @@ use sidewire_api::display::{dollars, inert, one_line};
 use sidewire_api::{Caller, Egress, Home, Source};
 
 use crate::args::Search;
-use crate::launch::daemon;
+use crate::daemon;
 use crate::output;
 
 pub async fn search(home: &Home, args: Search) -> anyhow::Result<()> {

@@ -13,8 +13,9 @@ use tracing_subscriber::prelude::*;
 
 use crate::args::Serve;
 use crate::config::Watched;
-use crate::launch::{daemon, folder};
-use crate::os::Presence;
+use crate::daemon;
+use crate::daemon::presence::Presence;
+use crate::listener::folder;
 use crate::output;
 
 const SWEEP: Duration = Duration::from_secs(30);
@@ -60,8 +61,8 @@ pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
 
 /// Only sidewire's own messages are ever logged: libraries log URLs and headers, and a panic may quote a prompt.
 fn start_logging() {
-    let own = Targets::new().with_target("sidewire", Level::INFO);
+    let targets = Targets::new().with_target("sidewire", Level::INFO);
     let format = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(false).with_target(false);
-    tracing_subscriber::registry().with(format.log_internal_errors(false)).with(own).init();
+    tracing_subscriber::registry().with(format.log_internal_errors(false)).with(targets).init();
     std::panic::set_hook(Box::new(|panic| tracing::error!("a bug at {}", output::cell(panic.location()))));
 }

@@ -16,7 +16,9 @@ pub async fn status(home: &Home, args: args::Status) -> anyhow::Result<()> {
     }
     let mut status = Client::find(home)?.status().await?;
     if let Some(prefix) = &args.conversation {
-        status.conversations.retain(|own| own.id.starts_with(&prefix.trim().to_lowercase()));
+        status
+            .conversations
+            .retain(|conversation| conversation.id.starts_with(&prefix.trim().to_lowercase()));
         let found = status.conversations.len();
         ensure!(
             found == 1,
@@ -48,17 +50,23 @@ pub async fn metrics(home: &Home) -> anyhow::Result<()> {
 async fn bar(home: &Home, prefix: Option<&str>) -> anyhow::Result<()> {
     let status = async { Client::find(home).ok()?.status().await.ok() }.await;
     let here = super::directory().unwrap_or_default();
-    let is_wanted = |own: &Conversation| {
-        prefix.map_or(own.purpose == "main", |prefix| own.id.starts_with(&prefix.trim().to_lowercase()))
+    let is_wanted = |conversation: &Conversation| {
+        prefix.map_or(conversation.purpose == "main", |prefix| {
+            conversation.id.starts_with(&prefix.trim().to_lowercase())
+        })
     };
-    let nearness = |own: &Conversation| {
-        own.directory.as_ref().filter(|own| Path::new(&here).starts_with(own)).map(String::len)
+    let nearness = |conversation: &Conversation| {
+        conversation
+            .directory
+            .as_ref()
+            .filter(|directory| Path::new(&here).starts_with(directory))
+            .map(String::len)
     };
     let newest = status
         .into_iter()
         .flat_map(|status| status.conversations)
         .filter(is_wanted)
-        .max_by_key(|own| (nearness(own), own.updated));
+        .max_by_key(|conversation| (nearness(conversation), conversation.updated));
     let line = newest.map(|Conversation { account, context_tokens, .. }| {
         let read = account.usage.and_then(|usage| {
             Some(format!("read {}%", usage.cache_read.saturating_mul(100).checked_div(usage.prompt())?))
@@ -120,17 +128,17 @@ fn continuation(out: &mut impl Write, status: &Status) -> io::Result<()> {
     writeln!(out, "\nContinuation: {}", one_line(&status.continuation.summary()))?;
     status.continuation.off.iter().try_for_each(|off| writeln!(out, "Off on {off}"))?;
     let line = |conversation: &Conversation| {
-        let own = &conversation.continuation;
+        let counts = &conversation.continuation;
         let pair = |a, b| format!("{} / {}", count(a), count(b));
         Some([
             conversation.id.clone(),
-            own.profile.clone()?,
-            pair(own.full, own.delta),
-            pair(own.items_sent, own.items_omitted),
-            pair(own.bytes_sent, own.bytes_omitted),
-            cell(own.state_age_ms.map(|age| format!("{}s", age / 1000))),
-            cell(own.retry_outcome.as_ref()),
-            cell(own.last_reason.as_ref()),
+            counts.profile.clone()?,
+            pair(counts.full, counts.delta),
+            pair(counts.items_sent, counts.items_omitted),
+            pair(counts.bytes_sent, counts.bytes_omitted),
+            cell(counts.state_age_ms.map(|age| format!("{}s", age / 1000))),
+            cell(counts.retry_outcome.as_ref()),
+            cell(counts.last_reason.as_ref()),
         ])
     };
     let lines: Vec<_> = status.conversations.iter().filter_map(line).collect();

@@ -31,8 +31,9 @@ pub async fn why(home: &Home, args: Why) -> anyhow::Result<()> {
         None => "the ledger has no such cache miss".into(),
     })?;
     let remembered = async { Client::find(home).ok()?.misses().await.ok() }.await.unwrap_or_default();
-    let own = remembered.into_iter().find(|own| own.time == row.time && own.conversation == row.conversation);
-    let why = sidewire_core::feature::miss::explain(&row, own.and_then(|own| own.excerpt));
+    let explained =
+        remembered.into_iter().find(|why| why.time == row.time && why.conversation == row.conversation);
+    let why = sidewire_core::feature::miss::explain(&row, explained.and_then(|why| why.excerpt));
     let mut out = io::stdout();
     if args.format.json {
         let no_miss = json!({"section": "none", "index": null, "cause": null, "lost_tokens": 0, "lost_usd": 0.0, "remedy": null});

@@ -14,12 +14,12 @@ use sidewire_os::child::Ending;
 use sidewire_os::process::Variables;
 use tokio::time::timeout;
 
-use super::child;
-use super::folder::{self, BUNDLE, Folder};
-use super::{daemon, say_direct};
+use super::{child, say_direct};
 use crate::config::Watched;
-use crate::listener::protocol::{Channel, FromListener, FromRun, Profile, Spec};
-use crate::{os, output};
+use crate::listener::folder::{self, BUNDLE, Folder};
+use crate::listener::profile::SavedProfile;
+use crate::listener::protocol::{Channel, FromListener, FromRun, Spec};
+use crate::{background, daemon, output};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -69,7 +69,7 @@ impl Reserved {
     }
 
     /// `ours` are the variables that the agent gets in place of the user's.
-    pub async fn start(self, profile: Profile, ours: Variables) -> Result<Listener> {
+    pub async fn start(self, profile: SavedProfile, ours: Variables) -> Result<Listener> {
         let Self { home, launch, socket, password, folder, .. } = self;
         let started_in = std::env::current_dir()?.to_string_lossy().into_owned();
         let spec = Spec { launch, password, profile, ours, started_in, is_replacement: false };
@@ -83,7 +83,7 @@ impl Reserved {
 }
 
 async fn spawn(socket: &TcpListener, spec: &Spec) -> Result<Channel> {
-    let mut command = os::background(&["internal", "listen"])?;
+    let mut command = background::command(&["internal", "listen"])?;
     command.stderr(Stdio::null());
     let mut channel = Channel::to_listener(command, socket)?;
     channel.send(spec).await?;

@@ -8,7 +8,7 @@ use include_dir::{Dir, include_dir};
 use sidewire_api::Home;
 
 use super::Plan;
-use crate::os;
+use crate::background;
 
 const FOLDER: &str = concat!("plugins/", env!("CARGO_PKG_VERSION"));
 static SHARED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/shared");
@@ -39,5 +39,5 @@ pub fn save(home: &Home, path: &str, content: impl AsRef<[u8]>) -> Result<PathBu
 
 /// A plug-in finds the gateway through this binary.
 pub fn plan(args: Vec<OsString>) -> Result<Plan> {
-    Ok(Plan { args, env: vec![("SIDEWIRE_BIN".into(), os::executable()?.into())], listener: None })
+    Ok(Plan { args, env: vec![("SIDEWIRE_BIN".into(), background::executable()?.into())], listener: None })
 }

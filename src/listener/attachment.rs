@@ -7,7 +7,7 @@ use std::time::Duration;
 use sidewire_api::{Client, Home, Launch, LaunchEvent};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::launch::daemon::{is_stopped, revive_gateway};
+use crate::daemon::{is_stopped, revive_gateway};
 
 /// The least time between two attempts to attach.
 const PAUSE: Duration = Duration::from_millis(200);

@@ -51,9 +51,9 @@ impl Authority {
     }
 
     pub fn covers(&self, host: &str) -> bool {
-        self.hosts
-            .iter()
-            .any(|own| host.strip_suffix(own).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
+        self.hosts.iter().any(|domain| {
+            host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        })
     }
 
     /// A TLS server under the host's name.

@@ -59,7 +59,7 @@ async fn end_agent(session: &Session) {
 type Condition = fn(&Session, &[Process]) -> bool;
 
 fn has_agent(session: &Session, processes: &[Process]) -> bool {
-    let agent = session.spec.agent();
+    let agent = &session.profile;
     agent.is_in_background(processes)
         || processes.iter().any(|process| agent.was_told(process) || session.agent_pid() == Some(process.pid))
 }

@@ -1,6 +1,9 @@
 //! What the listener needs to know of the program behind it.
 
+use anyhow::Result;
 use rustls::pki_types::CertificateDer;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sidewire_api::Egress;
 use sidewire_os::process::{Process, Variables};
@@ -26,7 +29,7 @@ pub struct View {
     pub is_sandboxed: bool,
 }
 
-pub trait Agent: Send + Sync {
+pub trait Profile: Send + Sync {
     /// Whose reading of the proxy variables applies to a `CONNECT` or a request with these headers.
     fn reader(&self, headers: &http::HeaderMap) -> &'static str;
 
@@ -47,7 +50,7 @@ pub trait Agent: Send + Sync {
     fn view(&self, agent: Process) -> View;
 
     /// The roots that the launch's file must hold, because it takes the place of one of the user's.
-    fn own_roots(&self, egress: &Egress) -> Vec<CertificateDer<'static>>;
+    fn original_roots(&self, egress: &Egress) -> Vec<CertificateDer<'static>>;
 
     /// What the listener's own base URLs stand for.
     fn base_urls(&self) -> &[String] {
@@ -71,6 +74,24 @@ pub trait Agent: Send + Sync {
     fn is_in_background(&self, _: &[Process]) -> bool {
         false
     }
+}
+
+/// A [`Profile`] on its way to the listener's process.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SavedProfile {
+    /// The agent whose launcher can restore it. `None` for a program without one.
+    pub launcher: Option<String>,
+    pub state: Value,
+}
+
+impl SavedProfile {
+    pub fn new(launcher: Option<&str>, profile: impl Profile + Serialize) -> Result<Self> {
+        Ok(Self { launcher: launcher.map(str::to_owned), state: serde_json::to_value(profile)? })
+    }
+}
+
+pub fn restore<P: Profile + DeserializeOwned + 'static>(state: Value) -> Result<Box<dyn Profile>> {
+    Ok(Box::new(serde_json::from_value::<P>(state)?))
 }
 
 /// The certificates in the file that a variable names.

@@ -10,38 +10,20 @@ use sidewire_os::channel;
 use sidewire_os::process::Variables;
 use tokio::process::Command;
 
-use super::profile::Agent;
-use crate::launch::{claude::Claude, codex::Codex, other::Program};
+use super::profile::SavedProfile;
 
 /// The first message.
 #[derive(Serialize, Deserialize)]
 pub struct Spec {
     pub launch: Launch,
     pub password: String,
-    pub profile: Profile,
+    pub profile: SavedProfile,
     /// The variables that the agent gets in place of the user's.
     pub ours: Variables,
     /// What relative paths in variables start from.
     pub started_in: String,
     /// The first listener was killed, and the key of the CA that the agent trusts went with it.
     pub is_replacement: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Profile {
-    Claude(Claude),
-    Codex(Codex),
-    Other(Program),
-}
-
-impl Spec {
-    pub fn agent(&self) -> &dyn Agent {
-        match &self.profile {
-            Profile::Claude(agent) => agent,
-            Profile::Codex(agent) => agent,
-            Profile::Other(agent) => agent,
-        }
-    }
 }
 
 #[derive(Serialize, Deserialize)]

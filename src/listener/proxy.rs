@@ -54,7 +54,7 @@ where
 
 impl Client {
     async fn handle(&self, request: Request<Incoming>) -> Result<Response<Body>> {
-        let Some(target) = Target::of(request.uri()) else { return self.handle_own(request).await };
+        let Some(target) = Target::of(request.uri()) else { return self.handle_local(request).await };
         let (session, address) = (self.session.clone(), self.address);
         let process =
             self.process.get_or_init(async || spawn_blocking(move || session.peer(address)).await.ok()?);
@@ -74,11 +74,11 @@ impl Client {
             let calls_model = ["/v1/messages", "/responses", "/chat/completions"]
                 .iter()
                 .any(|end| request.uri().path().ends_with(end));
-            let is_own =
+            let is_for_provider =
                 role == Role::Agent && (calls_model || self.session.provider(&view, &target).is_some());
             return requests::send(
                 &self.session,
-                if is_own { Kind::Agent } else { Kind::Other(role) },
+                if is_for_provider { Kind::Agent } else { Kind::Other(role) },
                 &url,
                 request,
             )
@@ -101,7 +101,7 @@ impl Client {
     }
 
     /// A request for the listener itself, whose path holds the password.
-    async fn handle_own(&self, request: Request<Incoming>) -> Result<Response<Body>> {
+    async fn handle_local(&self, request: Request<Incoming>) -> Result<Response<Body>> {
         let path = request.uri().path_and_query().map_or("", |path| path.as_str());
         let password = self.session.spec.password.as_bytes();
         let after = |start| {
@@ -114,7 +114,7 @@ impl Client {
             return Ok(Json(self.session.restorations()).into_response());
         }
         let url = after(BASE_URLS).and_then(|rest| {
-            let mut bases = self.session.spec.agent().base_urls().iter().enumerate();
+            let mut bases = self.session.profile.base_urls().iter().enumerate();
             bases.find_map(|(index, base)| {
                 let rest = rest.strip_prefix(&format!("/{index}"))?;
                 (rest.is_empty() || rest.starts_with(['/', '?'])).then(|| format!("{base}{rest}"))

@@ -55,10 +55,10 @@ pub async fn send(
     let role = if let Kind::Other(role) = kind { role } else { Role::Agent };
     let egress = session.egress(&session.view(), role, &head.headers);
 
-    let learns = kind == Kind::Agent && session.spec.agent().learns_from(head.uri.path());
+    let learns = kind == Kind::Agent && session.profile.learns_from(head.uri.path());
     let sent = match kind {
         Kind::Other(_) => session.pool.send(&egress, Request::from_parts(head, Body::new(body))).await,
-        _ => send_own(session, kind, &egress, head, Replay::new(Body::new(body))).await?,
+        _ => send_to_provider(session, kind, &egress, head, Replay::new(Body::new(body))).await?,
     };
     let mut response = match sent {
         Err(Failure::Unreachable(error)) => return failed_to_dial(error),
@@ -102,14 +102,14 @@ fn passed_on(response: Response<Incoming>) -> Response<Body> {
 /// The outer error closes the agent's connection.
 type Sent = Result<Result<Response<Incoming>, Failure>>;
 
-async fn send_own(session: &Session, kind: Kind, egress: &Egress, head: Parts, body: Replay) -> Sent {
+async fn send_to_provider(session: &Session, kind: Kind, egress: &Egress, head: Parts, body: Replay) -> Sent {
     let target = Target::of(&head.uri).context("the URL is not an HTTP one")?;
     let calls_model = Api::of_path(head.uri.path()).is_some();
     if calls_model {
         session.saw_model_request();
     }
     // Without a `CONNECT` there is none to refuse, so the listener waits in the agent's place.
-    let waits = calls_model && !target.secure && session.spec.agent().waits_out_outages();
+    let waits = calls_model && !target.secure && session.profile.waits_out_outages();
     loop {
         match attempt(session, kind, egress, &target, head.clone(), &body).await? {
             Err(Failure::Unreachable(DialError::Failed(_))) if waits => {
@@ -198,6 +198,6 @@ async fn learn(session: &Session, response: Response<Body>) -> Result<Response<B
     let (head, body) = response.into_parts();
     let body = axum::body::to_bytes(body, LARGEST_SETTINGS).await?;
     let decoded = Decoder::of(&head.headers).and_then(|mut decoder| decoder.push(body.clone()));
-    session.spec.agent().learn(decoded.ok().and_then(|json| serde_json::from_slice(&json).ok()));
+    session.profile.learn(decoded.ok().and_then(|json| serde_json::from_slice(&json).ok()));
     Ok(Response::from_parts(head, body.into()))
 }

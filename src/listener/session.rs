@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 use sidewire_api::{Egress, Home, Redirect};
-use sidewire_core::settings::{self};
+use sidewire_core::settings;
 use sidewire_gateway::config::Source;
 use sidewire_os::process::{self, Process, Variables};
 use sidewire_os::signal::Signal;
@@ -15,14 +15,15 @@ use tokio_util::task::TaskTracker;
 
 use super::Restoration;
 use super::authority::Authority;
-use super::profile::{Role, View};
+use super::folder::{BUNDLE, Folder};
+use super::profile::{Profile, Role, View};
 use super::protocol::Spec;
 use crate::config::Watched;
-use crate::launch::folder::{BUNDLE, Folder};
 
 pub struct Session {
     pub home: Home,
     pub spec: Spec,
+    pub profile: Box<dyn Profile>,
     pub address: SocketAddr,
     pub folder: Folder,
     pub pool: Pool,
@@ -47,17 +48,28 @@ struct State {
 }
 
 impl Session {
-    pub fn new(home: Home, spec: Spec, address: SocketAddr) -> Result<Self> {
+    pub fn new(home: Home, spec: Spec, profile: Box<dyn Profile>, address: SocketAddr) -> Result<Self> {
         let (config, folder) = (Watched::open(&home, true)?, Folder::hold(&home, &spec.launch.id)?);
-        let (view, settings) = (spec.agent().view(Process::planned()), config.current());
+        let (view, settings) = (profile.view(Process::planned()), config.current());
         let urls = view.providers.iter().map(String::as_str).chain(settings::urls(&settings));
         let hosts =
             urls.filter_map(target).filter(|target| target.secure).map(|target| target.host).collect();
-        let needs_authority = !spec.is_replacement && spec.agent().base_urls().is_empty();
+        let needs_authority = !spec.is_replacement && profile.base_urls().is_empty();
         let authority = needs_authority.then(|| Authority::new(&spec.launch.id, hosts)).transpose()?;
         let (pool, connections, launched, state) = Default::default();
-        let session =
-            Self { home, spec, address, folder, pool, connections, launched, authority, config, state };
+        let session = Self {
+            home,
+            spec,
+            profile,
+            address,
+            folder,
+            pool,
+            connections,
+            launched,
+            authority,
+            config,
+            state,
+        };
         session.update_bundle(&view)?;
         Ok(session)
     }
@@ -74,13 +86,13 @@ impl Session {
     }
 
     fn has_started(&self, process: &Process) -> bool {
-        self.launched.get() == Some(&process.pid) || self.spec.agent().was_told(process)
+        self.launched.get() == Some(&process.pid) || self.profile.was_told(process)
     }
 
     pub fn role(&self, process: Option<&Process>, headers: &http::HeaderMap) -> Role {
         let unknown = Process::default();
-        let own = process.unwrap_or(&unknown);
-        let role = self.spec.agent().role(own, self.launched.get() == Some(&own.pid), headers);
+        let peer = process.unwrap_or(&unknown);
+        let role = self.profile.role(peer, self.launched.get() == Some(&peer.pid), headers);
         if role != Role::Child && process.is_some() {
             self.state().agent = process.cloned();
         }
@@ -89,7 +101,7 @@ impl Session {
 
     /// Ends an agent that must not go on, so that `run` can say why.
     pub fn check(&self, process: &Process) -> Result<()> {
-        let Some(fault) = self.spec.agent().fault(process) else { return Ok(()) };
+        let Some(fault) = self.profile.fault(process) else { return Ok(()) };
         self.state().fault = Some(fault);
         Signal::Terminate.send_to(process.pid);
         anyhow::bail!(fault)
@@ -103,16 +115,15 @@ impl Session {
     pub fn find_agent(&self) {
         if self.state().agent.is_none() {
             let mut told = Process::all();
-            told.retain(|process| self.spec.agent().was_told(process));
-            let innermost = told.iter().find(|own| told.iter().all(|other| other.parent != Some(own.pid)));
+            told.retain(|process| self.profile.was_told(process));
+            let innermost = told.iter().find(|it| told.iter().all(|other| other.parent != Some(it.pid)));
             self.state().agent = innermost.cloned();
         }
     }
 
     pub fn view(&self) -> View {
         let agent = self.state().agent.clone();
-        let view =
-            self.spec.agent().view(agent.map_or_else(Process::planned, |agent| self.without_ours(agent)));
+        let view = self.profile.view(agent.map_or_else(Process::planned, |agent| self.without_ours(agent)));
         // If this fails, only a root that was added during the session is missing.
         let _ = self.update_bundle(&view);
         view
@@ -120,13 +131,13 @@ impl Session {
 
     fn without_ours(&self, agent: Process) -> Process {
         let at_launch = process::variables();
-        let own = |(name, value): (String, String)| {
+        let original = |(name, value): (String, String)| {
             let is_ours = self.spec.ours.get(&name) == Some(&value);
             let value = if is_ours { at_launch.get(&name)?.clone() } else { value };
             Some((name, value))
         };
         let was_told = self.has_started(&agent);
-        let mut variables: Variables = agent.variables.into_iter().filter_map(own).collect();
+        let mut variables: Variables = agent.variables.into_iter().filter_map(original).collect();
         if !was_told {
             // A background session may have started long before the launch, whose variables it is then given.
             variables.extend(at_launch);
@@ -135,7 +146,7 @@ impl Session {
     }
 
     pub fn egress(&self, view: &View, role: Role, headers: &http::HeaderMap) -> Egress {
-        let reader = if role == Role::Child { "child" } else { self.spec.agent().reader(headers) };
+        let reader = if role == Role::Child { "child" } else { self.profile.reader(headers) };
         Egress::of(reader, self.spec.started_in.as_ref(), |name| view.variables.get(name).cloned())
     }
 
@@ -148,20 +159,20 @@ impl Session {
         else {
             return Ok(());
         };
-        let own = self.spec.agent().own_roots(&egress);
-        let own: Vec<_> = own.iter().map(|root| pem::Pem::new("CERTIFICATE", root.to_vec())).collect();
+        let roots = self.profile.original_roots(&egress);
+        let roots: Vec<_> = roots.iter().map(|root| pem::Pem::new("CERTIFICATE", root.to_vec())).collect();
         let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
-        self.folder.write(BUNDLE, &(authority.pem() + &pem::encode_many_config(&own, config)))?;
+        self.folder.write(BUNDLE, &(authority.pem() + &pem::encode_many_config(&roots, config)))?;
         self.state().bundled = Some(egress);
         Ok(())
     }
 
     pub fn restorations(&self) -> Vec<Restoration> {
-        let own = self.view().variables;
+        let originals = self.view().variables;
         let restoration = |(name, ours): (&String, &String)| Restoration {
             name: name.clone(),
             ours: ours.clone(),
-            own: own.get(name).cloned(),
+            original: originals.get(name).cloned(),
         };
         self.spec.ours.iter().map(restoration).collect()
     }
@@ -171,7 +182,7 @@ impl Session {
         let settings = self.config.current();
         let configured = settings.routes.values().filter_map(|route| route.url.as_ref().map(AsRef::as_ref));
         let mut targets = view.providers.iter().map(String::as_str).chain(configured).filter_map(target);
-        targets.find(|own| (&own.host, own.port) == (&wanted.host, wanted.port))
+        targets.find(|known| (&known.host, known.port) == (&wanted.host, wanted.port))
     }
 
     /// The CA, if it can speak for `host`, or why it cannot.

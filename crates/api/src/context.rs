@@ -112,17 +112,17 @@ fn overview(conversation: &Conversation) -> Vec<String> {
 }
 
 fn continuation(conversation: &Conversation) -> Vec<String> {
-    let own = &conversation.continuation;
+    let counts = &conversation.continuation;
     let or_none = |text: &Option<String>| text.clone().unwrap_or_else(|| "none".into());
     vec![
-        format!("Profile: {}", or_none(&own.profile)),
-        format!("Attempts: {} full, {} delta", own.full, own.delta),
-        format!("Items: {} sent, {} omitted", count(own.items_sent), count(own.items_omitted)),
-        format!("Bytes: {} sent, {} omitted", count(own.bytes_sent), count(own.bytes_omitted)),
-        format!("State: {}", or_none(&own.state_age_ms.map(|age| format!("{} s old", age / 1000)))),
-        format!("Last sent in full because: {}", own.last_reason.as_deref().unwrap_or("-")),
-        format!("Retries: {}; last outcome: {}", own.retries, or_none(&own.retry_outcome)),
-        format!("Warnings: {}", own.warnings),
+        format!("Profile: {}", or_none(&counts.profile)),
+        format!("Attempts: {} full, {} delta", counts.full, counts.delta),
+        format!("Items: {} sent, {} omitted", count(counts.items_sent), count(counts.items_omitted)),
+        format!("Bytes: {} sent, {} omitted", count(counts.bytes_sent), count(counts.bytes_omitted)),
+        format!("State: {}", or_none(&counts.state_age_ms.map(|age| format!("{} s old", age / 1000)))),
+        format!("Last sent in full because: {}", counts.last_reason.as_deref().unwrap_or("-")),
+        format!("Retries: {}; last outcome: {}", counts.retries, or_none(&counts.retry_outcome)),
+        format!("Warnings: {}", counts.warnings),
     ]
 }
 

@@ -31,6 +31,17 @@ struct Rules {
     replaces_roots: bool,
 }
 
+/// By [`Egress::reader`]. An agent needs a row only if it reads the variables otherwise than [`SDK`].
+const READERS: &[(&str, Rules)] = &[
+    ("child", CHILD),
+    ("claude", CLAUDE),
+    ("codex", CODEX),
+    ("codex-websocket", CODEX_WEBSOCKET),
+    ("dsh", NODE),
+    ("opencode", OPENCODE),
+    ("pi", NODE),
+];
+
 const CHILD: Rules = Rules {
     https: &["HTTPS_PROXY", "ALL_PROXY"],
     http: &["HTTP_PROXY", "ALL_PROXY"],
@@ -98,15 +109,7 @@ impl Roots {
 
 impl Rules {
     fn of(reader: &str) -> Self {
-        match reader {
-            "claude" => CLAUDE,
-            "codex" => CODEX,
-            "codex-websocket" => CODEX_WEBSOCKET,
-            "opencode" => OPENCODE,
-            "pi" | "dsh" => NODE,
-            "child" => CHILD,
-            _ => SDK,
-        }
+        READERS.iter().find(|(name, _)| *name == reader).map_or(SDK, |&(_, rules)| rules)
     }
 
     fn proxy<'a>(&self, egress: &'a Egress, target: &Target) -> Option<&'a str> {

@@ -126,7 +126,7 @@ impl Stage {
         agent.resume(&checkpoint.id, &marker);
         agent.hear("Go on.");
         agent.step().await?;
-        let mut replays = self.client.status().await?.conversations.into_iter().filter_map(|own| own.replay);
+        let mut replays = self.client.status().await?.conversations.into_iter().filter_map(|it| it.replay);
         let replayed = replays.any(|replay| replay.portable_because.is_none());
         let tokens_after = self.last_turn().await?.prompt();
         Ok(Compaction { usage, cost_usd: done.cost_usd, tokens_before, tokens_after, replayed })

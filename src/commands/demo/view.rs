@@ -7,6 +7,7 @@ use sidewire_api::{Ink, Line, Usage, labelled};
 
 use super::Tour;
 use super::scenes::{Aside, Attempt, Compaction, Continuation};
+use crate::agents::{self, claude};
 use crate::output::{self, cell};
 
 pub fn print(tour: &Tour) -> io::Result<()> {
@@ -22,7 +23,14 @@ pub fn print(tour: &Tour) -> io::Result<()> {
     scene("2. A cache miss, explained", "sidewire why", [vec![setting], tour.miss.lines()].concat())?;
     continuation(&tour.continuation)?;
     scene("4. A compaction", "off until you switch it on", compaction(&tour.compaction))?;
-    output::inked(&[vec![], labelled("Next", "sidewire run claude, or pi, codex, opencode or dsh")])
+    output::inked(&[vec![], labelled("Next", &next_step())])
+}
+
+fn next_step() -> String {
+    let first = claude::LAUNCHER.program;
+    let mut others: Vec<_> = agents::programs().filter(|&program| program != first).collect();
+    let last = others.pop().unwrap_or_default();
+    format!("sidewire run {first}, or {} or {last}", others.join(", "))
 }
 
 fn plain(text: impl Into<String>) -> (Ink, String) {

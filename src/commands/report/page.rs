@@ -117,19 +117,19 @@ fn table<const N: usize>(
 
 fn causes(summary: &Summary) -> Markup {
     let top = most(summary.causes.iter().map(|(_, loss)| loss.lost_usd));
-    let rows = summary.causes.iter().map(|own| {
-        let mut cells = cause_cells(own);
-        Cause::named(&own.0).into_iter().for_each(|cause| cells[0] = cause.in_words().into());
-        (cells, html! { .lost style={ "width:" (share(own.1.lost_usd, top)) } {} })
+    let rows = summary.causes.iter().map(|entry @ (name, loss)| {
+        let mut cells = cause_cells(entry);
+        Cause::named(name).into_iter().for_each(|cause| cells[0] = cause.in_words().into());
+        (cells, html! { .lost style={ "width:" (share(loss.lost_usd, top)) } {} })
     });
     table("Misses by cause", CAUSE_HEADINGS, rows)
 }
 
 fn split(by: By, groups: &Groups) -> Markup {
-    let top = most(groups.iter().map(|(_, own)| own.cost_usd));
-    let rows = groups.iter().map(|(key, own)| {
-        let lost = html! { .lost style={ "width:" (share(own.loss.lost_usd, own.cost_usd)) } {} };
-        (cells(key, own), html! { .spent style={ "width:" (share(own.cost_usd, top)) } { (lost) } })
+    let top = most(groups.iter().map(|(_, totals)| totals.cost_usd));
+    let rows = groups.iter().map(|(key, totals)| {
+        let lost = html! { .lost style={ "width:" (share(totals.loss.lost_usd, totals.cost_usd)) } {} };
+        (cells(key, totals), html! { .spent style={ "width:" (share(totals.cost_usd, top)) } { (lost) } })
     });
     table(&format!("By {}", name(by)), HEADINGS, rows)
 }

@@ -34,9 +34,9 @@ pub(super) fn validate(request: &Request, messages: &[Message]) -> Result<(), Fa
             refuse(!alone, "block_misplaced", "The block must be the first message, on its own.")?;
             let seal = Seal::open(block["signature"].str(), block["content"].str());
             refuse(seal.is_none(), "content_mismatch", "The block was changed.")?;
-            let own = Seal::new(request.account, request.model());
+            let expected = Seal::new(request.account, request.model());
             refuse(
-                !seal.is_some_and(|seal| own.is_peer(&seal)),
+                !seal.is_some_and(|seal| expected.is_peer(&seal)),
                 "signature_invalid",
                 "The signature is invalid.",
             )?;

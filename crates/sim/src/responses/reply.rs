@@ -84,7 +84,7 @@ impl Stream {
     }
 
     fn search(&mut self, answer: &Answer) {
-        let includes = |name| answer.body["include"].items().iter().any(|own| own.str() == name);
+        let includes = |name| answer.body["include"].items().iter().any(|item| item.str() == name);
         let pages = answer.turn.found.iter();
         let mut item = json!({"id": format!("ws_{}", answer.id), "type": "web_search_call", "status": "completed", "action": {"type": "search"}});
         if includes("web_search_call.action.sources") {

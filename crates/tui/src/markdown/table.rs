@@ -51,7 +51,7 @@ impl Table {
                 wrap(cell, usize::MAX).iter().map(cells).fold(natural[at % columns], usize::max);
         }
         let room = width.checked_sub(BAR_CELLS * columns.saturating_sub(1))?;
-        let capped = |cap: usize| natural.iter().map(|&own| own.min(cap)).collect::<Vec<_>>();
+        let capped = |cap: usize| natural.iter().map(|&width| width.min(cap)).collect::<Vec<_>>();
         (THINNEST..=room.max(THINNEST)).rev().map(capped).find(|widths| widths.iter().sum::<usize>() <= room)
     }
 

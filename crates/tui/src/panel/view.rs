@@ -46,7 +46,7 @@ pub struct View {
     /// Whether the draft was last drawn on several rows, so that it needs the arrow keys.
     tall_draft: bool,
     /// The question under way, if it was asked here. It becomes the draft again if it fails.
-    own_question: Option<String>,
+    asked_here: Option<String>,
     /// Shown until the next key.
     notice: Option<(String, Style)>,
 }
@@ -80,25 +80,25 @@ impl View {
 
     /// The gateway has taken the draft, and answered with this event.
     pub fn asked(&mut self, event: AskEvent) {
-        self.own_question = Some(self.editor.text());
+        self.asked_here = Some(self.editor.text());
         self.editor.clear();
         self.transcript.apply(event);
         self.transcript.scroll(isize::MAX);
     }
 
     pub fn apply(&mut self, event: AskEvent) {
-        match (&event, &self.own_question) {
+        match (&event, &self.asked_here) {
             (AskEvent::Failed { .. }, Some(question)) if self.editor.is_empty() => {
                 self.editor.insert(question)
             }
             _ => {}
         }
         self.transcript.apply(event);
-        self.own_question = self.own_question.take().filter(|_| self.is_replying());
+        self.asked_here = self.asked_here.take().filter(|_| self.is_replying());
     }
 
     pub fn clear(&mut self) {
-        (self.transcript, self.own_question) = Default::default();
+        (self.transcript, self.asked_here) = Default::default();
     }
 
     pub fn tell(&mut self, notice: &str) {

@@ -42,11 +42,11 @@ impl View {
         let at = self
             .all
             .iter()
-            .position(|own| Some(&own.conversation.id) == self.conversation.as_ref())
+            .position(|activity| Some(&activity.conversation.id) == self.conversation.as_ref())
             .unwrap_or(0);
-        let own = self.all.get(at)?;
-        let request = own.requests.iter().position(|request| Some(request.time) == self.request);
-        Some((at, own, request.unwrap_or(own.requests.len().saturating_sub(1))))
+        let activity = self.all.get(at)?;
+        let request = activity.requests.iter().position(|request| Some(request.time) == self.request);
+        Some((at, activity, request.unwrap_or(activity.requests.len().saturating_sub(1))))
     }
 
     pub fn handle(&mut self, event: Event) -> Option<Action> {
@@ -59,9 +59,9 @@ impl View {
             KeyCode::Esc | KeyCode::Char('q') => return Some(Action::Leave),
             _ => {}
         }
-        let (at, own, request) = self.selected()?;
-        let id = |at: usize| self.all.get(at).unwrap_or(own).conversation.id.clone();
-        let time = |at: usize| own.requests.get(at).map(|request| request.time);
+        let (at, activity, request) = self.selected()?;
+        let id = |at: usize| self.all.get(at).unwrap_or(activity).conversation.id.clone();
+        let time = |at: usize| activity.requests.get(at).map(|request| request.time);
         let (conversation, request) = match key.code {
             KeyCode::Char('a') => return Some(Action::Aside(id(at))),
             KeyCode::Up | KeyCode::Char('k') => (id(at.saturating_sub(1)), None),
@@ -69,7 +69,8 @@ impl View {
             KeyCode::Left | KeyCode::Char('h') => (id(at), time(request.saturating_sub(1))),
             KeyCode::Right | KeyCode::Char('l') => (id(at), time(request + 1)),
             KeyCode::Enter => {
-                let miss = own.requests.iter().take(request + 1).rposition(|request| request.why.is_some());
+                let miss =
+                    activity.requests.iter().take(request + 1).rposition(|request| request.why.is_some());
                 (id(at), time(miss.unwrap_or(request)))
             }
             _ => return None,
@@ -98,13 +99,13 @@ impl View {
             if area.width >= 90 && self.problem.is_none() { bars::legend() } else { Line::default() };
         frame.render_widget(legend.right_aligned(), footer);
         frame.render_widget(keys, footer);
-        let Some((at, own, request)) = self.selected() else {
+        let Some((at, activity, request)) = self.selected() else {
             let hint = Paragraph::new("No conversations yet. Start an agent with `sidewire run AGENT`.");
             return frame.render_widget(hint.wrap(Wrap::default()), list);
         };
         self.draw_list(frame, list, at);
-        draw_requests(frame, requests, own, request);
-        frame.render_widget(explanation(own.requests.get(request)), why);
+        draw_requests(frame, requests, activity, request);
+        frame.render_widget(explanation(activity.requests.get(request)), why);
     }
 
     fn draw_list(&self, frame: &mut Frame, area: Rect, selected: usize) {
@@ -120,9 +121,9 @@ impl View {
             ("  CACHE", Length(7), 0),
         ];
         let fits = |at: &usize| area.width >= columns[*at].2;
-        let row = |Activity { conversation: own, requests }: &Activity| {
+        let row = |Activity { conversation, requests }: &Activity| {
             let name = |name: &Option<String>| Line::from(one_line(name.as_deref().unwrap_or("-")));
-            let folder = own
+            let folder = conversation
                 .directory
                 .as_ref()
                 .and_then(|path| path.rsplit('/').find(|part| !part.is_empty()))
@@ -131,13 +132,16 @@ impl View {
                 .iter()
                 .skip(requests.len().saturating_sub(RECENT))
                 .map(|request| bars::cell(request.usage));
-            let figures =
-                [own.context_tokens.map_or("-".into(), count), own.account.cost(), own.account.time_left()];
+            let figures = [
+                conversation.context_tokens.map_or("-".into(), count),
+                conversation.account.cost(),
+                conversation.account.time_left(),
+            ];
             let cells = [
-                name(&own.agent),
+                name(&conversation.agent),
                 name(&folder),
-                name(&own.model),
-                own.state.clone().into(),
+                name(&conversation.model),
+                conversation.state.clone().into(),
                 recent.collect(),
             ];
             let cells = cells.into_iter().chain(figures.map(|figure| Line::from(figure).right_aligned()));
@@ -159,17 +163,22 @@ fn draw_table(frame: &mut Frame, area: Rect, table: Table<'_>, selected: usize) 
     frame.render_stateful_widget(table, area, &mut TableState::new().with_selected(selected));
 }
 
-fn title(own: &Conversation) -> String {
-    let cold = own.account.cold_usd.map(|cold| format!("going cold costs ~{}", dollars(Some(cold))));
-    let warm = own.account.warm.as_ref().map(|state| format!("keep-warm {state}"));
-    let parts = [Some(format!("{} {}", own.purpose, own.id)), cold, warm, own.directory.clone()];
+fn title(conversation: &Conversation) -> String {
+    let cold = conversation.account.cold_usd.map(|cold| format!("going cold costs ~{}", dollars(Some(cold))));
+    let warm = conversation.account.warm.as_ref().map(|state| format!("keep-warm {state}"));
+    let parts = [
+        Some(format!("{} {}", conversation.purpose, conversation.id)),
+        cold,
+        warm,
+        conversation.directory.clone(),
+    ];
     one_line(&format!(" {} ", parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")))
 }
 
-fn draw_requests(frame: &mut Frame, area: Rect, own: &Activity, selected: usize) {
+fn draw_requests(frame: &mut Frame, area: Rect, activity: &Activity, selected: usize) {
     let note_width = (area.width / 4).min(32);
     let bar_width = area.width.saturating_sub(38 + note_width);
-    let longest = own
+    let longest = activity
         .requests
         .iter()
         .filter_map(|request| request.usage)
@@ -190,11 +199,11 @@ fn draw_requests(frame: &mut Frame, area: Rect, own: &Activity, selected: usize)
             one_line(&miss.or(request.error.clone()).unwrap_or_default()).red().into(),
         ])
     };
-    let table = Table::new(own.requests.iter().map(row), [4, 10, bar_width, 9, 8, note_width]);
+    let table = Table::new(activity.requests.iter().map(row), [4, 10, bar_width, 9, 8, note_width]);
     draw_table(
         frame,
         area,
-        table.block(Block::new().borders(Borders::TOP).title(title(&own.conversation))),
+        table.block(Block::new().borders(Borders::TOP).title(title(&activity.conversation))),
         selected,
     );
 }

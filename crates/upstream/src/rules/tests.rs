@@ -7,7 +7,7 @@ const RELAY: &str = "https://api.relay.example.com:8443";
 
 /// For each agent, the proxy's host, or `-` for a direct connection.
 fn proxies(url: &str, variables: &[(&str, &str)]) -> String {
-    let value = |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, it)| (*it).to_owned());
+    let value = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, it)| (*it).to_owned());
     let target = Target::of(&url.parse().unwrap()).unwrap();
     let proxy = |agent| Dialer::of(&Egress::of(agent, "/".as_ref(), value), &target).ok().unwrap().proxy;
     AGENTS.map(|agent| proxy(agent).map_or("-".into(), |url| url.host_str().unwrap().to_owned())).concat()
@@ -43,7 +43,7 @@ fn no_proxy_is_read_as_each_agent_reads_it() {
 }
 
 #[test]
-fn the_variable_that_wins_is_the_agents_own() {
+fn the_variable_that_wins_depends_on_the_agent() {
     const PLAIN: &str = "http://api.relay.example.com:8443";
     const HOST: &str = "api.relay.example.com";
     let (a, b) = ("http://a", "http://b");

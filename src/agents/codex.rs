@@ -10,35 +10,45 @@ use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
 use sidewire_os::process::{self, Process, Variables};
 
-use super::listener::Reserved;
 use super::settings::{self, base_urls, folder, load, merge, variable};
-use super::{Plan, arguments, path};
-use crate::listener::profile::{Agent, Role, View, roots_in};
-use crate::listener::protocol::Profile;
+use super::{Attachment, DocsRow, Launcher, arguments};
+use crate::launch::listener::Reserved;
+use crate::launch::{Plan, path};
+use crate::listener::profile::{Profile, Role, SavedProfile, View, restore, roots_in};
 
-pub const MANAGEMENT: &[&str] = &[
-    "-V",
-    "archive",
-    "completion",
-    "delete",
-    "doctor",
-    "features",
-    "help",
-    "login",
-    "logout",
-    "mcp",
-    "plugin",
-    "sandbox",
-    "unarchive",
-    "update",
-];
+pub static LAUNCHER: Launcher = Launcher {
+    program: "codex",
+    management: &[
+        "-V",
+        "archive",
+        "completion",
+        "delete",
+        "doctor",
+        "features",
+        "help",
+        "login",
+        "logout",
+        "mcp",
+        "plugin",
+        "sandbox",
+        "unarchive",
+        "update",
+    ],
+    attachment: Attachment::Listener {
+        plan: |home, file, args| Box::pin(plan(home, file, args)),
+        restore: restore::<Codex>,
+    },
+    tested_version: "0.177.3",
+    losses: "No loss is known: it keeps its URLs. Bedrock goes direct, and so does Codex with a proxy in its .env.",
+    docs: DocsRow { link: "#codex", attached_by: "A listener, named in its environment" },
+};
 
 const OVERRIDE: &[&str] = &["-c", "--config"];
 const CA: &str = "CODEX_CA_CERTIFICATE";
 const OFFICIAL: [&str; 2] = ["https://api.openai.com", "https://chatgpt.com"];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Codex {
+struct Codex {
     bundle: String,
     /// Every base URL in its settings, whichever of them it will use.
     providers: Vec<String>,
@@ -49,28 +59,28 @@ pub struct Codex {
     backends: Arc<Mutex<Vec<String>>>,
 }
 
-pub(super) async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
+async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
     let elsewhere = arguments::has(args, &["--cloud"]) || !arguments::values(args, &["--remote"]).is_empty();
     ensure!(!elsewhere, "with --cloud or --remote, another machine sends its requests");
-    let own = process::variables();
+    let original = process::variables();
     let here = std::env::current_dir().context("cannot read the working directory")?;
     let chosen = arguments::values(args, &["-C", "--cd"]).pop();
     let directory = chosen.and_then(|chosen| here.join(chosen).canonicalize().ok()).unwrap_or(here);
-    let codex_home = folder(&own, "CODEX_HOME", ".codex");
+    let codex_home = folder(&original, "CODEX_HOME", ".codex");
     let (config, dotenv) = (config(&codex_home, &directory, args)?, dotenv(&codex_home)?);
     check_attachable(file, &config)?;
 
-    let reserved = Reserved::new(home, "codex", &directory)?;
-    let ours = variables(&reserved, &own);
+    let reserved = Reserved::new(home, LAUNCHER.program, &directory)?;
+    let ours = variables(&reserved, &original);
     let mut providers = [OFFICIAL.map(str::to_owned).into(), base_urls(&config)].concat();
-    providers.extend(local_servers(&own));
+    providers.extend(local_servers(&original));
     let profile = Codex { bundle: reserved.bundle(), providers, dotenv, backends: Arc::default() };
-    let listener = Some(reserved.start(Profile::Codex(profile), ours.clone()).await?);
+    let listener = reserved.start(SavedProfile::new(Some(LAUNCHER.program), profile)?, ours.clone()).await?;
 
     // Codex takes `-c` after a subcommand too, and then drops those before it.
     let (mut args, position) = (args.to_vec(), arguments::after_last(args, OVERRIDE));
     let policy = &config["shell_environment_policy"];
-    let mut restored = restorations(policy, &ours, &own);
+    let mut restored = restorations(policy, &ours, &original);
     if restored.is_empty() {
         // Without any `-c`, it would use its shared background server, which has another shell's environment.
         restored.push(format!(
@@ -79,15 +89,16 @@ pub(super) async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<
         ));
     }
     args.splice(position..position, restored.into_iter().flat_map(|flag| ["-c".into(), flag.into()]));
-    Ok(Plan { args, env: ours.into_iter().map(|(name, value)| (name, value.into())).collect(), listener })
+    Ok(Plan::behind(listener, args, ours))
 }
 
 /// The listener applies the user's exceptions, so whatever names a proxy must name the listener.
-fn variables(reserved: &Reserved, own: &Variables) -> Variables {
+fn variables(reserved: &Reserved, original: &Variables) -> Variables {
     // A spelling that the user lacks would be empty for commands, and hide the other one.
-    let is_missing =
-        |name: &str| ["HTTPS_PROXY", "HTTP_PROXY"].contains(&name) && !own.contains_key(&name.to_lowercase());
-    let is_needed = |name: &&str| own.contains_key(*name) || is_missing(name);
+    let is_missing = |name: &str| {
+        ["HTTPS_PROXY", "HTTP_PROXY"].contains(&name) && !original.contains_key(&name.to_lowercase())
+    };
+    let is_needed = |name: &&str| original.contains_key(*name) || is_missing(name);
     let proxies = Egress::PROXIES.into_iter().filter(is_needed).map(|name| (name, reserved.proxy_url()));
     let exceptions = Egress::EXCEPTIONS.into_iter().filter(is_needed).map(|name| (name, String::new()));
     let all = proxies.chain(exceptions).chain([(CA, reserved.bundle())]);
@@ -95,7 +106,7 @@ fn variables(reserved: &Reserved, own: &Variables) -> Variables {
 }
 
 /// The `-c` values that give commands the user's own variables back. One that was unset can only become empty.
-fn restorations(policy: &Value, ours: &Variables, own: &Variables) -> Vec<String> {
+fn restorations(policy: &Value, ours: &Variables, original: &Variables) -> Vec<String> {
     let glob =
         |pattern: &Value| globset::GlobBuilder::new(pattern.as_str()?).case_insensitive(true).build().ok();
     let excluded: Vec<_> = policy["exclude"].as_array().into_iter().flatten().filter_map(glob).collect();
@@ -105,7 +116,7 @@ fn restorations(policy: &Value, ours: &Variables, own: &Variables) -> Vec<String
             && !excluded.iter().any(|glob| glob.compile_matcher().is_match(name))
     };
     let values =
-        ours.keys().filter(reaches_commands).map(|name| (name, variable(own, name).unwrap_or_default()));
+        ours.keys().filter(reaches_commands).map(|name| (name, variable(original, name).unwrap_or_default()));
     // Other users can read a command line. With a password in the user's proxy, commands keep the listener.
     let public =
         values.filter(|(name, value)| !(Egress::PROXIES.contains(&name.as_str()) && value.contains('@')));
@@ -152,10 +163,10 @@ fn dotenv(codex_home: &Path) -> Result<Variables> {
 }
 
 /// Where `--oss` looks for Ollama and LM Studio.
-fn local_servers(own: &Variables) -> Vec<String> {
-    let ports = ["11434", "1234"].into_iter().chain(variable(own, "CODEX_OSS_PORT"));
+fn local_servers(original: &Variables) -> Vec<String> {
+    let ports = ["11434", "1234"].into_iter().chain(variable(original, "CODEX_OSS_PORT"));
     let urls = ports.map(|port| format!("http://localhost:{port}"));
-    urls.chain(variable(own, "CODEX_OSS_BASE_URL").map(str::to_owned)).collect()
+    urls.chain(variable(original, "CODEX_OSS_BASE_URL").map(str::to_owned)).collect()
 }
 
 fn config(codex_home: &Path, directory: &Path, args: &[OsString]) -> Result<Value> {
@@ -173,8 +184,8 @@ fn config(codex_home: &Path, directory: &Path, args: &[OsString]) -> Result<Valu
     for project in
         directory.ancestors().map(|folder| folder.join(".codex")).filter(|folder| folder != codex_home)
     {
-        let own = load(&project.join("config.toml"), settings::toml).unwrap_or_default();
-        let picked = ["shell_environment_policy", "features"].map(|key| (key.to_owned(), own[key].clone()));
+        let layer = load(&project.join("config.toml"), settings::toml).unwrap_or_default();
+        let picked = ["shell_environment_policy", "features"].map(|key| (key.to_owned(), layer[key].clone()));
         merge(&mut config, Value::Object(picked.into_iter().collect()));
     }
     for flag in arguments::values(args, OVERRIDE) {
@@ -194,18 +205,19 @@ fn overridden(flag: &str) -> Value {
     key.trim().rsplit('.').fold(value, |inner, name| json!({ name: inner }))
 }
 
-impl Agent for Codex {
+impl Profile for Codex {
     fn reader(&self, headers: &http::HeaderMap) -> &'static str {
         // Of its two clients, only that for WebSockets has this header in its `CONNECT`.
         let is_socket =
             headers.contains_key("proxy-connection") || headers.contains_key(http::header::UPGRADE);
-        if is_socket { "codex-websocket" } else { "codex" }
+        if is_socket { "codex-websocket" } else { LAUNCHER.program }
     }
 
     /// From npm it is the child of a Node script. Another Codex, which one of its commands starts, lacks the CA.
     fn role(&self, process: &Process, was_launched: bool, _: &http::HeaderMap) -> Role {
         let name = process.name();
-        let is_codex = name == "codex" || name.starts_with(&format!("codex-{}", std::env::consts::ARCH));
+        let is_codex =
+            name == LAUNCHER.program || name.starts_with(&format!("codex-{}", std::env::consts::ARCH));
         let has_ca = process.variables.get(CA) == Some(&self.bundle);
         if (was_launched || is_codex) && has_ca { Role::Agent } else { Role::Child }
     }
@@ -217,7 +229,7 @@ impl Agent for Codex {
         View { variables, providers, ..View::default() }
     }
 
-    fn own_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
+    fn original_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
         roots_in(egress, CA)
     }
 

@@ -10,11 +10,11 @@ use anyhow::{Context, Result};
 use sidewire_api::Home;
 use sidewire_os::process::Variables;
 
+use crate::agents::settings::variable;
+use crate::background;
 use crate::launch::listener::Reserved;
-use crate::launch::settings::variable;
 use crate::launch::{path, plugin};
 use crate::listener::{ENVIRONMENT, Restoration};
-use crate::os;
 
 const VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const SCRIPT: &str = include_str!("shell-prefix.sh");
@@ -28,17 +28,17 @@ const SHELL: &str = r#" -"$0""#;
 pub(super) fn install(
     home: &Home,
     reserved: &Reserved,
-    own: &Variables,
+    original: &Variables,
     ours: &mut Variables,
 ) -> Vec<PathBuf> {
     let mut install = || {
         let script = script()?;
         let files = [save(home, NAME, &script)?, save(home, &format!("{NAME}{SHELL}"), &script)?];
-        let users = variable(own, VARIABLE).filter(|prefix| !prefix.ends_with(SHELL));
+        let users = variable(original, VARIABLE).filter(|prefix| !prefix.ends_with(SHELL));
         ours.extend([
-            ("SIDEWIRE_BIN".into(), os::executable()?.to_string_lossy().into_owned()),
+            ("SIDEWIRE_BIN".into(), background::executable()?.to_string_lossy().into_owned()),
             ("SIDEWIRE_CA".into(), reserved.bundle()),
-            ("SIDEWIRE_OWN_CA".into(), variable(own, super::CA).unwrap_or_default().to_owned()),
+            ("SIDEWIRE_OWN_CA".into(), variable(original, super::CA).unwrap_or_default().to_owned()),
             ("SIDEWIRE_LISTENER".into(), reserved.address.to_string()),
             ("SIDEWIRE_SHELL_PREFIX".into(), users.unwrap_or_default().to_owned()),
             (VARIABLE.into(), files[1].to_string_lossy().into_owned()),
@@ -70,8 +70,8 @@ pub async fn print_restoration() -> Result<()> {
     let url = format!("{}{ENVIRONMENT}{password}", listener.origin().ascii_serialization());
     let client = reqwest::Client::builder().no_proxy().timeout(std::time::Duration::from_secs(2)).build()?;
     let mut commands = String::new();
-    for Restoration { name, ours, own } in client.get(url).send().await?.json::<Vec<_>>().await? {
-        match own {
+    for Restoration { name, ours, original } in client.get(url).send().await?.json::<Vec<_>>().await? {
+        match original {
             _ if std::env::var(&name).ok() != Some(ours) => {}
             Some(value) => commands += &format!("export {name}={}\n", shlex::try_quote(&value)?),
             None => commands += &format!("unset {name}\n"),

@@ -4,6 +4,7 @@
 //! Claude Code takes one such flag, so the user's own is merged into ours. The result may hold secrets and
 //! therefore goes into a private file, never onto the command line.
 
+pub mod hook;
 mod profile;
 pub mod shell_prefix;
 
@@ -16,45 +17,55 @@ use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
 use sidewire_os::process::{Process, Variables};
 
-pub use self::profile::Claude;
-use super::folder::{MERGED_SETTINGS, SETTINGS};
-use super::listener::Reserved;
+use self::profile::Claude;
 use super::settings::{self, load, merge, variable};
-use super::{Plan, arguments, path};
-use crate::listener::protocol::Profile;
-use crate::os;
+use super::{Attachment, DocsRow, Launcher, arguments};
+use crate::launch::listener::Reserved;
+use crate::launch::{Plan, path};
+use crate::listener::folder::{MERGED_SETTINGS, SETTINGS};
+use crate::listener::profile::{SavedProfile, restore};
 
-pub const MANAGEMENT: &[&str] = &[
-    "-v",
-    "accept-program",
-    "agents",
-    "attach",
-    "auth",
-    "auto-mode",
-    "daemon",
-    "doctor",
-    "gateway",
-    "import",
-    "install",
-    "kill",
-    "logs",
-    "mcp",
-    "plugin",
-    "plugins",
-    "purge",
-    "respawn",
-    "rm",
-    "setup-token",
-    "stop",
-    "ultrareview",
-    "update",
-    "upgrade",
-];
+pub static LAUNCHER: Launcher = Launcher {
+    program: "claude",
+    management: &[
+        "-v",
+        "accept-program",
+        "agents",
+        "attach",
+        "auth",
+        "auto-mode",
+        "daemon",
+        "doctor",
+        "gateway",
+        "import",
+        "install",
+        "kill",
+        "logs",
+        "mcp",
+        "plugin",
+        "plugins",
+        "purge",
+        "respawn",
+        "rm",
+        "setup-token",
+        "stop",
+        "ultrareview",
+        "update",
+        "upgrade",
+    ],
+    attachment: Attachment::Listener {
+        plan: |home, file, args| Box::pin(plan(home, file, args)),
+        restore: restore::<Claude>,
+    },
+    tested_version: "2.1.358",
+    losses: "Keeps its URL. As behind any proxy, it does not compress its requests and may leave message threads off. Bedrock, Vertex and Foundry go direct.",
+    docs: DocsRow { link: "#claude-code", attached_by: "[A listener](#the-listener), named in `--settings`" },
+};
 
 const FLAG: &[&str] = &["--settings"];
 const CA: &str = "NODE_EXTRA_CA_CERTS";
 
-pub(super) async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
+async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     ensure!(
         !path::script(program).contains(FLAG[0]),
         "{} passes --settings, which sidewire's would replace; call `sidewire run` from inside it",
@@ -62,40 +73,40 @@ pub(super) async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Resu
     );
     let directory = std::env::current_dir().context("cannot read the working directory")?;
     let mut flag = flag_settings(&directory, args)?;
-    let is_merged = flag.as_object().is_some_and(|own| !own.is_empty());
+    let is_merged = flag.as_object().is_some_and(|members| !members.is_empty());
     let is_printing = arguments::has(args, &["-p", "--print"]);
     let sources = arguments::values(args, &["--setting-sources"]).pop().unwrap_or("user,project,local");
     let mut profile = Claude::new(&directory, sources, is_printing, &flag);
-    let own = profile.read(Process::planned())?;
-    if let Some(obstacle) = own.obstacle {
+    let original = profile.read(Process::planned())?;
+    if let Some(obstacle) = original.obstacle {
         bail!(obstacle);
     }
 
-    let reserved = Reserved::new(home, "claude", &directory)?;
+    let reserved = Reserved::new(home, LAUNCHER.program, &directory)?;
     let name = if is_merged { MERGED_SETTINGS } else { SETTINGS };
     let file = reserved.folder.path(name);
     profile.settings_file = file.to_string_lossy().into_owned();
-    let mut ours = variables(&reserved, &own.variables);
-    let prefix = shell_prefix::install(home, &reserved, &own.variables, &mut ours);
+    let mut ours = variables(&reserved, &original.variables);
+    let prefix = shell_prefix::install(home, &reserved, &original.variables, &mut ours);
     append(&mut flag, &["sandbox", "filesystem", "allowRead"], prefix.iter().map(|path| json!(path)));
     // They hold the passwords with which a sandboxed command that can reach loopback would reach everything.
     append(&mut flag, &["sandbox", "filesystem", "denyRead"], [json!(file), json!(home.endpoint_file())]);
-    append(&mut flag, &["hooks", "UserPromptSubmit"], [prompt_hook()?]);
+    append(&mut flag, &["hooks", "UserPromptSubmit"], [hook::settings()?]);
     merge(&mut flag, json!({ "env": ours }));
 
-    let mut listener = reserved.start(Profile::Claude(profile), ours).await?;
+    let mut listener = reserved.start(SavedProfile::new(Some(LAUNCHER.program), profile)?, ours).await?;
     listener.folder.write(name, &flag.to_string())?;
     listener.hint = (!is_printing && std::io::stderr().is_terminal()).then(|| {
-        let own = if is_merged { " and your own --settings" } else { "" };
-        format!("to resume with the gateway, use `sidewire run claude --resume`{own}")
+        let also = if is_merged { " and your own --settings" } else { "" };
+        format!("to resume with the gateway, use `sidewire run claude --resume`{also}")
     });
     let args = [vec![FLAG[0].into(), file.into()], arguments::without(args, FLAG)].concat();
-    Ok(Plan { args, env: Vec::new(), listener: Some(listener) })
+    Ok(Plan::behind(listener, args, Variables::new()))
 }
 
 /// The listener applies the user's exceptions, so whatever names a proxy must name the listener.
-fn variables(reserved: &Reserved, own: &Variables) -> Variables {
-    let is_set = |name: &&str| variable(own, name).is_some();
+fn variables(reserved: &Reserved, original: &Variables) -> Variables {
+    let is_set = |name: &&str| variable(original, name).is_some();
     let mut ours = Variables::from([
         ("HTTPS_PROXY".into(), reserved.proxy_url()),
         // It beats the other spelling, also an organisation's. Python takes an empty one to mean no proxy, which is
@@ -114,12 +125,6 @@ fn append(flag: &mut Value, path: &[&str], more: impl IntoIterator<Item = Value>
     let mut list = path.iter().fold(&*flag, |value, key| &value[key]).as_array().cloned().unwrap_or_default();
     list.extend(more);
     merge(flag, path.iter().rev().fold(list.into(), |inner: Value, &key| json!({ key: inner })));
-}
-
-/// Delivers asides that were sent back. Claude Code runs the command in a shell.
-fn prompt_hook() -> Result<Value> {
-    let command = format!("{} hook", shlex::try_quote(&os::executable()?.to_string_lossy())?);
-    Ok(json!({"hooks": [{"type": "command", "command": command, "timeout": 5}]}))
 }
 
 /// What the user's own `--settings` holds.

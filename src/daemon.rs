@@ -1,5 +1,7 @@
 //! Starts the gateway in the background.
 
+pub mod presence;
+
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use sidewire_api::{Client, Error, Home};
 use tokio::process::Child;
 
-use crate::os;
+use crate::background;
 
 const LOG: &str = "gateway.log";
 /// Exists from a `stop` until a gateway starts.
@@ -104,7 +106,7 @@ impl Started {
     fn spawn(home: &Home, flags: &[&str]) -> Result<Self> {
         let log = home.open_private(LOG)?;
         let offset = log.metadata()?.len();
-        let mut command = os::background(&["serve", "--on-demand"])?;
+        let mut command = background::command(&["serve", "--on-demand"])?;
         command.args(flags).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         let child = command.spawn().context("cannot start the gateway")?;
         Ok(Self { child, offset })
@@ -112,8 +114,8 @@ impl Started {
 
     fn output(&self, home: &Home) -> String {
         let log = std::fs::read(home.state_file(LOG)).unwrap_or_default();
-        let own = String::from_utf8_lossy(log.get(self.offset as usize..).unwrap_or_default());
-        match own.trim() {
+        let written = String::from_utf8_lossy(log.get(self.offset as usize..).unwrap_or_default());
+        match written.trim() {
             "" => "it ended without a message".to_owned(),
             message => message.trim_start_matches("sidewire: ").to_owned(),
         }

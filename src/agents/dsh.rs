@@ -7,16 +7,23 @@ use include_dir::{Dir, include_dir};
 use serde_json::json;
 use sidewire_api::Home;
 
-use super::Plan;
-use super::plugin;
+use super::{Attachment, DocsRow, Launcher};
+use crate::launch::{Plan, plugin};
 
-pub const MANAGEMENT: &[&str] = &["plugin", "-V"];
+pub static LAUNCHER: Launcher = Launcher {
+    program: "dsh",
+    management: &["plugin", "-V"],
+    attachment: Attachment::Plugin { plan },
+    tested_version: "0.1.0-rc.8",
+    losses: "Loses nothing: the plug-in leaves its URLs as they are. Models on other APIs than Messages, Responses and Chat Completions go direct.",
+    docs: DocsRow { link: "dsh.md", attached_by: "A plug-in, loaded with `--patch`" },
+};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/dsh");
 
-pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
+fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     if args.iter().any(|arg| arg == "--dump-default-config") {
-        return Ok(Plan { args: args.to_vec(), ..Plan::default() });
+        return Ok(Plan::as_typed(args));
     }
     let folder = plugin::unpack(home, "dsh", &FILES)?;
     // JSON is YAML, and quotes any path.

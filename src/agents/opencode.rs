@@ -9,33 +9,40 @@ use include_dir::{Dir, include_dir};
 use jsonc_parser::cst::CstRootNode;
 use sidewire_api::Home;
 
-use super::plugin;
-use super::{Plan, arguments};
+use super::{Attachment, DocsRow, Launcher, arguments};
+use crate::launch::{Plan, plugin};
 
-pub const MANAGEMENT: &[&str] = &[
-    "-v",
-    "auth",
-    "completion",
-    "db",
-    "export",
-    "import",
-    "mcp",
-    "models",
-    "plugin",
-    "providers",
-    "session",
-    "stats",
-    "uninstall",
-    "upgrade",
-];
+pub static LAUNCHER: Launcher = Launcher {
+    program: "opencode",
+    management: &[
+        "-v",
+        "auth",
+        "completion",
+        "db",
+        "export",
+        "import",
+        "mcp",
+        "models",
+        "plugin",
+        "providers",
+        "session",
+        "stats",
+        "uninstall",
+        "upgrade",
+    ],
+    attachment: Attachment::Plugin { plan },
+    tested_version: "1.19.5",
+    losses: "No loss is known: the plug-in leaves its URLs as they are. With --pure, and on its experimental WebSocket, it goes direct.",
+    docs: DocsRow { link: "#opencode", attached_by: "A plug-in, added to `OPENCODE_CONFIG_CONTENT`" },
+};
 
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 /// From it, the plug-in gives the agent's commands the user's own content back.
-const OWN_CONTENT: &str = "SIDEWIRE_OPENCODE_CONFIG_CONTENT";
+const ORIGINAL_CONTENT: &str = "SIDEWIRE_OPENCODE_CONFIG_CONTENT";
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/opencode");
 
-pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
+fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     let is_pure = std::env::var("OPENCODE_PURE").is_ok_and(|it| it == "1" || it.eq_ignore_ascii_case("true"));
     ensure!(!is_pure && !arguments::has(args, &["--pure", "--pure=true"]), "with --pure it loads no plug-in");
     let attaches = args.first().is_some_and(|first| first == "attach")
@@ -47,10 +54,10 @@ pub fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
 
     let file = plugin::unpack(home, "opencode", &FILES)?.join("opencode/sidewire.ts");
     let url = url::Url::from_file_path(&file).map_err(|()| anyhow!("{} has no URL", file.display()))?;
-    let own = std::env::var(CONTENT).unwrap_or_default();
+    let original = std::env::var(CONTENT).unwrap_or_default();
     let mut plan = plugin::plan(args.to_vec())?;
-    plan.env.push((CONTENT.into(), with_plugin(&own, url.as_str()).context(CONTENT)?.into()));
-    plan.env.push((OWN_CONTENT.into(), own.into()));
+    plan.env.push((CONTENT.into(), with_plugin(&original, url.as_str()).context(CONTENT)?.into()));
+    plan.env.push((ORIGINAL_CONTENT.into(), original.into()));
     Ok(plan)
 }
 

@@ -1,4 +1,4 @@
-//! A program without a profile. Nothing is known of how it chooses a URL, so only what it is certain to use is
+//! A program without a launcher. Nothing is known of how it chooses a URL, so only what it is certain to use is
 //! redirected, unless the user asks for more.
 
 use std::ffi::OsString;
@@ -10,30 +10,35 @@ use sidewire_core::settings::BaseUrl;
 use sidewire_os::process::{self, Process, Variables};
 use sidewire_upstream::{Dialer, Target};
 
-use super::Plan;
-use super::listener::Reserved;
 use super::settings::variable;
-use crate::args::Via;
-use crate::listener::profile::{Agent, Role, View};
-use crate::listener::protocol::Profile;
+use crate::launch::Plan;
+use crate::launch::listener::Reserved;
+use crate::listener::profile::{Profile, Role, SavedProfile, View};
 use crate::listener::{BASE_URLS, is_listener_url};
 
 /// What Anthropic's and OpenAI's SDKs read, and where they go without it.
 const SDKS: [(&str, &str); 2] =
     [("ANTHROPIC_BASE_URL", "https://api.anthropic.com"), ("OPENAI_BASE_URL", "https://api.openai.com/v1")];
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Via {
+    /// Set HTTPS_PROXY and the CA variables; the program keeps its URLs
+    Proxy,
+    /// Set ANTHROPIC_BASE_URL and OPENAI_BASE_URL, to the official APIs where they are unset
+    Url,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Program {
+pub(super) struct Program {
     /// What the listener's URLs stand for. None with `--via proxy`.
     base_urls: Vec<String>,
 }
 
-pub(super) async fn plan(home: &Home, via: Option<Via>, name: &str, args: &[OsString]) -> Result<Plan> {
-    let own = process::variables();
-    let as_typed = Plan { args: args.to_vec(), ..Plan::default() };
+pub async fn plan(home: &Home, via: Option<Via>, name: &str, args: &[OsString]) -> Result<Plan> {
+    let original = process::variables();
     let mut redirected = Vec::new();
     for (name, official) in SDKS.into_iter().filter(|_| via != Some(Via::Proxy)) {
-        if let Some(url) = variable(&own, name).or((via == Some(Via::Url)).then_some(official)) {
+        if let Some(url) = variable(&original, name).or((via == Some(Via::Url)).then_some(official)) {
             BaseUrl::try_from(url.to_owned()).map_err(|cause| anyhow!("{name}: {cause}"))?;
             redirected.push((name, url.trim().trim_end_matches('/').to_owned()));
         }
@@ -45,7 +50,7 @@ pub(super) async fn plan(home: &Home, via: Option<Via>, name: &str, args: &[OsSt
     // An outer `run` has done the work.
     redirected.retain(|(_, url)| !is_listener_url(url));
     if redirected.is_empty() && via != Some(Via::Proxy) {
-        return Ok(as_typed);
+        return Ok(Plan::as_typed(args));
     }
     let is_proxied = |(_, url): &(_, String)| {
         let target = url.parse().ok().as_ref().and_then(Target::of);
@@ -59,15 +64,14 @@ pub(super) async fn plan(home: &Home, via: Option<Via>, name: &str, args: &[OsSt
     );
     let directory = std::env::current_dir().context("cannot read the working directory")?;
     let reserved = Reserved::new(home, name, &directory)?;
-    let ours =
-        if redirected.is_empty() { as_proxy(&reserved) } else { as_base_urls(&reserved, &redirected, &own) };
+    let ours = if redirected.is_empty() {
+        as_proxy(&reserved)
+    } else {
+        as_base_urls(&reserved, &redirected, &original)
+    };
     let profile = Program { base_urls: redirected.into_iter().map(|(_, url)| url).collect() };
-    let listener = Some(reserved.start(Profile::Other(profile), ours.clone()).await?);
-    Ok(Plan {
-        env: ours.into_iter().map(|(name, value)| (name, value.into())).collect(),
-        listener,
-        ..as_typed
-    })
+    let listener = reserved.start(SavedProfile::new(None, profile)?, ours.clone()).await?;
+    Ok(Plan::behind(listener, args.to_vec(), ours))
 }
 
 fn as_proxy(reserved: &Reserved) -> Variables {
@@ -79,15 +83,15 @@ fn as_proxy(reserved: &Reserved) -> Variables {
     all.map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-fn as_base_urls(reserved: &Reserved, redirected: &[(&str, String)], own: &Variables) -> Variables {
+fn as_base_urls(reserved: &Reserved, redirected: &[(&str, String)], original: &Variables) -> Variables {
     let Reserved { address, password, .. } = reserved;
     let url = |index| format!("http://{address}{BASE_URLS}{password}/{index}");
     let mut ours: Variables =
         redirected.iter().enumerate().map(|(index, (name, _))| ((*name).to_owned(), url(index))).collect();
-    if Egress::PROXIES.iter().any(|name| variable(own, name).is_some()) {
+    if Egress::PROXIES.iter().any(|name| variable(original, name).is_some()) {
         // Programs disagree on which spelling wins, so each keeps its own list, or inherits the other's.
         for (name, other) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
-            let list = variable(own, name).or_else(|| variable(own, other)).unwrap_or_default();
+            let list = variable(original, name).or_else(|| variable(original, other)).unwrap_or_default();
             ours.insert(name.into(), with_host(list, &address.ip().to_string()));
         }
     }
@@ -103,7 +107,7 @@ fn with_host(list: &str, host: &str) -> String {
     }
 }
 
-impl Agent for Program {
+impl Profile for Program {
     fn reader(&self, _: &http::HeaderMap) -> &'static str {
         if self.base_urls.is_empty() { "child" } else { "sdk" }
     }
@@ -120,7 +124,7 @@ impl Agent for Program {
         View { variables, providers, ..View::default() }
     }
 
-    fn own_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
+    fn original_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
         // Most of the variables replace a program's roots instead of adding to them.
         if self.base_urls.is_empty() {
             sidewire_upstream::roots::Roots::of(egress).certificates()

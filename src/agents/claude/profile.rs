@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use sidewire_api::Egress;
 use sidewire_os::process::{self, Process, Variables};
 
-use super::CA;
-use crate::launch::arguments;
-use crate::launch::settings::{Files, base_urls, files_in, folder, variable};
-use crate::listener::profile::{Agent, Role, View, roots_in};
+use super::{CA, LAUNCHER};
+use crate::agents::arguments;
+use crate::agents::settings::{Files, base_urls, files_in, folder, variable};
+use crate::listener::profile::{Profile, Role, View, roots_in};
 
 const OFFICIAL: &str = "https://api.anthropic.com";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
@@ -73,9 +73,9 @@ impl Claude {
     pub fn read(&self, agent: Process) -> Result<View> {
         let (mut variables, directory) =
             (agent.variables, agent.directory.unwrap_or_else(|| self.directory.clone().into()));
-        let ((own, doubt), managed) =
-            (self.own_layers(&variables, &directory)?, self.managed_layers(&variables)?);
-        let layers = || own.iter().chain(&managed);
+        let ((unmanaged, doubt), managed) =
+            (self.unmanaged_layers(&variables, &directory)?, self.managed_layers(&variables)?);
+        let layers = || unmanaged.iter().chain(&managed);
         let mut providers = vec![OFFICIAL.to_owned()];
         let mut applied = self.applied.lock().unwrap_or_else(PoisonError::into_inner);
         let applied = applied.entry(agent.pid).or_default();
@@ -100,7 +100,11 @@ impl Claude {
     }
 
     /// The user's and the project's settings, from the weakest to the strongest, and any doubt whether they apply.
-    fn own_layers(&self, variables: &Variables, directory: &Path) -> Result<(Vec<Value>, Option<String>)> {
+    fn unmanaged_layers(
+        &self,
+        variables: &Variables,
+        directory: &Path,
+    ) -> Result<(Vec<Value>, Option<String>)> {
         let state =
             self.files.read(&folder(variables, "CLAUDE_CONFIG_DIR", "").join(".claude.json"), |state| {
                 let projects = state["projects"].as_object().into_iter().flatten();
@@ -198,14 +202,14 @@ fn address_rules(layer: &Value) -> Option<String> {
     .then(|| "its sandbox denies addresses, which it cannot check behind a proxy".to_owned())
 }
 
-impl Agent for Claude {
+impl Profile for Claude {
     fn reader(&self, _: &http::HeaderMap) -> &'static str {
-        "claude"
+        LAUNCHER.program
     }
 
     /// A background session has neither our argument nor `run` above it, and is known by its name alone.
     fn role(&self, process: &Process, was_launched: bool, headers: &http::HeaderMap) -> Role {
-        if !was_launched && !self.was_told(process) && process.name() != "claude" {
+        if !was_launched && !self.was_told(process) && process.name() != LAUNCHER.program {
             return Role::Child;
         }
         // The sandbox relays its commands' connections from the same process, without this header.
@@ -231,7 +235,7 @@ impl Agent for Claude {
         })
     }
 
-    fn own_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
+    fn original_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {
         roots_in(egress, CA)
     }
 

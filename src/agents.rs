@@ -1,0 +1,97 @@
+//! The agents that sidewire can launch. Each has one [`Launcher`], which `run`, `doctor` and the help all read.
+//!
+//! An agent keeps its URLs, so it chooses the same host and credential as without us. Its settings are read only to
+//! learn which hosts to open and which proxy it has. No file of the user's is edited.
+
+mod arguments;
+pub mod claude;
+mod codex;
+mod dsh;
+mod opencode;
+pub mod other;
+mod pi;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+use futures_util::future::LocalBoxFuture;
+use serde_json::Value;
+use sidewire_api::Home;
+
+use crate::launch::Plan;
+use crate::listener::profile::{Profile, SavedProfile, restore};
+
+#[rustfmt::skip]
+pub static ALL: &[&Launcher] = &[
+    &pi::LAUNCHER,
+    &codex::LAUNCHER,
+    &claude::LAUNCHER,
+    &opencode::LAUNCHER,
+    &dsh::LAUNCHER,
+];
+
+pub struct Launcher {
+    /// Its command, which is also the name of its [`Agent`](sidewire_core::agent::Agent).
+    pub program: &'static str,
+    /// First arguments that only manage the agent. Such commands need no gateway, and some refuse added flags.
+    management: &'static [&'static str],
+    attachment: Attachment,
+    /// The version that the tests run.
+    pub tested_version: &'static str,
+    /// What it keeps and loses through sidewire.
+    pub losses: &'static str,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test holds the docs to it"))]
+    docs: DocsRow,
+}
+
+/// An error from a `plan` is the reason why the agent runs as typed.
+enum Attachment {
+    /// A plug-in inside the agent starts the gateway, attaches and redirects by itself.
+    Plugin { plan: fn(&Home, &[OsString]) -> Result<Plan> },
+    /// The agent gets a listener as its proxy. `restore` runs in the listener's process.
+    Listener { plan: ListenerPlan, restore: fn(Value) -> Result<Box<dyn Profile>> },
+}
+
+/// Takes the agent's file and its arguments.
+type ListenerPlan = for<'a> fn(&'a Home, &'a Path, &'a [OsString]) -> LocalBoxFuture<'a, Result<Plan>>;
+
+/// The rest of its row in the table of `docs/agents.md`, in Markdown.
+#[cfg_attr(not(test), expect(dead_code, reason = "a test holds the docs to it"))]
+struct DocsRow {
+    link: &'static str,
+    attached_by: &'static str,
+}
+
+impl Launcher {
+    pub fn of(program: &str) -> Option<&'static Self> {
+        ALL.iter().copied().find(|launcher| launcher.program == program)
+    }
+
+    pub fn is_management(&self, args: &[OsString]) -> bool {
+        let first = args.first().and_then(|first| first.to_str()).unwrap_or_default();
+        self.management.contains(&first) || ["--version", "--help", "-h"].contains(&first)
+    }
+
+    pub async fn plan(&self, home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
+        match self.attachment {
+            Attachment::Plugin { plan } => plan(home, args),
+            Attachment::Listener { plan, .. } => plan(home, file, args).await,
+        }
+    }
+}
+
+pub fn programs() -> impl Iterator<Item = &'static str> {
+    ALL.iter().map(|launcher| launcher.program)
+}
+
+/// The profile that a launcher has sent to its listener.
+pub fn restore_profile(SavedProfile { launcher, state }: SavedProfile) -> Result<Box<dyn Profile>> {
+    match launcher.as_deref().and_then(Launcher::of).map(|launcher| &launcher.attachment) {
+        Some(Attachment::Listener { restore, .. }) => restore(state),
+        _ => restore::<other::Program>(state),
+    }
+}

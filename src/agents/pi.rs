@@ -1,0 +1,28 @@
+//! Pi: loads the embedded extension, which starts the gateway, attaches and redirects by itself.
+//!
+//! Pi shapes its requests by the model's URL, so no URL is changed here.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use include_dir::{Dir, include_dir};
+use sidewire_api::Home;
+
+use super::{Attachment, DocsRow, Launcher};
+use crate::launch::{Plan, plugin};
+
+pub static LAUNCHER: Launcher = Launcher {
+    program: "pi",
+    management: &["auth", "config", "install", "list", "mcp", "remove", "uninstall", "update"],
+    attachment: Attachment::Plugin { plan },
+    tested_version: "1.10.0",
+    losses: "Loses nothing: the extension leaves its URLs as they are. Bedrock and Google models go direct.",
+    docs: DocsRow { link: "#pi", attached_by: "An extension, loaded with `-e`" },
+};
+
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/pi");
+
+fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
+    let extension = plugin::unpack(home, "pi", &FILES)?.join("pi/sidewire.ts");
+    plugin::plan([&["-e".into(), extension.into()], args].concat())
+}

@@ -1,0 +1,30 @@
+//! Starts this program again, as a process that outlives its caller.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow};
+
+/// This program's path as it was at first use: once an upgrade replaces the file, Linux reports it as deleted.
+pub fn executable() -> Result<&'static Path> {
+    static PATH: LazyLock<std::io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
+    PATH.as_deref().map_err(|error| anyhow!("cannot find sidewire's own path: {error}"))
+}
+
+/// A sidewire command that will outlive its caller. Of the caller's descriptors it gets only the three that are set.
+pub fn command(args: &[&str]) -> Result<tokio::process::Command> {
+    let mut command = tokio::process::Command::new(executable()?);
+    command.args(["internal", "detach"]).args(args).current_dir("/");
+    if let Some(folder) = std::env::var_os("SIDEWIRE_HOME").filter(|folder| !folder.is_empty()) {
+        command.env("SIDEWIRE_HOME", std::path::absolute(folder)?);
+    }
+    Ok(command)
+}
+
+/// The first step of a [`command`]. The caller cannot take it, as its agent is to inherit its descriptors.
+pub fn detach(args: &[OsString]) -> anyhow::Error {
+    let detach = |program| sidewire_os::daemon::detach(Command::new(program).args(args)).into();
+    executable().map_or_else(|error| error, detach)
+}

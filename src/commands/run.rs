@@ -1,0 +1,35 @@
+//! `run`: starts an agent so that its model requests pass through the gateway.
+//!
+//! Where attaching cannot be right, the agent runs exactly as typed, with one notice.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sidewire_api::Home;
+use sidewire_core::settings::redirects;
+use sidewire_gateway::config::Source;
+
+use crate::agents::Launcher;
+use crate::agents::other::{self, Via};
+use crate::config::Watched;
+use crate::launch::{Plan, path, say_direct};
+
+pub async fn run(home: &Home, via: Option<Via>, program: &OsStr, args: &[OsString]) -> Result<ExitCode> {
+    let name = Path::new(program).file_stem().unwrap_or(program).to_string_lossy();
+    let file = path::find(program)?;
+    let planned = match (&file, Launcher::of(&name)) {
+        (None, _) => Ok(Plan::as_typed(args)),
+        (_, Some(launcher)) if launcher.is_management(args) => Ok(Plan::as_typed(args)),
+        (Some(file), Some(launcher)) if via.is_none() => launcher.plan(home, file, args).await,
+        _ => other::plan(home, via, &name, args).await,
+    };
+    let plan = planned.unwrap_or_else(|error| {
+        let is_redirected = Watched::open(home, true).is_ok_and(|it| !redirects(&it.current()).is_empty());
+        let also = if is_redirected { "; the redirects in config.toml do not apply" } else { "" };
+        say_direct(&name, format_args!("{error:#}{also}"));
+        Plan::as_typed(args)
+    });
+    plan.carry_out(file.as_deref().map_or(program, Path::as_os_str), program).await
+}
