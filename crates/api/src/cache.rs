@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::Usage;
 use crate::display::{count, dollars, money, one_line};
-use crate::{Conversation, Usage};
 
 /// Where a prefix ends, and why. It holds no prompt text, but may name a tool or an instruction file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -74,24 +74,6 @@ pub struct Account {
     pub cold_usd: Option<f64>,
     /// What keep-warm is doing, or why it is not. Null when it is off.
     pub warm: Option<String>,
-}
-
-/// A conversation with its newest requests, oldest first.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct Activity {
-    pub conversation: Conversation,
-    pub requests: Vec<Request>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct Request {
-    #[schema(value_type = String, format = DateTime)]
-    pub time: Timestamp,
-    pub purpose: String,
-    pub usage: Option<Usage>,
-    pub cost_usd: Option<f64>,
-    pub error: Option<String>,
-    pub why: Option<Why>,
 }
 
 /// Switches keep-warm for one conversation. A cap that is left out is the configured or default one.

@@ -3,14 +3,14 @@
 //! A gateway holds an exclusive lock on `gateway.lock` for as long as it runs. The lock, not the presence of
 //! `gateway.json`, says whether it is alive. That a connection has reached it is for [`crate::proof`] to show.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
+use sidewire_os::{file, lock};
 
 #[derive(Debug, thiserror::Error)]
 pub enum HomeError {
@@ -80,8 +80,8 @@ impl Home {
     pub fn open_private(&self, name: &str) -> Result<File, HomeError> {
         let path = self.state_file(name);
         let folder = path.parent().unwrap_or(&self.state);
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed(folder))?;
-        OpenOptions::new().create(true).append(true).mode(0o600).open(&path).map_err(failed(&path))
+        file::create_private_folder(folder).map_err(failed(folder))?;
+        file::open_private(&path).map_err(failed(&path))
     }
 
     /// Replaces a state file in one step, so that no reader sees half of it.
@@ -99,11 +99,8 @@ impl Home {
     /// Takes the gateway's lock, which lasts as long as the returned file. `None` if it is held.
     pub fn claim(&self) -> Result<Option<File>, HomeError> {
         let file = self.open_private(LOCK)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(failed(&self.state_file(LOCK))(cause)),
-        }
+        let is_taken = lock::try_take(&file).map_err(failed(&self.state_file(LOCK)))?;
+        Ok(is_taken.then_some(file))
     }
 
     /// The endpoint of the gateway that ran last, alive or not.
@@ -117,9 +114,7 @@ impl Home {
     }
 
     pub fn running(&self) -> Option<Endpoint> {
-        let lock = File::open(self.state_file(LOCK)).ok()?;
-        let held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
-        held.then(|| self.last_endpoint()).flatten()
+        lock::is_held_exclusively(&self.state_file(LOCK)).then(|| self.last_endpoint()).flatten()
     }
 
     pub fn publish(&self, endpoint: &Endpoint) -> Result<(), HomeError> {

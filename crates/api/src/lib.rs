@@ -1,7 +1,8 @@
 //! The control API of a sidewire gateway: its types, where to find the gateway, and a client.
 //!
 //! The API lives under [`PREFIX`] on the gateway's own listener and needs the bearer token from [`Home`].
-//! Its JSON is a released interface: fields are added, never renamed or removed.
+//! Its JSON is a released interface: fields are added, never renamed or removed. What it reports holds no
+//! credential and no handle.
 
 mod aside;
 mod cache;
@@ -12,9 +13,15 @@ mod discussion;
 pub mod display;
 mod forward;
 mod home;
+mod launch;
 pub mod proof;
+mod refusal;
+mod row;
 mod search;
-mod types;
+mod settings;
+mod status;
+mod usage;
+mod views;
 
 pub use aside::*;
 pub use cache::*;
@@ -24,8 +31,14 @@ pub use context::*;
 pub use discussion::{Discussion, Part, Round, RoundState};
 pub use forward::*;
 pub use home::{Endpoint, Home, HomeError, random_id};
+pub use launch::*;
+pub use refusal::*;
+pub use row::*;
 pub use search::*;
-pub use types::*;
+pub use settings::*;
+pub use status::*;
+pub use usage::*;
+pub use views::*;
 
 /// The path under which the control API is served. No route can have this name.
 pub const PREFIX: &str = "/_sidewire/v1";

@@ -18,6 +18,7 @@ mod messages;
 mod model;
 mod options;
 mod plan;
+mod playback;
 mod prompt;
 mod provider;
 mod responses;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, Method, header};
@@ -39,6 +39,20 @@ pub(crate) struct Provider {
     pub sockets: u64,
     browser: Browser,
     started: Instant,
+}
+
+#[derive(Clone)]
+pub(crate) struct Shared(Arc<Mutex<Provider>>);
+
+impl Shared {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(Provider::new())))
+    }
+
+    /// A script that panics fails its own request only.
+    pub fn lock(&self) -> MutexGuard<'_, Provider> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 /// What the transport is to send.

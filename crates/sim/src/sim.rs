@@ -12,7 +12,8 @@ use crate::handles::Responses;
 use crate::messages::Threads;
 use crate::options::Options;
 use crate::prompt::Prompt;
-use crate::transport::{self, Shared};
+use crate::provider::Shared;
+use crate::transport;
 use crate::turn::Turn;
 
 /// A provider on a loopback port. It stops when dropped.

@@ -18,9 +18,9 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use crate::exchange::Exchange;
 use crate::fault::Fault;
 use crate::handles::Lane;
-use crate::provider::{BODY_LIMIT, Outcome, Payload};
+use crate::playback::play;
+use crate::provider::{BODY_LIMIT, Outcome, Payload, Shared};
 use crate::stage::Event;
-use crate::transport::{Shared, play};
 use crate::turn::Hold;
 
 const NAMED_LANES: usize = 32;

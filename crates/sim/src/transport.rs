@@ -1,9 +1,6 @@
 //! HTTP and server-sent events: delivers an outcome, with its holds, pace and cut.
-//!
-//! A reply begins with its first event. That is when its cache entries become readable.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -23,27 +20,14 @@ use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
 use crate::cache::Pending;
 use crate::exchange::Exchange;
-use crate::provider::{BODY_LIMIT, Outcome, Payload, Provider};
+use crate::playback::play;
+use crate::provider::{BODY_LIMIT, Outcome, Payload, Shared};
 use crate::socket::Socket;
 use crate::stage::Event;
 use crate::turn::{Delivery, Hold};
 
 /// hyper discards what it has buffered when a body fails, so a cut first lets it flush.
 const FLUSH: Duration = Duration::from_millis(20);
-
-#[derive(Clone)]
-pub(crate) struct Shared(Arc<Mutex<Provider>>);
-
-impl Shared {
-    pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Provider::new())))
-    }
-
-    /// A script that panics fails its own request only.
-    pub fn lock(&self) -> MutexGuard<'_, Provider> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 /// Dropping this future closes the listener and every connection.
 pub(crate) async fn serve(listener: TcpListener, provider: Shared) {
@@ -139,32 +123,6 @@ async fn receive(body: Incoming) -> io::Result<Bytes> {
         }
     }
     Ok(raw.into())
-}
-
-/// Sends the events up to the cut, if there is one. Gives `None` as soon as `send` does.
-pub(crate) async fn play(
-    events: &[Event],
-    delivery: &Delivery,
-    pending: Pending,
-    provider: &Shared,
-    send: impl Fn(&Event) -> Option<()>,
-) -> Option<()> {
-    delivery.pass(Hold::BeforeFirstEvent).await;
-    let count = delivery.cut_after.unwrap_or(usize::MAX);
-    if count > 0 {
-        provider.lock().cache.commit(pending);
-    }
-    let first_text = events.iter().position(|event| event.is_text).unwrap_or(0);
-    for (index, event) in events.iter().take(count).enumerate() {
-        send(event)?;
-        if index == first_text {
-            delivery.pass(Hold::AfterFirstText).await;
-        }
-        if let Some(pause) = delivery.pace.filter(|_| event.is_text) {
-            sleep(pause).await;
-        }
-    }
-    Some(())
 }
 
 fn event_stream(events: Vec<Event>, delivery: Delivery, pending: Pending, provider: Shared) -> Body {

@@ -75,7 +75,7 @@ impl Target {
         format!("{}://{}", if self.secure { "https" } else { "http" }, self.host_header())
     }
 
-    pub fn host_header(&self) -> String {
+    pub(crate) fn host_header(&self) -> String {
         let authority = self.authority();
         authority.strip_suffix(&format!(":{}", default_port(self.secure))).unwrap_or(&authority).to_owned()
     }
