@@ -21,6 +21,7 @@ use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 use sidewire_api::Home;
+use sidewire_core::agent::Agent;
 
 use crate::launch::Plan;
 use crate::listener::profile::{Profile, SavedProfile, restore};
@@ -35,8 +36,7 @@ pub static ALL: &[&Launcher] = &[
 ];
 
 pub struct Launcher {
-    /// Its command, which is also the name of its [`Agent`](sidewire_core::agent::Agent).
-    pub program: &'static str,
+    agent: Agent,
     /// First arguments that only manage the agent. Such commands need no gateway, and some refuse added flags.
     management: &'static [&'static str],
     attachment: Attachment,
@@ -68,7 +68,13 @@ struct DocsRow {
 
 impl Launcher {
     pub fn of(program: &str) -> Option<&'static Self> {
-        ALL.iter().copied().find(|launcher| launcher.program == program)
+        let agent = Agent::named(program)?;
+        ALL.iter().copied().find(|launcher| launcher.agent == agent)
+    }
+
+    /// An agent is named for its command.
+    pub fn program(&self) -> &'static str {
+        self.agent.name()
     }
 
     pub fn is_management(&self, args: &[OsString]) -> bool {
@@ -85,7 +91,7 @@ impl Launcher {
 }
 
 pub fn programs() -> impl Iterator<Item = &'static str> {
-    ALL.iter().map(|launcher| launcher.program)
+    ALL.iter().map(|launcher| launcher.program())
 }
 
 /// The profile that a launcher has sent to its listener.

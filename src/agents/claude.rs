@@ -15,6 +15,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
+use sidewire_core::agent::Agent;
 use sidewire_os::process::{Process, Variables};
 
 use self::profile::Claude;
@@ -26,7 +27,7 @@ use crate::listener::folder::{MERGED_SETTINGS, SETTINGS};
 use crate::listener::profile::{SavedProfile, restore};
 
 pub static LAUNCHER: Launcher = Launcher {
-    program: "claude",
+    agent: Agent::Claude,
     management: &[
         "-v",
         "accept-program",
@@ -82,7 +83,7 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
         bail!(obstacle);
     }
 
-    let reserved = Reserved::new(home, LAUNCHER.program, &directory)?;
+    let reserved = Reserved::new(home, LAUNCHER.program(), &directory)?;
     let name = if is_merged { MERGED_SETTINGS } else { SETTINGS };
     let file = reserved.folder.path(name);
     profile.settings_file = file.to_string_lossy().into_owned();
@@ -94,7 +95,7 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     append(&mut flag, &["hooks", "UserPromptSubmit"], [hook::settings()?]);
     merge(&mut flag, json!({ "env": ours }));
 
-    let mut listener = reserved.start(SavedProfile::new(Some(LAUNCHER.program), profile)?, ours).await?;
+    let mut listener = reserved.start(SavedProfile::new(Some(LAUNCHER.program()), profile)?, ours).await?;
     listener.folder.write(name, &flag.to_string())?;
     listener.hint = (!is_printing && std::io::stderr().is_terminal()).then(|| {
         let also = if is_merged { " and your own --settings" } else { "" };

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
+use sidewire_core::agent::Agent;
 use sidewire_os::process::{self, Process, Variables};
 
 use super::settings::{self, base_urls, folder, load, merge, variable};
@@ -17,7 +18,7 @@ use crate::launch::{Plan, path};
 use crate::listener::profile::{Profile, Role, SavedProfile, View, restore, roots_in};
 
 pub static LAUNCHER: Launcher = Launcher {
-    program: "codex",
+    agent: Agent::Codex,
     management: &[
         "-V",
         "archive",
@@ -70,12 +71,13 @@ async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
     let (config, dotenv) = (config(&codex_home, &directory, args)?, dotenv(&codex_home)?);
     check_attachable(file, &config)?;
 
-    let reserved = Reserved::new(home, LAUNCHER.program, &directory)?;
+    let reserved = Reserved::new(home, LAUNCHER.program(), &directory)?;
     let ours = variables(&reserved, &original);
     let mut providers = [OFFICIAL.map(str::to_owned).into(), base_urls(&config)].concat();
     providers.extend(local_servers(&original));
     let profile = Codex { bundle: reserved.bundle(), providers, dotenv, backends: Arc::default() };
-    let listener = reserved.start(SavedProfile::new(Some(LAUNCHER.program), profile)?, ours.clone()).await?;
+    let listener =
+        reserved.start(SavedProfile::new(Some(LAUNCHER.program()), profile)?, ours.clone()).await?;
 
     // Codex takes `-c` after a subcommand too, and then drops those before it.
     let (mut args, position) = (args.to_vec(), arguments::after_last(args, OVERRIDE));
@@ -210,14 +212,14 @@ impl Profile for Codex {
         // Of its two clients, only that for WebSockets has this header in its `CONNECT`.
         let is_socket =
             headers.contains_key("proxy-connection") || headers.contains_key(http::header::UPGRADE);
-        if is_socket { "codex-websocket" } else { LAUNCHER.program }
+        if is_socket { "codex-websocket" } else { LAUNCHER.program() }
     }
 
     /// From npm it is the child of a Node script. Another Codex, which one of its commands starts, lacks the CA.
     fn role(&self, process: &Process, was_launched: bool, _: &http::HeaderMap) -> Role {
         let name = process.name();
         let is_codex =
-            name == LAUNCHER.program || name.starts_with(&format!("codex-{}", std::env::consts::ARCH));
+            name == LAUNCHER.program() || name.starts_with(&format!("codex-{}", std::env::consts::ARCH));
         let has_ca = process.variables.get(CA) == Some(&self.bundle);
         if (was_launched || is_codex) && has_ca { Role::Agent } else { Role::Child }
     }

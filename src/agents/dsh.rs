@@ -6,12 +6,13 @@ use anyhow::Result;
 use include_dir::{Dir, include_dir};
 use serde_json::json;
 use sidewire_api::Home;
+use sidewire_core::agent::Agent;
 
 use super::{Attachment, DocsRow, Launcher};
 use crate::launch::{Plan, plugin};
 
 pub static LAUNCHER: Launcher = Launcher {
-    program: "dsh",
+    agent: Agent::Dsh,
     management: &["plugin", "-V"],
     attachment: Attachment::Plugin { plan },
     tested_version: "0.1.0-rc.8",

@@ -8,12 +8,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use include_dir::{Dir, include_dir};
 use jsonc_parser::cst::CstRootNode;
 use sidewire_api::Home;
+use sidewire_core::agent::Agent;
 
 use super::{Attachment, DocsRow, Launcher, arguments};
 use crate::launch::{Plan, plugin};
 
 pub static LAUNCHER: Launcher = Launcher {
-    program: "opencode",
+    agent: Agent::OpenCode,
     management: &[
         "-v",
         "auth",

@@ -7,12 +7,13 @@ use std::ffi::OsString;
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
 use sidewire_api::Home;
+use sidewire_core::agent::Agent;
 
 use super::{Attachment, DocsRow, Launcher};
 use crate::launch::{Plan, plugin};
 
 pub static LAUNCHER: Launcher = Launcher {
-    program: "pi",
+    agent: Agent::Pi,
     management: &["auth", "config", "install", "list", "mcp", "remove", "uninstall", "update"],
     attachment: Attachment::Plugin { plan },
     tested_version: "1.10.0",

@@ -1,11 +1,11 @@
 use sidewire_core::agent::Agent;
 
-use super::{ALL, DocsRow, programs};
+use super::{ALL, DocsRow};
 
 #[test]
-fn every_launcher_is_named_for_an_agent_that_the_gateway_knows() {
-    for program in programs() {
-        assert_eq!(Agent::named(program).map(|agent| agent.name()), Some(program));
+fn every_agent_has_one_launcher() {
+    for &agent in Agent::ALL {
+        assert_eq!(ALL.iter().filter(|launcher| launcher.agent == agent).count(), 1, "{agent:?}");
     }
 }
 
@@ -17,7 +17,7 @@ fn the_table_in_the_docs_says_what_the_launchers_say() {
     let mut documented: Vec<_> = rows.filter(|row| row.starts_with("| [`")).collect();
     let described = ALL.iter().map(|launcher| {
         let DocsRow { link, attached_by } = launcher.docs;
-        format!("| [`{}`]({link}) | {} | {attached_by} |", launcher.program, launcher.tested_version)
+        format!("| [`{}`]({link}) | {} | {attached_by} |", launcher.program(), launcher.tested_version)
     });
     let mut described: Vec<_> = described.collect();
     documented.sort_unstable();

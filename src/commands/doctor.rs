@@ -98,7 +98,7 @@ async fn gateway(home: &Home) -> Vec<Check> {
 }
 
 async fn agent(launcher: &Launcher) -> Check {
-    let (name, tested) = (launcher.program, launcher.tested_version);
+    let (name, tested) = (launcher.program(), launcher.tested_version);
     let asked = Command::new(name).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
     let version = match tokio::time::timeout(PATIENCE, asked).await {
         Ok(Err(error)) if error.kind() == io::ErrorKind::NotFound => {

@@ -204,12 +204,12 @@ fn address_rules(layer: &Value) -> Option<String> {
 
 impl Profile for Claude {
     fn reader(&self, _: &http::HeaderMap) -> &'static str {
-        LAUNCHER.program
+        LAUNCHER.program()
     }
 
     /// A background session has neither our argument nor `run` above it, and is known by its name alone.
     fn role(&self, process: &Process, was_launched: bool, headers: &http::HeaderMap) -> Role {
-        if !was_launched && !self.was_told(process) && process.name() != LAUNCHER.program {
+        if !was_launched && !self.was_told(process) && process.name() != LAUNCHER.program() {
             return Role::Child;
         }
         // The sandbox relays its commands' connections from the same process, without this header.

@@ -27,7 +27,7 @@ pub fn print(tour: &Tour) -> io::Result<()> {
 }
 
 fn next_step() -> String {
-    let first = claude::LAUNCHER.program;
+    let first = claude::LAUNCHER.program();
     let mut others: Vec<_> = agents::programs().filter(|&program| program != first).collect();
     let last = others.pop().unwrap_or_default();
     format!("sidewire run {first}, or {} or {last}", others.join(", "))
