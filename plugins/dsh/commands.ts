@@ -4,12 +4,11 @@ import { CONTEXT_DESCRIPTION, CONTEXT_TOPICS, contextCommand } from "../shared/c
 import { oneLine } from "../shared/display.ts";
 import { asideCommand } from "./aside.ts";
 import type { DshSession, Open } from "./session.ts";
-import type { Command, Invocation } from "./types.ts";
+import type { Command, Invocation, Switch } from "./types.ts";
 
 type Run = (session: DshSession, invocation: Invocation) => Promise<string | undefined>;
 
-/** `turn` moves the switch, if it is told where, and says whether it is on. */
-export function commands(open: Open, turn: (enabled?: boolean) => Promise<boolean>): Command[] {
+export function commands(open: Open, setting: Switch, switchedOn: () => void): Command[] {
   const command = (name: string, hint: string, description: string, run: Run): Command => ({
     name,
     description,
@@ -24,9 +23,10 @@ export function commands(open: Open, turn: (enabled?: boolean) => Promise<boolea
   const context: Run = ({ link }, { rawInput, signal }) => contextCommand(link, rawInput, signal);
   const toggle: Run = async (_session, { rawInput }) => {
     const word = rawInput.trim().toLowerCase();
-    if (word && word !== "on" && word !== "off") throw new Error("use /sidewire on or /sidewire off");
-    const isOn = await turn(word ? word === "on" : undefined);
-    return isOn ? "sidewire is on." : "sidewire is off: DSH goes direct.";
+    if (word === "on" || word === "off") await setting.update({ enabled: word === "on" });
+    else if (word) throw new Error("use /sidewire on or /sidewire off");
+    if (word === "on") switchedOn();
+    return setting.get().enabled ? "sidewire is on." : "sidewire is off: DSH goes direct.";
   };
   return [
     command("aside", "question", "Ask a side question that the agent never sees", asideCommand),

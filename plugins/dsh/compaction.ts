@@ -5,7 +5,7 @@
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Compacted } from "../shared/api.ts";
+import type { Usage } from "../shared/api.ts";
 import { HISTORY_LOST } from "../shared/checkpoint.ts";
 import {
   compact,
@@ -62,9 +62,8 @@ export function eject(session: DshSession, cancelled?: AbortSignal): Promise<str
     const done = await byGateway(session, prepared.request, marked, true);
 
     // DSH's engine refuses a summary that is longer than what it replaces, so its events are written here.
-    const seq = log.surface.nodes.find(
-      (seq) => (log.events[seq]?.data as { id?: string } | undefined)?.id === marker.id,
-    );
+    const idAt = (seq: number) => (log.events[seq]?.data as { id?: string } | undefined)?.id;
+    const seq = log.surface.nodes.find((seq) => idAt(seq) === marker.id);
     if (seq === undefined) throw new Error(MOVED_ON);
     const [compactionId, range] = [randomUUID(), { start: seq, end: seq }];
     const start = log.append("compaction/start", { compactionId, turn: null });
@@ -112,7 +111,7 @@ function refusal(reason: string): Chunk {
   return { type: "finish", reason: { kind: "error", failure } };
 }
 
-function tokens({ input, output, cache_read, cache_write }: NonNullable<Compacted["usage"]>): Tokens {
+function tokens({ input, output, cache_read, cache_write }: Usage): Tokens {
   return {
     inputTokens: input,
     outputTokens: output,

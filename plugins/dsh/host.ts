@@ -2,7 +2,6 @@
 
 import type { Attachments } from "../shared/attachments.ts";
 import { oneLine } from "../shared/display.ts";
-import type { Fork } from "../shared/host.ts";
 import { Link } from "../shared/link.ts";
 import { checkpointIn } from "./checkpoint.ts";
 import { eject } from "./compaction.ts";
@@ -20,9 +19,9 @@ export function opener(ctx: Context, wire: Wire, attachments: Attachments, isEna
       name: "DSH",
       session: log.id,
       directory: log.header.cwd,
-      notify,
+      notify: (message) => console.error(oneLine(message)),
       isEnabled,
-      fork: () => fork(session),
+      fork: () => ({ hostRequest: (...asked) => asideRequest(session, ...asked) }),
       deliver: (text) => ctx.agents.get(log.id)?.inject(userMessage(text)),
       judge: (call, signal) => judge(ctx, log.id, call, signal),
       checkpoint: () => checkpointIn(log, log.deriveMessages()),
@@ -34,16 +33,8 @@ export function opener(ctx: Context, wire: Wire, attachments: Attachments, isEna
   };
 }
 
-function notify(message: string): void {
-  console.error(oneLine(message));
-}
-
-function fork(session: DshSession): Fork {
+async function asideRequest(session: DshSession, question: string, isFollowUp: boolean, signal: AbortSignal) {
   const { link, wire, log } = session;
-  return {
-    async hostRequest(question, isFollowUp, signal) {
-      const next = nextRequest(log, isFollowUp ? [] : log.deriveMessages(), question);
-      return wire.hostRequest(link.gateway, log, (await prepare(session, { ...next, signal })).request);
-    },
-  };
+  const next = nextRequest(log, isFollowUp ? [] : log.deriveMessages(), question);
+  return wire.hostRequest(link.gateway, log, (await prepare(session, { ...next, signal })).request);
 }

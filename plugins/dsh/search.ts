@@ -7,7 +7,7 @@ import { SEARCH_PROMPT, search } from "../shared/search.ts";
 import { userMessage } from "./messages.ts";
 import { patch } from "./patch.ts";
 import type { DshSession, Open } from "./session.ts";
-import type { Context, Found, Session, Target } from "./types.ts";
+import type { Context, Found, Query, Session, Target } from "./types.ts";
 import { apiOf } from "./wire.ts";
 
 /** Lets the gateway's deadline pass first, which has a reason and a ledger row. */
@@ -57,14 +57,9 @@ function searchingModel(log: Session): Target | undefined {
   return config && apiOf(log, config)?.endsWith("-responses") ? config : undefined;
 }
 
-async function find(
-  link: Link,
-  { query, maxResults = Number.POSITIVE_INFINITY }: { query: string; maxResults?: number },
-  signal?: AbortSignal,
-): Promise<Found> {
+async function find(link: Link, { query, maxResults }: Query, signal?: AbortSignal): Promise<Found> {
   const found = await search(link, { query }, signal);
-  const sources = found.sources
-    .slice(0, maxResults)
-    .map(({ url, title }) => (title ? { url, title } : { url }));
+  const listed = found.sources.slice(0, maxResults);
+  const sources = listed.map(({ url, title }) => (title ? { url, title } : { url }));
   return { content: found.answer, sources, truncated: sources.length < found.sources.length };
 }

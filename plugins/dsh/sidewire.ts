@@ -23,10 +23,10 @@ export async function apply(ctx: Context): Promise<void> {
   // DSH's own copy: no package can be resolved from where this file lies.
   const { default: schemas } = (await ctx.loader.import("@deepseek-ai/schemastery")) as { default: Schemas };
   const schema = schemas.object({ enabled: schemas.boolean().default(true) });
-  const setting = ctx.settings.register<{ enabled: boolean }>(name, schema);
+  const setting = ctx.settings.register(name, schema);
   const [wire, attachments] = [new Wire(ctx), new Attachments()];
   const open = opener(ctx, wire, attachments, () => setting.get().enabled);
-  ctx.effect(() => () => attachments.close());
+  ctx.effect(() => () => attachments.detach());
 
   ctx.on("llm/stream", (request, next) => {
     const log = ctx.sessions.get(request.sessionId ?? "");
@@ -44,13 +44,8 @@ export async function apply(ctx: Context): Promise<void> {
   });
   coordinatePressure(ctx, open);
   hostSearch(ctx, open);
-  const turn = async (enabled?: boolean): Promise<boolean> => {
-    if (enabled !== undefined) await setting.update({ enabled });
-    if (enabled) join();
-    return setting.get().enabled;
-  };
   ctx.inject(["commands"], (scope) => {
-    for (const command of commands(open, turn)) scope.commands.register(command);
+    for (const command of commands(open, setting, join)) scope.commands.register(command);
   });
 }
 

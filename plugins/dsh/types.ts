@@ -112,6 +112,8 @@ export interface Question {
   options: { label: string; description?: string }[];
 }
 
+export type Query = { query: string; maxResults?: number };
+
 export interface Found {
   content?: string;
   sources: { url: string; title?: string }[];
@@ -140,7 +142,7 @@ export interface Services {
       signal: AbortSignal;
     }): Promise<{ answers: { selected: string[]; custom?: string }[] }>;
   };
-  web: { search(request: { query: string; maxResults?: number }, signal?: AbortSignal): Promise<Found> };
+  web: { search(request: Query, signal?: AbortSignal): Promise<Found> };
 }
 
 interface Events {
@@ -156,6 +158,11 @@ interface Events {
 export interface Fiber {
   entry?: { options: { id: string; name: string } };
   parent: { fiber: Fiber };
+}
+
+export interface Switch {
+  get(): { enabled: boolean };
+  update(patch: { enabled: boolean }): Promise<void>;
 }
 
 type Gate = { kind: "allow" | "deny" | "ask"; reason?: string };
@@ -177,9 +184,7 @@ export interface Context {
   };
   loader: { import(name: string): Promise<unknown> };
   sessions: { get(id: string): Session | undefined; flush(session: Session): Promise<unknown> };
-  settings: {
-    register<T extends object>(name: string, schema: unknown): { get(): T; update(patch: T): Promise<void> };
-  };
+  settings: { register(name: string, schema: unknown): Switch };
   get<K extends keyof Services>(name: K): Services[K] | undefined;
   inject<K extends keyof Services>(names: K[], use: (ctx: Context & Pick<Services, K>) => void): void;
   on<K extends keyof Events>(name: K, listener: Events[K], options?: { prepend: boolean }): void;

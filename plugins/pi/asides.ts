@@ -128,9 +128,8 @@ export class Asides {
     if (mode === "tui" && aside === this.#latest) return;
     // An aside that another has replaced cannot be shown again.
     if (mode === "tui" || this.#closed) return aside.decide("deny");
-    const verdict = await askUser(permission, async (text, labels) => [
-      await ui.select(text, labels, { signal }),
-    ]);
+    const pick = async (text: string, labels: string[]) => [await ui.select(text, labels, { signal })];
+    const verdict = await askUser(permission, pick);
     if (!signal.aborted) aside.decide(verdict);
   }
 

@@ -28,7 +28,7 @@ import { currentCheckpoint, history, type MarkedEntry, windowOf } from "./checkp
 import { hostRequest } from "./host-request.ts";
 import { whyNotRelayed } from "./redirect.ts";
 import type { PiSession } from "./session.ts";
-import { piUsage } from "./usage.ts";
+import { piUsage, usageEntry } from "./usage.ts";
 
 type Wish = Pick<SessionBeforeCompactEvent, "preparation" | "customInstructions"> & { signal?: AbortSignal };
 type Outcome = SessionBeforeCompactResult | undefined;
@@ -90,8 +90,7 @@ async function byGateway(session: PiSession, wish: Wish, summaryOnly = false): P
     summary_only: summaryOnly || onSocket,
     previous: currentCheckpoint(ctx)?.stored,
   };
-  const spent = { kind: "compaction", provider: model.provider, model: model.id };
-  const wasted = (failed: Compacted) => pi.appendUsage({ ...spent, usage: piUsage(model, failed) });
+  const wasted = (failed: Compacted) => pi.appendUsage({ kind: "compaction", ...usageEntry(model, failed) });
   const made = await compact(link, span, wish.signal, wasted);
   const usage = made.usage ? piUsage(model, made) : undefined;
   const details = made.checkpoint ? { sidewire: made.checkpoint } : undefined;

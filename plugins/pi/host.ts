@@ -15,7 +15,7 @@ import { Direct } from "./direct.ts";
 import { judge, listeners, REBUILD_HOOKS, REQUEST_HOOKS } from "./hooks.ts";
 import { hostRequest } from "./host-request.ts";
 import type { PiSession } from "./session.ts";
-import { piUsage, recordUsage } from "./usage.ts";
+import { recordUsage, usageEntry } from "./usage.ts";
 
 export type OpenSession = PiSession & { asides: Asides };
 
@@ -40,10 +40,8 @@ export function open(pi: ExtensionAPI, ctx: ExtensionContext, branch: PiSession[
       pi.registerTool({
         ...tool,
         async execute(_id, input, signal) {
-          return {
-            content: [{ type: "text", text: await run(input as object, signal) }],
-            details: undefined,
-          };
+          const text = await run(input as object, signal);
+          return { content: [{ type: "text", text }], details: undefined };
         },
       });
     },
@@ -78,20 +76,12 @@ function fork({ pi, ctx, branch }: PiSession): Fork {
 
 /** The current model on Responses, else the fallback, if Pi has its credentials. */
 async function searcher({ pi, ctx }: PiSession, { fallback }: SearchSettings): Promise<Searcher> {
-  const candidates = [
-    ctx.model,
-    fallback ? ctx.modelRegistry.find(fallback.route, fallback.model) : undefined,
-  ];
-  const able = candidates.find(
-    (it) => it?.api.endsWith("-responses") && ctx.modelRegistry.hasConfiguredAuth(it),
-  );
+  const { modelRegistry: models } = ctx;
+  const candidates = [ctx.model, fallback ? models.find(fallback.route, fallback.model) : undefined];
+  const able = candidates.find((it) => it?.api.endsWith("-responses") && models.hasConfiguredAuth(it));
   const model = able ?? ctx.model;
   return {
     ticket: able && (await hostRequest(ctx, able, { messages: [userMessage(SEARCH_PROMPT)] })),
-    recordUsage(found) {
-      if (!model) return;
-      const [provider, id] = [found.route ?? model.provider, found.model ?? model.id];
-      pi.appendUsage({ kind: "search", provider, model: id, usage: piUsage(model, found) });
-    },
+    recordUsage: (found) => model && pi.appendUsage({ kind: "search", ...usageEntry(model, found) }),
   };
 }

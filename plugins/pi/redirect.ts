@@ -23,6 +23,8 @@ interface Slot {
   fetch: typeof fetch;
 }
 
+type SocketOptions = { headers?: HeaderList };
+
 const host = globalThis as { [SLOT]?: Slot };
 
 /** Why requests on this API cannot pass through the gateway, if they cannot. */
@@ -59,24 +61,18 @@ function wrapFetch(slot: Slot): void {
 function wrapWebSocket(slot: Slot): void {
   globalThis.WebSocket = new Proxy(globalThis.WebSocket, {
     construct(original, args, subclass) {
-      const [url, options] = args as [string | URL, { headers?: HeaderList } | undefined];
+      const [url, options] = args as [string | URL, SocketOptions | undefined];
       if (!isLabelled(options?.headers)) return Reflect.construct(original, args, subclass);
       return Reflect.construct(original, socketArguments(slot.gateway, String(url), options), subclass);
     },
   });
 }
 
-function socketArguments(
-  gateway: Gateway,
-  url: string,
-  options: { headers?: HeaderList } = {},
-): [string, object] {
+function socketArguments(gateway: Gateway, url: string, options: SocketOptions = {}): [string, object] {
   const [{ labels, headers }, { endpoint }] = [separate(options.headers), gateway];
   try {
-    if (endpoint) {
-      const toGateway = dispatcher((origin, variables) => gateway.dial(endpoint, origin, variables, labels));
-      return [url, { ...options, headers, dispatcher: toGateway }];
-    }
+    const dial = endpoint && gateway.dialler(endpoint, labels);
+    if (dial) return [url, { ...options, headers, dispatcher: dispatcher(dial) }];
   } catch (error) {
     gateway.goDirect((error as Error).message);
   }

@@ -2,9 +2,11 @@
 
 import { type Api, calculateCost, type Model, type Usage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { AsideRequest } from "../shared/api.ts";
+import type { AsideRequest, Searched } from "../shared/api.ts";
 
-export function piUsage(model: Model<Api>, request: Pick<AsideRequest, "usage" | "cost_usd">): Usage {
+type Spent = Pick<Searched, "usage" | "cost_usd" | "route" | "model">;
+
+export function piUsage(model: Model<Api>, request: Spent): Usage {
   const { input = 0, output = 0, cache_read = 0, cache_write = 0 } = request.usage ?? {};
   const usage: Usage = {
     input,
@@ -21,12 +23,17 @@ export function piUsage(model: Model<Api>, request: Pick<AsideRequest, "usage" |
 }
 
 export function recordUsage(pi: ExtensionAPI, model: Model<Api>, request: AsideRequest): void {
-  const usage = piUsage(model, request);
   const note = [
     `tier=${request.tier}`,
     `predicted_read=${request.predicted_read ?? "unknown"}`,
     `reported_read=${request.usage?.cache_read ?? "unknown"}`,
     `forked=${request.forked}`,
   ].join(" ");
-  pi.appendUsage({ kind: "aside", provider: model.provider, model: request.model ?? model.id, usage, note });
+  pi.appendUsage({ kind: "aside", ...usageEntry(model, request), note });
+}
+
+/** `spent` may name another route or model than the one that was asked. */
+export function usageEntry(model: Model<Api>, spent: Spent) {
+  const usage = piUsage(model, spent);
+  return { provider: spent.route ?? model.provider, model: spent.model ?? model.id, usage };
 }

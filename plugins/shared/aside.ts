@@ -71,17 +71,16 @@ export class Aside {
 
   async sendBack(): Promise<void> {
     if (this.discussion.replying) throw new Error("wait for the reply, or stop it first");
-    const framed = await this.#framedByGateway().catch((error: Error) => {
+    const path = `/asides/framed?aside=${encodeURIComponent(this.#id ?? "")}`;
+    let framed: string | undefined;
+    try {
+      const endpoint = this.#id && !this.#alone ? await this.#link.require() : undefined;
+      framed = endpoint && (await read<string>(endpoint, path));
+    } catch (error) {
       // A gateway that has restarted no longer knows the aside.
       if (!this.#link.host.worksAlone) throw error;
-    });
+    }
     this.#link.capability("deliver")(inert(framed || frame(this.discussion.rounds)));
-  }
-
-  async #framedByGateway(): Promise<string | undefined> {
-    if (!this.#id || this.#alone) return undefined;
-    const endpoint = await this.#link.require();
-    return endpoint && read<string>(endpoint, `/asides/framed?aside=${encodeURIComponent(this.#id)}`);
   }
 
   async #answer(question: string, quick: boolean): Promise<void> {

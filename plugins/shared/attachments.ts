@@ -19,14 +19,9 @@ export class Attachments {
     return gateway;
   }
 
-  /** For good: a request that comes late goes direct. */
-  close(): void {
-    for (const gateway of this.#gateways.values()) gateway.close();
-  }
-
   /** Until the next `attach`. */
   detach(): void {
-    this.close();
+    for (const gateway of this.#gateways.values()) gateway.close();
     this.#gateways.clear();
   }
 }

@@ -19,6 +19,8 @@ export const MOVED_ON = "the session has moved on";
 
 export type Allowance = "nothing" | "compaction" | "anything";
 export type Made = Compacted & { summary: string };
+type Span = Omit<Compact, "session">;
+type Recorder = (failed: Compacted) => void;
 
 /** What a host may do to its history now. On a small window, room for a reply runs out before the threshold. */
 export function allowance(settings: HostSettings | undefined, tokens: number, window: number): Allowance {
@@ -33,12 +35,8 @@ export function gatewayCompacts(settings: HostSettings | undefined): boolean {
 }
 
 /** `wasted` learns what an attempt without a result has cost. */
-export async function compact(
-  { gateway: { endpoint }, host: { session } }: Link,
-  span: Omit<Compact, "session">,
-  signal?: AbortSignal,
-  wasted?: (failed: Compacted) => void,
-): Promise<Made> {
+export async function compact(link: Link, span: Span, signal?: AbortSignal, wasted?: Recorder) {
+  const [{ endpoint }, { session }] = [link.gateway, link.host];
   if (!endpoint) throw new Error(NOT_RUNNING);
   const done = await once<Compacted>(endpoint, "/compactions", { ...span, session }, signal);
   if (done.summary) return { ...done, summary: done.summary };

@@ -6,7 +6,6 @@
  */
 
 import { randomBytes } from "node:crypto";
-import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Launch, LaunchEvent, Redirect } from "./api.ts";
 import { connect, type Endpoint, PATIENCE_MS } from "./connection.ts";
@@ -14,7 +13,7 @@ import { type Events, sidewire, subscribe } from "./control.ts";
 import { inert } from "./display.ts";
 import type { Host } from "./host.ts";
 import { HookOffer } from "./permissions.ts";
-import type { Variables } from "./transport.ts";
+import type { Dial } from "./transport.ts";
 
 /** The least time between two starts, should the gateway keep dying. */
 const PAUSE_MS = 200;
@@ -76,15 +75,10 @@ export class Gateway {
     return this.#events && this.#endpoint;
   }
 
-  /** A socket that stands for one to `origin`. */
-  dial(
-    endpoint: Endpoint,
-    origin: string,
-    variables: Variables,
-    labels: Record<string, string>,
-  ): Promise<Socket> {
-    const egress = { reader: process.versions.bun ? "opencode" : this.#launch.agent, variables };
-    return connect(endpoint, { origin, launch: this.#launch, egress, labels });
+  dialler(endpoint: Endpoint, labels: Record<string, string>): Dial {
+    const [launch, reader] = [this.#launch, process.versions.bun ? "opencode" : this.#launch.agent];
+    return (origin, variables) =>
+      connect(endpoint, { origin, launch, egress: { reader, variables }, labels });
   }
 
   /** If the configuration cannot be read, what was last known stays. */

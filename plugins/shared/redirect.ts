@@ -70,7 +70,7 @@ async function forward(
   let isDialled = false;
   const dial: Dial = (origin, variables) => {
     isDialled = true;
-    return gateway.dial(endpoint, origin, variables, labels);
+    return gateway.dialler(endpoint, labels)(origin, variables);
   };
   let response: Response;
   try {

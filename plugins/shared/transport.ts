@@ -18,7 +18,7 @@ const EXCEPTIONS = ["NO_PROXY", "no_proxy"];
 const ROOTS = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 const UNKNOWN = "it connects in a way of its own, which sidewire cannot follow";
 
-export type Variables = Record<string, string>;
+type Variables = Record<string, string>;
 
 /** Opens a socket that stands for one to `origin`, by the way that `variables` describe. */
 export type Dial = (origin: string, variables: Variables) => Promise<Socket>;
