@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 use sidewire_api::Home;
 use sidewire_core::settings::Settings;
-use sidewire_gateway::config::Source;
+use sidewire_gateway::Source;
 use sidewire_os::file::Stamp;
 
 const LAST_GOOD: &str = "config.last-good.toml";

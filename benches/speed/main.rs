@@ -55,7 +55,7 @@ impl Table {
 
     fn row(&mut self, label: &str, values: impl IntoIterator<Item = Option<f64>>) {
         let values: Vec<_> = values.into_iter().collect();
-        let ratio = values[1].zip(values[2]).map(|(own, nginx)| own / nginx);
+        let ratio = values[1].zip(values[2]).map(|(sidewire, nginx)| sidewire / nginx);
         let cell = |value: &Option<f64>| {
             let digits = |value: f64| [1.0, 10.0, 100.0].iter().filter(|&&limit| value < limit).count();
             value.map(|value| format!("{value:.*}", digits(value))).unwrap_or_default()
@@ -73,7 +73,7 @@ impl Table {
         let medians: Vec<_> = samples.into_iter().map(median).collect();
         self.row(
             label,
-            medians.iter().enumerate().map(|(at, own)| Some(own - if at > 0 { medians[0] } else { 0.0 })),
+            medians.iter().enumerate().map(|(at, time)| Some(time - if at > 0 { medians[0] } else { 0.0 })),
         );
     }
 
@@ -115,8 +115,9 @@ fn requests(peers: &[Peer]) {
         });
         first_byte.added(label, times);
         let used = |column: usize| {
-            let own = |name| median(used.iter().filter(|it| it.0 == name).map(|it| it.1[column]).collect());
-            peers.iter().map(|peer| (peer.name != DIRECT).then(|| own(peer.name))).collect::<Vec<_>>()
+            let of_peer =
+                |name| median(used.iter().filter(|it| it.0 == name).map(|it| it.1[column]).collect());
+            peers.iter().map(|peer| (peer.name != DIRECT).then(|| of_peer(peer.name))).collect::<Vec<_>>()
         };
         cpu.row(label, used(0));
         if shape == Shape::Messages && size > SMALL {

@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let predecessor = Request::parse(api, &before, None).ok();
         assert_eq!(Request::parse(api, &body, predecessor.as_ref()).ok(), plain);
         let Some(request) = plain.filter(|request| !request.history.is_empty()) else { continue };
-        sidewire_core::agent::directory(&request);
+        sidewire_core::agent::location::directory(&request);
         let fork = Fork::new(request.into(), &Reply::new(api), "why?").body();
         assert!(matches!(fork, Ok(_) | Err(Mismatch::Markers(_))), "{fork:?}");
     }

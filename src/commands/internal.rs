@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use sidewire_api::Home;
 use sidewire_core::settings::redirects;
 use sidewire_core::wire::digest::Digest;
-use sidewire_gateway::config::Source;
+use sidewire_gateway::Source;
 
 use crate::agents::claude::shell_prefix;
 use crate::args::Internal;

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use sidewire_api::Home;
 use sidewire_core::settings::redirects;
-use sidewire_gateway::config::Source;
+use sidewire_gateway::Source;
 
 use crate::agents::Launcher;
 use crate::agents::other::{self, Via};

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::ensure;
 use sidewire_api::display::{age, count, dollars, one_line};
 use sidewire_api::{Client, ContextViews, Conversation, Home, Status};
+use sidewire_core::agent::Purpose;
 
 use crate::args;
 use crate::output::{self, cell};
@@ -51,7 +52,7 @@ async fn bar(home: &Home, prefix: Option<&str>) -> anyhow::Result<()> {
     let status = async { Client::find(home).ok()?.status().await.ok() }.await;
     let here = super::directory().unwrap_or_default();
     let is_wanted = |conversation: &Conversation| {
-        prefix.map_or(conversation.purpose == "main", |prefix| {
+        prefix.map_or(conversation.purpose == Purpose::Main.name(), |prefix| {
             conversation.id.starts_with(&prefix.trim().to_lowercase())
         })
     };

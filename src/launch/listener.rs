@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use sidewire_api::{Home, Launch, random_id};
-use sidewire_gateway::config::Source;
+use sidewire_gateway::Source;
 use sidewire_os::child::Ending;
 use sidewire_os::process::Variables;
 use tokio::time::timeout;

@@ -11,7 +11,7 @@ use http::{Request, Response, StatusCode, Uri};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use sidewire_api::{Connection, Egress, FAULT, Forward, Refusal, UNSENT};
-use sidewire_core::agent::OWN_HEADERS;
+use sidewire_core::agent::LABEL_PREFIX;
 use sidewire_core::dialect::Api;
 use sidewire_core::wire::decode::Decoder;
 use sidewire_upstream::headers::{end_to_end, keep_upgrade};
@@ -150,7 +150,7 @@ async fn attempt(
         }
     }
     let labels: Vec<_> =
-        head.headers.keys().filter(|name| name.as_str().starts_with(OWN_HEADERS)).cloned().collect();
+        head.headers.keys().filter(|name| name.as_str().starts_with(LABEL_PREFIX)).cloned().collect();
     labels.into_iter().for_each(|label| drop(head.headers.remove(label)));
     if let Some(base) = session.redirect(target).filter(|_| is_of_api) {
         head.uri = format!("{base}{}", origin_form(&head.uri)).parse()?;

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use anyhow::Result;
 use sidewire_api::{Egress, Home, Redirect};
 use sidewire_core::settings;
-use sidewire_gateway::config::Source;
+use sidewire_gateway::Source;
 use sidewire_os::process::{self, Process, Variables};
 use sidewire_os::signal::Signal;
 use sidewire_upstream::{Pool, Target};

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use sidewire_core::dialect::Api;
 use sidewire_core::dialect::reply::Reply;
-use sidewire_core::dialect::{Api, search};
+use sidewire_core::dialect::responses::search;
 
 use crate::data::streams;
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use crate::assert_none;
 use crate::module::{GLOB, Module};
 use crate::source::Crate;
-use crate::{LEFT_OUT, assert_none};
 
 /// For each top-level module, those that it imports, and one place where it does.
 type Graph = BTreeMap<String, BTreeMap<String, String>>;
@@ -98,7 +98,7 @@ fn offered(source: &Crate, module: &Module) -> Vec<String> {
 
 #[test]
 fn no_top_level_modules_import_each_other_in_a_circle() {
-    assert_none(&LEFT_OUT, circles);
+    assert_none(&[], circles);
 }
 
 /// The circles of a crate in which `b` imports `a`.

@@ -11,9 +11,6 @@ use std::sync::LazyLock;
 
 use self::source::Crate;
 
-/// Crates that are not yet held to the rules on circles and methods.
-const LEFT_OUT: [&str; 2] = ["core", "gateway"];
-
 static CRATES: LazyLock<Vec<Crate>> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let libraries =

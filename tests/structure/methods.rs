@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::assert_none;
 use crate::module::{Module, Names};
 use crate::source::Crate;
-use crate::{LEFT_OUT, assert_none};
 
 const TOO_MANY: usize = 30;
 
@@ -31,7 +31,7 @@ fn definition(source: &Crate, module: &Module, written: &[String]) -> Names {
 
 #[test]
 fn no_type_has_thirty_methods() {
-    assert_none(&LEFT_OUT, large_types);
+    assert_none(&[], large_types);
 }
 
 #[test]

@@ -24,9 +24,9 @@ pub struct Ask {
     pub quick: bool,
     /// Go on answering after the asker has left.
     pub detached: bool,
-    /// For plug-ins: the ticket of a request that the host's own client has just lent to the gateway.
+    /// For plug-ins: the ticket of a request that the host's own client has just made for the gateway to keep.
     pub loan: Option<String>,
-    /// For plug-ins: the host's extensions whose request hooks the loan has not passed.
+    /// For plug-ins: the host's extensions whose request hooks that request has not passed.
     pub unfiltered_by: Option<String>,
     /// For plug-ins: those whose hooks a rebuilt aside would skip, if they are more, as when one edits the system prompt.
     pub rebuilt_unfiltered_by: Option<String>,

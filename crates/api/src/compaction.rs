@@ -17,7 +17,7 @@ pub enum CompactionMode {
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Compact {
     pub session: String,
-    /// The ticket of a loan that holds the span, and then one user message that is left out.
+    /// The ticket of a host request that holds the span, and then one user message that is left out.
     pub loan: String,
     /// The model's context window, in tokens.
     pub window: u64,

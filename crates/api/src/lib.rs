@@ -6,14 +6,17 @@
 
 mod aside;
 mod cache;
+#[cfg(feature = "client")]
 mod client;
 mod compaction;
 mod context;
 mod discussion;
 pub mod display;
 mod forward;
+#[cfg(feature = "client")]
 mod home;
 mod launch;
+#[cfg(feature = "client")]
 pub mod proof;
 mod refusal;
 mod row;
@@ -25,11 +28,13 @@ mod views;
 
 pub use aside::*;
 pub use cache::*;
+#[cfg(feature = "client")]
 pub use client::{Client, Connection, Error, Events};
 pub use compaction::*;
 pub use context::*;
 pub use discussion::{Discussion, Part, Round, RoundState};
 pub use forward::*;
+#[cfg(feature = "client")]
 pub use home::{Endpoint, Home, HomeError, random_id};
 pub use launch::*;
 pub use refusal::*;

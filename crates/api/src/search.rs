@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::Usage;
 
-/// Who searches. The route and model are the loan's, else the conversation's, else the fallback's.
+/// Who searches. The route and model are the host request's, else the conversation's, else the fallback's.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Caller {

@@ -11,7 +11,7 @@ mod pi;
 
 pub mod credential;
 mod helper;
-pub mod place;
+pub mod location;
 mod profile;
 pub(crate) mod prompt;
 pub mod remedy;
@@ -23,13 +23,14 @@ use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use self::profile::Profile;
 use crate::dialect::request::Request;
+use crate::id::SessionId;
 
 /// Headers with this prefix are for the gateway, and never go upstream.
-pub const OWN_HEADERS: &str = "x-sidewire-";
+pub const LABEL_PREFIX: &str = "x-sidewire-";
 pub const SESSION_LABEL: &str = "x-sidewire-session";
 const PURPOSE_LABEL: &str = "x-sidewire-purpose";
 /// Marks a host request, which the gateway keeps instead of relaying, and names its ticket.
-pub const LOAN_LABEL: &str = "x-sidewire-loan";
+pub const HOST_REQUEST_LABEL: &str = "x-sidewire-loan";
 /// Names the checkpoint whose portable history the request carries.
 pub const CHECKPOINT_LABEL: &str = "x-sidewire-checkpoint";
 /// Session headers that are no one agent's. They are less specific than those of the profiles.
@@ -78,7 +79,7 @@ impl Agent {
         self.profile().has_plugin
     }
 
-    pub fn warms_itself(self) -> bool {
+    pub(crate) fn warms_itself(self) -> bool {
         self.profile().warms_itself
     }
 
@@ -128,7 +129,7 @@ impl Purpose {
 pub struct Sender {
     pub agent: Option<Agent>,
     /// The sender's own id for the conversation. An unknown client may share one between conversations.
-    pub session: Option<String>,
+    pub session: Option<SessionId>,
     /// The session came from [`SESSION_LABEL`].
     pub is_labelled: bool,
 }
@@ -143,14 +144,14 @@ impl Sender {
         let mut names = profiles().filter_map(|profile| profile.session_header).chain(COMMON_SESSION_HEADERS);
         let session = label.or_else(|| names.find_map(|name| header(headers, name))).map(|session| {
             let subagent = profiles().find_map(|profile| header(headers, profile.subagent_header?));
-            subagent.map_or(session.to_owned(), |subagent| format!("{session}/{subagent}"))
+            SessionId(subagent.map_or(session.to_owned(), |subagent| format!("{session}/{subagent}")))
         });
         Self { agent, session, is_labelled: label.is_some() }
     }
 
     /// The session, if it can be trusted to name one conversation.
-    pub fn conversation_key(&self) -> Option<&str> {
-        self.session.as_deref().filter(|_| self.agent.is_some() || self.is_labelled)
+    pub fn conversation_key(&self) -> Option<&SessionId> {
+        self.session.as_ref().filter(|_| self.agent.is_some() || self.is_labelled)
     }
 
     pub fn purpose(&self, headers: &HeaderMap, request: &Request) -> Purpose {
@@ -168,10 +169,4 @@ impl Sender {
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
-}
-
-/// The working directory in the agent's own environment block. It may name a project, and is never a root for tools:
-/// a project's files can influence any text.
-pub fn directory(request: &Request) -> Option<String> {
-    place::opening(request).find_map(place::stated)
 }

@@ -1,18 +1,19 @@
 //! The provider APIs. Their field names and wordings belong in this module's children.
 //!
 //! Each API is a folder that implements [`Dialect`], and a line in the list below. What several APIs share is in
-//! `common` and `openai`. [`search`] and [`socket`] speak Responses, and the other children know no API.
+//! `common` and `openai`. The other children know no API.
 
 mod chat;
 mod messages;
-mod responses;
+pub mod responses;
 
 mod common;
 mod openai;
 
-pub mod caching;
+pub(crate) mod caching;
 pub(crate) mod compacting;
 pub(crate) mod content;
+pub mod continuation;
 mod delta;
 pub(crate) mod edits;
 mod failure;
@@ -21,24 +22,22 @@ mod growing;
 pub(crate) mod markers;
 pub mod reply;
 pub mod request;
-pub mod search;
-pub mod socket;
-pub mod stored;
+pub(crate) mod socket;
 
-use http::HeaderMap;
 use strum::{IntoStaticStr, VariantArray};
 
 use self::caching::Caching;
 use self::compacting::Compaction;
 use self::content::Content;
+use self::continuation::Continuation;
 use self::delta::Deltas;
 use self::edits::Edits;
 use self::failure::Wordings;
 use self::fields::Fields;
 use self::markers::Markers;
-use self::reply::{Draft, Failure};
+use self::reply::{Draft, Failure, Reply};
 use self::request::{Likeness, Requests};
-use self::stored::Continuation;
+use self::socket::Sockets;
 use crate::wire::json::{Json, Object};
 
 macro_rules! apis {
@@ -100,9 +99,14 @@ pub(crate) trait Dialect: Requests + Edits + Caching + Sync {
         None
     }
 
-    /// Whether it has the hosted search that [`search`] asks for.
+    /// Whether it has the hosted search that [`responses::search`] asks for.
     fn searches(&self) -> bool {
         false
+    }
+
+    /// The billable searches in a reply that ended without usage.
+    fn finished_searches(&self, _reply: &Reply) -> u64 {
+        0
     }
 }
 
@@ -113,12 +117,6 @@ pub(crate) struct Conventions {
     pub markers: Option<&'static dyn Markers>,
     /// Finds the error in a body or an event.
     pub failure: fn(&Object) -> Option<Failure>,
-}
-
-/// Requests over a WebSocket.
-pub(crate) trait Sockets {
-    /// Makes the headers that opened a socket fit for a request over HTTP.
-    fn to_http(&self, headers: &mut HeaderMap);
 }
 
 impl Api {
@@ -169,7 +167,7 @@ impl Api {
         self.dialect().continuation().is_some()
     }
 
-    pub fn compacts_natively(self) -> bool {
+    pub(crate) fn compacts_natively(self) -> bool {
         self.dialect().compaction().is_some()
     }
 

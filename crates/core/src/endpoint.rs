@@ -66,6 +66,6 @@ pub(crate) fn is_login(route: &str, headers: &HeaderMap) -> bool {
 
 /// Whether a request gets a whole answer whatever limit it sets. A login may come through a relay, so the route does
 /// not tell which one it is.
-pub fn ignores_output_limit(_route: &str, api: Api, is_login: bool) -> bool {
+pub(crate) fn ignores_output_limit(api: Api, is_login: bool) -> bool {
     is_login && LOGINS.iter().any(|login| login.unlimited_on == Some(api))
 }

@@ -41,7 +41,7 @@ impl Head {
     }
 
     pub(crate) fn session(&self) -> Option<SessionId> {
-        Sender::of(&self.headers, None).session.map(SessionId)
+        Sender::of(&self.headers, None).session
     }
 
     pub fn launch_id(&self) -> Option<LaunchId> {

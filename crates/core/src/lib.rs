@@ -17,7 +17,7 @@ pub mod fork;
 pub mod head;
 pub mod id;
 pub mod model;
-pub mod pricing;
+mod pricing;
 pub mod reader;
 pub mod record;
 pub mod settings;

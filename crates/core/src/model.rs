@@ -180,6 +180,6 @@ pub fn cacheable(model: &str, tokens: Tokens) -> u64 {
 }
 
 /// How much less than `expected` was read, if that is more than noise.
-pub fn shortfall(expected: u64, read: u64) -> Option<u64> {
+pub(crate) fn shortfall(expected: u64, read: u64) -> Option<u64> {
     expected.checked_sub(read).filter(|&lost| lost > NOISE.max(expected / 100))
 }

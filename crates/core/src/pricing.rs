@@ -104,7 +104,7 @@ impl Prices {
     }
 
     /// What a request would have cost more without its cache read.
-    pub fn saving(&self, route: &str, model: &str, usage: &Usage) -> Option<f64> {
+    pub(crate) fn saving(&self, route: &str, model: &str, usage: &Usage) -> Option<f64> {
         let paid = usage.total();
         self.between(
             route,
@@ -116,7 +116,7 @@ impl Prices {
 
     /// What the next request would cost more if the `cached` tokens of this one had expired. `long` is for a lifetime
     /// of an hour or more.
-    pub fn going_cold(
+    pub(crate) fn going_cold(
         &self,
         route: &str,
         model: &str,
@@ -150,7 +150,7 @@ impl Prices {
     }
 
     /// The fee alone, for searches whose tokens were never reported.
-    pub fn search_fee(&self, route: &str, model: &str, searches: u64) -> Option<f64> {
+    pub(crate) fn search_fee(&self, route: &str, model: &str, searches: u64) -> Option<f64> {
         charge(searches, self.tariff(route, model).search())
     }
 
@@ -162,7 +162,7 @@ impl Prices {
     }
 
     /// The shortest prefix that the provider caches, in tokens.
-    pub fn min_cacheable(&self, route: &str, model: &str) -> Option<u64> {
+    pub(crate) fn min_cacheable(&self, route: &str, model: &str) -> Option<u64> {
         names(route, model).iter().find_map(|name| Model::find(name)?.min_cacheable)
     }
 

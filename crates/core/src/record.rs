@@ -7,12 +7,13 @@ use sidewire_api::{Miss, Row, Usage};
 use strum::IntoStaticStr;
 
 use crate::agent::Purpose;
+use crate::dialect::Api;
 use crate::dialect::reply::Reply;
-use crate::dialect::{Api, search};
 use crate::head::Head;
 use crate::id::ConversationId;
 use crate::pricing::Prices;
 use crate::time::Time;
+use crate::usage::Tokens;
 
 const LONGEST_MODEL: usize = 200;
 
@@ -134,11 +135,13 @@ impl Record {
             .or(self.error.take());
         let answered_by = progress.and_then(|progress| progress.model.as_ref());
         if let Some(usage) = progress.and_then(|progress| progress.usage.as_ref()) {
-            let crate::usage::Tokens { input, cache_read, cache_write, output, .. } = usage.total();
+            let Tokens { input, cache_read, cache_write, output, .. } = usage.total();
             self.usage = Some(Usage { input, cache_read, cache_write, output });
             let mut models = answered_by.into_iter().chain(&self.model);
             self.cost_usd = models.find_map(|model| prices.cost(&self.route, model, usage));
-        } else if let Some((searches @ 1.., model)) = reply.map(search::searches).zip(self.model.as_ref()) {
+        } else if let (Some(reply), Some(api), Some(model)) = (reply, self.api, &self.model)
+            && let searches @ 1.. = api.dialect().finished_searches(reply)
+        {
             self.cost_usd = prices.search_fee(&self.route, model, searches);
         }
         self.model =

@@ -30,7 +30,7 @@ impl Source for Arc<Settings> {
 
 /// Hands out the current settings, and tells the ledger when they have changed.
 #[derive(Clone)]
-pub(crate) struct Config {
+pub struct Config {
     source: Arc<dyn Source>,
     ledger: Arc<Ledger>,
     /// Those that were last handed out.

@@ -6,7 +6,7 @@
 mod analyst;
 mod buffer_pool;
 mod clock;
-pub mod config;
+mod config;
 mod connection;
 mod control;
 mod effects;
@@ -25,5 +25,6 @@ pub mod sink;
 mod sync;
 mod upstream;
 
+pub use config::Source;
 pub use router::openapi;
 pub use server::{Options, Server, StartError};

@@ -19,7 +19,7 @@ use crate::upstream::Upstreams;
 pub struct ProviderClient {
     pub upstreams: Upstreams,
     pub analyst: Analyst,
-    pub(crate) config: Config,
+    pub config: Config,
 }
 
 /// A call that is closed when this is dropped, unless it has been taken out.

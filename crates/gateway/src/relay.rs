@@ -19,7 +19,7 @@ use http_body::Body as _;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use sidewire_api::{CUT, Egress, FAULT, UNSENT};
-use sidewire_core::agent::LOAN_LABEL;
+use sidewire_core::agent::HOST_REQUEST_LABEL;
 use sidewire_core::agent::credential::is_signed;
 use sidewire_core::conversation::Traffic;
 use sidewire_core::dialect::Api;
@@ -60,7 +60,9 @@ impl Relay {
         let settings = self.config.current();
         let uri = request.uri().clone();
         let outcome = match self.head(&settings, forwarding, &request) {
-            Ok(head) if head.headers.contains_key(LOAN_LABEL) => self.keep(head, request.into_body()).await,
+            Ok(head) if head.headers.contains_key(HOST_REQUEST_LABEL) => {
+                self.keep(head, request.into_body()).await
+            }
             Ok(head) if asks_for_websocket(&head.headers) => socket::upgrade(self, head, request).await,
             Ok(head) if may_rewrite(&settings, &head) => {
                 rewritten::forward(self, head, request.into_body()).await
@@ -131,7 +133,7 @@ impl Relay {
     }
 
     async fn keep(&self, head: Head, body: Incoming) -> Result<Response<Body>, Refusal> {
-        let ticket = String::from_utf8_lossy(head.headers[LOAN_LABEL].as_bytes()).into_owned();
+        let ticket = String::from_utf8_lossy(head.headers[HOST_REQUEST_LABEL].as_bytes()).into_owned();
         self.host_requests.keep(ticket, head, collect(body).await?).await;
         let mut response = Response::new(Body::empty());
         *response.status_mut() = StatusCode::ACCEPTED;

@@ -35,7 +35,7 @@ use crate::sink::metrics::Metrics;
 #[derive(Clone, FromRef)]
 pub struct Handles {
     pub guard: Arc<Guard>,
-    pub(crate) config: Config,
+    pub config: Config,
     pub lifecycle: Lifecycle,
     pub succession: Succession,
     pub monitor: Monitor,

@@ -6,7 +6,7 @@ use axum::body::Body;
 use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderMap, Method, Request, Response};
-use sidewire_core::agent::OWN_HEADERS;
+use sidewire_core::agent::LABEL_PREFIX;
 use sidewire_core::head::Head;
 use sidewire_upstream::headers::end_to_end;
 use sidewire_upstream::{DialError, Failure, Pool};
@@ -34,12 +34,12 @@ impl Upstreams {
 
 /// A client's headers as they go upstream.
 pub fn outbound(headers: &HeaderMap) -> HeaderMap {
-    end_to_end(headers, |name| name == HOST || name.as_str().starts_with(OWN_HEADERS))
+    end_to_end(headers, |name| name == HOST || name.as_str().starts_with(LABEL_PREFIX))
 }
 
 /// An upstream's headers as they go to the client. Its CORS grants would open the gateway to web pages.
 pub fn inbound(headers: &HeaderMap) -> HeaderMap {
     end_to_end(headers, |name| {
-        ["access-control-", OWN_HEADERS].iter().any(|it| name.as_str().starts_with(it))
+        ["access-control-", LABEL_PREFIX].iter().any(|it| name.as_str().starts_with(it))
     })
 }

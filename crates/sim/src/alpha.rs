@@ -21,7 +21,7 @@ impl Browser {
         for (name, list) in body["commands"].fields() {
             for command in list.items() {
                 let (searches, target) = (name.ends_with("_query"), command["ref_id"].str());
-                let is_valid = target.starts_with("https://") || known.iter().any(|own| own == target);
+                let is_valid = target.starts_with("https://") || known.iter().any(|seen| seen == target);
                 if !searches && (request.options.alpha == Alpha::SearchOnly || !is_valid) {
                     lines.push(format!("Unable to {name} that reference."));
                     continue;

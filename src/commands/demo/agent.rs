@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use sidewire_core::agent::{CHECKPOINT_LABEL, LOAN_LABEL, SESSION_LABEL};
+use sidewire_core::agent::{CHECKPOINT_LABEL, HOST_REQUEST_LABEL, SESSION_LABEL};
 use sidewire_sim::{Prompt, Turn};
 
 pub const TASK: &str = "Find out why the nightly import is slow.";
@@ -115,7 +115,7 @@ impl Agent {
 
     /// Hands the history to the gateway under this ticket, as a plug-in does before a compaction.
     pub async fn lend(&self, ticket: &str) -> Result<()> {
-        let mut lender = Self { label: Some((LOAN_LABEL, ticket.to_owned())), ..self.clone() };
+        let mut lender = Self { label: Some((HOST_REQUEST_LABEL, ticket.to_owned())), ..self.clone() };
         lender.hear("The span ends here.");
         lender.send().await.map(drop)
     }

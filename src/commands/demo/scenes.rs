@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use sidewire_api::{Answer, Ask, AskEvent, Client, Compact, Home, Row, Usage, Why};
+use sidewire_core::agent::Purpose;
 use sidewire_gateway::sink::ledger::{self, Filter};
 use sidewire_sim::{Exchange, Sim};
 
@@ -71,7 +72,7 @@ impl Stage {
         let mut agent = self.agent(Api::Messages)?;
         while agent.step().await? {}
         let answer = self.ask().await?;
-        let saved_usd = self.newest("aside").await?.saved_usd;
+        let saved_usd = self.newest(Purpose::Aside).await?.saved_usd;
         agent.hear("Go on.");
         agent.step().await?;
         let agent_saw_it = self.sim.exchanges().last().is_some_and(|next| next.text().contains(QUESTION));
@@ -148,10 +149,11 @@ impl Stage {
     }
 
     async fn last_turn(&self) -> Result<Usage> {
-        self.newest("main").await?.usage.context("the provider reported no usage")
+        self.newest(Purpose::Main).await?.usage.context("the provider reported no usage")
     }
 
-    async fn newest(&self, purpose: &str) -> Result<Row> {
+    async fn newest(&self, purpose: Purpose) -> Result<Row> {
+        let purpose = purpose.name();
         crate::commands::log::flush(&self.home).await;
         let mut newest = None;
         ledger::read(&self.home, &Filter::default(), |row| {

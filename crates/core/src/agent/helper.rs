@@ -2,7 +2,7 @@
 //!
 //! They quote the user, so they are told by their frame, and never by what a prompt mentions.
 
-use super::{Purpose, place};
+use super::{Purpose, location};
 use crate::dialect::request::{Item, Kind, Request};
 
 /// The purpose of a helper, which has a system prompt of its own, with no tools and no working directory. `None` for a
@@ -11,12 +11,12 @@ pub fn purpose(request: &Request, is_summary: fn(&Request) -> bool) -> Option<Pu
     let is_turn = request.declares_tools()
         || request.parent().is_some()
         || request.has_reply_after(0)
-        || system(request).any(|item| place::stated(item).is_some());
+        || system(request).any(|item| location::stated(item).is_some());
     (!is_turn).then(|| if is_summary(request) { Purpose::Compaction } else { Purpose::Auxiliary })
 }
 
 fn system(request: &Request) -> impl Iterator<Item = &Item> {
-    place::opening(request).filter(|item| item.kind == Kind::System)
+    location::opening(request).filter(|item| item.kind == Kind::System)
 }
 
 pub fn system_opens_with(request: &Request, start: &str) -> bool {

@@ -85,7 +85,7 @@ fn general(cause: Cause, agent: Option<Agent>) -> &'static str {
 
 /// How the user gets an agent that sends only what is new to send everything. Another prompt does not: the agent goes
 /// on from the provider's handle for as long as its process remembers it.
-pub fn resend_history(agent: Option<Agent>) -> &'static str {
+pub(crate) fn resend_history(agent: Option<Agent>) -> &'static str {
     let particular = agent.and_then(|agent| agent.profile().resend_history);
     particular.unwrap_or("quit the agent, resume its session through sidewire and send it a prompt")
 }

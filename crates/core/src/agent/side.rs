@@ -60,7 +60,7 @@ pub fn headers(mut headers: HeaderMap, observed: &Request) -> HeaderMap {
 const OF_CONVERSATION: [&str; 5] = ["session", "thread", "conversation", "x-session", "x-client-request"];
 
 /// Leaves credentials and a relay's own headers, for a request that is no part of the conversation.
-pub fn anonymous(headers: &HeaderMap, session: Option<&str>) -> HeaderMap {
+pub(crate) fn anonymous(headers: &HeaderMap, session: Option<&str>) -> HeaderMap {
     let names_session = |value: &HeaderValue| {
         session.is_some_and(|id| {
             id.len() >= 8 && memchr::memmem::find(value.as_bytes(), id.as_bytes()).is_some()

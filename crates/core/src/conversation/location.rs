@@ -65,7 +65,7 @@ impl ReportedDirectories {
     }
 
     /// A subagent's session is its parent's with a suffix.
-    pub fn of(&self, session: &str) -> Option<String> {
-        self.0.peek(session.split_once('/').map_or(session, |(parent, _)| parent)).cloned()
+    pub fn of(&self, SessionId(session): &SessionId) -> Option<String> {
+        self.0.peek(session.split_once('/').map_or(session.as_str(), |(parent, _)| parent)).cloned()
     }
 }

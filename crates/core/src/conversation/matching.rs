@@ -6,7 +6,7 @@
 
 use super::store::Store;
 use super::{Conversation, Location, Turn};
-use crate::agent::{self, Agent, Purpose, Sender, place};
+use crate::agent::{Agent, Purpose, Sender, location};
 use crate::dialect::request::Request;
 use crate::head::Head;
 use crate::id::{ConversationId, SessionId};
@@ -26,7 +26,7 @@ pub(crate) struct Identity {
 
 impl From<&Sender> for Identity {
     fn from(sender: &Sender) -> Self {
-        let session = sender.session.clone().map(SessionId);
+        let session = sender.session.clone();
         Self { agent: sender.agent, session, is_trusted: sender.conversation_key().is_some() }
     }
 }
@@ -46,10 +46,10 @@ impl<'a> Origin<'a> {
         let location = Location {
             launch: head.launch.as_ref().map(|launch| launch.directory.clone()),
             reported,
-            workspaces: place::workspaces(identity.agent, &head.headers, request),
-            environment: place::environment(identity.agent, request),
+            workspaces: location::workspaces(identity.agent, &head.headers, request),
+            environment: location::environment(identity.agent, request),
         };
-        Self { head, identity, directory: agent::directory(request), location }
+        Self { head, identity, directory: location::directory(request), location }
     }
 
     pub fn agent_name(&self) -> Option<String> {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::{Context, Conversation, Location, Transcript, Turn};
 use crate::agent::credential::Credential;
 use crate::agent::remedy::resend_history;
-use crate::agent::{self, Agent, Purpose, side};
+use crate::agent::{Agent, Purpose, location, side};
 use crate::call::Call;
 use crate::dialect::request::Request;
 use crate::head::Head;
@@ -79,7 +79,7 @@ impl Snapshot {
         conversation: Option<ConversationId>,
     ) -> Self {
         let Owner { agent, directory, .. } = Owner::of(&context.head);
-        let directory = directory.or_else(|| agent::directory(&context.request));
+        let directory = directory.or_else(|| location::directory(&context.request));
         Self {
             owner: Owner { conversation, agent, directory },
             location: Location::default(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Exchange;
-use crate::dialect::socket::{Event, Lane, Steering};
+use crate::dialect::socket::{Event, Lane, Protocol};
 use crate::head::Head;
 use crate::id::{ConversationId, ExchangeId};
 use crate::wire::frames::Frames;
@@ -19,10 +19,10 @@ pub enum Side {
 
 pub(super) struct Socket {
     pub head: Arc<Head>,
-    /// From the client and from the upstream. `None` if the socket is not, or no longer, understood.
+    /// From the client and from the upstream. `None` if the socket is no longer understood.
     frames: Option<(Frames, Frames)>,
     lanes: HashMap<Lane, Queue>,
-    pub steering: Steering,
+    pub protocol: Box<dyn Protocol>,
 }
 
 /// The exchanges on one lane.
@@ -37,9 +37,10 @@ pub(super) struct Queue {
 }
 
 impl Socket {
-    pub fn new(head: Arc<Head>) -> Self {
-        let frames = head.api.map(|_| Default::default());
-        Self { head, frames, lanes: HashMap::new(), steering: Steering::default() }
+    /// `None` if it carries no conversation.
+    pub fn new(head: Arc<Head>) -> Option<Self> {
+        let protocol = head.api?.dialect().sockets()?.protocol();
+        Some(Self { head, frames: Some(Default::default()), lanes: HashMap::new(), protocol })
     }
 
     /// The messages that `chunk` completes. `None` from the first chunk on that was skipped or cannot be read.

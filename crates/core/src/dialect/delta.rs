@@ -32,7 +32,7 @@ impl Request {
     }
 
     /// Whether the provider keeps its reply for a later request to continue, given that it goes over HTTP.
-    pub fn is_stored(&self) -> bool {
+    pub(crate) fn is_stored(&self) -> bool {
         self.api.dialect().deltas().is_some_and(|deltas| deltas.is_stored(&self.fields))
     }
 

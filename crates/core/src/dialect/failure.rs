@@ -39,18 +39,18 @@ impl Failure {
     }
 
     /// Whether the same request may succeed in a moment. An exhausted quota comes as 429 too, and will not.
-    pub fn is_transient(&self, status: u16) -> bool {
+    pub(crate) fn is_transient(&self, status: u16) -> bool {
         !self.has_code(|wordings| wordings.exhausted)
             && (self.has_code(|wordings| wordings.transient)
                 || matches!(status, 408 | 429 | 500 | 502..=504 | 529))
     }
 
-    pub fn is_overflow(&self) -> bool {
+    pub(crate) fn is_overflow(&self) -> bool {
         self.says(|wordings| wordings.overflow)
     }
 
     /// Whether the request's form was refused, so that another form of the same wish may succeed.
-    pub fn is_about_form(&self, status: u16) -> bool {
+    pub(crate) fn is_about_form(&self, status: u16) -> bool {
         matches!(status, 200 | 400 | 404 | 405 | 422 | 501)
             && !self.is_overflow()
             && !self.is_transient(status)
@@ -58,7 +58,7 @@ impl Failure {
     }
 
     /// Whether it may be about a replayed result.
-    pub fn refuses_checkpoint(&self, status: u16) -> bool {
+    pub(crate) fn refuses_checkpoint(&self, status: u16) -> bool {
         self.is_about_form(status) && self.says(|wordings| wordings.checkpoint)
     }
 }

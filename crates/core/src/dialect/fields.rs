@@ -42,7 +42,7 @@ impl Request {
         self.api.conventions().fields.model(&self.fields)
     }
 
-    pub fn output_limit(&self) -> Option<u64> {
+    pub(crate) fn output_limit(&self) -> Option<u64> {
         self.api.conventions().fields.output_limit(&self.fields)
     }
 
@@ -51,7 +51,7 @@ impl Request {
     }
 
     /// Whether it only fills the cache or prepares state, and asks for no answer.
-    pub fn only_warms(&self) -> bool {
+    pub(crate) fn only_warms(&self) -> bool {
         self.output_limit() == Some(0) || self.api.conventions().fields.only_warm(&self.fields)
     }
 

@@ -38,7 +38,7 @@ pub enum Kind {
 
 impl Kind {
     /// Whether it is part of what happened, as opposed to instructions and options.
-    pub fn is_dialogue(self) -> bool {
+    pub(crate) fn is_dialogue(self) -> bool {
         !matches!(self, Self::System | Self::Tools | Self::Configuration)
     }
 }
@@ -204,7 +204,7 @@ impl Request {
     }
 
     /// How many of this request's landmarks stand at the same place in `body`: a cheap hint for choosing a predecessor.
-    pub fn resemblance(&self, body: &[u8]) -> usize {
+    pub(crate) fn resemblance(&self, body: &[u8]) -> usize {
         self.landmarks
             .iter()
             .filter(|(offset, bytes)| body.get(*offset..).is_some_and(|rest| rest.starts_with(bytes)))
@@ -212,7 +212,7 @@ impl Request {
     }
 
     /// How many leading history entries the two requests share.
-    pub fn shared_history(&self, other: &Request) -> usize {
+    pub(crate) fn shared_history(&self, other: &Request) -> usize {
         self.history.iter().zip(&other.history).take_while(|(a, b)| a.digest == b.digest).count()
     }
 
@@ -246,7 +246,7 @@ impl Request {
     }
 
     /// Whether the model has spoken at or after this position.
-    pub fn has_reply_after(&self, position: usize) -> bool {
+    pub(crate) fn has_reply_after(&self, position: usize) -> bool {
         self.history.iter().skip(position).any(|item| item.kind == Kind::Assistant)
     }
 

@@ -6,19 +6,19 @@ mod continuation;
 mod edits;
 mod reply;
 mod request;
-
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue};
+pub mod search;
+mod socket;
 
 use super::compacting::Compaction;
+use super::continuation::Continuation;
 use super::delta::Deltas;
 use super::failure::Wordings;
-use super::reply::Draft;
-use super::stored::Continuation;
-use super::{Conventions, Dialect, Sockets, common, openai};
+use super::reply::{Draft, Reply};
+use super::socket::Sockets;
+use super::{Conventions, Dialect, common, openai};
 use crate::wire::json::Json;
 
-pub struct Responses;
+pub(super) struct Responses;
 
 impl Dialect for Responses {
     fn serves(&self, path: &str) -> bool {
@@ -60,15 +60,8 @@ impl Dialect for Responses {
     fn searches(&self) -> bool {
         true
     }
-}
 
-impl Sockets for Responses {
-    fn to_http(&self, headers: &mut HeaderMap) {
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
-        if headers.get("openai-beta").is_some_and(|beta| beta.as_bytes().starts_with(b"responses_websockets"))
-        {
-            headers.remove("openai-beta");
-        }
+    fn finished_searches(&self, reply: &Reply) -> u64 {
+        search::searches(reply)
     }
 }

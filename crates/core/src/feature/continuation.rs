@@ -14,8 +14,8 @@ use self::probe::{Probes, Unsupported, Verdict, scope};
 use self::state::{RetryOutcome, State};
 use crate::call::Outcome;
 use crate::conversation::{Attempt, Context, Exchange, Snapshot, Understood, View};
+use crate::dialect::continuation;
 use crate::dialect::reply::Failure;
-use crate::dialect::stored;
 use crate::effect::Effects;
 use crate::head::Head;
 use crate::id::{CallId, ConversationId, ExchangeId};
@@ -92,7 +92,7 @@ impl Continuation {
     ) -> Option<Planned> {
         let (request, Rewrite { whole, form, .. }) =
             (view.exchange(id)?.request.as_ref()?, self.rewrites.get(&id)?);
-        let rejection = stored::rejection(status, failure)?;
+        let rejection = continuation::rejection(status, failure)?;
         let (whole, mut form) =
             (whole.clone(), form.after(rejection, view.settings.continuation.retry_full)?);
         let state = self.conversations.get_mut(&request.conversation)?;
@@ -153,7 +153,7 @@ impl Continuation {
         match form {
             _ if !has_succeeded => {
                 let rejection =
-                    stored::rejection(status, reply.failure()?).filter(|&it| form.explains(it))?;
+                    continuation::rejection(status, reply.failure()?).filter(|&it| form.explains(it))?;
                 self.probes.switch_off(head, state.refused(rejection, RetryOutcome::Relayed)?, effects);
                 return None;
             }
@@ -207,6 +207,6 @@ impl Continuation {
 
 fn eligible_model(request: &Understood) -> Option<String> {
     let whole = &request.context.request;
-    (request.purpose.is_turn() && !request.transcript.is_delta && stored::is_eligible(whole))
+    (request.purpose.is_turn() && !request.transcript.is_delta && continuation::is_eligible(whole))
         .then(|| whole.model())?
 }

@@ -12,7 +12,7 @@ pub use self::target::{Environment, Target};
 use crate::agent::Purpose;
 use crate::call::{Call, Outcome};
 use crate::dialect::reply::End;
-use crate::dialect::search::{self, Query};
+use crate::dialect::responses::search::{self, Query};
 use crate::settings::{Deadline, Period, Settings};
 
 /// A search that has been checked.

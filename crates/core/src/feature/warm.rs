@@ -212,11 +212,7 @@ impl Warming {
         check(self.is_on(view, conversation), "it was switched off")?;
         check(head.launch_id().is_none_or(|launch| attached.contains(&launch)), "the agent has exited")?;
         check(
-            !ignores_output_limit(
-                &head.route,
-                entry.request().api,
-                snapshot.credential.is_login(&head.route),
-            ),
+            !ignores_output_limit(entry.request().api, snapshot.credential.is_login(&head.route)),
             "a ChatGPT login takes no output limit, so a refresh would be a whole answer",
         )?;
         snapshot.may_reuse_credential(view.settings)?;

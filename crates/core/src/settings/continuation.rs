@@ -31,14 +31,14 @@ impl Default for Continuation {
 
 impl Continuation {
     /// The profiles of `route`; none without consent.
-    pub fn on_route(&self, route: &str) -> impl Iterator<Item = &Profile> {
+    pub(crate) fn on_route(&self, route: &str) -> impl Iterator<Item = &Profile> {
         let consents = self.enabled && self.allow_provider_storage;
         self.profiles.iter().filter(move |profile| consents && profile.route.eq_ignore_ascii_case(route))
     }
 
     pub fn profile(&self, route: &str, model: &str) -> Option<&Profile> {
         self.on_route(route)
-            .find(|profile| profile.model.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(model)))
+            .find(|profile| profile.model.as_ref().is_none_or(|named| named.eq_ignore_ascii_case(model)))
     }
 }
 

@@ -40,7 +40,7 @@ pub(crate) struct Hasher(Sha256);
 
 impl Hasher {
     /// Punctuation between the other pieces.
-    pub fn syntax(&mut self, bytes: &[u8]) {
+    pub(crate) fn syntax(&mut self, bytes: &[u8]) {
         self.0.update(bytes);
     }
 

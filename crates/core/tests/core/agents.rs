@@ -3,7 +3,8 @@
 use http::HeaderMap;
 use serde_json::{Value, json};
 use sidewire_core::agent::credential::Credential;
-use sidewire_core::agent::{Agent, Purpose, Sender, directory};
+use sidewire_core::agent::location::directory;
+use sidewire_core::agent::{Agent, Purpose, Sender};
 use sidewire_core::dialect::Api;
 
 use crate::wire::request;
@@ -34,7 +35,7 @@ fn headers_name_the_agent_and_its_most_specific_session() {
         (&["user-agent=pip/25", "session-id="], None, None),
     ] {
         let sender = Sender::of(&headers(lines), None);
-        assert_eq!((sender.agent, sender.session.as_deref()), (agent, session));
+        assert_eq!((sender.agent, sender.session.as_ref().map(|id| id.0.as_str())), (agent, session));
     }
 }
 
@@ -111,7 +112,7 @@ fn only_a_text_that_the_environment_block_opens_says_where_the_agent_is_now() {
         let mut messages = vec![json!({"role": "user", "content": "hello"})];
         messages.extend(texts.iter().map(|text| json!({"role": role, "content": text})));
         let request = request(Api::Chat, json!({ "messages": messages }));
-        sidewire_core::agent::place::environment(Some(agent), &request)
+        sidewire_core::agent::location::environment(Some(agent), &request)
     };
     let first = "# Environment\nYou have been invoked here: \n - Primary working directory: /a\n - Shell: sh";
     let update = "# Environment update\n - Primary working directory: /b c (was /a)";
@@ -137,7 +138,7 @@ fn a_subscription_login_is_told_from_a_key_and_never_printed() {
 
 #[test]
 fn a_session_names_a_conversation_if_it_is_labelled_or_a_known_agents() {
-    let key = |lines| Sender::of(&headers(lines), None).conversation_key().map(str::to_owned);
+    let key = |lines| Sender::of(&headers(lines), None).conversation_key().map(|id| id.0.clone());
     assert_eq!(key(&["x-sidewire-session=a"]).as_deref(), Some("a"));
     assert_eq!(key(&["x-claude-code-session-id=a"]).as_deref(), Some("a"));
     assert_eq!(key(&["session-id=a"]), None);

@@ -3,8 +3,8 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::continuation::{Rejection, rejection};
 use sidewire_core::dialect::reply::Reply;
-use sidewire_core::dialect::stored::{Rejection, rejection};
 use sidewire_core::feature::continuation::chain::{Break, Chain};
 
 use crate::wire::{bytes, request, seeded, streamed, whole};

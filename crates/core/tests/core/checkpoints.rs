@@ -102,7 +102,7 @@ fn a_span_ends_at_the_same_entry_whatever_hooks_did_and_however_often_it_repeats
         ("u-x a1 u2", "u1 a1 u2 a2 u3", Some(("u-x a1 u2 a2 u3", false))),
         ("u-added u1 a-x u2", "u1 a1", None),
     ] {
-        let span = Span::lent(input(&history(&format!("{host_request} u-filler")))).unwrap();
+        let span = Span::of_host_request(input(&history(&format!("{host_request} u-filler")))).unwrap();
         let within = span.within(&input(&history(observed)), &Reply::new(Api::Responses));
         assert_eq!(
             within.map(|span| (span.request.to_bytes(), span.is_observed)),

@@ -165,7 +165,7 @@ fn a_reply_that_pauses_work_is_left_out_and_a_request_that_resumes_it_is_not_rep
 fn a_summary_cannot_call_a_remote_server_either() {
     let observed =
         request(Api::Messages, json!({"mcp_servers": [{"name": "a"}], "messages": ["One", "Two"]}));
-    let span = Span::lent(observed.clone()).unwrap();
+    let span = Span::of_host_request(observed.clone()).unwrap();
     let summary = compaction::summary_after(&observed, &Reply::new(Api::Messages), &span, 100_000, None);
     assert!(Request::parse(Api::Messages, &summary.unwrap(), None).unwrap().forbids_tools());
 }

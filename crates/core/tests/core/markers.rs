@@ -150,7 +150,7 @@ fn on_chat_completions_each_call_and_each_result_counts_towards_the_lookback() {
 
 /// The pattern of the span in a host request, whose last message only makes it a valid request.
 fn span(host_request: Value) -> String {
-    let span = Span::lent(request(Api::Messages, host_request)).unwrap();
+    let span = Span::of_host_request(request(Api::Messages, host_request)).unwrap();
     pattern(&serde_json::from_slice(&span.request.to_bytes()).unwrap())
 }
 

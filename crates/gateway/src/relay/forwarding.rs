@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use http::HeaderMap;
 use sidewire_api::{Egress, Forward, Launch};
-use sidewire_core::agent::OWN_HEADERS;
+use sidewire_core::agent::LABEL_PREFIX;
 use url::Url;
 
 /// Set by the control call that turns a connection into a forwarding one.
@@ -24,7 +24,7 @@ impl TryFrom<Forward> for Forwarding {
         let url = Url::parse(&origin).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let origin = url.ok_or("an origin starts with http:// or https://")?.origin().ascii_serialization();
         let label = |(name, value): (String, String)| {
-            Some((name.parse().ok().filter(|_| name.starts_with(OWN_HEADERS))?, value.parse().ok()?))
+            Some((name.parse().ok().filter(|_| name.starts_with(LABEL_PREFIX))?, value.parse().ok()?))
         };
         let labels =
             labels.into_iter().map(label).collect::<Option<_>>().ok_or("a label is no x-sidewire- header")?;

@@ -21,7 +21,7 @@ use crate::sink::metrics::{self, Metrics};
 #[derive(Clone)]
 pub struct Monitor {
     pub address: SocketAddr,
-    pub(crate) config: Config,
+    pub config: Config,
     pub ledger: Arc<Ledger>,
     pub analyst: Analyst,
     pub launches: Launches,

@@ -23,7 +23,7 @@ pub(super) struct Sockets {
 
 impl Sockets {
     pub fn open(&mut self, relay: RelayId, head: Arc<Head>) {
-        self.open.insert(relay, Socket::new(head));
+        self.open.extend(Socket::new(head).map(|socket| (relay, socket)));
     }
 
     /// Returns the exchanges that are lost because the socket can no longer be read.
@@ -67,7 +67,7 @@ fn enqueue(tracker: &mut Tracker, now: Time, relay: RelayId, lane: Lane, size: u
 
 fn sent(tracker: &mut Tracker, now: Time, relay: RelayId, message: Bytes) -> Option<()> {
     let size = message.len();
-    let (lane, request) = tracker.sockets.open.get_mut(&relay)?.steering.sent(message)?;
+    let (lane, request) = tracker.sockets.open.get_mut(&relay)?.protocol.sent(message)?;
     let id = enqueue(tracker, now, relay, lane, size)?;
     arrival::receive(tracker, now, id, Ok(request))
 }
@@ -78,13 +78,13 @@ fn steered(tracker: &mut Tracker, now: Time, relay: RelayId, lane: Lane) -> Opti
     let socket = tracker.sockets.open.get_mut(&relay)?;
     let handle = socket.queue(lane).handle.clone()?;
     let parent = matching::by_handle(&tracker.store, &socket.head.route, &handle);
-    let request = socket.steering.successor(&handle, parent.map(|(_, turn)| &*turn.context.request))?;
+    let request = socket.protocol.successor(&handle, parent.map(|(_, turn)| &*turn.context.request))?;
     arrival::receive(tracker, now, id, Ok(request))
 }
 
 fn received(tracker: &mut Tracker, now: Time, relay: RelayId, message: &Bytes) -> Option<()> {
     let socket = tracker.sockets.open.get_mut(&relay)?;
-    let (api, event) = (socket.head.api?, socket.steering.received(message)?);
+    let (api, event) = (socket.head.api?, socket.protocol.received(message)?);
     let lane = socket.lane_of(&event);
     if event.opens && socket.queue(lane.clone()).open.is_empty() {
         steered(tracker, now, relay, lane.clone());

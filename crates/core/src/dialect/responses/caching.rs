@@ -2,9 +2,9 @@
 
 use super::Responses;
 use crate::dialect::caching::{Caching, Field};
+use crate::dialect::continuation::Continuation;
 use crate::dialect::openai;
 use crate::dialect::request::Item;
-use crate::dialect::stored::Continuation;
 
 impl Caching for Responses {
     fn keyed_options(&self) -> &'static [Field] {

@@ -4,9 +4,9 @@ use bytes::Bytes;
 
 use super::Responses;
 use crate::dialect::common::{arguments, canonical};
+use crate::dialect::continuation::{Continuation, Rejection};
 use crate::dialect::reply::Failure;
 use crate::dialect::request::{Item, Request};
-use crate::dialect::stored::{Continuation, Rejection};
 use crate::wire::digest::Digest;
 use crate::wire::json::{Json, Object};
 

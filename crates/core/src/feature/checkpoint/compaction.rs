@@ -96,14 +96,14 @@ impl Checkpoint {
     }
 
     /// Whether `context` already holds it, as a thread does that began with it.
-    pub fn is_in(&self, context: &Request) -> bool {
+    pub(crate) fn is_in(&self, context: &Request) -> bool {
         let opaque = context.history.iter().find(|item| item.kind == Kind::Compaction);
         opaque.zip(self.entries.last()).is_some_and(|(theirs, ours)| theirs.digest == ours.digest)
     }
 }
 
 /// Whether `span` opens with a marker that nothing has replaced. Compacting that would lose the checkpoint for good.
-pub fn opens_with_marker(span: &Request) -> bool {
+pub(crate) fn opens_with_marker(span: &Request) -> bool {
     let first = span.history.iter().find(|item| item.kind.is_dialogue()).map(Item::text).unwrap_or_default();
     let after_tag = first.split_once(TAG).and_then(|(_, rest)| rest.split_once("] "));
     after_tag.is_some_and(|(id, rest)| !id.contains(']') && rest.starts_with(MISSING))
@@ -130,7 +130,7 @@ pub fn announce(api: Api, headers: &mut HeaderMap) {
 }
 
 /// As [`announce`], for a request that carries a result.
-pub fn announce_replay(api: Api, headers: &mut HeaderMap) {
+pub(crate) fn announce_replay(api: Api, headers: &mut HeaderMap) {
     if api.dialect().compaction().is_some_and(|native| native.replay_needs_feature()) {
         announce(api, headers);
     }
@@ -142,12 +142,12 @@ pub fn native(span: &Request, focus: Option<&str>) -> Bytes {
 }
 
 /// The endpoint that only compacts, given the `path` of ordinary requests. `None` if the API has none.
-pub fn standalone_path(api: Api, path: &str) -> Option<String> {
+pub(crate) fn standalone_path(api: Api, path: &str) -> Option<String> {
     api.dialect().compaction()?.standalone_path(path)
 }
 
 /// As [`native`], for the endpoint that only compacts.
-pub fn standalone(span: &Request, focus: Option<&str>) -> Bytes {
+pub(crate) fn standalone(span: &Request, focus: Option<&str>) -> Bytes {
     compaction_of(span).standalone_request(span, focus.map(|_| prompt(focus)).as_deref())
 }
 
@@ -170,7 +170,7 @@ pub fn summary_after(
 }
 
 /// Asks for a summary of `span` alone.
-pub fn summary_of(span: &Request, focus: Option<&str>) -> Bytes {
+pub(crate) fn summary_of(span: &Request, focus: Option<&str>) -> Bytes {
     let mut request = span.clone();
     request.history.push(Item::new(span.api, span.api.user_message(&prompt(focus))));
     request.to_bytes()

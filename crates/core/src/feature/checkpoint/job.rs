@@ -70,7 +70,7 @@ impl Checkpoints {
         wish.instructions.take_if(|text| text.trim().is_empty());
         let (request, session) =
             (rendered.0.request.clone(), Selector::Session(SessionId(wish.session.clone())));
-        let mut span = Span::lent((*request).clone()).ok_or("the span is empty")?;
+        let mut span = Span::of_host_request((*request).clone()).ok_or("the span is empty")?;
         let observed = match view.snapshot(&session) {
             Ok(Lookup::Ready(snapshot)) => snapshot.with_credential_of(&rendered).ok(),
             _ => None,

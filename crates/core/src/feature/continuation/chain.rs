@@ -5,9 +5,9 @@
 
 use bytes::Bytes;
 
+use crate::dialect::continuation::{Continuation, Rejection};
 use crate::dialect::reply::{End, Reply};
 use crate::dialect::request::{Item, Kind, Request};
-use crate::dialect::stored::{Continuation, Rejection};
 use crate::wire::digest::Digest;
 
 /// Why a request is sent in full.
@@ -123,7 +123,7 @@ fn continuation_of(request: &Request) -> &'static dyn Continuation {
 }
 
 /// The whole of `request`, stored so that it starts a chain.
-pub fn stored_in_full(request: &Request) -> Bytes {
+pub(crate) fn stored_in_full(request: &Request) -> Bytes {
     continuation_of(request).body(request, &request.history, None)
 }
 
@@ -150,7 +150,7 @@ pub fn probe(like: &Request, first: Option<&str>) -> Bytes {
 }
 
 /// How a request goes on the wire.
-pub enum Form {
+pub(super) enum Form {
     /// As the agent sent it.
     Plain,
     Stored,

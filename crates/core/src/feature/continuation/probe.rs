@@ -12,7 +12,7 @@ use super::chain;
 use crate::agent::Purpose;
 use crate::call::Outcome;
 use crate::conversation::Snapshot;
-use crate::dialect::stored::{self, Rejection};
+use crate::dialect::continuation::{self, Rejection};
 use crate::effect::Effects;
 use crate::head::Head;
 use crate::id::CallId;
@@ -140,7 +140,7 @@ impl Probes {
 fn prompt_tokens(Outcome { reply, record, .. }: &Outcome) -> Result<u64, Verdict> {
     if !reply.succeeded() {
         let refusal = record.status.zip(reply.failure());
-        let rejection = refusal.and_then(|(status, failure)| stored::rejection(status, failure));
+        let rejection = refusal.and_then(|(status, failure)| continuation::rejection(status, failure));
         return Err(
             rejection.map_or(Verdict::Inconclusive, |rejection| Verdict::Unsupported(rejection.into()))
         );

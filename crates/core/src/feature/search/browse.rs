@@ -9,7 +9,7 @@ use super::Target;
 use crate::agent::Purpose;
 use crate::call::{Call, Outcome};
 use crate::dialect::reply::Reply;
-use crate::dialect::search;
+use crate::dialect::responses::search;
 use crate::id::SessionId;
 use crate::wire::digest::Digest;
 use crate::wire::json::Json;

@@ -9,7 +9,7 @@ use url::Url;
 use crate::agent::{Purpose, side};
 use crate::call::Call;
 use crate::conversation::{HostRequest, Selector, Snapshot, View};
-use crate::dialect::search;
+use crate::dialect::responses::search;
 use crate::head::Head;
 use crate::id::SessionId;
 use crate::record::Owner;

@@ -110,8 +110,8 @@ pub fn report(
         let Report { total, causes, splits } = part?;
         whole.total.add(&total);
         causes.into_iter().for_each(|(cause, loss)| whole.causes.entry(cause).or_default().add(&loss));
-        for (groups, own) in whole.splits.iter_mut().zip(splits) {
-            own.into_iter().for_each(|(key, totals)| groups.entry(key).or_default().add(&totals));
+        for (groups, part) in whole.splits.iter_mut().zip(splits) {
+            part.into_iter().for_each(|(key, totals)| groups.entry(key).or_default().add(&totals));
         }
     }
     Ok(whole)
@@ -141,40 +141,40 @@ fn scan(
     let (mut rows, mut days) = (select.query([ids.start, ids.end, since])?, Days::default());
     while let Some(row) = rows.next()? {
         let count = |at| row.get::<_, Option<i64>>(at).map(|count| count.map(i64::unsigned_abs));
-        let mut own = Totals { requests: 1, ..Totals::default() };
+        let mut of_row = Totals { requests: 1, ..Totals::default() };
         let cost: Option<f64> = row.get(4)?;
-        own.cost_usd = cost.unwrap_or(0.0);
+        of_row.cost_usd = cost.unwrap_or(0.0);
         if let Some(input) = count(0)? {
             let [cache_read, cache_write, output] =
                 [count(1)?, count(2)?, count(3)?].map(Option::unwrap_or_default);
-            (own.usage, own.unpriced) =
+            (of_row.usage, of_row.unpriced) =
                 (Usage { input, cache_read, cache_write, output }, u64::from(cost.is_none()));
         }
         match row.get(5)? {
             Some(saved) if row.get_ref(6)?.as_str()? == Purpose::Aside.name() => {
-                own.saved_by_asides_usd = saved
+                of_row.saved_by_asides_usd = saved
             }
-            saved => own.saved_by_compaction_usd = saved.unwrap_or(0.0),
+            saved => of_row.saved_by_compaction_usd = saved.unwrap_or(0.0),
         }
         if let Some(cause) = row.get::<_, Option<String>>(7)? {
             let lost: Option<f64> = row.get(9)?;
-            own.loss = Loss {
+            of_row.loss = Loss {
                 misses: 1,
                 unpriced_misses: u64::from(lost.is_none()),
                 lost_tokens: count(8)?.unwrap_or(0),
                 lost_usd: lost.unwrap_or(0.0),
             };
-            report.causes.entry(cause).or_default().add(&own.loss);
+            report.causes.entry(cause).or_default().add(&of_row.loss);
         }
-        report.total.add(&own);
+        report.total.add(&of_row);
         for (at, groups) in report.splits.iter_mut().enumerate() {
             let key = match row.get_ref(KEYS + at)? {
                 ValueRef::Integer(time) => days.of(time, zone),
                 text => text.as_str_or_null()?.unwrap_or(UNKNOWN),
             };
             match groups.get_mut(key) {
-                Some(totals) => totals.add(&own),
-                None => drop(groups.insert(key.to_owned(), own)),
+                Some(totals) => totals.add(&of_row),
+                None => drop(groups.insert(key.to_owned(), of_row)),
             }
         }
     }

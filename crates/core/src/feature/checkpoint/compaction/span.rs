@@ -17,7 +17,7 @@ pub struct Span {
 
 impl Span {
     /// `whole` is the span, then one user message that only makes it a valid request.
-    pub fn lent(whole: Request) -> Option<Self> {
+    pub fn of_host_request(whole: Request) -> Option<Self> {
         let mut request = side::request(whole.clone());
         let filler = request.history.iter().rposition(|item| item.kind.is_dialogue())?;
         let last = request.history[..filler].iter().rposition(|item| item.kind.is_dialogue())?;

@@ -69,8 +69,8 @@ impl Rules {
                 }
             }
         }
-        let own = builder.build().ok().filter(|own| !own.is_empty()).map(Rc::new);
-        Self(self.0.iter().cloned().chain(own).collect())
+        let added = builder.build().ok().filter(|added| !added.is_empty()).map(Rc::new);
+        Self(self.0.iter().cloned().chain(added).collect())
     }
 
     pub fn ignore(&self, path: &Path, is_dir: bool) -> bool {

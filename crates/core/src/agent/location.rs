@@ -38,6 +38,12 @@ pub fn environment(agent: Option<Agent>, request: &Request) -> Option<String> {
     stated.map(path)
 }
 
+/// The working directory in the agent's own environment block. It may name a project, and is never a root for tools:
+/// a project's files can influence any text.
+pub fn directory(request: &Request) -> Option<String> {
+    opening(request).find_map(stated)
+}
+
 /// The items in which an agent first says where it is.
 pub(super) fn opening(request: &Request) -> impl Iterator<Item = &Item> {
     let items = request.system.iter().chain(request.history.iter().take(OPENING));

@@ -42,7 +42,7 @@ pub(crate) trait Continuation {
 }
 
 /// Whether the gateway may keep state for it at all. One that has a handle or a conversation keeps its own.
-pub fn is_eligible(request: &Request) -> bool {
+pub(crate) fn is_eligible(request: &Request) -> bool {
     request.api.dialect().continuation().is_some_and(|continuation| continuation.takes(request))
         && request.parent().is_none()
         && !request.uses_provider_conversation()

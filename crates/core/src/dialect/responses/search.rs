@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 
-use super::Api;
+use crate::dialect::Api;
 use crate::dialect::reply::Reply;
 use crate::wire::digest::Digest;
 use crate::wire::json::{Json, Object};
@@ -48,7 +48,7 @@ fn with_group(object: Object, key: &str, mut group: Object, members: &[(&str, Op
 }
 
 /// Where searches go on a route with this URL.
-pub fn url_under(base: &str) -> String {
+pub(crate) fn url_under(base: &str) -> String {
     format!("{base}/{}", if base.ends_with("/v1") { "responses" } else { "v1/responses" })
 }
 
@@ -132,12 +132,12 @@ fn distinct(all: impl Iterator<Item = Source>) -> Vec<Source> {
 }
 
 /// Alpha's path, given that of Responses.
-pub fn alpha_path(responses: &str) -> String {
+pub(crate) fn alpha_path(responses: &str) -> String {
     format!("{}/alpha/search", responses.trim_end_matches('/').trim_end_matches("/responses"))
 }
 
 /// The provider keeps references under `id`, which is derived from the session so that it does not name it.
-pub fn alpha_request(session: &str, model: &str, commands: &Json) -> Result<Bytes, String> {
+pub(crate) fn alpha_request(session: &str, model: &str, commands: &Json) -> Result<Bytes, String> {
     let given = commands.object();
     let known = |key: &Json, value: &Json| COMMANDS.iter().any(|name| key.is(name)) && value.is_array();
     if given.members().next().is_none() || !given.members().all(|(key, value)| known(key, value)) {
@@ -155,13 +155,13 @@ pub fn alpha_request(session: &str, model: &str, commands: &Json) -> Result<Byte
     Ok(Json::from(body).bytes().clone())
 }
 
-pub fn alpha_output(body: &Bytes) -> Option<String> {
+pub(crate) fn alpha_output(body: &Bytes) -> Option<String> {
     Object::parse(body).ok()?.string("output")
 }
 
 /// The probe's next commands, given the outputs so far: a search, then opening its first result, then a search in
 /// that page. `None` if the last output names no reference, since failures come as prose in a 200.
-pub fn alpha_probe(last: Option<&str>, step: usize) -> Option<Json> {
+pub(crate) fn alpha_probe(last: Option<&str>, step: usize) -> Option<Json> {
     let one = |name, command: Object| Object::default().with(name, Json::array([&command.into()])).into();
     let Some(output) = last else {
         return Some(one("search_query", Object::default().with("q", "example.com")));
