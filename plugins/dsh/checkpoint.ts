@@ -76,9 +76,10 @@ function logged(message: Message): Logged[] {
   if (isSummary(message)) return [{ kind: "summary", text: words(content) }];
   if (role === "system" || source.kind === "tool" || RENEWED.includes(source.form ?? "")) return results;
   if (role === "user") return [...results, { kind: "user", text: words(content) }];
-  return content.flatMap((block): Logged[] => {
+  const said = content.flatMap((block): Logged[] => {
     if (block.type === "text") return [{ kind: "assistant", text: block.text }];
     if (block.type !== "tool-call") return [];
     return [{ kind: "call", id: block.id, name: block.name, input: block.arguments }];
   });
+  return [...said, ...results];
 }

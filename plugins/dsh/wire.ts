@@ -6,11 +6,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Gateway } from "../shared/gateway.ts";
 import { HostRequest } from "../shared/host-request.ts";
-import { isModelCall, labelled, labelsOf, redirect } from "../shared/redirect.ts";
+import { isModelCall, labelled, labelsOf, RELAYED_ADAPTERS, redirect } from "../shared/redirect.ts";
 import type { Context, Request, Session, Stream, Target } from "./types.ts";
-
-/** Adapters for other APIs may not use `fetch`, and would send a host request to the provider. */
-const RELAYED = ["anthropic-messages", "azure-openai-responses", "openai-completions", "openai-responses"];
 
 export class Wire {
   readonly #ctx: Context;
@@ -41,8 +38,9 @@ export class Wire {
     return this.#started.has(request);
   }
 
+  /** Adapters for other APIs may not use `fetch`, and would send a host request to the provider. */
   isRelayed(session: Session, target: Target): boolean {
-    return this.#seen.has(nameOf(target)) || RELAYED.includes(apiOf(session, target) ?? "");
+    return this.#seen.has(nameOf(target)) || RELAYED_ADAPTERS.includes(apiOf(session, target) ?? "");
   }
 
   /** The call that `start` makes, through `gateway` if there is one. */

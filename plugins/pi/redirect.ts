@@ -1,25 +1,36 @@
 /** Sends Pi's labelled model requests to the gateway by wrapping `fetch` and `WebSocket`. */
 
 import type { Gateway } from "../shared/gateway.ts";
-import { type HeaderList, HOST_REQUEST, redirect, SESSION, separate } from "../shared/redirect.ts";
+import {
+  type HeaderList,
+  HOST_REQUEST,
+  RELAYED_ADAPTERS,
+  redirect,
+  SESSION,
+  separate,
+} from "../shared/redirect.ts";
 import { dispatcher } from "../shared/transport.ts";
 
 /** Other adapters may use a transport that is not wrapped, and would carry the labels to the provider. */
 const RELAYED = new Set<string>([
-  "anthropic-messages",
-  "azure-openai-responses",
+  ...RELAYED_ADAPTERS,
   "openai-codex-responses",
-  "openai-completions",
-  "openai-responses",
   // Stands for one of the other models, chosen for each request.
   "pi-virtual",
 ]);
 
-/** Pi loads this module anew for each session, while the wrappers stay. */
-const SLOT = Symbol.for("sidewire.redirect");
+/**
+ * Pi loads this module anew for each session, perhaps from a newer release, while the wrappers stay. So they only call
+ * what the newest load has put here.
+ */
+const SLOT = Symbol.for("sidewire.wrappers");
 
-interface Slot {
-  gateway: Gateway;
+interface Handlers {
+  send: (original: typeof fetch, ...call: Parameters<typeof fetch>) => Promise<Response>;
+  socketArguments: (args: unknown[]) => unknown[];
+}
+
+interface Slot extends Handlers {
   fetch: typeof fetch;
 }
 
@@ -37,35 +48,28 @@ export const redirectedFetch: typeof fetch = (input, init) =>
   host[SLOT]?.fetch(input, init) ?? Promise.reject(new Error("no session has started"));
 
 export function redirectTo(gateway: Gateway): void {
-  if (host[SLOT]) {
-    host[SLOT].gateway = gateway;
-    return;
-  }
-  const slot = { gateway, fetch: globalThis.fetch };
-  host[SLOT] = slot;
-  wrapFetch(slot);
-  wrapWebSocket(slot);
-}
-
-function wrapFetch(slot: Slot): void {
-  const original = globalThis.fetch;
-  slot.fetch = async (input, init) => {
-    const isHostRequest = new Headers(init?.headers).has(HOST_REQUEST);
-    if (!isHostRequest && (input instanceof Request || !isLabelled(init?.headers)))
-      return original(input, init);
-    return redirect(slot.gateway, original, input, init);
-  };
-  globalThis.fetch = slot.fetch;
-}
-
-function wrapWebSocket(slot: Slot): void {
-  globalThis.WebSocket = new Proxy(globalThis.WebSocket, {
-    construct(original, args, subclass) {
-      const [url, options] = args as [string | URL, SocketOptions | undefined];
-      if (!isLabelled(options?.headers)) return Reflect.construct(original, args, subclass);
-      return Reflect.construct(original, socketArguments(slot.gateway, String(url), options), subclass);
+  const handlers: Handlers = {
+    send: async (original, input, init) => {
+      const isHostRequest = new Headers(init?.headers).has(HOST_REQUEST);
+      const isOurs = isHostRequest || (!(input instanceof Request) && isLabelled(init?.headers));
+      return isOurs ? redirect(gateway, original, input, init) : original(input, init);
     },
+    socketArguments: (args) => {
+      const [url, options] = args as [string | URL, SocketOptions | undefined];
+      return isLabelled(options?.headers) ? socketArguments(gateway, String(url), options) : args;
+    },
+  };
+  host[SLOT] = host[SLOT] ? Object.assign(host[SLOT], handlers) : wrap(handlers);
+}
+
+function wrap(handlers: Handlers): Slot {
+  const original = globalThis.fetch;
+  const slot: Slot = { ...handlers, fetch: (input, init) => slot.send(original, input, init) };
+  globalThis.fetch = slot.fetch;
+  globalThis.WebSocket = new Proxy(globalThis.WebSocket, {
+    construct: (socket, args, subclass) => Reflect.construct(socket, slot.socketArguments(args), subclass),
   });
+  return slot;
 }
 
 function socketArguments(gateway: Gateway, url: string, options: SocketOptions = {}): [string, object] {

@@ -9,6 +9,7 @@ import type { Gateway } from "./gateway.ts";
 import type { Host } from "./host.ts";
 
 export const NOT_RUNNING = "the gateway is not running";
+const SWITCHED_OFF = "sidewire is switched off; use /sidewire on";
 
 export class Link {
   readonly host: Host;
@@ -19,8 +20,9 @@ export class Link {
     this.#attachments = attachments;
   }
 
-  /** Attaches at its first use. */
+  /** Attaches at its first use, but never once the user has switched sidewire off. */
   get gateway(): Gateway {
+    if (this.host.isEnabled?.() === false) throw new Error(SWITCHED_OFF);
     return this.#attachments.attach(this.host);
   }
 
@@ -46,7 +48,7 @@ export class Link {
     if (this.host.worksAlone) return (await this.ready())?.endpoint;
     const endpoint = (await this.reach()) && this.gateway.endpoint;
     if (endpoint) return endpoint;
-    if (this.host.isEnabled?.() === false) throw new Error("sidewire is switched off; use /sidewire on");
+    if (this.host.isEnabled?.() === false) throw new Error(SWITCHED_OFF);
     throw new Error(`${NOT_RUNNING}; start it with \`sidewire start\``);
   }
 

@@ -17,6 +17,13 @@ const FAULT = "x-sidewire-fault";
 
 /** What the three APIs add to a base URL. */
 const ENDPOINT = /\/(messages|responses|chat\/completions)$/;
+/** The adapters of the library that Pi and DSH share which speak those APIs through `fetch`. */
+export const RELAYED_ADAPTERS = [
+  "anthropic-messages",
+  "azure-openai-responses",
+  "openai-completions",
+  "openai-responses",
+];
 /** A base URL that an outer `sidewire run` has set leads to the gateway already. */
 const LISTENER = "/_sidewire/";
 const ESCAPED = "another plug-in's `fetch` goes round it";

@@ -1,7 +1,7 @@
 //! Codex: the listener as its proxy, and the launch's CA, in its environment.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
 use sidewire_core::agent::Agent;
+use sidewire_os::file::etc_folder;
 use sidewire_os::process::{self, Process, Variables};
 
 use super::settings::{self, base_urls, folder, load, merge, variable};
@@ -172,7 +173,7 @@ fn local_servers(original: &Variables) -> Vec<String> {
 }
 
 fn config(codex_home: &Path, directory: &Path, args: &[OsString]) -> Result<Value> {
-    let mut files = vec![PathBuf::from("/etc/codex/config.toml")];
+    let mut files = vec![etc_folder("codex").join("config.toml")];
     if !arguments::has(args, &["--ignore-user-config"]) {
         files.push(codex_home.join("config.toml"));
         let profile = arguments::values(args, &["-p", "--profile"]).pop();
@@ -193,7 +194,7 @@ fn config(codex_home: &Path, directory: &Path, args: &[OsString]) -> Result<Valu
     for flag in arguments::values(args, OVERRIDE) {
         merge(&mut config, overridden(flag));
     }
-    merge(&mut config, load("/etc/codex/managed_config.toml".as_ref(), settings::toml)?);
+    merge(&mut config, load(&etc_folder("codex").join("managed_config.toml"), settings::toml)?);
     Ok(config)
 }
 

@@ -17,6 +17,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use sidewire_api::Egress;
+use sidewire_core::dialect::Api;
 use sidewire_core::wire::digest::Digest;
 use sidewire_os::process::Process;
 use sidewire_upstream::{DialError, Dialer, Io, Stream, Target};
@@ -70,10 +71,7 @@ impl Client {
         }
         let (url, view) = (request.uri().to_string(), self.session.view());
         if !self.is_confined(&view, role, &target) {
-            // An MCP server has a `/messages` too.
-            let calls_model = ["/v1/messages", "/responses", "/chat/completions"]
-                .iter()
-                .any(|end| request.uri().path().ends_with(end));
+            let calls_model = Api::is_known_anywhere(request.uri().path());
             let is_for_provider =
                 role == Role::Agent && (calls_model || self.session.provider(&view, &target).is_some());
             return requests::send(

@@ -13,6 +13,7 @@ use hyper_util::rt::TokioIo;
 use sidewire_api::{Connection, Egress, FAULT, Forward, Refusal, UNSENT};
 use sidewire_core::agent::LABEL_PREFIX;
 use sidewire_core::dialect::Api;
+use sidewire_core::endpoint;
 use sidewire_core::wire::decode::Decoder;
 use sidewire_upstream::headers::{end_to_end, keep_upgrade};
 use sidewire_upstream::{DialError, Failure, Flushed, Replay, Target};
@@ -38,7 +39,7 @@ pub enum Kind {
 
 /// Marks the response to a model request that went direct because no gateway ran.
 #[derive(Clone)]
-struct AwaitsGateway;
+struct AwaitsGateway(Api);
 
 pub async fn send(
     session: &Session,
@@ -66,12 +67,12 @@ pub async fn send(
     };
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
         let upstream = hyper::upgrade::on(&mut response);
-        let home = response.extensions().get::<AwaitsGateway>().map(|_| session.home.clone());
+        let awaits = response.extensions().get::<AwaitsGateway>().map(|it| (session.home.clone(), it.0));
         session.connections.spawn(async move {
             let (client, upstream) = tokio::try_join!(upgrade, upstream)?;
             let (mut client, mut upstream) = (TokioIo::new(client), TokioIo::new(upstream));
-            match home {
-                Some(home) => socket::relay(&home, client, upstream).await?,
+            match awaits {
+                Some((home, api)) => socket::relay(&home, api, client, upstream).await?,
                 None => _ = tokio::io::copy_bidirectional(&mut client, &mut upstream).await?,
             }
             anyhow::Ok(())
@@ -134,10 +135,11 @@ async fn attempt(
     body: &Replay,
 ) -> Sent {
     let path = head.uri.path();
-    let calls_model = Api::of_path(path).is_some();
-    let is_observed = kind == Kind::BaseUrl || calls_model || path.ends_with("/messages/count_tokens");
+    let api = Api::of_path(path);
+    let calls_model = api.is_some();
+    let is_observed = kind == Kind::BaseUrl || calls_model || Api::counts_tokens(path);
     // A login's account calls belong to the provider, wherever its API is redirected.
-    let is_of_api = is_observed || path.contains("/v1/models") || path.starts_with("/backend-api/codex/");
+    let is_of_api = is_observed || endpoint::is_of_api(path);
     let again = || body.read().context("the request's body is gone");
     let mut reason = None;
     if is_observed && !is_listener_url(&head.uri.to_string()) {
@@ -159,7 +161,7 @@ async fn attempt(
     let awaits_gateway = reason.is_some() && session.home.running().is_none();
     let mut sent = session.pool.send(egress, Request::from_parts(head, again()?)).await;
     if awaits_gateway && let Ok(response) = &mut sent {
-        response.extensions_mut().insert(AwaitsGateway);
+        api.map(|api| response.extensions_mut().insert(AwaitsGateway(api)));
     }
     // An outage is not for us to report.
     reason.filter(|_| sent.is_ok()).into_iter().for_each(|reason| session.went_direct(reason));

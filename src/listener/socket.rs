@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep};
 const QUIET: Duration = Duration::from_millis(500);
 
 struct Activity {
+    api: Api,
     frames: [Frames; 2],
     /// The client's messages that no response has ended. One that steers has none, and keeps the socket open.
     unanswered: usize,
@@ -23,9 +24,14 @@ struct Activity {
     last: Instant,
 }
 
-pub async fn relay(home: &Home, client: impl Io, upstream: impl Io) -> std::io::Result<()> {
-    let activity =
-        Activity { frames: Default::default(), unanswered: 0, is_understood: true, last: Instant::now() };
+pub async fn relay(home: &Home, api: Api, client: impl Io, upstream: impl Io) -> std::io::Result<()> {
+    let activity = Activity {
+        api,
+        frames: Default::default(),
+        unanswered: 0,
+        is_understood: true,
+        last: Instant::now(),
+    };
     let activity = Mutex::new(activity);
     let ((from_client, mut to_client), (from_upstream, to_upstream)) =
         (tokio::io::split(client), tokio::io::split(upstream));
@@ -83,7 +89,7 @@ impl Activity {
                 self.unanswered += 1;
                 continue;
             }
-            let mut reply = Reply::new(Api::Responses);
+            let mut reply = Reply::new(self.api);
             reply.event(&message);
             self.unanswered = self.unanswered.saturating_sub(reply.progress.end.is_some().into());
         }

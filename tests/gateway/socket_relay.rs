@@ -165,6 +165,19 @@ async fn an_upstreams_refusal_is_passed_on_and_a_web_page_never_gets_that_far() 
 }
 
 #[tokio::test]
+async fn a_refused_handshakes_row_starts_when_it_was_sent() {
+    let (upstream, gateway) = Upstream::behind_gateway().await;
+    let mut client = Peer::begin(&gateway, "GET /up/v1/responses", OFFER).await;
+    let mut server = upstream.accept().await;
+    server.head().await;
+    let received = jiff::Timestamp::now();
+    server.respond("401 Unauthorized", "connection: close\r\n", "not today").await;
+    client.message().await;
+    let started: jiff::Timestamp = gateway.rows(1).await[0]["time"].as_str().unwrap().parse().unwrap();
+    assert!(started <= received);
+}
+
+#[tokio::test]
 async fn stop_lets_a_reply_on_a_socket_finish_and_then_says_it_is_going_away() {
     let (gateway, mut client, mut server) = connected().await;
     passes(&mut client, &mut server, &frame(0x81, true, CREATE)).await;

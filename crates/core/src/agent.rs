@@ -74,9 +74,9 @@ impl Agent {
         name.parse().ok()
     }
 
-    /// Whether a plug-in of sidewire's runs inside it, and listens to its launch's events.
-    pub fn has_plugin(self) -> bool {
-        self.profile().has_plugin
+    /// Whether its plug-in delivers what the gateway tells its launch.
+    pub fn takes_launch_events(self) -> bool {
+        self.profile().takes_launch_events
     }
 
     pub(crate) fn warms_itself(self) -> bool {

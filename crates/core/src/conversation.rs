@@ -98,7 +98,7 @@ pub(crate) struct Conversation {
     outline: OnceCell<Outline>,
     /// The newest turn that succeeded.
     pub observation: Option<Turn>,
-    /// The turns in flight. A client may send several at once.
+    /// The turns in flight that may still become the observation. A client may send several at once.
     open: BTreeSet<ExchangeId>,
     parents: Parents,
     pub cache_entry: Option<CacheEntry>,
@@ -110,6 +110,7 @@ pub(crate) struct Conversation {
     pub updated: Timestamp,
     /// Turns older than this exchange may not become the observation.
     settled: ExchangeId,
+    newest_failed: ExchangeId,
     /// The bytes that it keeps, as of its last change.
     size: usize,
     /// What it kept when it was found too large, and let go of its requests.
@@ -138,6 +139,7 @@ impl Conversation {
             requests: 0,
             updated: now,
             settled: ExchangeId::default(),
+            newest_failed: ExchangeId::default(),
             size: 0,
             released: None,
         }
@@ -200,6 +202,9 @@ impl Conversation {
 
     fn observe(&mut self, now: Timestamp, turn: Turn) {
         if self.end(now, turn.id, Outcome::Answered) {
+            if turn.id < self.newest_failed {
+                self.outcome = Outcome::Failed;
+            }
             self.observation = Some(turn);
         }
     }
@@ -214,14 +219,14 @@ impl Conversation {
 
     /// An older turn that is still open may yet become the observation.
     fn fail(&mut self, id: ExchangeId) {
-        if self.open.remove(&id) && id > self.settled {
-            self.outcome = Outcome::Failed;
+        if self.open.remove(&id) {
+            (self.outcome, self.newest_failed) = (Outcome::Failed, self.newest_failed.max(id));
         }
     }
 
     /// False if a newer exchange has ended already.
     fn end(&mut self, now: Timestamp, id: ExchangeId, outcome: Outcome) -> bool {
-        self.open.remove(&id);
+        self.open.retain(|&open| open > id);
         let is_newest = id >= self.settled;
         if is_newest {
             (self.settled, self.outcome, self.updated) = (id, outcome, now);

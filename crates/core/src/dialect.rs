@@ -69,6 +69,16 @@ pub(crate) trait Dialect: Requests + Edits + Caching + Sync {
     /// Whether a request to `path`, which ends in no slash, makes a model answer.
     fn serves(&self, path: &str) -> bool;
 
+    /// As [`serves`](Self::serves), on a host that may be no provider at all.
+    fn serves_anywhere(&self, path: &str) -> bool {
+        self.serves(path)
+    }
+
+    /// Whether a request to `path` carries a prompt only to have it counted.
+    fn counts_tokens(&self, _path: &str) -> bool {
+        false
+    }
+
     /// Whether `path` is among its other endpoints. Only an API with an error shape of its own needs to say.
     fn also_serves(&self, _path: &str) -> bool {
         false
@@ -97,11 +107,6 @@ pub(crate) trait Dialect: Requests + Edits + Caching + Sync {
 
     fn sockets(&self) -> Option<&'static dyn Sockets> {
         None
-    }
-
-    /// Whether it has the hosted search that [`responses::search`] asks for.
-    fn searches(&self) -> bool {
-        false
     }
 
     /// The billable searches in a reply that ended without usage.
@@ -134,6 +139,16 @@ impl Api {
     /// The API that a request to `path` speaks, if it makes a model answer.
     pub fn of_path(path: &str) -> Option<Self> {
         Self::all().find(|api| api.dialect().serves(path.trim_end_matches('/')))
+    }
+
+    /// Whether `path` makes a model answer, on a host that may be no provider at all.
+    pub fn is_known_anywhere(path: &str) -> bool {
+        Self::all().any(|api| api.dialect().serves_anywhere(path))
+    }
+
+    /// Whether a request to `path` carries a prompt only to have it counted.
+    pub fn counts_tokens(path: &str) -> bool {
+        Self::all().any(|api| api.dialect().counts_tokens(path))
     }
 
     /// The API of a saved request, which comes without a path. `None` unless the body has a history. Plain text suits
@@ -169,11 +184,6 @@ impl Api {
 
     pub(crate) fn compacts_natively(self) -> bool {
         self.dialect().compaction().is_some()
-    }
-
-    /// Whether it has hosted search.
-    pub fn searches(self) -> bool {
-        self.dialect().searches()
     }
 
     /// An error of the gateway's own, in the shape that this API's clients expect.

@@ -1,4 +1,4 @@
-//! Every decision about conversations, with no I/O. It is the only place that knows all the features.
+//! Every decision about conversations, with no I/O. It is the only place that joins the features.
 //!
 //! Give it each [`Input`] with its time through [`Engine::handle`], then call [`Engine::poll`] until it has no more
 //! [`Output`]s. When the uptime reaches [`Engine::deadline`], give it [`Input::Tick`]. Its other methods only read.
@@ -141,6 +141,11 @@ impl Engine {
         self.waiting.iter().map(|waiting| waiting.until).chain(self.warm.deadline()).min()
     }
 
+    /// Whether a command has yet to be answered. After a panic, one that is not never will be.
+    pub fn is_pending(&self, ticket: Ticket) -> bool {
+        self.waiting.iter().any(|waiting| waiting.ticket == ticket)
+    }
+
     pub fn view(&self, now: Time) -> View<'_> {
         self.tracker.view(now, &self.settings)
     }
@@ -174,7 +179,7 @@ impl Engine {
         let view = self.tracker.view(now, &self.settings);
         match event {
             Event::Understood(id) => self.checkpoints.understood(view.exchange(id)?.request.as_ref()?),
-            Event::Refreshing(conversation) => self.warm.leave_to_agent(conversation),
+            Event::Refreshing(conversation) => self.warm.leave_to_agent(view, conversation),
             Event::Replied(id) => {
                 let error = self.continuation.replied(view, view.exchange(id)?, &mut self.effects)?;
                 self.tracker.set_error(id, error);
@@ -198,12 +203,12 @@ impl Engine {
             );
             exchange.record.miss = why.as_ref().map(|why| why.miss.clone());
             if request.purpose == Purpose::Warm && request.baseline.is_repeated_by(&entry) {
-                self.warm.leave_to_agent(request.conversation);
+                self.warm.leave_to_agent(self.tracker.view(now, &self.settings), request.conversation);
             }
             self.tracker.keep_cache_entry(&exchange, entry);
         }
         self.record(exchange.record, why);
-        for conversation in self.tracker.evict(&self.settings) {
+        for conversation in self.tracker.evict(now, &self.settings) {
             self.continuation.forget(conversation);
             self.checkpoints.forget(conversation);
             self.warm.forget(conversation);

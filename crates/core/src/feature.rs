@@ -1,7 +1,8 @@
 //! What sidewire does with the conversations that it sees.
 //!
 //! Each feature owns its state, reads the shared values through a [`View`](crate::conversation::View), and imports no
-//! other feature. Only the [`Engine`](crate::engine::Engine) knows them all.
+//! other feature. Those that follow the traffic are fields of the [`Engine`](crate::engine::Engine). An aside, a search
+//! or a compaction is a job: it is built from a view, names its calls, and judges their outcomes.
 
 pub mod aside;
 pub mod checkpoint;

@@ -55,6 +55,10 @@ pub struct CallId(pub(crate) u64);
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SessionId(pub String);
 
+/// A side conversation, as its user names it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct AsideId(pub String);
+
 /// One run of an agent.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LaunchId(pub String);

@@ -136,12 +136,16 @@ impl Analyst {
     }
 
     fn push(&self, job: Job, size: usize) {
+        self.push_at(clock::now(), job, size);
+    }
+
+    fn push_at(&self, time: Time, job: Job, size: usize) {
         self.shared.backlog.fetch_add(size, Relaxed);
         let mut posted = lock(&self.shared.posted);
         if posted.is_empty() {
             self.shared.has_posted.notify_one();
         }
-        posted.push(Posted { time: clock::now(), job, size });
+        posted.push(Posted { time, job, size });
     }
 
     fn hand_over(&self) {

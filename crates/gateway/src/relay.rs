@@ -28,6 +28,7 @@ use sidewire_core::head::Head;
 use sidewire_core::id::LaunchId;
 use sidewire_core::record::Ending;
 use sidewire_core::settings::Settings;
+use sidewire_core::time::Time;
 use sidewire_upstream::headers::asks_for_websocket;
 use url::Url;
 
@@ -36,6 +37,7 @@ use self::forwarding::Forwarding;
 pub use self::forwarding::Mode;
 pub use self::refusal::{Code, Refusal};
 use crate::analyst::{Analyst, Tap};
+use crate::clock;
 use crate::config::Config;
 use crate::host_requests::HostRequests;
 use crate::launches::Launches;
@@ -142,7 +144,7 @@ impl Relay {
 
     async fn forward(&self, head: Head, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
         let analysed = head.api.is_some();
-        let tap = self.tap(head.clone());
+        let tap = self.tap(clock::now(), head.clone());
         let (parts, body) = request.into_parts();
         let body = if body.is_end_stream() {
             Body::empty()
@@ -153,8 +155,8 @@ impl Relay {
         respond(sent, &head, tap, analysed).await
     }
 
-    fn tap(&self, head: Head) -> Arc<Tap> {
-        Tap::open(&self.analyst, Traffic::Request(Arc::new(head)), self.lifecycle.work.token())
+    fn tap(&self, started: Time, head: Head) -> Arc<Tap> {
+        Tap::open(&self.analyst, started, Traffic::Request(Arc::new(head)), self.lifecycle.work.token())
     }
 }
 

@@ -29,8 +29,13 @@ pub fn system_settings_folder(package: &str, product: &str) -> PathBuf {
     if cfg!(target_os = "macos") {
         Path::new("/Library/Application Support").join(product)
     } else {
-        Path::new("/etc").join(package)
+        etc_folder(package)
     }
+}
+
+/// As [`system_settings_folder`], for a program that keeps Unix's custom on macOS too.
+pub fn etc_folder(package: &str) -> PathBuf {
+    Path::new("/etc").join(package)
 }
 
 /// Stays the same while a file is written to, and differs for another file in its place.

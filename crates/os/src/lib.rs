@@ -1,6 +1,7 @@
 //! All that sidewire does differently on another operating system.
 //!
-//! No other crate names a platform, and nothing public here has a platform's type, so a port changes this crate alone.
+//! No other crate has code for one platform, and nothing public here has a platform's type. What a launcher knows of its
+//! agent on a platform, such as the shell that it runs, stays in that launcher.
 
 pub mod channel;
 pub mod child;

@@ -1,10 +1,10 @@
 //! The certificates that a program trusts, and the TLS settings made from them.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+use hashlink::LruCache;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::CertificateDer;
 use rustls::{ClientConfig, ConfigBuilder, WantsVerifier};
@@ -26,8 +26,9 @@ struct Loaded {
 }
 
 /// Loading the system's roots takes time and memory.
-fn loaded() -> MutexGuard<'static, HashMap<Roots, Loaded>> {
-    static LOADED: LazyLock<Mutex<HashMap<Roots, Loaded>>> = LazyLock::new(Mutex::default);
+fn loaded() -> MutexGuard<'static, LruCache<Roots, Loaded>> {
+    static LOADED: LazyLock<Mutex<LruCache<Roots, Loaded>>> =
+        LazyLock::new(|| Mutex::new(LruCache::new(KEPT)));
     LOADED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -56,11 +57,7 @@ impl Roots {
         }
         let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
         let config = Arc::new(self.trusted_by(builder.with_safe_default_protocol_versions()?)?);
-        let mut all = loaded();
-        if all.len() >= KEPT {
-            all.clear();
-        }
-        all.insert(self.clone(), Loaded { modified, config: config.clone() });
+        loaded().insert(self.clone(), Loaded { modified, config: config.clone() });
         Ok(config)
     }
 

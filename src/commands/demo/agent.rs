@@ -114,10 +114,10 @@ impl Agent {
     }
 
     /// Hands the history to the gateway under this ticket, as a plug-in does before a compaction.
-    pub async fn lend(&self, ticket: &str) -> Result<()> {
-        let mut lender = Self { label: Some((HOST_REQUEST_LABEL, ticket.to_owned())), ..self.clone() };
-        lender.hear("The span ends here.");
-        lender.send().await.map(drop)
+    pub async fn hand_over(&self, ticket: &str) -> Result<()> {
+        let mut host = Self { label: Some((HOST_REQUEST_LABEL, ticket.to_owned())), ..self.clone() };
+        host.hear("The span ends here.");
+        host.send().await.map(drop)
     }
 
     async fn send(&self) -> Result<reqwest::Response> {

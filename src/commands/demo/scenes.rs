@@ -117,7 +117,7 @@ impl Stage {
             summary_only: false,
             previous: None,
         };
-        agent.lend(&wish.loan).await?;
+        agent.hand_over(&wish.loan).await?;
         let done = self.client.compact(&wish).await?.next().await?.unwrap_or_default();
         let (Some(checkpoint), Some(marker), Some(usage)) = (done.checkpoint, done.summary, done.usage)
         else {

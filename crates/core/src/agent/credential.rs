@@ -41,7 +41,11 @@ impl Credential {
 
     /// Whether it is a Claude or ChatGPT subscription's login, and no API key.
     pub fn is_login(&self, route: &str) -> bool {
-        endpoint::is_login(route, &self.0)
+        self.login(route).is_some()
+    }
+
+    pub(crate) fn login(&self, route: &str) -> Option<&'static endpoint::Login> {
+        endpoint::login(route, &self.0)
     }
 }
 

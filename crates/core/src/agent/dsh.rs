@@ -13,7 +13,7 @@ pub const PROFILE: Profile = Profile {
     purpose,
     conversation_headers: &["x-deepseek-harness-"],
     tools: &[("read", Tool::Read), ("grep", Tool::Grep(Report::Lines)), ("glob", Tool::Find)],
-    has_plugin: true,
+    takes_launch_events: true,
     ..Profile::PLAIN
 };
 

@@ -1,5 +1,7 @@
 //! What an agent says about where it works.
 
+use std::path::Path;
+
 use http::HeaderMap;
 use memchr::memmem;
 
@@ -81,5 +83,5 @@ fn path_at(escaped: &[u8], label: &str) -> Option<String> {
         end += if escaped[end] == b'\\' { 2 } else { 1 };
     }
     let path = Json::from_escaped(&escaped[..end]).text()?.into_owned();
-    (path.starts_with('/') && path.len() <= 4096).then_some(path)
+    (Path::new(&path).is_absolute() && path.len() <= 4096).then_some(path)
 }

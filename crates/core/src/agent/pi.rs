@@ -34,7 +34,7 @@ pub const PROFILE: Profile = Profile {
     resend_history: Some(
         "use /aside in Pi, or quit Pi, resume with `sidewire run pi --continue` and send it a prompt",
     ),
-    has_plugin: true,
+    takes_launch_events: true,
     warms_itself: true,
     ..Profile::PLAIN
 };

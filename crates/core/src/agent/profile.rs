@@ -40,7 +40,7 @@ pub struct Profile {
     pub remedies: &'static [(&'static [Cause], &'static str)],
     /// Its own way to make it send its whole history again.
     pub resend_history: Option<&'static str>,
-    pub has_plugin: bool,
+    pub takes_launch_events: bool,
     pub warms_itself: bool,
 }
 
@@ -63,7 +63,7 @@ impl Profile {
         parameters: &[],
         remedies: &[],
         resend_history: None,
-        has_plugin: false,
+        takes_launch_events: false,
         warms_itself: false,
     };
 }

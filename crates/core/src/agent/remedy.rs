@@ -30,7 +30,10 @@ fn general(cause: Cause, agent: Option<Agent>) -> &'static str {
         (Cause::KeyOrder, _) => {
             "Whatever writes this JSON must keep the order of its keys from one request to the next."
         }
-        (Cause::Attribution, _) => prompt::attributions().next().map_or(PIN_TEXT, |line| line.remedy),
+        (Cause::Attribution, _) => {
+            let line = agent.and_then(|agent| agent.profile().attribution.as_ref());
+            line.or(prompt::attributions().next()).map_or(PIN_TEXT, |line| line.remedy)
+        }
         (Cause::Instructions, _) => {
             "Edit instruction files between sessions, or give the new rule in a prompt."
         }
@@ -71,7 +74,7 @@ fn general(cause: Cause, agent: Option<Agent>) -> &'static str {
         (Cause::ReasoningDropped, _) => {
             "None on this model. Newer ones keep earlier reasoning in the prompt."
         }
-        (Cause::UncachedSummary, Some(agent)) if agent.has_plugin() => {
+        (Cause::UncachedSummary, Some(agent)) if agent.takes_launch_events() => {
             "Set mode = \"summary\" or \"native\" under [compaction] in sidewire's config.toml."
         }
         (Cause::UncachedSummary, _) => {

@@ -12,6 +12,7 @@ const SESSIONS: usize = 1000;
 
 #[derive(Clone, Default)]
 pub(crate) struct Location {
+    /// The launch's directory.
     pub launch: Option<String>,
     /// From the host's prompt hook.
     pub reported: Option<String>,

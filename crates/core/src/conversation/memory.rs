@@ -15,7 +15,7 @@ pub(super) struct Footprint {
     root: ExchangeId,
     /// The root's body, and the entries that have joined it since.
     shared: usize,
-    /// A delta's body, which its successors do not keep.
+    /// A delta's body. A successor that inherits its tools keeps it too, and is not charged for that.
     private: usize,
 }
 

@@ -1,24 +1,30 @@
 //! The conversations in memory, and which of them go when there is no room.
 
+use std::time::Duration;
+
 use hashlink::LinkedHashMap;
 use jiff::Timestamp;
 
 use super::{Conversation, Origin};
 use crate::id::ConversationId;
+use crate::time::Time;
 
 /// Bounds the work of matching a request, where tiny conversations would never fill the memory budget.
 const MAX_CONVERSATIONS: usize = 1000;
+/// A conversation without a turn for this long is no longer in use. Most caches have gone cold by then.
+const IN_USE: Duration = Duration::from_hours(1);
 
 pub(super) struct Store {
     /// Least recently used first.
     all: LinkedHashMap<ConversationId, Conversation>,
     /// The ids of conversations without a trusted session follow from this, which differs in each process.
-    last_unstable_id: ConversationId,
+    seed: Vec<u8>,
+    created: u64,
 }
 
 impl Store {
     pub fn new(seed: &[u8]) -> Self {
-        Self { all: LinkedHashMap::new(), last_unstable_id: ConversationId::of_parts([seed]) }
+        Self { all: LinkedHashMap::new(), seed: seed.to_vec(), created: 0 }
     }
 
     /// Least recently used first.
@@ -44,10 +50,9 @@ impl Store {
     }
 
     pub fn create(&mut self, now: Timestamp, origin: &Origin<'_>) -> ConversationId {
-        let mut id = origin.stable_id().unwrap_or_else(|| {
-            self.last_unstable_id = self.last_unstable_id.next();
-            self.last_unstable_id
-        });
+        self.created += 1;
+        let random = || ConversationId::of_parts([&self.seed[..], &self.created.to_le_bytes()]);
+        let mut id = origin.stable_id().unwrap_or_else(random);
         while self.all.contains_key(&id) {
             id = id.next();
         }
@@ -55,37 +60,52 @@ impl Store {
         id
     }
 
-    /// Frees memory until the rest fits, and returns the conversations that are forgotten for it. One with an open
-    /// turn stays as it is.
+    /// Frees memory until the rest fits, and returns the conversations that are forgotten for it. The least recently
+    /// used go first, and one with an open turn stays as it is.
     ///
-    /// A conversation that takes more than half of `budget` has only the room that the others leave: it loses its
-    /// requests before any of them is forgotten. Of the others, the least recently used go first.
-    pub fn evict(&mut self, budget: usize) -> Vec<ConversationId> {
-        let mut held: usize = self.iter().map(|conversation| conversation.size).sum();
-        let mut count = self.all.len();
-        if held <= budget && count <= MAX_CONVERSATIONS {
+    /// A conversation that takes more than half of `budget` has only the room that those in use leave: it loses its
+    /// requests before any of them is forgotten. One that could never fit takes no room from anyone.
+    pub fn evict(&mut self, now: Time, budget: usize) -> Vec<ConversationId> {
+        if self.held(usize::MAX) <= budget && self.all.len() <= MAX_CONVERSATIONS {
             return Vec::new();
         }
-        let is_large = |conversation: &Conversation| conversation.size > budget / 2;
-        for large in self.iter_mut().filter(|conversation| is_large(conversation)) {
-            if held > budget {
+        let mut forgotten = self.forget_past(budget, budget, |it| now.wall_since(it.updated) >= IN_USE);
+        let mut held = self.held(usize::MAX);
+        for large in self.iter_mut().filter(|it| it.size > budget / 2 && it.open.is_empty()) {
+            if held > budget && large.released.is_none() {
                 held -= large.size;
-                if large.open.is_empty() && large.released.is_none() {
-                    large.release();
-                    held += if is_large(large) { 0 } else { large.size };
-                }
+                large.release();
+                held += large.size;
             }
         }
-        let mut forgotten = Vec::new();
+        // What is large even without its requests has nothing else to give up.
+        forgotten
+            .extend(self.forget_past(budget, usize::MAX, |it| it.released.is_some() && it.size > budget / 2));
+        forgotten.extend(self.forget_past(budget, budget / 2, |_| true));
+        forgotten
+    }
+
+    /// What the conversations of at most `largest` bytes hold.
+    fn held(&self, largest: usize) -> usize {
+        self.iter().map(|conversation| conversation.size).filter(|&size| size <= largest).sum()
+    }
+
+    /// Forgets those that `may_go` until the conversations of at most `largest` bytes fit.
+    fn forget_past(
+        &mut self,
+        budget: usize,
+        largest: usize,
+        may_go: impl Fn(&Conversation) -> bool,
+    ) -> Vec<ConversationId> {
+        let (mut held, count, mut forgotten) = (self.held(largest), self.all.len(), Vec::new());
         self.all.retain_with_order(|&id, conversation| {
-            let is_large = is_large(conversation);
-            // What is too large even without its requests has nothing else to give up.
-            let is_hopeless = is_large && conversation.released.is_some();
-            let is_in_the_way = count > MAX_CONVERSATIONS || (held > budget && !is_large);
-            let goes = (is_hopeless || is_in_the_way) && conversation.open.is_empty();
+            let is_over = held > budget || count - forgotten.len() > MAX_CONVERSATIONS;
+            let goes = is_over
+                && conversation.size <= largest
+                && conversation.open.is_empty()
+                && may_go(conversation);
             if goes {
-                held -= if is_large { 0 } else { conversation.size };
-                count -= 1;
+                held -= conversation.size;
                 forgotten.push(id);
             }
             !goes

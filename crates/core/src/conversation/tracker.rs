@@ -203,8 +203,8 @@ impl Tracker {
     }
 
     /// Returns the conversations that are forgotten.
-    pub fn evict(&mut self, settings: &Settings) -> Vec<ConversationId> {
-        self.store.evict((settings.gateway.memory_mib as usize) << 20)
+    pub fn evict(&mut self, now: Time, settings: &Settings) -> Vec<ConversationId> {
+        self.store.evict(now, (settings.gateway.memory_mib as usize) << 20)
     }
 
     /// A host's prompt hook says where its session works.
@@ -216,7 +216,6 @@ impl Tracker {
     pub fn abandon(&mut self, now: Time, session: &SessionId, outcome: Outcome) {
         self.last_id = self.last_id.next();
         for conversation in self.store.iter_mut().filter(|it| it.identity.session.as_ref() == Some(session)) {
-            conversation.open.clear();
             conversation.abandon(now.wall, self.last_id, outcome);
             conversation.measure();
         }

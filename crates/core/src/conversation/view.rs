@@ -90,8 +90,7 @@ impl<'a> View<'a> {
     /// The newest turn that is in flight or has succeeded.
     pub fn snapshot(self, selector: &Selector) -> Result<Lookup, Unavailable> {
         let conversation = self.select(selector)?;
-        let open = conversation.open_turns().next().filter(|&id| id > conversation.settled);
-        let turn = match open.and_then(|id| self.exchange(id)) {
+        let turn = match conversation.open_turns().next().and_then(|id| self.exchange(id)) {
             Some(exchange @ Exchange { id, request: Some(request), .. }) => {
                 let Some(reply) = exchange.reply().filter(|reply| reply.progress.begun) else {
                     return Ok(Lookup::Waiting(conversation.id));
@@ -139,7 +138,7 @@ impl<'a> View<'a> {
         match (released, outcome) {
             (Some(size), _) => Unavailable::new(
                 format!(
-                    "conversation {id} is too large to keep: it needs {} MiB, and all conversations share {} MiB",
+                    "conversation {id} is too large to keep: it needs {} MiB, and the conversations in use leave less than that of their {} MiB",
                     size.div_ceil(1 << 20),
                     self.settings.gateway.memory_mib
                 ),

@@ -12,6 +12,7 @@ mod markers;
 use super::Conventions;
 use super::reply::Failure;
 use super::request::{Kind, Request};
+use crate::endpoint;
 use crate::wire::json::{Json, Object};
 
 pub const CONVENTIONS: Conventions =
@@ -70,10 +71,8 @@ pub fn failure(body: &Object) -> Option<Failure> {
         Some(text) if text.is_string() => Object::default().with("message", text.clone()),
         Some(nested) if nested.is_object() => nested.object(),
         _ if body.is("type", "error") => body.clone(),
-        // The ChatGPT backend's refusals.
-        _ if body.members().count() == 1 => {
-            Object::default().with("message", body.get("detail").filter(|text| text.is_string())?.clone())
-        }
+        _ if body.members().count() == 1 => Object::default()
+            .with("message", body.get(endpoint::BARE_REFUSAL).filter(|text| text.is_string())?.clone()),
         _ => return None,
     };
     let code = error.object("details").string("error_code").or(error.string("code")).or(error.string("type"));

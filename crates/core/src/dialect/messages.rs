@@ -20,6 +20,15 @@ impl Dialect for Messages {
         path.ends_with("/messages")
     }
 
+    /// An MCP server has a `/messages` too.
+    fn serves_anywhere(&self, path: &str) -> bool {
+        path.ends_with("/v1/messages")
+    }
+
+    fn counts_tokens(&self, path: &str) -> bool {
+        path.ends_with("/messages/count_tokens")
+    }
+
     fn also_serves(&self, path: &str) -> bool {
         path.contains("/messages")
     }

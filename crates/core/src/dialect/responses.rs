@@ -57,10 +57,6 @@ impl Dialect for Responses {
         Some(&Self)
     }
 
-    fn searches(&self) -> bool {
-        true
-    }
-
     fn finished_searches(&self, reply: &Reply) -> u64 {
         search::searches(reply)
     }

@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 /// A plan that has been asked for.
 pub(super) struct Waiting {
-    ticket: Ticket,
+    pub ticket: Ticket,
     relay: RelayId,
     /// An uptime.
     pub until: Duration,
@@ -42,18 +42,18 @@ impl Engine {
 
     /// Answers the plans that have nothing more to wait for.
     pub(super) fn resume_plans(&mut self, now: Time) {
-        for waiting in std::mem::take(&mut self.waiting) {
-            let exchange = self.tracker.exchange_of(waiting.relay);
-            let request = exchange.and_then(|exchange| exchange.request.as_ref());
-            if now.uptime < waiting.until
-                && request.is_some_and(|request| self.continuation.is_worth_waiting(self.view(now), request))
-            {
-                self.waiting.push(waiting);
-            } else {
-                let attempt = exchange.map(|exchange| exchange.id).and_then(|id| self.attempt(now, id));
-                self.outputs.push_back(Output::Answer(waiting.ticket, Answer::Attempt(attempt)));
-            }
+        while let Some(at) = self.waiting.iter().position(|waiting| self.is_ready(now, waiting)) {
+            let Waiting { ticket, relay, .. } = self.waiting.remove(at);
+            let id = self.tracker.exchange_of(relay).map(|exchange| exchange.id);
+            let attempt = id.and_then(|id| self.attempt(now, id));
+            self.outputs.push_back(Output::Answer(ticket, Answer::Attempt(attempt)));
         }
+    }
+
+    fn is_ready(&self, now: Time, waiting: &Waiting) -> bool {
+        let request = self.tracker.exchange_of(waiting.relay).and_then(|exchange| exchange.request.as_ref());
+        now.uptime >= waiting.until
+            || request.is_none_or(|request| !self.continuation.is_worth_waiting(self.view(now), request))
     }
 
     /// The attempt that follows a refused one, which gets a record of its own.

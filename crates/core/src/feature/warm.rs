@@ -11,7 +11,6 @@ use crate::agent::{Agent, Purpose};
 use crate::call::{Call, Outcome};
 use crate::conversation::{CacheEntry, Conversation, Lookup, Selector, Snapshot, View};
 use crate::effect::Effects;
-use crate::endpoint::ignores_output_limit;
 use crate::id::{CallId, ConversationId, LaunchId};
 use crate::record::ErrorCode;
 
@@ -66,8 +65,10 @@ impl KeepWarm {
         };
     }
 
-    pub fn leave_to_agent(&mut self, conversation: ConversationId) {
-        self.conversations.entry(conversation).or_default().is_by_agent = true;
+    pub fn leave_to_agent(&mut self, view: View<'_>, id: ConversationId) {
+        if view.conversation(id).is_some() {
+            self.conversations.entry(id).or_default().is_by_agent = true;
+        }
     }
 
     pub fn turn_closed(&mut self, view: View<'_>, id: ConversationId, effects: &mut Effects) {
@@ -211,10 +212,13 @@ impl Warming {
         check(!entry.is_replaced, "the history was just compacted")?;
         check(self.is_on(view, conversation), "it was switched off")?;
         check(head.launch_id().is_none_or(|launch| attached.contains(&launch)), "the agent has exited")?;
-        check(
-            !ignores_output_limit(entry.request().api, snapshot.credential.is_login(&head.route)),
-            "a ChatGPT login takes no output limit, so a refresh would be a whole answer",
-        )?;
+        if let Some(login) = snapshot.credential.login(&head.route).filter(|login| !login.takes_output_limit)
+        {
+            return Err(format!(
+                "a {} login takes no output limit, so a refresh would be a whole answer",
+                login.name
+            ));
+        }
         snapshot.may_reuse_credential(view.settings)?;
         let wait = self.wait(view, conversation, entry)?;
         let cap = self.cap(view, entry)?;

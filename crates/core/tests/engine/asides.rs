@@ -1,6 +1,7 @@
 use serde_json::json;
 use sidewire_core::agent::Purpose;
 use sidewire_core::feature::aside::{Next, Question};
+use sidewire_core::id::AsideId;
 
 use crate::world::{Client, World, message, parsed, refusal};
 
@@ -44,7 +45,7 @@ fn a_follow_up_keeps_its_fork_and_takes_the_newest_credential() {
     let outcome = world.send(&question.call().unwrap(), message(&["because"], [50_000, 40]));
     question.next(&outcome, false).unwrap();
     world.turn(&mut client.header("x-api-key", "new"), "second", [50_000, 10]);
-    let (_, thread) = question.finish("a1".into());
+    let (_, thread) = question.finish(AsideId("a1".into()));
     let thread = thread.follow_up(world.engine.view(world.now), "and then?", None).unwrap();
     let call = Question::new(thread, false).call().unwrap();
     assert_eq!(call.head.headers["x-api-key"], "new");

@@ -52,7 +52,7 @@ fn a_turn_waits_for_the_probes_but_only_three_seconds() {
         let relay = world.open(client.say("go on"));
         let ticket = world.submit(Command::Plan(relay));
         world.wait(2);
-        assert!(world.answer(ticket).is_none());
+        assert!(world.answer(ticket).is_none() && world.engine.is_pending(ticket));
         if is_answered {
             answer_probes(&mut world, 110)
         } else {

@@ -71,7 +71,8 @@ fn a_turn_stays_open_when_a_newer_one_fails() {
     assert_eq!(world.only().state, "waiting");
     assert_eq!(world.ask("s").err().unwrap(), "waiting");
     world.respond(older, message(&["done"], [0, 0]));
-    assert_eq!(world.only().state, "idle");
+    // The newest turn has failed, and asides use the one before.
+    assert_eq!(world.only().state, "failed");
     assert!(world.fork("s").contains("older"));
 }
 
@@ -80,7 +81,7 @@ fn an_older_turn_that_ends_last_does_not_replace_the_newer_one() {
     for ending in [message(&["done"], [0, 0]), refusal(500, "api_error")] {
         let (mut world, [older, newer]) = two_at_once();
         world.respond(newer, message(&["done"], [0, 0]));
-        assert_eq!(world.only().state, "waiting");
+        assert_eq!(world.only().state, "idle");
         assert!(world.fork("s").contains("newer"));
         world.respond(older, ending);
         assert_eq!(world.only().state, "idle");

@@ -1,4 +1,5 @@
 use serde_json::json;
+use sidewire_core::feature::search::{Environment, Target};
 
 use crate::world::{Client, World, message, output_text, refusal, response};
 
@@ -92,11 +93,33 @@ fn a_large_conversation_is_kept_while_there_is_room_and_again_once_it_has_shrunk
 }
 
 #[test]
+fn a_large_conversation_that_can_fit_takes_the_room_of_those_no_longer_in_use() {
+    for (size, left) in [(1_000_000, vec!["large"]), (2_000_000, vec!["large", "small"])] {
+        let mut world = world();
+        world.wait(3600);
+        world.turn(&mut Client::claude("large"), &"x".repeat(size), [0, 2000]);
+        assert_eq!(world.ask("large").is_ok(), left.len() == 1);
+        assert_eq!(sessions(&world), left);
+    }
+}
+
+#[test]
+fn a_search_for_a_conversation_that_was_too_large_does_not_go_to_the_fallback() {
+    let search = json!({"fallback": "openrouter/other", "fallback_key_env": "KEY"});
+    let mut world = World::new(json!({"gateway": {"memory_mib": 1}, "search": search}));
+    world.turn(&mut Client::gpt("large"), &"x".repeat(2 << 20), [0, 2000]);
+    let (base, key) = (Some("https://openrouter.ai".into()), Some("key".into()));
+    let environment = Environment { base, key, egress: Default::default() };
+    let found = Target::find(world.engine.view(world.now), &Default::default(), None, environment);
+    assert!(found.err().unwrap().contains("too large to keep"));
+}
+
+#[test]
 fn the_least_recently_used_go_first_but_none_with_an_open_turn() {
     let mut world = world();
     let mut busy = Client::claude("busy");
     let [_, newer] = ["older", "newer"].map(|prompt| world.open(busy.say(prompt)));
-    world.respond(newer, message(&["done"], [0, 0]));
+    world.respond(newer, refusal(500, "api_error"));
     for session in ["a", "b", "c", "d", "e"] {
         world.turn(&mut Client::claude(session), &"x".repeat(300_000), [0, 0]);
     }

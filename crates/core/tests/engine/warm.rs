@@ -82,6 +82,14 @@ fn an_entry_that_expired_while_the_laptop_slept_is_left_alone() {
 }
 
 #[test]
+fn a_stalled_turn_that_its_retry_has_overtaken_holds_nothing_up() {
+    let (mut world, mut client) = after_a_turn(json!({"enabled": true, "max_time": "5m"}));
+    world.open(client.clone().say("second"));
+    world.turn(&mut client, "second", [CACHED, 0]);
+    assert_eq!(refreshes(&mut world, CACHED), [270]);
+}
+
+#[test]
 fn it_ends_when_the_agent_exits() {
     let (mut world, _) = after_a_turn(json!({"enabled": true}));
     world.give(Input::Launch { id: LaunchId("l".into()), is_attached: false });

@@ -81,8 +81,9 @@ impl Driver {
     fn guarded(&mut self, time: Time, job: Job) {
         if catch_unwind(AssertUnwindSafe(|| self.handle(time, job))).is_err() {
             self.shared.panics.fetch_add(1, Relaxed);
-            // The engine may have lost track of them, and a request must not wait for ever.
-            self.unanswered.clear();
+            self.pass_outputs_on();
+            // Whoever asked for what failed must not wait for ever.
+            self.unanswered.retain(|&ticket, _| self.engine.is_pending(ticket));
         }
     }
 
@@ -100,6 +101,10 @@ impl Driver {
             }
         };
         self.engine.handle(time, input);
+        self.pass_outputs_on();
+    }
+
+    fn pass_outputs_on(&mut self) {
         while let Some(output) = self.engine.poll() {
             match output {
                 Output::Recorded(record) => {

@@ -10,6 +10,7 @@ use sidewire_core::engine::{Answer, Command, Input};
 use sidewire_core::id::RelayId;
 use sidewire_core::reader::ReplyReader;
 use sidewire_core::record::Ending;
+use sidewire_core::time::Time;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{Analyst, Job};
@@ -24,12 +25,11 @@ pub struct Tap {
 }
 
 impl Tap {
-    /// `opening` is a request's head, or a socket's.
-    pub fn open(analyst: &Analyst, opening: Traffic, work: TaskTrackerToken) -> Arc<Self> {
+    /// `opening` is a request's head, or a socket's, and came at `time`.
+    pub fn open(analyst: &Analyst, time: Time, opening: Traffic, work: TaskTrackerToken) -> Arc<Self> {
         let id = RelayId(analyst.shared.relays.fetch_add(1, Relaxed));
-        let tap = Self { id, analyst: analyst.clone(), ending: Mutex::new(None), _work: work };
-        tap.post(opening);
-        Arc::new(tap)
+        analyst.push_at(time, Job::Input(Input::Traffic(id, opening)), 0);
+        Arc::new(Self { id, analyst: analyst.clone(), ending: Mutex::new(None), _work: work })
     }
 
     /// The whole request body as it was sent, or only its `size` on an endpoint that is not analysed.

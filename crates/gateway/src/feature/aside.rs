@@ -82,12 +82,12 @@ impl Asides {
 
     fn send_back(&self, aside: &Aside) -> SentBack {
         let (text, Subject { session, launch, .. }) = (aside.framed(), aside.subject());
-        let has_plugin = |id: &_| {
+        let takes_launch_events = |id: &_| {
             self.launches
                 .get(id)
-                .is_some_and(|launch| Agent::named(&launch.agent).is_some_and(Agent::has_plugin))
+                .is_some_and(|launch| Agent::named(&launch.agent).is_some_and(Agent::takes_launch_events))
         };
-        let delivered = session.is_some_and(|session| match launch.filter(has_plugin) {
+        let delivered = session.is_some_and(|session| match launch.filter(takes_launch_events) {
             Some(id) => {
                 self.launches.tell(&id, LaunchEvent::SendBack { session: session.0, text: text.clone() })
             }

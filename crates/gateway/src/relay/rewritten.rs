@@ -24,6 +24,7 @@ use tokio::time::timeout;
 
 use super::{Refusal, Relay, collect, respond};
 use crate::analyst::Tap;
+use crate::clock;
 use crate::upstream::{self, Sent};
 
 /// Opening events repeat the request's instructions and tools, twice.
@@ -32,7 +33,7 @@ const HOLD_TIME: Duration = Duration::from_secs(5);
 
 pub async fn forward(relay: &Relay, head: Head, body: Incoming) -> Result<Response<Body>, Refusal> {
     let original = collect(body).await?;
-    let tap = relay.tap(head.clone());
+    let tap = relay.tap(clock::now(), head.clone());
     tap.request(vec![original.clone()], original.len() as u64);
     let mut attempt = tap.plan().await.unwrap_or_default();
     let sent = loop {

@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Refusal, Relay, respond};
 use crate::analyst::Tap;
+use crate::clock;
 use crate::lifecycle::Lifecycle;
 use crate::upstream;
 
@@ -38,6 +39,7 @@ pub async fn upgrade(
 ) -> Result<Response<Body>, Refusal> {
     let mut headers = upstream::outbound(&head.headers);
     keep_upgrade(&head.headers, &mut headers);
+    let started = clock::now();
     match relay.upstreams.send(request.method().clone(), &head, headers, Body::empty()).await {
         Ok(mut accepted) if accepted.status() == StatusCode::SWITCHING_PROTOCOLS => {
             let mut response = Response::new(Body::empty());
@@ -47,7 +49,7 @@ pub async fn upgrade(
             join(relay, head, hyper::upgrade::on(&mut request), hyper::upgrade::on(&mut accepted));
             Ok(response)
         }
-        sent => respond(sent, &head, relay.tap(Head { api: None, ..head.clone() }), false).await,
+        sent => respond(sent, &head, relay.tap(started, Head { api: None, ..head.clone() }), false).await,
     }
 }
 
@@ -58,7 +60,7 @@ fn join(relay: &Relay, head: Head, client: OnUpgrade, upstream: OnUpgrade) {
     let work = work.token();
     tokio::spawn(async move {
         let Ok((client, upstream)) = tokio::try_join!(client, upstream) else { return };
-        let tap = Tap::open(&analyst, Traffic::Socket(Arc::new(head)), work);
+        let tap = Tap::open(&analyst, clock::now(), Traffic::Socket(Arc::new(head)), work);
         let (from_client, mut to_client) = tokio::io::split(TokioIo::new(client));
         let (from_upstream, to_upstream) = tokio::io::split(TokioIo::new(upstream));
         let ending = {

@@ -7,6 +7,7 @@ use crate::dialect::growing::Growing;
 use crate::dialect::openai::inclusive_tokens;
 use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
+use crate::endpoint;
 use crate::usage::{Call, Usage};
 use crate::wire::json::{Json, Object};
 
@@ -153,17 +154,19 @@ impl Choice {
 
 fn usage(usage: &Object, chunk: &Object) -> Option<Usage> {
     let details = usage.object("prompt_tokens_details");
-    let read = (details.count("cached_tokens"))
-        .or(usage.count("prompt_cache_hit_tokens"))
-        .or(usage.count("cached_tokens"))
-        .or_else(|| chunk.object("timings").count("cache_n"));
+    let elsewhere = |&(holder, member): &(&str, &str)| match holder {
+        // Some hosts put it in the choice, and not in the chunk.
+        "usage" => usage.count(member),
+        _ => chunk.object(holder).count(member),
+    };
+    let read = details.count("cached_tokens").or_else(|| endpoint::CACHE_READS.iter().find_map(elsewhere));
     let tokens =
         inclusive_tokens(usage.count("prompt_tokens")?, read, &details, usage.count("completion_tokens"));
     Some(Usage {
         calls: vec![Call { tokens, model: None }],
         counts_cache: read.is_some(),
         service_tier: chunk.string("service_tier"),
-        reported_cost: usage.get("cost").and_then(Json::number),
+        reported_cost: usage.get(endpoint::COST).and_then(Json::number),
         ..Usage::default()
     })
 }

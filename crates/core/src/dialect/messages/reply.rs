@@ -6,6 +6,7 @@ use crate::dialect::common::{message, text_of};
 use crate::dialect::growing::Growing;
 use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
+use crate::endpoint;
 use crate::usage::{Call, Tokens, Usage};
 use crate::wire::json::{Json, Object, unescape};
 
@@ -165,7 +166,7 @@ fn usage(usage: &Object) -> Option<Usage> {
         speed: usage.string("speed"),
         region: usage.string("inference_geo"),
         searches: usage.object("server_tool_use").count("web_search_requests").unwrap_or(0),
-        reported_cost: usage.get("cost").and_then(Json::number),
+        reported_cost: usage.get(endpoint::COST).and_then(Json::number),
     })
 }
 

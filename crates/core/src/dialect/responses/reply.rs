@@ -6,6 +6,7 @@ use crate::dialect::common::{arguments, failure, text_of};
 use crate::dialect::openai::inclusive_tokens;
 use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
+use crate::endpoint;
 use crate::usage::{Call, Usage};
 use crate::wire::json::{Json, Object};
 
@@ -149,7 +150,7 @@ fn usage<'a>(response: &Object, items: impl Iterator<Item = &'a Json>) -> Option
         counts_cache: details.count("cached_tokens").is_some(),
         service_tier: response.string("service_tier"),
         searches: searches.unwrap_or_else(|| items.map(Json::object).filter(searched).count() as u64),
-        reported_cost: usage.get("cost").and_then(Json::number),
+        reported_cost: usage.get(endpoint::COST).and_then(Json::number),
         ..Usage::default()
     })
 }

@@ -9,6 +9,7 @@ use crate::agent::Purpose;
 use crate::call::{Call, Outcome};
 use crate::dialect::reply::ToolCall;
 use crate::fork;
+use crate::id::AsideId;
 use crate::record::Record;
 
 const ROUNDS: usize = 8;
@@ -99,7 +100,7 @@ impl Question {
     }
 
     /// Also gives the thread that a follow-up extends.
-    pub fn finish(self, aside: String) -> (Answer, Thread) {
+    pub fn finish(self, AsideId(aside): AsideId) -> (Answer, Thread) {
         let Self { thread, requests, .. } = self;
         let billed: Vec<&AsideRequest> = requests.iter().filter(|request| request.usage.is_some()).collect();
         let answer = Answer {

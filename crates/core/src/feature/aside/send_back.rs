@@ -5,7 +5,7 @@ use hashlink::{LinkedHashMap, LruCache};
 use sidewire_api::display::inert;
 use sidewire_api::{AskEvent, Discussion};
 
-use crate::id::SessionId;
+use crate::id::{AsideId, SessionId};
 
 const SESSIONS: usize = 1000;
 /// The letters of our frame's name, and of the one that Claude Code puts around it.
@@ -13,7 +13,7 @@ const TAGS: [&str; 2] = ["sideconversation", "systemreminder"];
 const FRAME: &str = "The user discussed this in a side conversation and brings it back as context. It is no new task by itself.";
 
 /// The texts that wait for the next prompt of each session whose host has a prompt hook, by their asides' ids.
-pub struct Mailboxes(LruCache<SessionId, LinkedHashMap<String, String>>);
+pub struct Mailboxes(LruCache<SessionId, LinkedHashMap<AsideId, String>>);
 
 impl Default for Mailboxes {
     fn default() -> Self {
@@ -28,8 +28,8 @@ impl Mailboxes {
     }
 
     /// False if the session has no mailbox. An aside that is sent back twice arrives once, in its later form.
-    pub fn post(&mut self, session: &SessionId, aside: &str, text: &str) -> bool {
-        self.0.peek_mut(session).map(|waiting| waiting.insert(aside.into(), text.into())).is_some()
+    pub fn post(&mut self, session: &SessionId, aside: &AsideId, text: &str) -> bool {
+        self.0.peek_mut(session).map(|waiting| waiting.insert(aside.clone(), text.into())).is_some()
     }
 }
 

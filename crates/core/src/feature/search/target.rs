@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::agent::{Purpose, side};
 use crate::call::Call;
-use crate::conversation::{HostRequest, Selector, Snapshot, View};
+use crate::conversation::{Conversation, HostRequest, Selector, Snapshot, View};
 use crate::dialect::responses::search;
 use crate::head::Head;
 use crate::id::SessionId;
@@ -38,13 +38,16 @@ impl Target {
         host: Option<HostRequest>,
         environment: Environment,
     ) -> Result<Self, String> {
-        let api = Some(search::API);
-        let calling =
-            match view.access(&Selector::of(&caller.conversation, &caller.session, &caller.directory, api)) {
-                Err(why) if caller.conversation.is_some() => return Err(why.to_string()),
-                found => found.ok(),
-            };
-        let can_search = |snapshot: &Snapshot| snapshot.observed().api.searches();
+        let selector =
+            Selector::of(&caller.conversation, &caller.session, &caller.directory, Some(search::API));
+        let conversation = view.select(&selector).ok();
+        // One that was too large to keep must not have its searches sent elsewhere unannounced.
+        let was_released = host.is_none() && conversation.is_some_and(|it| it.latest.is_none());
+        let calling = match view.access(&selector) {
+            Err(why) if caller.conversation.is_some() || was_released => return Err(why.to_string()),
+            found => found.ok(),
+        };
+        let can_search = |snapshot: &Snapshot| snapshot.observed().api == search::API;
         let of_host = host.map(|host| Snapshot::of_host_request(host, None)).filter(can_search);
         let (head, model) = match (&of_host, &calling) {
             (Some(snapshot), _) => anonymous(snapshot),
@@ -53,11 +56,8 @@ impl Target {
             }
             _ => fallback(view.settings, caller, calling.as_ref(), environment)?,
         };
-        Ok(Self {
-            owner: calling.or(of_host).map(|snapshot| snapshot.owner).unwrap_or_default(),
-            head,
-            model,
-        })
+        let owner = conversation.map(Conversation::owner).or(of_host.map(|snapshot| snapshot.owner));
+        Ok(Self { owner: owner.unwrap_or_default(), head, model })
     }
 
     pub(super) fn call(&self, purpose: Purpose, body: Bytes) -> Call {

@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::{Stream, stream};
+use hashlink::LinkedHashMap;
 use jiff::Timestamp;
 use sidewire_api::{Ask, AskEvent, random_id};
 use sidewire_core::feature::aside::{Subject, Thread, send_back};
-use sidewire_core::id::SessionId;
+use sidewire_core::id::{AsideId, SessionId};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -17,7 +18,7 @@ const KEPT: usize = 100;
 const FORK_BUDGET: usize = 64 << 20;
 
 pub struct Aside {
-    pub id: String,
+    pub id: AsideId,
     log: watch::Sender<Vec<AskEvent>>,
     inner: Mutex<Inner>,
 }
@@ -38,28 +39,28 @@ struct Inner {
 
 /// Least recently asked first.
 #[derive(Default)]
-pub struct Kept(Mutex<Vec<Arc<Aside>>>);
+pub struct Kept(Mutex<LinkedHashMap<AsideId, Arc<Aside>>>);
 
 impl Aside {
     pub fn new() -> Self {
-        Self { id: random_id(4), log: Default::default(), inner: Default::default() }
+        Self { id: AsideId(random_id(4)), log: Default::default(), inner: Default::default() }
     }
 
     pub fn begin(&self, ask: &Ask) -> Result<(Option<Thread>, CancellationToken), String> {
         let mut inner = lock(&self.inner);
         if inner.stop.is_some() {
-            return Err(format!("aside {} is still replying; wait for it or stop it", self.id));
+            return Err(format!("aside {} is still replying; wait for it or stop it", self.id.0));
         }
         if inner.answered && inner.thread.is_none() {
             return Err(format!(
                 "the fork of aside {} was dropped to save memory; ask a new question",
-                self.id
+                self.id.0
             ));
         }
         inner.subject.session = inner.subject.session.take().or(ask.session.clone().map(SessionId));
         inner.may_read |= ask.files;
         inner.updated = Timestamp::now();
-        self.emit(AskEvent::Question { aside: self.id.clone(), text: ask.question.clone() });
+        self.emit(AskEvent::Question { aside: self.id.0.clone(), text: ask.question.clone() });
         Ok((inner.thread.clone(), inner.stop.insert(CancellationToken::new()).clone()))
     }
 
@@ -133,7 +134,7 @@ impl Aside {
             _ => None,
         });
         sidewire_api::Aside {
-            id: self.id.clone(),
+            id: self.id.0.clone(),
             conversation: inner.subject.conversation.map(|id| id.to_string()),
             question: questions.clone().next().cloned().unwrap_or_default(),
             questions: questions.count() as u64,
@@ -148,7 +149,7 @@ impl Kept {
     pub fn list(&self) -> Vec<sidewire_api::Aside> {
         let worthy = |inner: &Inner| inner.answered || inner.stop.is_some();
         lock(&self.0)
-            .iter()
+            .values()
             .rev()
             .filter(|aside| worthy(&lock(&aside.inner)))
             .map(|aside| aside.summary())
@@ -157,7 +158,7 @@ impl Kept {
 
     pub fn find(&self, prefix: &str) -> Result<Arc<Aside>, String> {
         let (wanted, all) = (prefix.trim().to_lowercase(), lock(&self.0));
-        match all.iter().filter(|aside| aside.id.starts_with(&wanted)).collect::<Vec<_>>()[..] {
+        match all.values().filter(|aside| aside.id.0.starts_with(&wanted)).collect::<Vec<_>>()[..] {
             [only] => Ok(only.clone()),
             [] => Err(format!(
                 "no aside in memory has an id that starts with {prefix:?}; `sidewire asides` lists them"
@@ -186,7 +187,7 @@ impl Kept {
     /// Stops the replies about a session that the user has left.
     pub fn stop_session(&self, session: &SessionId) {
         let all = lock(&self.0);
-        all.iter()
+        all.values()
             .filter(|aside| lock(&aside.inner).subject.session.as_ref() == Some(session))
             .for_each(|aside| aside.stop());
     }
@@ -194,19 +195,19 @@ impl Kept {
     /// Makes `aside` the newest, and forgets what no longer fits.
     pub fn keep(&self, aside: &Arc<Aside>) {
         let mut all = lock(&self.0);
-        all.retain(|other| !Arc::ptr_eq(other, aside));
+        all.remove(&aside.id);
         if all.len() >= KEPT
-            && let Some(oldest) = all.iter().position(|other| lock(&other.inner).stop.is_none())
+            && let Some(oldest) = all.values().find(|other| lock(&other.inner).stop.is_none()).cloned()
         {
-            all.remove(oldest);
+            all.remove(&oldest.id);
         }
         let mut held = 0;
-        for other in all.iter().rev() {
+        for other in all.values().rev() {
             lock(&other.inner).thread.take_if(|thread| {
                 held += thread.footprint();
                 held > FORK_BUDGET
             });
         }
-        all.push(aside.clone());
+        all.insert(aside.id.clone(), aside.clone());
     }
 }
