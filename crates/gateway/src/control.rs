@@ -12,11 +12,15 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde::Serialize;
 use sidewire_api::Refusal;
+use utoipa_axum::router::UtoipaMethodRouter;
 
 use crate::lifecycle::Lifecycle;
 
 /// One JSON document a line. Hanging up cancels the work.
 pub const EVENTS: &str = "application/x-ndjson";
+
+/// Makes a route with its description. The descriptions are large, so a gateway makes and drops one at a time.
+pub type Operation<S> = fn() -> UtoipaMethodRouter<S>;
 
 pub struct Refused(pub StatusCode, pub String);
 

@@ -19,7 +19,7 @@ pub use self::process::Succession;
 pub use self::status::Monitor;
 use crate::analyst::Analyst;
 use crate::config::Config;
-use crate::control::Refused;
+use crate::control::{Operation, Refused};
 use crate::feature::aside::{self, Asides};
 use crate::feature::search::{self, Searches};
 use crate::feature::{checkpoint, miss, warm};
@@ -57,25 +57,23 @@ pub struct Handles {
 )]
 struct Document;
 
-fn all() -> OpenApiRouter<Handles> {
-    OpenApiRouter::with_openapi(Document::openapi())
-        .routes(routes!(process::proof))
-        .routes(routes!(process::stop))
-        .routes(routes!(process::handover))
-        .routes(routes!(status::status))
-        .routes(routes!(status::context))
-        .routes(routes!(status::activity))
-        .routes(routes!(status::metrics))
-        .routes(routes!(launch::route))
-        .routes(routes!(launch::forward))
-        .routes(routes!(launch::attach))
-        .routes(routes!(launch::settings))
-        .routes(routes!(launch::session))
-        .merge(aside::routes())
-        .merge(checkpoint::routes())
-        .merge(miss::routes())
-        .merge(search::routes())
-        .merge(warm::routes())
+fn operations() -> Vec<Operation<Handles>> {
+    let general: Vec<Operation<Handles>> = vec![
+        || routes!(process::proof),
+        || routes!(process::stop),
+        || routes!(process::handover),
+        || routes!(status::status),
+        || routes!(status::context),
+        || routes!(status::activity),
+        || routes!(status::metrics),
+        || routes!(launch::route),
+        || routes!(launch::forward),
+        || routes!(launch::attach),
+        || routes!(launch::settings),
+        || routes!(launch::session),
+    ];
+    [general, aside::routes(), checkpoint::routes(), miss::routes(), search::routes(), warm::routes()]
+        .concat()
 }
 
 /// The connection checks the token before any route runs.
@@ -83,12 +81,16 @@ pub fn router(handles: Handles) -> Router {
     let unknown = async || {
         Refused(StatusCode::NOT_FOUND, "the running gateway does not know this call; if it is older than this program, replace it with `sidewire restart`".into())
     };
-    Router::new().nest(PREFIX, all().into()).fallback(unknown).with_state(handles)
+    let served = |operation: Operation<Handles>| Router::from(OpenApiRouter::new().routes(operation()));
+    let routes = operations().into_iter().map(served).fold(Router::new(), Router::merge);
+    Router::new().nest(PREFIX, routes).fallback(unknown).with_state(handles)
 }
 
 /// The plug-ins' types are generated from it.
 pub fn openapi() -> Value {
-    let mut document = json!(all().into_openapi());
+    let empty = OpenApiRouter::with_openapi(Document::openapi());
+    let described = operations().into_iter().fold(empty, |all, operation| all.routes(operation()));
+    let mut document = json!(described.into_openapi());
     document["info"] = json!({"title": document["info"]["title"], "version": document["info"]["version"]});
     document["servers"] = json!([{"url": PREFIX}]);
     document["components"]["securitySchemes"] = json!({"token": {"type": "http", "scheme": "bearer"}});

@@ -8,11 +8,11 @@ use axum::response::Response;
 use sidewire_api::{Checkpoint, Compact, Compacted, random_id};
 use sidewire_core::engine::{Answer, Command};
 use sidewire_core::feature::checkpoint::{CompactionJob, Step};
-use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::router::UtoipaMethodRouterExt;
 use utoipa_axum::routes;
 
 use crate::analyst::{Analyst, FAILED};
-use crate::control::{EVENTS, Payload, Refused, eventual};
+use crate::control::{EVENTS, Operation, Payload, Refused, eventual};
 use crate::host_requests::HostRequests;
 use crate::lifecycle::Lifecycle;
 use crate::provider::ProviderClient;
@@ -21,17 +21,16 @@ const LARGEST_CHECKPOINT: usize = 16 << 20;
 /// For all attempts together. Large compactions are silent for minutes.
 const DEADLINE: Duration = Duration::from_mins(20);
 
-pub fn routes<S: Clone + Send + Sync + 'static>() -> OpenApiRouter<S>
+pub fn routes<S: Clone + Send + Sync + 'static>() -> Vec<Operation<S>>
 where
     Analyst: FromRef<S>,
     HostRequests: FromRef<S>,
     Lifecycle: FromRef<S>,
     ProviderClient: FromRef<S>,
 {
-    OpenApiRouter::new()
-        .routes(routes!(compact))
-        .routes(routes!(show))
-        .layer(DefaultBodyLimit::max(LARGEST_CHECKPOINT))
+    vec![|| routes!(compact).layer(DefaultBodyLimit::max(LARGEST_CHECKPOINT)), || {
+        routes!(show).layer(DefaultBodyLimit::max(LARGEST_CHECKPOINT))
+    }]
 }
 
 /// Show a checkpoint for replay

@@ -3,16 +3,16 @@
 use axum::Json;
 use axum::extract::{FromRef, State};
 use sidewire_api::Why;
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::analyst::Analyst;
+use crate::control::Operation;
 
-pub fn routes<S: Clone + Send + Sync + 'static>() -> OpenApiRouter<S>
+pub fn routes<S: Clone + Send + Sync + 'static>() -> Vec<Operation<S>>
 where
     Analyst: FromRef<S>,
 {
-    OpenApiRouter::new().routes(routes!(misses))
+    vec![|| routes!(misses)]
 }
 
 /// The newest cache misses, with their excerpts

@@ -9,12 +9,11 @@ use axum::response::Response;
 use sidewire_api::{Browse, Browsed, Caller, Egress, Search, Searched};
 use sidewire_core::feature::search::{Environment, SearchJob, Target};
 use tokio_util::sync::CancellationToken;
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use self::browse::Browsing;
 use crate::analyst::FAILED;
-use crate::control::{EVENTS, Payload, eventual};
+use crate::control::{EVENTS, Operation, Payload, eventual};
 use crate::host_requests::HostRequests;
 use crate::lifecycle::Lifecycle;
 use crate::provider::ProviderClient;
@@ -29,12 +28,12 @@ pub struct Searches {
     browsing: Browsing,
 }
 
-pub fn routes<S: Clone + Send + Sync + 'static>() -> OpenApiRouter<S>
+pub fn routes<S: Clone + Send + Sync + 'static>() -> Vec<Operation<S>>
 where
     Arc<Searches>: FromRef<S>,
     Lifecycle: FromRef<S>,
 {
-    OpenApiRouter::new().routes(routes!(search)).routes(routes!(browse))
+    vec![|| routes!(search), || routes!(browse)]
 }
 
 /// Run a hosted search

@@ -5,17 +5,16 @@ use axum::extract::{FromRef, State};
 use sidewire_api::{Conversation, Warm};
 use sidewire_core::engine::{Answer, Command};
 use sidewire_core::settings::cap_in_dollars;
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::analyst::{Analyst, FAILED};
-use crate::control::{Payload, Refused};
+use crate::control::{Operation, Payload, Refused};
 
-pub fn routes<S: Clone + Send + Sync + 'static>() -> OpenApiRouter<S>
+pub fn routes<S: Clone + Send + Sync + 'static>() -> Vec<Operation<S>>
 where
     Analyst: FromRef<S>,
 {
-    OpenApiRouter::new().routes(routes!(warm))
+    vec![|| routes!(warm)]
 }
 
 /// Switch keep-warm for a conversation

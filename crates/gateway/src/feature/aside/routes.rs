@@ -12,24 +12,24 @@ use serde::Deserialize;
 use sidewire_api::{Aside, Ask, AskEvent, Decision, HookCheck, HookOffer, SentBack};
 use sidewire_core::id::SessionId;
 use utoipa::IntoParams;
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{Asides, log};
-use crate::control::{EVENTS, Payload, Refused, lines};
+use crate::control::{EVENTS, Operation, Payload, Refused, lines};
 
-pub fn routes<S: Clone + Send + Sync + 'static>() -> OpenApiRouter<S>
+pub fn routes<S: Clone + Send + Sync + 'static>() -> Vec<Operation<S>>
 where
     Arc<Asides>: FromRef<S>,
 {
-    OpenApiRouter::new()
-        .routes(routes!(list_asides, ask))
-        .routes(routes!(follow_aside))
-        .routes(routes!(stop_aside))
-        .routes(routes!(framed))
-        .routes(routes!(send_back))
-        .routes(routes!(offer_hooks))
-        .routes(routes!(decide))
+    vec![
+        || routes!(list_asides, ask),
+        || routes!(follow_aside),
+        || routes!(stop_aside),
+        || routes!(framed),
+        || routes!(send_back),
+        || routes!(offer_hooks),
+        || routes!(decide),
+    ]
 }
 
 #[derive(Deserialize, IntoParams)]
