@@ -19,6 +19,7 @@ pub mod id;
 pub mod model;
 mod pricing;
 pub mod reader;
+mod recent;
 pub mod record;
 pub mod settings;
 pub mod time;

@@ -73,8 +73,11 @@ impl ProviderClient {
         };
         let ending = stop.run_until_cancelled(exchange).await.unwrap_or(Ok(Ending::ClientLeft));
         let outcome = self.close(unclosed.1.take().expect("it was put there above"), ending);
-        if !has_streamed && !outcome.reply.text().is_empty() {
-            say(&outcome.reply.text());
+        if !has_streamed {
+            let text = outcome.reply.text();
+            if !text.is_empty() {
+                say(&text);
+            }
         }
         outcome
     }

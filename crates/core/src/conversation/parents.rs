@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Turn;
+use crate::recent::push_bounded;
 
 /// Agents continue their newest reply. The others are for lanes, retries and branches.
 const KEPT: usize = 16;
@@ -28,9 +29,6 @@ impl Parents {
                 && old.shared_history(new) == old.history.len()
         };
         self.0.retain(|old| old.id != turn.id && !is_resent(old));
-        if self.0.len() == KEPT {
-            self.0.pop_front();
-        }
-        self.0.push_back(turn);
+        push_bounded(&mut self.0, turn, KEPT);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Context, Conversation, Location, Transcript, Turn};
+use super::{CacheEntry, Context, Conversation, Location, Transcript, Turn};
 use crate::agent::credential::Credential;
 use crate::agent::remedy::resend_history;
 use crate::agent::{Agent, Purpose, location, side};
@@ -68,9 +68,8 @@ impl Snapshot {
     }
 
     /// The request that wrote the conversation's cache entry, with no reply.
-    pub(crate) fn of_cache_entry(conversation: &Conversation) -> Option<Self> {
-        let entry = conversation.cache_entry.as_ref()?;
-        Some(Self::of(conversation, Turn::without_reply(entry.exchange, entry.context.clone())))
+    pub(crate) fn of_cache_entry(conversation: &Conversation, entry: &CacheEntry) -> Self {
+        Self::of(conversation, Turn::without_reply(entry.exchange, entry.context.clone()))
     }
 
     /// With no reply.

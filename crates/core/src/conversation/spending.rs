@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use sidewire_api::{Account, Request, Why};
 
+use crate::recent::push_bounded;
 use crate::record::Record;
 
 const RECENT: usize = 60;
@@ -24,10 +25,8 @@ impl Spending {
         if purpose.is_turn() && usage.is_some() {
             (self.account.usage, self.account.miss) = (usage, record.miss.clone());
         }
-        if self.recent.len() == RECENT {
-            self.recent.pop_front();
-        }
         let (time, error) = (record.started.wall, record.error.as_ref().map(|error| error.name().into()));
-        self.recent.push_back(Request { time, purpose: purpose.name().into(), usage, cost_usd, error, why });
+        let request = Request { time, purpose: purpose.name().into(), usage, cost_usd, error, why };
+        push_bounded(&mut self.recent, request, RECENT);
     }
 }

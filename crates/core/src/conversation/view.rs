@@ -103,8 +103,7 @@ impl<'a> View<'a> {
     }
 
     /// A conversation's newest endpoint, model and credential, for a request that needs none of its history.
-    pub(crate) fn access(self, selector: &Selector) -> Result<Snapshot, Unavailable> {
-        let conversation = self.select(selector)?;
+    pub(crate) fn access(self, conversation: &Conversation) -> Result<Snapshot, Unavailable> {
         let latest = conversation.latest.as_ref().ok_or_else(|| self.why_unobserved(conversation))?;
         let (_, head) = conversation.accepted.clone().ok_or_else(|| {
             let reason = "the provider has accepted no credential of this conversation";

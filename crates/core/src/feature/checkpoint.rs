@@ -60,16 +60,16 @@ impl Checkpoints {
     }
 
     pub fn understood(&mut self, request: &Understood) {
-        // Any other request is planned, which says more.
-        let portable_because = || Some("requests on a socket are not rewritten".into());
-        match request.transcript.head.checkpoint() {
-            _ if !request.purpose.is_turn() => None,
-            Some(id) => (self.replays).insert(
-                request.conversation,
-                Replay { checkpoint: id.into(), portable_because: portable_because() },
-            ),
-            None => self.replays.remove(&request.conversation),
-        };
+        if !request.purpose.is_turn() {
+            return;
+        }
+        if let Some(id) = request.transcript.head.checkpoint() {
+            // Any other request is planned, which says more.
+            let portable_because = Some("requests on a socket are not rewritten".into());
+            self.replays.insert(request.conversation, Replay { checkpoint: id.into(), portable_because });
+        } else {
+            self.replays.remove(&request.conversation);
+        }
     }
 
     /// `None` if the request goes with its portable history, or has none.

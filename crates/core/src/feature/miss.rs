@@ -15,6 +15,7 @@ use crate::cause::Cause;
 use crate::conversation::{CacheEntry, Exchange, Understood, View};
 use crate::effect::Effects;
 use crate::id::SessionId;
+use crate::recent::push_bounded;
 use crate::record::{Record, is_code};
 
 const KEPT: usize = 500;
@@ -47,10 +48,7 @@ impl Misses {
             let session = entry.context.head.session().map(|SessionId(session)| session);
             effects.notify(&entry.context.head, LaunchEvent::Miss { session, text });
         }
-        if self.0.len() == KEPT {
-            self.0.pop_front();
-        }
-        self.0.push_back(why.clone());
+        push_bounded(&mut self.0, why.clone(), KEPT);
         Some(why)
     }
 

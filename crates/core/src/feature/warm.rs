@@ -204,11 +204,14 @@ impl Warming {
             return Ok(Step::Wait(Duration::MAX));
         };
         let entry = conversation.cache_entry.as_ref().filter(|entry| entry.tokens() > 0);
-        let (entry, written_by) =
-            entry.zip(Snapshot::of_cache_entry(conversation)).ok_or("nothing is known to be cached")?;
+        let entry = entry.ok_or("nothing is known to be cached")?;
         // A turn that the user interrupted is no observation, but its entry is the one that the next turn reads.
-        let (snapshot, head) =
-            (if observed.turn.id == entry.exchange { *observed } else { written_by }, &entry.context.head);
+        let snapshot = if observed.turn.id == entry.exchange {
+            *observed
+        } else {
+            Snapshot::of_cache_entry(conversation, entry)
+        };
+        let head = &entry.context.head;
         check(!entry.is_replaced, "the history was just compacted")?;
         check(self.is_on(view, conversation), "it was switched off")?;
         check(head.launch_id().is_none_or(|launch| attached.contains(&launch)), "the agent has exited")?;

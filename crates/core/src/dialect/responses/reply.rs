@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::search::is_billable_search;
 use crate::dialect::common::{arguments, failure, text_of};
 use crate::dialect::openai::inclusive_tokens;
 use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
@@ -142,14 +143,13 @@ fn usage<'a>(response: &Object, items: impl Iterator<Item = &'a Json>) -> Option
         &details,
         usage.count("output_tokens"),
     );
-    let searched =
-        |item: &Object| item.is("type", "web_search_call") && item.object("action").is("type", "search");
     let searches = response.object("tool_usage").object("web_search").count("num_requests");
     Some(Usage {
         calls: vec![Call { tokens, model: None }],
         counts_cache: details.count("cached_tokens").is_some(),
         service_tier: response.string("service_tier"),
-        searches: searches.unwrap_or_else(|| items.map(Json::object).filter(searched).count() as u64),
+        searches: searches
+            .unwrap_or_else(|| items.map(Json::object).filter(is_billable_search).count() as u64),
         reported_cost: usage.get(endpoint::COST).and_then(Json::number),
         ..Usage::default()
     })

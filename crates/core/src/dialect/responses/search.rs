@@ -92,7 +92,11 @@ pub fn has_searched(reply: &Reply) -> bool {
 
 /// The billable searches that have finished, for a reply that ended without usage.
 pub fn searches(reply: &Reply) -> u64 {
-    calls(reply).filter(|call| call.object("action").is("type", "search")).count() as u64
+    calls(reply).filter(is_billable_search).count() as u64
+}
+
+pub(super) fn is_billable_search(item: &Object) -> bool {
+    item.is("type", "web_search_call") && item.object("action").is("type", "search")
 }
 
 /// Each page once, the cited ones first.

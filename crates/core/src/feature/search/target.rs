@@ -40,10 +40,11 @@ impl Target {
     ) -> Result<Self, String> {
         let selector =
             Selector::of(&caller.conversation, &caller.session, &caller.directory, Some(search::API));
-        let conversation = view.select(&selector).ok();
+        let selected = view.select(&selector);
+        let conversation = selected.as_ref().ok().copied();
         // One that was too large to keep must not have its searches sent elsewhere unannounced.
         let was_released = host.is_none() && conversation.is_some_and(|it| it.latest.is_none());
-        let calling = match view.access(&selector) {
+        let calling = match selected.and_then(|conversation| view.access(conversation)) {
             Err(why) if caller.conversation.is_some() || was_released => return Err(why.to_string()),
             found => found.ok(),
         };
