@@ -4,13 +4,14 @@
 //! Claude Code takes one such flag, so the user's own is merged into ours. The result may hold secrets and
 //! therefore goes into a private file, never onto the command line.
 
+mod background;
 pub mod hook;
 mod profile;
 pub mod shell_prefix;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ use sidewire_core::agent::Agent;
 use sidewire_os::process::{Process, Variables};
 
 use self::profile::Claude;
-use super::settings::{self, load, merge, variable};
+use super::settings::{self, folder, load, merge, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
 use crate::launch::listener::Reserved;
 use crate::launch::{Plan, path};
@@ -103,6 +104,10 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     });
     let args = [vec![FLAG[0].into(), file.into()], arguments::without(args, FLAG)].concat();
     Ok(Plan::behind(listener, args, Variables::new()))
+}
+
+fn config_folder(variables: &Variables) -> PathBuf {
+    folder(variables, "CLAUDE_CONFIG_DIR", ".claude")
 }
 
 /// The listener applies the user's exceptions, so whatever names a proxy must name the listener.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::process::Command;
 
 use crate::common::eventually;
 use crate::network::{ANTHROPIC, COMPANY_ROOT, Network, PRIVATE, PUBLIC_ROOT, RELAY, mount};
@@ -39,6 +40,19 @@ fn onboard(scene: &Scene) {
         "projects": { project: { "hasTrustDialogAccepted": true } },
     });
     scene.user.write(".claude.json", state);
+}
+
+/// The turn's request comes long after `run` has ended, and nothing of the launch outlasts the session.
+async fn turn_in_background(scene: &Scene<'_>, claude: impl Fn(&str) -> Command) {
+    let wait = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [{ "type": "command", "command": "sleep 3" }] }] } });
+    let mut start = claude("--bg --settings");
+    let started = succeed(start.arg(wait.to_string()).arg(PROMPT).env("ANTHROPIC_API_KEY", KEY)).await;
+    assert!(!text(&started.stderr).contains("sidewire: "), "{started:?}");
+    eventually(async || scene.requests().iter().find(|it| it.json()["tools"][0].is_object()).map(drop)).await;
+    let id = text(&started.stdout).split_whitespace().nth(2).unwrap().to_owned();
+    succeed(&mut claude(&format!("stop {id}"))).await;
+    let launches = || scene.user.path("sidewire/launches").read_dir().map_or(0, Iterator::count);
+    eventually(async || (launches() == 0).then_some(())).await;
 }
 
 situations! {
@@ -173,19 +187,22 @@ situations! {
             onboard(scene);
             let shim = scene.script("bin/claude", &format!(r#"exec {} run claude "$@""#, env!("CARGO_BIN_EXE_sidewire"))).await;
             let path = format!("{}:{}", scene.user.path("bin").display(), std::env::var("PATH").unwrap());
-            let claude = |words: &str| {
+            turn_in_background(scene, |words| {
                 let mut command = crate::user::quiet(scene.user.command(if scene.is_attached { &shim } else { "claude" }, &[]), words);
-                command.envs([("ANTHROPIC_API_KEY", KEY), ("PATH", &path)].into_iter().take(1 + usize::from(scene.is_attached)));
+                command.envs(scene.is_attached.then_some(("PATH", &path)));
                 command
-            };
-            // Long after `run` has ended.
-            let wait = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [{ "type": "command", "command": "sleep 3" }] }] } });
-            let started = scene.attempt(claude("--bg --settings").arg(wait.to_string()).arg(PROMPT)).await;
-            eventually(async || scene.requests().iter().find(|it| it.json()["tools"][0].is_object()).map(drop)).await;
-            let id = text(&started.stdout).split_whitespace().nth(2).unwrap().to_owned();
-            succeed(&mut claude(&format!("stop {id}"))).await;
-            let launches = || scene.user.path("sidewire/launches").read_dir().map_or(0, Iterator::count);
-            eventually(async || (launches() == 0).then_some(())).await;
+            })
+            .await;
+        })
+        .await;
+    }
+
+    async fn a_background_session_is_recorded_when_a_wrapper_moves_its_folder() {
+        compare(&Network::start().await, &[OFFICIAL], Recorded, async |scene| {
+            onboard(scene);
+            let wrapper = scene.script("work/claude", r#"CLAUDE_CONFIG_DIR=$HOME/work exec claude "$@""#).await;
+            std::fs::rename(scene.user.path(".claude.json"), scene.user.path("work/.claude.json")).unwrap();
+            turn_in_background(scene, |words| scene.program(&wrapper, words)).await;
         })
         .await;
     }

@@ -10,9 +10,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::Egress;
-use sidewire_os::process::{self, Process, Variables};
+use sidewire_os::process::{Process, Variables};
 
-use super::{CA, LAUNCHER};
+use super::{CA, LAUNCHER, background, config_folder};
 use crate::agents::arguments;
 use crate::agents::settings::{Files, base_urls, files_in, folder, variable};
 use crate::listener::profile::{Profile, Role, View, roots_in};
@@ -152,10 +152,6 @@ impl Claude {
     }
 }
 
-fn config_folder(variables: &Variables) -> PathBuf {
-    folder(variables, "CLAUDE_CONFIG_DIR", ".claude")
-}
-
 fn relevant(settings: Value) -> Value {
     json!({ "env": settings["env"], "sandbox": settings["sandbox"] })
 }
@@ -250,12 +246,7 @@ impl Profile for Claude {
             Some(settings.ok_or("your organisation's settings could not be read"));
     }
 
-    /// Its daemon lists the arguments of the sessions that it keeps alive.
     fn is_in_background(&self, processes: &[Process]) -> bool {
-        let roster = std::fs::read_to_string(config_folder(&process::variables()).join("daemon/roster.json"));
-        roster.is_ok_and(|roster| roster.contains(&self.settings_file))
-            && processes.iter().any(|process| {
-                process.args.get(1).is_some_and(|first| first == "daemon" || first.starts_with("--bg-"))
-            })
+        background::has_session(processes, &self.settings_file)
     }
 }
