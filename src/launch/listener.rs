@@ -112,9 +112,9 @@ impl Listener {
             }
         };
         let _ = self.channel.send(&FromRun::Ended).await;
-        let Ok(Some(FromListener::Summary { notices, in_background })) =
-            timeout(PATIENCE, self.channel.receive()).await
-        else {
+        // A listener that is only slow still decides for itself: a session in the background may need the settings.
+        let Ok(message) = timeout(PATIENCE, self.channel.receive()).await else { return Ok(ending) };
+        let Some(FromListener::Summary { notices, in_background }) = message else {
             self.folder.retire_settings();
             return Ok(ending);
         };

@@ -53,6 +53,22 @@ async fn no_copy_of_its_flag_outlasts_a_killed_run_or_a_killed_listener() {
     assert_eq!(copies(), [] as [std::path::PathBuf; 0]);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn its_settings_wait_for_a_slow_listener_which_knows_of_background_sessions() {
+    let user = user();
+    let flag = ["--settings", r#"{"model":"opus"}"#];
+    let (mut child, file) = waiting(&mut run(&user, "claude", r#"echo "$2"; read -r _"#, &flag).await).await;
+    let is_there = || std::fs::exists(file.join(" ")).unwrap();
+    let listener = crate::script::listener_of(&child).unwrap();
+    kill_process(listener, Signal::STOP).unwrap();
+    child.wait().await.unwrap();
+    let has_waited = is_there();
+    kill_process(listener, Signal::CONT).unwrap();
+    assert!(has_waited);
+    eventually(async || (!is_there()).then_some(())).await;
+}
+
 #[tokio::test]
 async fn an_empty_settings_file_stays_for_a_month_and_can_be_named_again() {
     let user = user();

@@ -298,14 +298,9 @@ async fn it_lasts_as_long_as_a_process_that_has_its_address() {
 async fn a_killed_listener_is_replaced_on_its_address() {
     let (user, upstream) = (user(), Upstream::start().await);
     let launch = Launch::start(&user, "url", &[("ANTHROPIC_BASE_URL", &upstream.url)]).await;
-    let run = launch.run.id().unwrap();
-    let children = std::fs::read_to_string(format!("/proc/{run}/task/{run}/children")).unwrap();
-    let is_listener = |id: &&str| {
-        text(&std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default()).contains("listen")
-    };
-    kill_process(pid(children.split_whitespace().find(is_listener).unwrap().parse().unwrap()), Signal::KILL)
-        .unwrap();
-    eventually(async || children.split_whitespace().find(is_listener).is_none().then_some(())).await;
+    let first = crate::script::listener_of(&launch.run).unwrap();
+    kill_process(first, Signal::KILL).unwrap();
+    eventually(async || (crate::script::listener_of(&launch.run) != Some(first)).then_some(())).await;
     answer(&launch, &upstream).await;
     assert_eq!(rows(&user, 1).await[0]["usage"]["output"], 7);
 }

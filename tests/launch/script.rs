@@ -65,6 +65,16 @@ pub fn pid(id: u32) -> Pid {
     Pid::from_raw(id as i32).unwrap()
 }
 
+#[cfg(target_os = "linux")]
+pub fn listener_of(run: &Child) -> Option<Pid> {
+    let run = run.id().unwrap();
+    let children = std::fs::read_to_string(format!("/proc/{run}/task/{run}/children")).unwrap();
+    let is_listener = |id: &&str| {
+        text(&std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default()).contains("listen")
+    };
+    children.split_whitespace().find(is_listener).map(|id| pid(id.parse().unwrap()))
+}
+
 /// The files under a folder that hold `secret`.
 pub fn files_with(folder: &std::path::Path, secret: &str) -> Vec<PathBuf> {
     let all = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());

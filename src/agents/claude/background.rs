@@ -1,34 +1,47 @@
 //! Whether Claude Code's daemon has, or is about to start, a session with a launch's settings.
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::json;
-use sidewire_os::process::Process;
+use sidewire_os::process::{Process, Variables};
 
-use super::config_folder;
+use super::{LAUNCHER, config_folder};
 use crate::agents::settings::{self, files_in, load};
 
-pub fn has_session(processes: &[Process], settings_file: &str) -> bool {
-    // A wrapper may have given it another folder than `run` would use.
-    let mut folders: Vec<_> =
-        processes.iter().filter(|it| is_daemon(it)).map(|it| config_folder(&it.variables)).collect();
-    folders.sort();
-    folders.dedup();
+/// How long a job counts without a worker. One whose handover was interrupted stays open for ever.
+const HANDOVER: Duration = Duration::from_mins(2);
+
+pub fn has_session(processes: &[Process], at_launch: &Variables, settings_file: &str) -> bool {
+    // A wrapper may have given the daemon another folder than `run` would use.
+    let daemons: Vec<_> = processes.iter().filter(|it| is_daemon(it)).map(|it| &it.variables).collect();
+    let folders: BTreeSet<_> = daemons.iter().copied().chain([at_launch]).map(config_folder).collect();
     // In the order in which a session passes through them, so that it cannot slip between the two looks.
-    folders.iter().any(|folder| has_open_job(folder, settings_file) || has_worker(folder, settings_file))
+    folders.iter().any(|folder| {
+        has_new_job(folder, settings_file) || (!daemons.is_empty() && has_worker(folder, settings_file))
+    })
 }
 
+/// A native installation names the program for its version, in a folder named for the agent.
 fn is_daemon(process: &Process) -> bool {
-    process.args.get(1).is_some_and(|first| first == "daemon" || first.starts_with("--bg-"))
+    let [program, first, ..] = &process.args[..] else { return false };
+    first.starts_with("--bg-") || (first == "daemon" && program.contains(LAUNCHER.program()))
 }
 
 /// The process that hands a session over saves its job first, and may end before the daemon has listed the worker.
-fn has_open_job(folder: &Path, settings_file: &str) -> bool {
-    let jobs = files_in(&folder.join("jobs"), "").into_iter();
-    jobs.filter_map(|job| load(&job.join("state.json"), settings::json).ok()).any(|job| {
+fn has_new_job(folder: &Path, settings_file: &str) -> bool {
+    let files = files_in(&folder.join("jobs"), "").into_iter().map(|job| job.join("state.json"));
+    files.filter(|file| is_recent(file)).filter_map(|file| load(&file, settings::json).ok()).any(|job| {
         job["firstTerminalAt"].is_null()
             && job["respawnFlags"].as_array().is_some_and(|flags| flags.iter().any(|it| it == settings_file))
     })
+}
+
+/// A file server's clock may be ahead of ours.
+fn is_recent(file: &Path) -> bool {
+    let saved = file.metadata().and_then(|about| about.modified());
+    saved.is_ok_and(|saved| saved.elapsed().unwrap_or_else(|ahead| ahead.duration()) < HANDOVER)
 }
 
 /// The roster has the arguments of the sessions that are kept alive, also after their job is done.
@@ -39,44 +52,77 @@ fn has_worker(folder: &Path, settings_file: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
+    use std::time::SystemTime;
+
     use serde_json::Value;
     use tempfile::TempDir;
 
     use super::*;
 
     const OURS: &str = r#"/a "b"\launches/1/settings.json"#;
+    const DAEMON: &str = "/home/me/.local/share/claude/versions/2.1.358 daemon run";
+    const JOB: &str = "jobs/ours/state.json";
 
-    fn write(home: &TempDir, name: &str, content: Value) {
-        let file = home.path().join(".claude").join(name);
-        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
-        std::fs::write(file, content.to_string()).unwrap();
+    struct Home(TempDir);
+
+    impl Home {
+        fn new() -> Self {
+            Self(TempDir::new().unwrap())
+        }
+
+        fn write(&self, name: &str, content: Value) -> File {
+            let file = self.0.path().join(".claude").join(name);
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(&file, content.to_string()).unwrap();
+            File::options().write(true).open(file).unwrap()
+        }
+
+        fn list_worker(&self) {
+            self.write("daemon/roster.json", json!({ "workers": { "ours": { "dispatch": job(None) } } }));
+        }
+
+        fn has_session_beside(&self, command: &str) -> bool {
+            let process = Process {
+                args: command.split(' ').map(str::to_owned).collect(),
+                variables: [("HOME".into(), self.0.path().to_str().unwrap().into())].into(),
+                ..Process::default()
+            };
+            has_session(std::slice::from_ref(&process), &process.variables, OURS)
+        }
+    }
+
+    fn job(ended: Option<&str>) -> Value {
+        json!({ "respawnFlags": ["--settings", OURS], "firstTerminalAt": ended })
     }
 
     #[test]
     fn a_session_counts_from_its_handover_until_its_worker_has_gone() {
-        let home = TempDir::new().unwrap();
-        let daemon = [Process {
-            args: ["claude", "daemon", "run"].map(str::to_owned).into(),
-            variables: [("HOME".into(), home.path().to_str().unwrap().into())].into(),
-            ..Process::default()
-        }];
-        let flags = json!(["--settings", OURS]);
-        let job = |ended: Value| json!({ "respawnFlags": flags, "firstTerminalAt": ended });
-        write(&home, "daemon/roster.json", json!({ "workers": {} }));
-        write(&home, "jobs/pins.json", json!([]));
-        write(&home, "jobs/other/state.json", json!({ "respawnFlags": ["--settings", "/other.json"] }));
-        assert!(!has_session(&daemon, OURS));
+        let home = Home::new();
+        home.write("daemon/roster.json", json!({ "workers": {} }));
+        home.write("jobs/pins.json", json!([]));
+        home.write("jobs/other/state.json", json!({ "respawnFlags": ["--settings", "/other.json"] }));
+        assert!(!home.has_session_beside(DAEMON));
 
-        write(&home, "jobs/ours/state.json", job(Value::Null));
-        assert!(has_session(&daemon, OURS), "before the roster lists it");
-        assert!(!has_session(&[], OURS), "a daemon that was killed leaves its files");
+        home.write(JOB, job(None));
+        assert!(home.has_session_beside("sh"), "before the daemon runs");
+        assert!(home.has_session_beside(DAEMON), "before the roster lists it");
 
-        let workers = json!({ "ours": { "dispatch": { "respawnFlags": flags } } });
-        write(&home, "daemon/roster.json", json!({ "workers": workers }));
-        write(&home, "jobs/ours/state.json", job(json!("2026-01-01T00:00:00.000Z")));
-        assert!(has_session(&daemon, OURS), "it waits for another prompt");
+        home.list_worker();
+        home.write(JOB, job(Some("2026-01-01T00:00:00.000Z")));
+        assert!(home.has_session_beside(DAEMON), "it waits for another prompt");
 
-        write(&home, "daemon/roster.json", json!({ "workers": {} }));
-        assert!(!has_session(&daemon, OURS));
+        home.write("daemon/roster.json", json!({ "workers": {} }));
+        assert!(!home.has_session_beside(DAEMON));
+    }
+
+    #[test]
+    fn what_killed_processes_have_left_keeps_no_launch() {
+        let home = Home::new();
+        home.write(JOB, job(None)).set_modified(SystemTime::now() - HANDOVER * 2).unwrap();
+        assert!(!home.has_session_beside(DAEMON));
+
+        home.list_worker();
+        assert!(!home.has_session_beside("git daemon"));
     }
 }

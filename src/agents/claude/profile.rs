@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::Egress;
-use sidewire_os::process::{Process, Variables};
+use sidewire_os::process::{self, Process, Variables};
 
 use super::{CA, LAUNCHER, background, config_folder};
 use crate::agents::arguments;
@@ -247,6 +247,6 @@ impl Profile for Claude {
     }
 
     fn is_in_background(&self, processes: &[Process]) -> bool {
-        background::has_session(processes, &self.settings_file)
+        background::has_session(processes, &process::variables(), &self.settings_file)
     }
 }
