@@ -2,11 +2,13 @@
 //!
 //! A gateway that dies is started again at once. One that the user stopped never is.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use sidewire_api::{Client, Home, Launch, LaunchEvent};
+use sidewire_api::{Client, Launch, LaunchEvent};
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::session::Session;
 use crate::daemon::{is_stopped, revive_gateway};
 
 /// The least time between two attempts to attach.
@@ -14,16 +16,19 @@ const PAUSE: Duration = Duration::from_millis(200);
 /// The wait after a gateway failed to start, which takes a person to mend.
 const BACK_OFF: Duration = Duration::from_secs(10);
 
-/// Runs until it is dropped. The first gateway is `run`'s to start.
-pub async fn keep(home: Home, launch: Launch) {
-    let (mut revive, mut pause) = (false, Duration::from_millis(5));
+/// Runs until it is dropped.
+pub async fn keep(session: Arc<Session>) {
+    let (home, launch) = (&session.home, &session.spec.launch);
+    let (mut has_died, mut pause) = (None, Duration::from_millis(5));
     loop {
         let earliest = Instant::now() + pause;
         pause = PAUSE.min(pause * 2);
-        let found = if revive { revive_gateway(&home).await.ok() } else { Client::find(&home).ok() };
+        // The first gateway is `run`'s to start, before the agent. It too may die, even before it takes the launch.
+        let revive = has_died.unwrap_or(session.launched.get().is_some());
+        let found = if revive { revive_gateway(home).await.ok() } else { Client::find(home).ok() };
         match found {
-            Some(client) => revive = stay(&client, &launch).await.unwrap_or(revive),
-            None if revive && !is_stopped(&home) => sleep(BACK_OFF).await,
+            Some(client) => has_died = stay(&client, launch).await.or(has_died),
+            None if revive && !is_stopped(home) => sleep(BACK_OFF).await,
             None => {}
         }
         sleep_until(earliest).await;

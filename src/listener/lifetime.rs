@@ -19,7 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const PARTING: Duration = Duration::from_secs(2);
 
 pub async fn last(session: &Arc<Session>, mut channel: Channel) {
-    let attached = tokio::spawn(attachment::keep(session.home.clone(), session.spec.launch.clone()));
+    let attached = tokio::spawn(attachment::keep(session.clone()));
     loop {
         match channel.receive().await {
             Some(FromRun::Started(pid)) => _ = session.launched.set(pid),

@@ -158,6 +158,8 @@ async fn a_request_that_a_killed_or_stuck_gateway_has_not_answered_goes_direct()
     assert_eq!(second.message().await.body, PROMPT.as_bytes());
     second.respond("200 OK", "", "direct").await;
     assert_eq!(client.message().await.body, b"direct");
+    // It is started again, also if it died before the listener had attached.
+    eventually(async || user.home().running().filter(|it| pid(it.pid) != gateway)).await;
 }
 
 #[tokio::test]
