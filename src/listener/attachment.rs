@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sidewire_api::{Client, Launch, LaunchEvent};
+use sidewire_api::{Client, Home, Launch, LaunchEvent};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::session::Session;
@@ -27,7 +27,7 @@ pub async fn keep(session: Arc<Session>) {
         let revive = has_died.unwrap_or(session.launched.get().is_some());
         let found = if revive { revive_gateway(home).await.ok() } else { Client::find(home).ok() };
         match found {
-            Some(client) => has_died = stay(&client, launch).await.or(has_died),
+            Some(client) => has_died = stay(home, &client, launch).await.or(has_died),
             None if revive && !is_stopped(home) => sleep(BACK_OFF).await,
             None => {}
         }
@@ -36,10 +36,14 @@ pub async fn keep(session: Arc<Session>) {
 }
 
 /// Whether the gateway went away without the user having stopped it. `None` if it did not take the launch.
-async fn stay(client: &Client, launch: &Launch) -> Option<bool> {
+async fn stay(home: &Home, client: &Client, launch: &Launch) -> Option<bool> {
     let mut events = client.attach(launch).await.ok()?;
     while let Ok(Some(event)) = events.next().await {
         if matches!(event, LaunchEvent::Stopping) {
+            // It lets go of its port before its lock, so whoever dials it now may reach another program.
+            while home.running().is_some_and(|it| it.pid == client.endpoint().pid) {
+                sleep(PAUSE / 10).await;
+            }
             return Some(false);
         }
     }

@@ -128,6 +128,30 @@ async fn a_stopped_gateways_port_gets_nothing_and_the_program_carries_on_direct(
     assert!(notices.contains("was not running") && notices.contains("does not prove"), "{notices}");
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_gateway_that_has_said_that_it_stops_is_not_dialled_again() {
+    let user = user();
+    let launch = Launch::start(&user, "url", &[("ANTHROPIC_BASE_URL", crate::script::RELAY)]).await;
+    let attached = async || user.json(&["status"]).await[0]["attached"][0].as_object().map(drop);
+    eventually(attached).await;
+    let (listener, gateway) =
+        (crate::script::listener_of(&launch.run).unwrap(), user.home().running().unwrap());
+    kill_process(listener, Signal::STOP).unwrap();
+    succeed(&mut user.sidewire(&["stop"])).await;
+
+    // As when it has let go of its port, and not yet of its lock.
+    let (stranger, lock) =
+        (TcpListener::bind(gateway.address).await.unwrap(), user.home().claim().unwrap().unwrap());
+    kill_process(listener, Signal::CONT).unwrap();
+    let dialled = tokio::time::timeout(std::time::Duration::from_millis(500), stranger.accept()).await;
+    assert!(dialled.is_err());
+
+    drop((stranger, lock));
+    succeed(&mut user.sidewire(&["start"])).await;
+    eventually(attached).await;
+}
+
 #[tokio::test]
 async fn a_redirected_provider_stays_redirected_without_a_gateway() {
     let (user, upstream) = (User::new(), Upstream::start().await);
