@@ -16,6 +16,8 @@ struct Codex {
 async fn start(world: &World, way: Way) -> Codex {
     world.user.write(".codex/auth.json", json!({ "auth_mode": "apikey", "OPENAI_API_KEY": KEY }));
     world.user.write(".codex/config.toml", CONFIG);
+    // In a repository it adds Git's status to a request only if Git has answered by then, so two runs would differ.
+    std::fs::remove_dir_all(world.user.path("project/.git")).unwrap();
     let mut server = Rpc::spawn(match way {
         Way::Direct => {
             world.direct("codex", &format!("-c openai_base_url={}/v1 app-server", world.sim.url()))
