@@ -6,6 +6,7 @@ use std::process::Stdio;
 use rustix::process::{Signal, WaitOptions, kill_process, waitpid};
 use serde_json::json;
 use sidewire_api::Client;
+use sidewire_os::process::Process;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
@@ -100,6 +101,10 @@ async fn simultaneous_starts_share_one_gateway() {
     for start in starts {
         assert_eq!(start, [json!({ "url": running.url(), "token": running.token })]);
     }
+    // Those that lost try the lock for a moment longer, and would get it once the test has ended.
+    let home = user.path("sidewire");
+    let is_rival = |it: &Process| it.pid != running.pid && it.has_variable_with(home.to_str().unwrap());
+    eventually(async || (!Process::all().iter().any(is_rival)).then_some(())).await;
 }
 
 #[tokio::test]
