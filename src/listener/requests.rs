@@ -158,10 +158,10 @@ async fn attempt(
         head.uri = format!("{base}{}", origin_form(&head.uri)).parse()?;
         head.headers.remove(HOST);
     }
-    let awaits_gateway = reason.is_some() && session.home.running().is_none();
+    let awaits_gateway = api.filter(|_| reason.is_some() && session.home.running().is_none());
     let mut sent = session.pool.send(egress, Request::from_parts(head, again()?)).await;
-    if awaits_gateway && let Ok(response) = &mut sent {
-        api.map(|api| response.extensions_mut().insert(AwaitsGateway(api)));
+    if let (Some(api), Ok(response)) = (awaits_gateway, &mut sent) {
+        response.extensions_mut().insert(AwaitsGateway(api));
     }
     // An outage is not for us to report.
     reason.filter(|_| sent.is_ok()).into_iter().for_each(|reason| session.went_direct(reason));

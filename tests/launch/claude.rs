@@ -4,7 +4,9 @@ use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::common::eventually;
-use crate::script::{ARGUMENTS, RELAY, assert_direct, files_with, lines, pid, run, user, waiting};
+use crate::script::{
+    ARGUMENTS, RELAY, assert_direct, files_with, lines, listener_of, pid, run, user, waiting,
+};
 
 const SETTINGS: &str = r#"cat "$2"; echo; printf '%s\n' "$@""#;
 
@@ -53,14 +55,13 @@ async fn no_copy_of_its_flag_outlasts_a_killed_run_or_a_killed_listener() {
     assert_eq!(copies(), [] as [std::path::PathBuf; 0]);
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn its_settings_wait_for_a_slow_listener_which_knows_of_background_sessions() {
     let user = user();
     let flag = ["--settings", r#"{"model":"opus"}"#];
     let (mut child, file) = waiting(&mut run(&user, "claude", r#"echo "$2"; read -r _"#, &flag).await).await;
     let is_there = || std::fs::exists(file.join(" ")).unwrap();
-    let listener = crate::script::listener_of(&child).unwrap();
+    let listener = listener_of(&child).unwrap();
     kill_process(listener, Signal::STOP).unwrap();
     child.wait().await.unwrap();
     let has_waited = is_there();

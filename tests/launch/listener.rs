@@ -14,7 +14,7 @@ use tokio_rustls::client::TlsStream;
 
 use crate::common::upstream::{CHUNKED, EVENTS, PROMPT, Peer, Upstream, identity, length};
 use crate::common::{eventually, within};
-use crate::script::{files_with, pid, user, waiting};
+use crate::script::{files_with, listener_of, pid, user, waiting};
 use crate::user::{User, succeed, text};
 
 struct Launch {
@@ -128,15 +128,13 @@ async fn a_stopped_gateways_port_gets_nothing_and_the_program_carries_on_direct(
     assert!(notices.contains("was not running") && notices.contains("does not prove"), "{notices}");
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_gateway_that_has_said_that_it_stops_is_not_dialled_again() {
     let user = user();
     let launch = Launch::start(&user, "url", &[("ANTHROPIC_BASE_URL", crate::script::RELAY)]).await;
     let attached = async || user.json(&["status"]).await[0]["attached"][0].as_object().map(drop);
     eventually(attached).await;
-    let (listener, gateway) =
-        (crate::script::listener_of(&launch.run).unwrap(), user.home().running().unwrap());
+    let (listener, gateway) = (listener_of(&launch.run).unwrap(), user.home().running().unwrap());
     kill_process(listener, Signal::STOP).unwrap();
     succeed(&mut user.sidewire(&["stop"])).await;
 
@@ -319,14 +317,13 @@ async fn it_lasts_as_long_as_a_process_that_has_its_address() {
     eventually(async || TcpListener::bind(launch.address()).await.ok()).await;
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_killed_listener_is_replaced_on_its_address() {
     let (user, upstream) = (user(), Upstream::start().await);
     let launch = Launch::start(&user, "url", &[("ANTHROPIC_BASE_URL", &upstream.url)]).await;
-    let first = crate::script::listener_of(&launch.run).unwrap();
+    let first = listener_of(&launch.run).unwrap();
     kill_process(first, Signal::KILL).unwrap();
-    eventually(async || (crate::script::listener_of(&launch.run) != Some(first)).then_some(())).await;
+    eventually(async || (listener_of(&launch.run) != Some(first)).then_some(())).await;
     answer(&launch, &upstream).await;
     assert_eq!(rows(&user, 1).await[0]["usage"]["output"], 7);
 }

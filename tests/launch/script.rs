@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use rustix::process::Pid;
+use sidewire_os::process::Process;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
@@ -65,14 +66,10 @@ pub fn pid(id: u32) -> Pid {
     Pid::from_raw(id as i32).unwrap()
 }
 
-#[cfg(target_os = "linux")]
 pub fn listener_of(run: &Child) -> Option<Pid> {
     let run = run.id().unwrap();
-    let children = std::fs::read_to_string(format!("/proc/{run}/task/{run}/children")).unwrap();
-    let is_listener = |id: &&str| {
-        text(&std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default()).contains("listen")
-    };
-    children.split_whitespace().find(is_listener).map(|id| pid(id.parse().unwrap()))
+    let is_listener = |it: &Process| it.parent == Some(run) && it.has_argument_with("listen");
+    Process::all().into_iter().find(is_listener).map(|it| pid(it.pid))
 }
 
 /// The files under a folder that hold `secret`.
