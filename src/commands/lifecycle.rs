@@ -42,13 +42,23 @@ pub fn announce(client: &Client, format: Format) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Returns once no gateway will touch the state folder again, so that it can be copied or deleted.
 pub async fn stop(home: &Home, force: bool) -> anyhow::Result<()> {
+    // Listed first, so that a gateway which starts from now on is either stopped or not waited for.
+    let mut ending = Presence::all(home);
     let running = Client::find(home).ok();
     daemon::mark_stopped(home);
-    if running.is_none() && (!force || Presence::all(home).is_empty()) {
+    if running.is_none() && ending.is_empty() {
         output::note("The gateway is not running.");
         return Ok(());
     }
+    let newest = running.as_ref().map(|client| client.endpoint().pid);
+    if !force && ending.iter().any(|&pid| Some(pid) != newest) {
+        output::note(
+            "Waiting for an earlier gateway's replies to finish; `sidewire stop --force` cuts them.",
+        );
+    }
+    ending.extend(newest);
     if let Some(client) = running {
         let asked = async {
             let mut events = client.stop().await?;
@@ -57,7 +67,7 @@ pub async fn stop(home: &Home, force: bool) -> anyhow::Result<()> {
         match timeout(PATIENCE, asked).await {
             Ok(Ok((status, mut events))) => {
                 status.into_iter().for_each(|status| describe(status, force));
-                // However the stream ends, the gateway has.
+                // However the stream ends, the replies have. On a full disk there is no presence to wait for.
                 while !force && matches!(events.next().await, Ok(Some(_))) {}
             }
             Err(_) if !force => anyhow::bail!("the gateway does not answer; `sidewire stop --force` ends it"),
@@ -68,8 +78,10 @@ pub async fn stop(home: &Home, force: bool) -> anyhow::Result<()> {
         // Unlike a control call, a signal reaches a gateway that has already let go of its address.
         for signal in [Signal::Abandon, Signal::Kill] {
             Presence::all(home).into_iter().for_each(|pid| signal.send_to(pid));
-            until(|| Presence::all(home).is_empty()).await;
+            let _ = timeout(PATIENCE, until(|| Presence::all(home).is_empty())).await;
         }
+    } else {
+        until(|| !Presence::all(home).iter().any(|pid| ending.contains(pid))).await;
     }
     output::note("The gateway has stopped.");
     Ok(())
@@ -93,18 +105,15 @@ async fn terminate(home: &Home, pid: u32) {
     for signal in [Signal::Terminate, Signal::Kill] {
         if !is_gone() {
             signal.send_to(pid);
-            until(is_gone).await;
+            let _ = timeout(PATIENCE, until(is_gone)).await;
         }
     }
 }
 
 async fn until(holds: impl Fn() -> bool) {
-    let waiting = async {
-        while !holds() {
-            sleep(Duration::from_millis(10)).await;
-        }
-    };
-    let _ = timeout(PATIENCE, waiting).await;
+    while !holds() {
+        sleep(Duration::from_millis(10)).await;
+    }
 }
 
 /// A gateway is never replaced unasked: that would drop its observations.

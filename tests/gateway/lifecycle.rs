@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sidewire_api::{Client, Home, Launch};
+use sidewire_api::{Client, Endpoint, Home, Launch};
 use sidewire_sim::{Api, Hold, Sim, Turn};
 
 use crate::aside::set_up;
@@ -36,6 +36,60 @@ async fn stop_warns_of_attached_agents_and_lets_a_stream_finish() {
     assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
     assert!(!gateway.file("ledger.sqlite-wal").exists(), "the ledger is not one whole file");
     assert_eq!(gateway.rows(1).await[0]["complete"], true);
+}
+
+/// Does what the manual says to forget everything, while the gateway is kept from ending until `release`.
+async fn stop_and_delete_the_state(mut gateway: Gateway, release: impl FnOnce()) -> String {
+    let mut process = gateway.process.take().unwrap();
+    let forget = async {
+        let stop = gateway.run(&["stop"]).await;
+        std::fs::remove_dir_all(gateway.home()).unwrap();
+        stop.stderr
+    };
+    let release = async {
+        until_released(&gateway).await;
+        // Long enough for a `stop` that does not wait to have returned.
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        release();
+    };
+    let (said, ()) = tokio::join!(forget, release);
+    assert!(within(process.wait()).await.unwrap().success());
+    assert!(!gateway.home().exists(), "the gateway wrote to its folder after {said:?}");
+    said
+}
+
+#[tokio::test]
+async fn stop_waits_for_a_gateway_that_a_slow_client_holds_up() {
+    let gateway = Gateway::start("").await;
+    let Endpoint { address, token, .. } = gateway.client().endpoint().clone();
+    // A connection's first request counts as an open reply. Its second only delays the exit.
+    let mut client = Peer::begin(&gateway, "GET /nowhere", "").await;
+    assert_eq!(client.message().await.status(), 404);
+    let head = format!(
+        "POST /_sidewire/v1/sessions HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\n\
+         content-type: application/json\r\ncontent-length: 9\r\nexpect: 100-continue\r\n\r\n"
+    );
+    client.send(head).await;
+    assert_eq!(client.head().await.status(), 100);
+    assert_eq!(stop_and_delete_the_state(gateway, || drop(client)).await, "The gateway has stopped.\n");
+}
+
+#[tokio::test]
+async fn stop_waits_for_a_gateway_that_was_replaced_or_stopped_before() {
+    for earlier in ["restart", "stop"] {
+        let (sim, gateway, mut agent) = set_up(Api::Messages).await;
+        let gate = hold(&sim, Turn::text("the whole reply"), Hold::AfterFirstText);
+        let main = agent.start("slow");
+        gate.reached().await;
+        let command = gateway.command(&[earlier]).spawn().unwrap();
+        match earlier {
+            "restart" => assert_eq!(Output::of(command).await.code, Some(0)),
+            _ => until_released(&gateway).await,
+        }
+        let said = stop_and_delete_the_state(gateway, || gate.open()).await;
+        assert!(said.ends_with("The gateway has stopped.\n"), "{said}");
+        assert!(main.await.unwrap().unwrap().contains("message_stop"));
+    }
 }
 
 #[tokio::test]
@@ -96,7 +150,7 @@ async fn force_cuts_a_stream_also_after_a_plain_stop_and_the_cut_has_its_row() {
 async fn a_gateway_that_cannot_prove_itself_is_sent_no_token_and_is_replaced_by_restart() {
     let mut gateway = Gateway::start("gateway.listen = '127.0.0.1:0'").await;
     let home = Home::at(gateway.home());
-    home.publish(&sidewire_api::Endpoint { token: "another".into(), ..home.running().unwrap() }).unwrap();
+    home.publish(&Endpoint { token: "another".into(), ..home.running().unwrap() }).unwrap();
     gateway.run(&["status"]).await.failed_with("does not prove to be your gateway");
     assert_eq!(gateway.run(&["restart"]).await.code, Some(0));
     assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
@@ -250,7 +304,7 @@ async fn a_retention_that_turns_up_after_the_start_does_not_trust_a_clock_that_h
 async fn a_gateway_of_another_version_is_noticed() {
     let gateway = Gateway::start("").await;
     let home = Home::at(gateway.home());
-    home.publish(&sidewire_api::Endpoint { version: "0.0.1".into(), ..home.running().unwrap() }).unwrap();
+    home.publish(&Endpoint { version: "0.0.1".into(), ..home.running().unwrap() }).unwrap();
     assert!(gateway.run(&["run", "/bin/true"]).await.stderr.contains("the running gateway is version 0.0.1"));
     assert!(gateway.run(&["doctor"]).await.stdout.contains("sidewire restart"));
 }
