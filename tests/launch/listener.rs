@@ -110,8 +110,9 @@ async fn a_stopped_gateways_port_gets_nothing_and_the_program_carries_on_direct(
     answer(&launch, &upstream).await;
 
     // As when a new gateway has its lock, and has not yet said that it is on another port.
-    let (stranger, _lock) =
-        (TcpListener::bind(address).await.unwrap(), user.home().claim().unwrap().unwrap());
+    let stranger = TcpListener::bind(address).await.unwrap();
+    // The listener holds it for an instant whenever it looks for a gateway.
+    let _lock = eventually(async || user.home().claim().unwrap()).await;
     let token = user.home().running().unwrap().token;
     let heard = async {
         loop {

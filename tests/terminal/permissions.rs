@@ -19,7 +19,7 @@ async fn asking() -> (Sim, Gateway, Project, Tmux) {
     sim.script(move |prompt| prompt.tool_results.first().map_or_else(|| read.clone(), Turn::text));
     let tmux = Tmux::start(&gateway);
 
-    tmux.shows("ready>").await;
+    tmux.prompt().await;
     tmux.enter("sidewire ask what");
     tmux.shows("n: no]").await;
     (sim, gateway, project, tmux)
@@ -50,6 +50,7 @@ async fn a_prompt_ends_when_the_aside_stops_waiting_for_it() {
     let (_sim, gateway, _project, tmux) = asking().await;
     gateway.run(&["stop"]).await;
     tmux.shows("cacheable").await;
+    tmux.prompt().await;
     tmux.enter("echo back $((6 * 7))");
     tmux.shows("back 42").await;
 }

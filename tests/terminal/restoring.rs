@@ -55,7 +55,7 @@ async fn after_a_panic_whose_message_stays_readable() {
     }
     let (_sim, _gateway, tmux) = set_up().await;
     let own = std::env::current_exe().unwrap();
-    tmux.shows("ready>").await;
+    tmux.prompt().await;
     tmux.enter(&watched(&format!(
         "env PANIC_ON_SCREEN=1 \"{}\" --ignored --nocapture after_a_panic",
         own.display()
@@ -78,7 +78,7 @@ async fn a_closed_terminal_leaves_no_process() {
 async fn what_cannot_be_opened_is_refused_in_plain_text() {
     let (_sim, gateway, tmux) = set_up().await;
     gateway.run(&["ask"]).await.failed_with("terminal");
-    tmux.shows("ready>").await;
+    tmux.prompt().await;
     tmux.enter(&watched("sidewire ask --follow"));
     assert!(restored(&tmux, 1).await.contains("there is no aside to reopen"));
 }

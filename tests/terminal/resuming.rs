@@ -6,7 +6,7 @@ use crate::tmux::set_up;
 #[ignore = "needs tmux: .ci/run terminal"]
 async fn after_an_interactive_claude_code_run_says_how_to_resume() {
     let (_sim, _gateway, tmux) = set_up().await;
-    tmux.shows("ready>").await;
+    tmux.prompt().await;
     tmux.enter(r#"export HOME=$PWD; echo '#!/bin/sh' >claude; chmod +x claude; echo '{"model":"m"}' >own"#);
     tmux.enter("clear; for flag in -p '' --settings=own; do sidewire run ./claude $flag; done; echo end$?");
     let screen = tmux.shows("end0").await;

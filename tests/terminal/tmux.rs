@@ -56,9 +56,14 @@ impl Tmux {
         self.press("Enter");
     }
 
+    /// Waits until the shell reads the terminal. A program that is still ending would swallow what is typed.
+    pub async fn prompt(&self) {
+        eventually(async || self.screen().trim_end().ends_with("ready>").then_some(())).await;
+    }
+
     /// Runs a shell command that opens the panel.
     pub async fn open(&self, command: &str) {
-        self.shows("ready>").await;
+        self.prompt().await;
         self.enter(command);
         self.shows("Esc leave").await;
     }

@@ -7,7 +7,7 @@ use crate::tmux::set_up;
 #[ignore = "needs tmux: .ci/run terminal"]
 async fn it_follows_traffic_explains_a_miss_opens_an_aside_and_shows_names_as_text() {
     let (_sim, mut gateway, tmux) = set_up().await;
-    tmux.shows("ready>").await;
+    tmux.prompt().await;
     tmux.enter("sidewire top");
     tmux.shows("~4m").await;
 
