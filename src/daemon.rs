@@ -12,8 +12,8 @@ use tokio::process::Child;
 use crate::background;
 
 const LOG: &str = "gateway.log";
-/// Exists from a `stop` until a gateway starts.
-pub const STOPPED: &str = "gateway.stopped";
+/// Exists from a `stop` until the user wants a gateway again. Meanwhile none starts on demand.
+const STOPPED: &str = "gateway.stopped";
 const POLL: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_secs(10);
 /// A healthy gateway can lose the lock to a command that is only probing it, so one exit proves nothing.
@@ -38,12 +38,17 @@ pub fn mark_stopped(home: &Home) {
     }
 }
 
+pub fn unmark_stopped(home: &Home) {
+    let _ = std::fs::remove_file(home.state_file(STOPPED));
+}
+
 pub fn is_stopped(home: &Home) -> bool {
     home.state_file(STOPPED).exists()
 }
 
 /// Starts a gateway that takes over from the running one.
 pub async fn replace_gateway(home: &Home) -> Result<Client> {
+    unmark_stopped(home);
     let mut successor = Started::spawn(home, &["--replace"])?;
     let published = async {
         while home.running().is_none_or(|running| Some(running.pid) != successor.child.id()) {
@@ -85,6 +90,9 @@ async fn answering(home: &Home, is_revival: bool) -> Result<Client> {
             Err(Error::NotRunning) if ended => {
                 if let Some(failed) = started.filter(|_| starts == STARTS) {
                     bail!("the gateway did not start: {}", failed.output(home));
+                }
+                if !is_revival {
+                    unmark_stopped(home);
                 }
                 started = Some(Started::spawn(home, &[])?);
                 starts += 1;

@@ -1,9 +1,10 @@
 //! `start`, `restart` and `stop`.
 
 use std::io::{self, Write};
+use std::pin::pin;
 use std::time::Duration;
 
-use sidewire_api::{Client, Error, Home, Status};
+use sidewire_api::{Client, Error, Events, Home, Status};
 use sidewire_os::signal::Signal;
 use tokio::time::{sleep, timeout};
 
@@ -14,6 +15,8 @@ use crate::output;
 
 /// How long a gateway gets to answer, or to end, before the next stronger means is used.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// How long `stop` waits before it says why.
+const SILENCE: Duration = Duration::from_millis(500);
 
 pub async fn start(home: &Home, format: Format) -> anyhow::Result<()> {
     announce(&daemon::ensure_gateway(home).await?, format)
@@ -44,59 +47,63 @@ pub fn announce(client: &Client, format: Format) -> anyhow::Result<()> {
 
 /// Returns once no gateway will touch the state folder again, so that it can be copied or deleted.
 pub async fn stop(home: &Home, force: bool) -> anyhow::Result<()> {
-    // Listed first, so that a gateway which starts from now on is either stopped or not waited for.
-    let mut ending = Presence::all(home);
-    let running = Client::find(home).ok();
+    // In this order, a gateway that is just starting either finds the mark or is in the list.
     daemon::mark_stopped(home);
-    if running.is_none() && ending.is_empty() {
+    let (mut ending, running) = (Presence::all(home), Client::find(home).ok());
+    if ending.is_empty() && running.is_none() {
         output::note("The gateway is not running.");
         return Ok(());
     }
-    let newest = running.as_ref().map(|client| client.endpoint().pid);
-    if !force && ending.iter().any(|&pid| Some(pid) != newest) {
-        output::note(
-            "Waiting for an earlier gateway's replies to finish; `sidewire stop --force` cuts them.",
-        );
-    }
-    ending.extend(newest);
+    let (mut answered, mut draining) = (None, None);
     if let Some(client) = running {
         let asked = async {
             let mut events = client.stop().await?;
             Ok::<_, Error>((events.next().await?, events))
         };
         match timeout(PATIENCE, asked).await {
-            Ok(Ok((status, mut events))) => {
-                status.into_iter().for_each(|status| describe(status, force));
-                // However the stream ends, the replies have. On a full disk there is no presence to wait for.
-                while !force && matches!(events.next().await, Ok(Some(_))) {}
+            Ok(Ok((status, events))) => {
+                (answered, draining) = (status.as_ref().map(|status| status.pid), Some(events));
+                status.into_iter().for_each(describe);
             }
             Err(_) if !force => anyhow::bail!("the gateway does not answer; `sidewire stop --force` ends it"),
             _ => terminate(home, client.endpoint().pid).await,
         }
     }
+    // Unlike a control call, a signal reaches a gateway that does not hold the address: not yet, or no longer.
     if force {
-        // Unlike a control call, a signal reaches a gateway that has already let go of its address.
         for signal in [Signal::Abandon, Signal::Kill] {
             Presence::all(home).into_iter().for_each(|pid| signal.send_to(pid));
             let _ = timeout(PATIENCE, until(|| Presence::all(home).is_empty())).await;
         }
     } else {
-        until(|| !Presence::all(home).iter().any(|pid| ending.contains(pid))).await;
+        let is_untold = |pid: &u32| ending.contains(pid) && Some(*pid) != answered;
+        Presence::all(home).into_iter().filter(is_untold).for_each(|pid| Signal::Finish.send_to(pid));
+        ending.extend(answered);
+        let mut all_ended = pin!(ended(home, &ending, draining));
+        if timeout(SILENCE, &mut all_ended).await.is_err() {
+            output::note("Waiting for open replies to finish; `sidewire stop --force` cuts them.");
+            all_ended.await;
+        }
     }
     output::note("The gateway has stopped.");
     Ok(())
 }
 
-fn describe(status: Status, force: bool) {
+fn describe(status: Status) {
     for launch in status.attached {
         output::note(format_args!(
             "{} in {} carries on direct, unrecorded, until `sidewire start`.",
             launch.agent, launch.directory
         ));
     }
-    if !force && status.conversations.iter().any(|it| matches!(&*it.state, "waiting" | "replying")) {
-        output::note("Waiting for open replies to finish; `sidewire stop --force` cuts them.");
+}
+
+async fn ended(home: &Home, gateways: &[u32], draining: Option<Events<Status>>) {
+    // On a full disk a gateway may have no presence, and then the end of this stream is the only sign.
+    if let Some(mut events) = draining {
+        while let Ok(Some(_)) = events.next().await {}
     }
+    until(|| !Presence::all(home).iter().any(|pid| gateways.contains(pid))).await;
 }
 
 /// Makes a gateway that takes no control call let go of its address.

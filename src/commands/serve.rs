@@ -24,17 +24,23 @@ pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
     start_logging();
     raise_descriptor_limit();
     let mut interruptions = Signals::catch(&[Signal::Interrupt, Signal::Terminate])?;
+    let mut finish = Signals::catch(&[Signal::Finish])?;
     let mut force = Signals::catch(&[Signal::Abandon])?;
     survive_file_size_limit()?;
+    // Before the mark is read, so that a `stop` either sees this process or is seen by it. On a full disk it serves
+    // all the same.
+    let _presence = Presence::announce(&home);
+    if args.on_demand {
+        anyhow::ensure!(!daemon::is_stopped(&home), "`sidewire stop` was run while it started");
+    } else {
+        daemon::unmark_stopped(&home);
+    }
     let settings = Box::new(Watched::open(&home, args.on_demand)?);
     let options = Options { home: home.clone(), listen: args.listen, on_demand: args.on_demand, settings };
     let server = match Client::find(&home) {
         Ok(running) if args.replace => Server::replace(running, options).await?,
         _ => Server::bind(options).await?,
     };
-    let _ = std::fs::remove_file(home.state_file(daemon::STOPPED));
-    // On a full disk it serves all the same.
-    let _presence = Presence::announce(&home);
     tracing::info!("listening on http://{}", server.address());
     tokio::spawn(async move {
         loop {
@@ -54,7 +60,10 @@ pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
         cutter.cancel();
         was_interrupted
     });
-    server.run(async { drop(interrupted.await) }).await;
+    let told_to_end = async {
+        tokio::select! { _ = interrupted => {}, _ = finish.next() => {} }
+    };
+    server.run(told_to_end).await;
     anyhow::ensure!(!(signals.is_finished() && signals.await?), "interrupted while streams were open");
     Ok(())
 }

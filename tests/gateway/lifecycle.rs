@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use sidewire_api::{Client, Endpoint, Home, Launch};
 use sidewire_sim::{Api, Hold, Sim, Turn};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::unix::pipe;
 
 use crate::aside::set_up;
 use crate::aside_timing::hold;
@@ -39,23 +41,16 @@ async fn stop_warns_of_attached_agents_and_lets_a_stream_finish() {
 }
 
 /// Does what the manual says to forget everything, while the gateway is kept from ending until `release`.
-async fn stop_and_delete_the_state(mut gateway: Gateway, release: impl FnOnce()) -> String {
-    let mut process = gateway.process.take().unwrap();
-    let forget = async {
-        let stop = gateway.run(&["stop"]).await;
-        std::fs::remove_dir_all(gateway.home()).unwrap();
-        stop.stderr
-    };
-    let release = async {
-        until_released(&gateway).await;
-        // Long enough for a `stop` that does not wait to have returned.
-        tokio::time::sleep(Duration::from_millis(300)).await;
-        release();
-    };
-    let (said, ()) = tokio::join!(forget, release);
-    assert!(within(process.wait()).await.unwrap().success());
-    assert!(!gateway.home().exists(), "the gateway wrote to its folder after {said:?}");
-    said
+async fn stop_and_delete_the_state(mut gateway: Gateway, release: impl FnOnce()) {
+    let mut stop = gateway.command(&["stop"]).spawn().unwrap();
+    let mut said = BufReader::new(stop.stderr.take().unwrap()).lines();
+    let mut next_line = async || within(said.next_line()).await.unwrap().unwrap();
+    assert_eq!(next_line().await, "Waiting for open replies to finish; `sidewire stop --force` cuts them.");
+    release();
+    assert_eq!(next_line().await, "The gateway has stopped.");
+    std::fs::remove_dir_all(gateway.home()).unwrap();
+    assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
+    assert!(!gateway.home().exists());
 }
 
 #[tokio::test]
@@ -71,7 +66,7 @@ async fn stop_waits_for_a_gateway_that_a_slow_client_holds_up() {
     );
     client.send(head).await;
     assert_eq!(client.head().await.status(), 100);
-    assert_eq!(stop_and_delete_the_state(gateway, || drop(client)).await, "The gateway has stopped.\n");
+    stop_and_delete_the_state(gateway, || drop(client)).await;
 }
 
 #[tokio::test]
@@ -86,9 +81,39 @@ async fn stop_waits_for_a_gateway_that_was_replaced_or_stopped_before() {
             "restart" => assert_eq!(Output::of(command).await.code, Some(0)),
             _ => until_released(&gateway).await,
         }
-        let said = stop_and_delete_the_state(gateway, || gate.open()).await;
-        assert!(said.ends_with("The gateway has stopped.\n"), "{said}");
+        stop_and_delete_the_state(gateway, || gate.open()).await;
         assert!(main.await.unwrap().unwrap().contains("message_stop"));
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_that_was_still_starting_on_demand_does_not_undo_a_stop() {
+    let gateway = Gateway::start("gateway.listen = '127.0.0.1:0'").await;
+    gateway.run(&["stop"]).await;
+    gateway.run(&["serve", "--on-demand"]).await.failed_with("`sidewire stop` was run");
+    gateway.run(&["start", "--json"]).await.json();
+    assert!(gateway.run(&["stop"]).await.stderr.ends_with("The gateway has stopped.\n"));
+}
+
+#[tokio::test]
+async fn stop_ends_a_gateway_that_takes_its_address_only_afterwards() {
+    let mut gateway = Gateway::unstarted("gateway.listen = '127.0.0.1:0'");
+    // It reads this file as it starts, and so a pipe holds it up.
+    let copy = gateway.file("config.last-good.toml");
+    assert!(tokio::process::Command::new("mkfifo").arg(&copy).status().await.unwrap().success());
+    gateway.process = Some(gateway.command(&["serve", "--on-demand"]).spawn().unwrap());
+    let pipe = eventually(async || pipe::OpenOptions::new().open_sender(&copy).ok()).await;
+    std::fs::remove_file(copy).unwrap();
+    stop_and_delete_the_state(gateway, || drop(pipe)).await;
+}
+
+#[tokio::test]
+async fn stop_ends_a_gateway_whose_address_or_lock_was_deleted() {
+    for name in ["gateway.json", "gateway.lock"] {
+        let mut gateway = Gateway::start("").await;
+        std::fs::remove_file(gateway.file(name)).unwrap();
+        assert_eq!(gateway.run(&["stop"]).await.code, Some(0));
+        assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
     }
 }
 

@@ -94,17 +94,18 @@ async fn a_killed_gateway_comes_back_with_the_same_launch_and_a_stopped_one_does
 }
 
 #[tokio::test]
-async fn simultaneous_starts_share_one_gateway() {
+async fn simultaneous_starts_share_one_gateway_and_a_stop_ends_them_all() {
     let user = User::new();
     let starts = futures_util::future::join_all((0..6).map(|_| user.json(&["start"]))).await;
     let running = user.home().running().unwrap();
     for start in starts {
         assert_eq!(start, [json!({ "url": running.url(), "token": running.token })]);
     }
-    // Those that lost try the lock for a moment longer, and would get it once the test has ended.
+    // Those that lost try the lock for a moment longer, so one of them may get it.
+    succeed(&mut user.sidewire(&["stop"])).await;
     let home = user.path("sidewire");
-    let is_rival = |it: &Process| it.pid != running.pid && it.has_variable_with(home.to_str().unwrap());
-    eventually(async || (!Process::all().iter().any(is_rival)).then_some(())).await;
+    let is_left = |it: &Process| it.has_variable_with(home.to_str().unwrap());
+    eventually(async || (!Process::all().iter().any(is_left)).then_some(())).await;
 }
 
 #[tokio::test]
