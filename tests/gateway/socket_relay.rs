@@ -178,12 +178,15 @@ async fn a_refused_handshakes_row_starts_when_it_was_sent() {
 }
 
 #[tokio::test]
-async fn stop_lets_a_reply_on_a_socket_finish_and_then_says_it_is_going_away() {
+async fn stop_lets_a_reply_on_a_socket_finish_passes_no_new_request_and_says_it_is_going_away() {
     let (gateway, mut client, mut server) = connected().await;
     passes(&mut client, &mut server, &frame(0x81, true, CREATE)).await;
     let stop = gateway.command(&["stop"]).spawn().unwrap();
     crate::lifecycle::until_released(&gateway).await;
+    passes(&mut client, &mut server, &frame(0x8a, true, b"still here")).await;
     passes(&mut server, &mut client, &frame(0x81, false, COMPLETED)).await;
+    client.send(frame(0x81, true, CREATE)).await;
     assert_eq!(client.rest().await, frame(0x88, false, &1001u16.to_be_bytes()));
+    assert_eq!(server.rest().await, b"", "the provider would bill a reply that nobody gets");
     assert_eq!(crate::common::Output::of(stop).await.code, Some(0));
 }

@@ -64,8 +64,8 @@ fn join(relay: &Relay, head: Head, client: OnUpgrade, upstream: OnUpgrade) {
         let (from_client, mut to_client) = tokio::io::split(TokioIo::new(client));
         let (from_upstream, to_upstream) = tokio::io::split(TokioIo::new(upstream));
         let ending = {
-            let up = copy(from_client, to_upstream, &tap, Side::Client);
-            let down = copy(from_upstream, &mut to_client, &tap, Side::Upstream);
+            let up = copy(from_client, to_upstream, &tap, Side::Client, &closing);
+            let down = copy(from_upstream, &mut to_client, &tap, Side::Upstream, &closing);
             tokio::select! {
                 ending = both_ways(up, down) => ending,
                 () = drained(&closing, &tap) => Ending::Complete,
@@ -94,6 +94,7 @@ async fn copy(
     mut to: impl AsyncWrite + Unpin,
     tap: &Tap,
     side: Side,
+    closing: &CancellationToken,
 ) -> Ending {
     let (sender_gone, receiver_gone) = match side {
         Side::Client => (Ending::ClientLeft, Ending::UpstreamCut),
@@ -101,6 +102,12 @@ async fn copy(
     };
     let mut buffer = BytesMut::with_capacity(BUFFER);
     while from.read_buf(&mut buffer).await.is_ok_and(|count| count > 0) {
+        // The socket is about to be closed, so a new request would be billed and its reply cut. The client sends it
+        // again on its next socket.
+        if side == Side::Client && closing.is_cancelled() && !tap.is_busy().await {
+            let _ = tokio::io::copy(&mut from, &mut tokio::io::sink()).await;
+            break;
+        }
         let chunk = buffer.split().freeze();
         tap.frames(side, chunk.clone());
         if to.write_all(&chunk).await.is_err() || to.flush().await.is_err() {
