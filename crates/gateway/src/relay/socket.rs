@@ -28,6 +28,8 @@ use crate::lifecycle::Lifecycle;
 use crate::upstream;
 
 const BUFFER: usize = 16 << 10;
+/// How often a closing gateway asks whether a reply is under way.
+const POLL: Duration = Duration::from_millis(50);
 /// How long one side's last bytes, such as its close frame, may take once the other side is gone.
 const PARTING: Duration = Duration::from_secs(1);
 
@@ -102,11 +104,10 @@ async fn copy(
     };
     let mut buffer = BytesMut::with_capacity(BUFFER);
     while from.read_buf(&mut buffer).await.is_ok_and(|count| count > 0) {
-        // The socket is about to be closed, so a new request would be billed and its reply cut. The client sends it
-        // again on its next socket.
-        if side == Side::Client && closing.is_cancelled() && !tap.is_busy().await {
-            let _ = tokio::io::copy(&mut from, &mut tokio::io::sink()).await;
-            break;
+        // Unless the upstream begins another reply, the socket is about to be closed, and a new request would be
+        // billed and then cut. The client sends it again on its next socket.
+        while side == Side::Client && closing.is_cancelled() && !tap.is_busy().await {
+            sleep(POLL).await;
         }
         let chunk = buffer.split().freeze();
         tap.frames(side, chunk.clone());
@@ -123,7 +124,7 @@ async fn copy(
 async fn drained(closing: &CancellationToken, tap: &Tap) {
     closing.cancelled().await;
     while tap.is_busy().await {
-        sleep(Duration::from_millis(50)).await;
+        sleep(POLL).await;
     }
     // The analyst sees a chunk just before it is written.
     sleep(Duration::from_millis(50)).await;
