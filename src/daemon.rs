@@ -33,7 +33,7 @@ pub async fn revive_gateway(home: &Home) -> Result<Client> {
 
 pub fn mark_stopped(home: &Home) {
     // Without a state folder nothing is attached. On a full disk, launches still hear it from the gateway.
-    if home.endpoint_file().exists() {
+    if home.state_file("").exists() {
         let _ = home.open_private(STOPPED);
     }
 }

@@ -30,17 +30,18 @@ pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
     // Before the mark is read, so that a `stop` either sees this process or is seen by it. On a full disk it serves
     // all the same.
     let _presence = Presence::announce(&home);
-    if args.on_demand {
-        anyhow::ensure!(!daemon::is_stopped(&home), "`sidewire stop` was run while it started");
-    } else {
-        daemon::unmark_stopped(&home);
-    }
+    let was_stopped = daemon::is_stopped(&home);
+    anyhow::ensure!(!(args.on_demand && was_stopped), "`sidewire stop` was run while it started");
     let settings = Box::new(Watched::open(&home, args.on_demand)?);
     let options = Options { home: home.clone(), listen: args.listen, on_demand: args.on_demand, settings };
     let server = match Client::find(&home) {
         Ok(running) if args.replace => Server::replace(running, options).await?,
         _ => Server::bind(options).await?,
     };
+    // A mark that has come since is meant for this gateway.
+    if was_stopped {
+        daemon::unmark_stopped(&home);
+    }
     tracing::info!("listening on http://{}", server.address());
     tokio::spawn(async move {
         loop {
@@ -60,8 +61,9 @@ pub async fn serve(home: Home, args: Serve) -> anyhow::Result<()> {
         cutter.cancel();
         was_interrupted
     });
+    let stopped_by_user = server.stopped_by_user();
     let told_to_end = async {
-        tokio::select! { _ = interrupted => {}, _ = finish.next() => {} }
+        tokio::select! { _ = interrupted => {}, _ = finish.next() => stopped_by_user.cancel() }
     };
     server.run(told_to_end).await;
     anyhow::ensure!(!(signals.is_finished() && signals.await?), "interrupted while streams were open");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sidewire_api::{Client, Endpoint, Home, Launch};
+use sidewire_api::{Client, Endpoint, Home, Launch, LaunchEvent};
 use sidewire_sim::{Api, Hold, Sim, Turn};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe;
@@ -18,7 +18,7 @@ pub async fn until_released(gateway: &Gateway) {
     eventually(async || Home::at(gateway.home()).running().is_none().then_some(())).await;
 }
 
-async fn attach(gateway: &Gateway) -> sidewire_api::Events<sidewire_api::LaunchEvent> {
+async fn attach(gateway: &Gateway) -> sidewire_api::Events<LaunchEvent> {
     let launch = Launch { id: "a1".into(), agent: "codex".into(), directory: "/project".into() };
     Client::find(&Home::at(gateway.home())).unwrap().attach(&launch).await.unwrap()
 }
@@ -87,9 +87,12 @@ async fn stop_waits_for_a_gateway_that_was_replaced_or_stopped_before() {
 }
 
 #[tokio::test]
-async fn a_gateway_that_was_still_starting_on_demand_does_not_undo_a_stop() {
+async fn a_stop_is_undone_neither_by_a_gateway_that_was_starting_on_demand_nor_by_one_that_fails() {
     let gateway = Gateway::start("gateway.listen = '127.0.0.1:0'").await;
     gateway.run(&["stop"]).await;
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    gateway.run(&["serve", "--listen", &address]).await.failed_with("cannot listen");
     gateway.run(&["serve", "--on-demand"]).await.failed_with("`sidewire stop` was run");
     gateway.run(&["start", "--json"]).await.json();
     assert!(gateway.run(&["stop"]).await.stderr.ends_with("The gateway has stopped.\n"));
@@ -111,8 +114,12 @@ async fn stop_ends_a_gateway_that_takes_its_address_only_afterwards() {
 async fn stop_ends_a_gateway_whose_address_or_lock_was_deleted() {
     for name in ["gateway.json", "gateway.lock"] {
         let mut gateway = Gateway::start("").await;
+        let mut launch = attach(&gateway).await;
+        assert!(matches!(launch.next().await, Ok(Some(LaunchEvent::Attached))));
         std::fs::remove_file(gateway.file(name)).unwrap();
         assert_eq!(gateway.run(&["stop"]).await.code, Some(0));
+        assert!(matches!(launch.next().await, Ok(Some(LaunchEvent::Stopping))));
+        gateway.run(&["internal", "revive"]).await.failed_with("it was stopped");
         assert!(within(gateway.process.take().unwrap().wait()).await.unwrap().success());
     }
 }

@@ -119,6 +119,11 @@ impl Server {
         self.services.lifecycle.cutting.clone()
     }
 
+    /// If it is cancelled when the gateway ends, launches are told not to start another.
+    pub fn stopped_by_user(&self) -> CancellationToken {
+        self.services.lifecycle.stopped_by_user.clone()
+    }
+
     /// Serves until it is stopped, `interrupted` resolves or it has idled out. Then it lets open streams finish.
     pub async fn run(self, interrupted: impl Future<Output = ()>) {
         let Self { listener, services, monitor, succession, on_demand } = self;

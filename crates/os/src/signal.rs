@@ -16,7 +16,7 @@ pub enum Signal {
     HangUp,
     /// Asks a process to end in good order.
     Terminate,
-    /// Asks one of sidewire's processes to finish its work and end. Sending it again changes nothing.
+    /// Asks one of sidewire's processes to finish its work and end. It can be repeated, and other programs ignore it.
     Finish,
     /// Asks one of sidewire's processes to drop its work and end.
     Abandon,
@@ -45,7 +45,7 @@ impl Signal {
             Self::Quit => process::Signal::QUIT,
             Self::HangUp => process::Signal::HUP,
             Self::Terminate => process::Signal::TERM,
-            Self::Finish => process::Signal::USR2,
+            Self::Finish => process::Signal::URG,
             Self::Abandon => process::Signal::USR1,
             Self::Resume => process::Signal::CONT,
             Self::Kill => process::Signal::KILL,
