@@ -1,6 +1,7 @@
 //! The command line. Scripts depend on these names: add to them, and do not rename them.
 
 mod ask;
+mod figures;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use clap::{Parser, Subcommand, ValueHint};
 use sidewire_core::settings::{Loopback, Period};
 
 pub use self::ask::Ask;
+pub use self::figures::{By, Prices, PricesCommand, Quota, Report};
 use crate::agents;
 use crate::agents::other::Via;
 
@@ -66,6 +68,10 @@ pub enum AtHome {
     Why(Why),
     /// Sum up spending, hit rate, misses and savings
     Report(Report),
+    /// Show what has used a subscription's quota
+    Quota(Quota),
+    /// Show the prices of models, or update them
+    Prices(Prices),
     /// Keep a conversation's cache warm while its agent is idle, which costs money
     Warm(Warm),
     /// Print the gateway's Prometheus metrics
@@ -230,34 +236,6 @@ pub struct Diff {
     pub after: PathBuf,
     #[command(flatten)]
     pub format: Format,
-}
-
-#[derive(clap::Args)]
-#[group(skip)]
-#[command(group = clap::ArgGroup::new("form").args(["json", "csv", "html"]))]
-pub struct Report {
-    /// What each line sums up; a project is a working directory
-    #[arg(long, value_enum, ignore_case = true, default_value = "day")]
-    pub by: By,
-    /// A length of time such as 7d or 12h, a date such as 2026-12-01, or a timestamp
-    #[arg(long, value_name = "WHEN")]
-    pub since: Option<String>,
-    #[command(flatten)]
-    pub format: Format,
-    /// Print CSV
-    #[arg(long)]
-    pub csv: bool,
-    /// Print one self-contained page with charts, or write it to FILE
-    #[arg(long, value_name = "FILE")]
-    pub html: Option<Option<PathBuf>>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum By {
-    Day,
-    Agent,
-    Model,
-    Project,
 }
 
 #[derive(clap::Args)]

@@ -9,6 +9,8 @@ pub mod hook;
 pub mod internal;
 pub mod lifecycle;
 pub mod log;
+pub mod prices;
+pub mod quota;
 pub mod report;
 pub mod run;
 pub mod search;

@@ -126,6 +126,8 @@ fn changed_just_now(path: &Path) -> bool {
 fn keep_copy(home: &Home, text: &str) -> anyhow::Result<()> {
     let is_plain = |url: url::Url| ["", "/v1", "/api", "/api/v1"].contains(&url.path().trim_end_matches('/'));
     let mut table: toml::Table = text.parse()?;
+    // Its headers may hold a key, and without them the collector would refuse the spans.
+    table.remove("opentelemetry");
     let routes = table.get_mut("routes").and_then(toml::Value::as_table_mut).into_iter().flatten();
     for url in routes.filter_map(|(_, route)| route.get_mut("url")) {
         if !url.as_str().and_then(|url| url.parse().ok()).is_some_and(is_plain) {

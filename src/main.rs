@@ -11,6 +11,7 @@ mod config;
 mod daemon;
 mod help;
 mod launch;
+mod ledger;
 mod listener;
 mod output;
 
@@ -76,6 +77,8 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
         AtHome::Search(args) => commands::search::search(&home, args).await,
         AtHome::Why(args) => commands::why::why(&home, args).await,
         AtHome::Report(args) => commands::report::report(&home, args).await,
+        AtHome::Quota(args) => commands::quota::quota(&home, args).await,
+        AtHome::Prices(args) => commands::prices::prices(&home, args).await,
         AtHome::Top => commands::status::top(&home).await,
         AtHome::Metrics => commands::status::metrics(&home).await,
         AtHome::Warm(args) => commands::warm::warm(&home, args).await,

@@ -53,18 +53,20 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 /// Prints rows in aligned columns. A heading that starts with `>` aligns its column to the right.
-pub fn table<const N: usize>(
+pub fn table<R: IntoIterator<Item = String>>(
     out: &mut impl Write,
-    headings: [&str; N],
-    rows: Vec<[String; N]>,
+    headings: impl AsRef<[&'static str]>,
+    rows: Vec<R>,
 ) -> io::Result<()> {
-    let titles = headings.map(|heading| heading.trim_start_matches('>').to_owned());
-    let lines: Vec<[String; N]> =
-        [titles].into_iter().chain(rows).map(|row| row.map(|cell| one_line(&cell))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| lines.iter().map(|line| line[column].width()).max().unwrap_or(0));
+    let headings = headings.as_ref();
+    let titles: Vec<String> = headings.iter().map(|heading| heading.trim_start_matches('>').into()).collect();
+    let rows = rows.into_iter().map(|row| row.into_iter().map(|cell| one_line(&cell)).collect());
+    let lines: Vec<Vec<String>> = [titles].into_iter().chain(rows).collect();
+    let width =
+        |column| lines.iter().filter_map(|line| line.get(column)).map(|cell: &String| cell.width()).max();
+    let widths: Vec<usize> = (0..headings.len()).filter_map(width).collect();
     for line in &lines {
-        let cells = line.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
+        let cells = line.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
             let padding = " ".repeat(width - cell.width());
             if heading.starts_with('>') { padding + cell } else { format!("{cell}{padding}") }
         });

@@ -70,7 +70,7 @@ export interface Summary {
 
 export interface Session {
   id: string;
-  header: { cwd?: string; origin?: "subagent" };
+  header: { cwd?: string; origin?: "subagent"; parentSession?: string };
   /** Indexed by `seq`. */
   events: readonly LogEvent[];
   /** The events that make up the visible history. */

@@ -6,7 +6,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Gateway } from "../shared/gateway.ts";
 import { HostRequest } from "../shared/host-request.ts";
-import { isModelCall, labelled, labelsOf, RELAYED_ADAPTERS, redirect } from "../shared/redirect.ts";
+import { isModelCall, labelled, labelsOf, PARENT, RELAYED_ADAPTERS, redirect } from "../shared/redirect.ts";
 import type { Context, Request, Session, Stream, Target } from "./types.ts";
 
 export class Wire {
@@ -53,6 +53,9 @@ export class Wire {
   ): Stream {
     if (!gateway) return this.#within(undefined, start);
     const labels = labelsOf(session.id, purposeOf(session, request), checkpoint);
+    // A fork has a parent too, and is a session of the user's.
+    const { origin, parentSession } = session.header;
+    if (origin === "subagent" && parentSession) labels[PARENT] = parentSession;
     return this.#within((input, init) => {
       if (!isModelCall(input)) return this.#direct(input, init);
       this.#seen.add(nameOf(request));

@@ -11,6 +11,7 @@ import { Attachments } from "../shared/attachments.ts";
 import { oneLine } from "../shared/display.ts";
 import { Link } from "../shared/link.ts";
 import { isModelCall, redirect } from "../shared/redirect.ts";
+import { type Model, pricedFor } from "./prices.ts";
 
 /** The part of OpenCode's plug-in interface that is used here. */
 interface Instance {
@@ -19,7 +20,7 @@ interface Instance {
 }
 
 interface Hooks {
-  "chat.headers"(request: { sessionID: string; model: { providerID: string } }): Promise<void>;
+  "chat.headers"(request: { sessionID: string; model: Model }): Promise<void>;
   "shell.env"(input: unknown, output: { env: Record<string, string> }): Promise<void>;
   event(input: { event: { type: string; properties: { sessionID?: string } } }): Promise<void>;
 }
@@ -27,6 +28,8 @@ interface Hooks {
 interface Session {
   link: Link;
   provider: string;
+  /** The last few that OpenCode has announced, the newest first: a title's may come between a turn's and its request. */
+  models: Model[];
   /** How many requests OpenCode has announced that the wrapper has not seen. */
   awaited: number;
 }
@@ -42,7 +45,11 @@ const wrapper = async (...[input, init]: Parameters<typeof fetch>): Promise<Resp
   const session = values.map((value) => sessions.get(value)).find(Boolean);
   if (!session) return original(input, init);
   session.awaited = Math.max(0, session.awaited - 1);
-  await session.link.ready();
+  const [gateway, priced] = [
+    await session.link.ready(),
+    pricedFor(session.models, String(input), init?.body),
+  ];
+  if (priced) await gateway?.offerPrice(priced);
   return redirect(session.link.gateway, original, input, init);
 };
 globalThis.fetch = Object.assign(wrapper, { preconnect: Reflect.get(original, "preconnect") });
@@ -70,6 +77,7 @@ export async function sidewire({ directory, client }: Instance): Promise<Hooks> 
       sessions.set(sessionID, {
         link: new Link(attachments, { ...instance, session: sessionID }),
         provider: model.providerID,
+        models: [model, ...(sessions.get(sessionID)?.models.slice(0, 2) ?? [])],
         awaited: (sessions.get(sessionID)?.awaited ?? 0) + 1,
       });
     },

@@ -13,6 +13,7 @@ import { notify, type OpenSession, open } from "./host.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
 import { redirectTo, whyNotRelayed } from "./redirect.ts";
+import { priced } from "./usage.ts";
 
 const ROLL_CALL = "sidewire:roll-call";
 
@@ -60,6 +61,7 @@ export default function sidewire(pi: ExtensionAPI): void {
     if (obstacle) return link.gateway.goDirect(obstacle);
     const [gateway, marked] = [await link.ready(), currentCheckpoint(ctx)];
     Object.assign(headers, labelsOf(ctx.sessionManager.getSessionId(), purpose, marked?.id));
+    await gateway?.offerPrice(priced(ctx.model));
     await showCheckpoint(link, gateway, marked);
   });
 

@@ -1,10 +1,23 @@
-/** Counts the gateway's requests in the session's totals. A usage entry never reaches the model. */
+/** Pi's prices, and the gateway's requests in the session's totals. A usage entry never reaches the model. */
 
 import { type Api, calculateCost, type Model, type Usage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { AsideRequest, Searched } from "../shared/api.ts";
+import type { Priced } from "../shared/prices.ts";
 
 type Spent = Pick<Searched, "usage" | "cost_usd" | "route" | "model">;
+
+export function priced({ id, baseUrl, cost }: Model<Api>): Priced {
+  const all = [{ ...cost, inputTokensAbove: 0 }, ...(cost?.tiers ?? [])];
+  const rates = all.map(({ inputTokensAbove: above, input, output, cacheRead, cacheWrite }) => ({
+    above,
+    input,
+    output,
+    cache_read: cacheRead,
+    cache_write: cacheWrite,
+  }));
+  return { url: baseUrl, model: id, rates };
+}
 
 export function piUsage(model: Model<Api>, request: Spent): Usage {
   const { input = 0, output = 0, cache_read = 0, cache_write = 0 } = request.usage ?? {};

@@ -3,6 +3,7 @@
 export type Message =
   | Account
   | Activity
+  | AgentPrice
   | Answer
   | Aside
   | AsideRequest
@@ -33,6 +34,8 @@ export type Message =
   | LaunchEvent
   | Miss
   | Permission
+  | Quota
+  | Rates
   | Redirect
   | Refusal
   | Replay
@@ -50,11 +53,13 @@ export type Message =
   | Source
   | Status
   | Step
+  | Subscribed
   | Tier
   | Usage
   | Verdict
   | Warm
-  | Why;
+  | Why
+  | Window;
 export type Miss = Finding & {
   diagnosis?: string | null;
   lost_tokens: number;
@@ -65,6 +70,7 @@ export type Why = Miss & {
   excerpt?: Excerpt | null;
   explanation: string;
   remedy: string;
+  subscription?: string | null;
   time: string;
 };
 export type Tier = "exact" | "rebuilt";
@@ -145,6 +151,7 @@ export interface Account {
   expires?: string | null;
   miss?: Miss | null;
   misses: number;
+  subscription?: Subscribed | null;
   unpriced: number;
   usage?: Usage | null;
   warm?: string | null;
@@ -155,6 +162,23 @@ export interface Finding {
   index?: number | null;
   place?: string | null;
   section: string;
+}
+export interface Subscribed {
+  cost_usd: number;
+  quota?: Quota | null;
+  unpriced: number;
+}
+export interface Quota {
+  account?: string | null;
+  observed: string;
+  subscription: string;
+  windows: Window[];
+}
+export interface Window {
+  minutes: number;
+  name: string;
+  resets?: string | null;
+  used: number;
 }
 export interface Usage {
   cache_read: number;
@@ -212,6 +236,7 @@ export interface Replay {
 export interface Request {
   cost_usd?: number | null;
   error?: string | null;
+  estimated?: boolean;
   purpose: string;
   time: string;
   usage?: Usage | null;
@@ -223,6 +248,19 @@ export interface Excerpt {
   removed: string;
   trail: string;
 }
+export interface AgentPrice {
+  agent: string;
+  model: string;
+  rates: Rates[];
+  url: string;
+}
+export interface Rates {
+  above?: number;
+  cache_read?: number;
+  cache_write?: number;
+  input?: number;
+  output?: number;
+}
 export interface Answer {
   answer: string;
   aside: string;
@@ -232,6 +270,7 @@ export interface Answer {
   quick: boolean;
   reason?: string | null;
   stopped: boolean;
+  subscription?: string | null;
   tier: Tier;
   usage?: Usage | null;
 }
@@ -417,6 +456,7 @@ export interface Searched {
   model?: string | null;
   route?: string | null;
   sources: Source[];
+  subscription?: string | null;
   usage?: Usage | null;
 }
 export interface Source {
@@ -442,6 +482,7 @@ export interface Status {
   conversations: Conversation[];
   pid: number;
   problems: string[];
+  quota?: Quota[];
   url: string;
   version: string;
 }

@@ -80,13 +80,15 @@ export function choices({ repeats }: Permission): Choice[] {
   return [no, { verdict: "allow", key: "y", label: "Once" }, always];
 }
 
-function summary({ tier, reason, usage, cacheable = null, cost_usd = null, quick }: Answer): string {
+function summary(answer: Answer): string {
+  const { tier, reason, usage, cacheable = null, cost_usd = null, quick, subscription } = answer;
   const kind = tier === "exact" ? tier : `rebuilt (${reason ?? "no reason given"})`;
   const label = quick ? `${kind} · quick` : kind;
   if (!usage) return `${label} · usage not reported`;
   const of = cacheable === null ? "" : ` of ${count(cacheable)} cacheable`;
   const wrote = usage.cache_write > 0 ? [`wrote ${count(usage.cache_write)}`] : [];
-  return [label, `read ${count(usage.cache_read)}${of}`, ...wrote, dollars(cost_usd)].join(" · ");
+  const price = dollars(cost_usd) + (subscription && cost_usd !== null ? " at API prices" : "");
+  return [label, `read ${count(usage.cache_read)}${of}`, ...wrote, price].join(" · ");
 }
 
 function count(number: number): string {

@@ -13,6 +13,7 @@ import { type Events, sidewire, subscribe } from "./control.ts";
 import { inert } from "./display.ts";
 import type { Host } from "./host.ts";
 import { HookOffer } from "./permissions.ts";
+import { type Priced, PriceOffers } from "./prices.ts";
 import type { Dial } from "./transport.ts";
 
 /** The least time between two starts, should the gateway keep dying. */
@@ -21,6 +22,7 @@ const PAUSE_MS = 200;
 export class Gateway {
   readonly #launch: Launch;
   readonly #notify: (message: string) => void;
+  readonly #prices: PriceOffers;
   readonly #told = new Set<string>();
   readonly #sessions = new Map<string, { host: Host; offer: HookOffer | undefined }>();
   #redirects: Redirect[] = [];
@@ -33,6 +35,7 @@ export class Gateway {
   constructor(agent: string, directory: string, notify: (message: string) => void) {
     this.#launch = { id: randomBytes(8).toString("hex"), agent, directory };
     this.#notify = notify;
+    this.#prices = new PriceOffers(agent);
     this.#attaching = Promise.all([this.#attach(() => sidewire("start")), this.learnRedirects()]).then(
       () => {},
     );
@@ -58,6 +61,11 @@ export class Gateway {
   /** Lets the gateway consult the host about this session, whoever asks the aside. */
   async offerHooks(session: string): Promise<void> {
     await this.#sessions.get(session)?.offer?.renew(this.endpoint);
+  }
+
+  /** To call before a request to that model. */
+  offerPrice(priced: Priced): Promise<void> {
+    return this.#prices.make(this.endpoint, priced);
   }
 
   leave(session: string): void {

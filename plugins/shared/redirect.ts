@@ -11,6 +11,7 @@ import { type Dial, send } from "./transport.ts";
 
 export const SESSION = "x-sidewire-session";
 const PURPOSE = "x-sidewire-purpose";
+export const PARENT = "x-sidewire-parent";
 const CHECKPOINT = "x-sidewire-checkpoint";
 export const HOST_REQUEST = "x-sidewire-loan";
 const FAULT = "x-sidewire-fault";
@@ -114,7 +115,7 @@ export function labelled(init: RequestInit | undefined, labels: Labels): Request
 
 export function separate(all: HeaderList): { labels: Labels; headers: Record<string, string> } {
   const isLabel = ([name]: [string, string]): boolean =>
-    [SESSION, PURPOSE, CHECKPOINT, HOST_REQUEST].includes(name);
+    [SESSION, PURPOSE, PARENT, CHECKPOINT, HOST_REQUEST].includes(name);
   const entries = [...new Headers(all)];
   return {
     labels: Object.fromEntries(entries.filter(isLabel)),

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
 use sidewire_api::remedy_line;
-use sidewire_core::agent::remedy::remedy;
+use sidewire_core::agent::remedy::{Audience, remedy};
 use sidewire_core::dialect::Api;
 use sidewire_core::dialect::request::Request;
 use sidewire_core::feature::miss::difference::{self, Section};
@@ -87,7 +87,9 @@ fn request(body: &Json, api: Option<Api>) -> anyhow::Result<Request> {
 }
 
 fn print(api: Api, finding: Option<difference::Finding>, is_kept: bool, as_json: bool) -> io::Result<()> {
-    let words = finding.as_ref().map(|finding| (finding.cause.in_words(), remedy(finding.cause, None)));
+    let words = finding
+        .as_ref()
+        .map(|finding| (finding.cause.in_words(), remedy(finding.cause, Audience::default())));
     let (finding, excerpt) = finding.map(sidewire_core::feature::miss::shown).unzip();
     let (excerpt, mut out) = (excerpt.flatten(), io::stdout());
     if as_json {

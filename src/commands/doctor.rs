@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::Serialize;
 use sidewire_api::display::{count, one_line};
 use sidewire_api::{Client, Home};
+use sidewire_core::pricing::Prices;
+use sidewire_gateway::catalogues;
 use sidewire_gateway::sink::ledger;
 use tokio::process::Command;
 
@@ -56,6 +58,8 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
         Ok(_) => Check::new("configuration", Verdict::Ok, file.display().to_string()),
         Err(error) => Check::new("configuration", Verdict::Problem, format!("{error:#}")),
     });
+    let unreadable = catalogues::load(home, &mut Prices::default());
+    checks.extend(unreadable.map(|fault| Check::new("prices", Verdict::Problem, fault.to_string())));
     checks.push(match ledger::check(home) {
         Ok(rows) => Check::new(
             "ledger",

@@ -4,22 +4,15 @@ use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
 
 use jiff::tz::TimeZone;
-use sidewire_api::display::{count, dollars};
-use sidewire_api::{Client, Home, Row, Usage};
+use sidewire_api::display::{AT_API_PRICES, count, money};
+use sidewire_api::{Home, Row, Usage};
 use sidewire_gateway::sink::ledger::{self, Filter};
 
 use crate::args::Log;
 use crate::output::{self, cell};
 
-/// A running gateway writes out what it has queued before it reports its status.
-pub async fn flush(home: &Home) {
-    if let Ok(client) = Client::find(home) {
-        let _ = client.status().await;
-    }
-}
-
 pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
-    flush(home).await;
+    crate::ledger::bring_up_to_date(home).await;
     let filter = Filter { conversation_prefix: args.conversation, last: args.last, ..Filter::default() };
     let (mut out, zone) = (BufWriter::new(io::stdout().lock()), TimeZone::system());
     let (mut lines, mut written) = (Vec::new(), Ok(()));
@@ -55,10 +48,15 @@ pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
 
 fn line(row: Row, zone: &TimeZone) -> [String; 11] {
     let tokens = |kind: fn(Usage) -> u64| cell(row.usage.map(kind).map(count));
+    let left_out = row.is_unpriced() || row.estimated;
+    let cost =
+        (left_out || row.cost_usd.is_some()).then(|| money(row.cost_usd.unwrap_or(0.0), left_out.into()));
     let incomplete = (!row.complete).then(|| "incomplete".to_owned());
     let miss = row.miss.map(|miss| format!("miss: {}", miss.finding.cause));
+    let subscription =
+        (row.subscription.is_some() && row.cost_usd.is_some()).then(|| format!("({AT_API_PRICES})"));
     let status: Vec<String> =
-        [Some(cell(row.status)), incomplete, row.error, miss].into_iter().flatten().collect();
+        [Some(cell(row.status)), incomplete, row.error, miss, subscription].into_iter().flatten().collect();
     [
         row.id.to_string(),
         row.time.to_zoned_datetime(zone.clone()).strftime("%F %T").to_string(),
@@ -69,7 +67,7 @@ fn line(row: Row, zone: &TimeZone) -> [String; 11] {
         tokens(|usage| usage.cache_read),
         tokens(|usage| usage.cache_write),
         tokens(|usage| usage.output),
-        cell(row.usage.map(|_| dollars(row.cost_usd))),
+        cell(cost),
         status.join(" "),
     ]
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, bail};
-use sidewire_api::display::{dollars, inert, one_line};
+use sidewire_api::display::{inert, one_line, price};
 use sidewire_api::{Caller, Egress, Home, Source};
 
 use crate::args::Search;
@@ -62,7 +62,7 @@ pub async fn search(home: &Home, args: Search) -> anyhow::Result<()> {
         "{}/{} · {}",
         output::cell(found.route),
         output::cell(found.model),
-        dollars(found.cost_usd)
+        price(found.cost_usd, found.subscription.is_some())
     ));
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::ensure;
 use sidewire_api::display::{age, count, dollars, one_line};
-use sidewire_api::{Client, ContextViews, Conversation, Home, Status};
+use sidewire_api::{Client, ContextViews, Conversation, Home, Quota, Status};
 use sidewire_core::agent::Purpose;
 
 use crate::args;
@@ -77,7 +77,8 @@ async fn bar(home: &Home, prefix: Option<&str>) -> anyhow::Result<()> {
             .as_ref()
             .map(|miss| format!("miss: {} {}", miss.finding.cause, dollars(miss.lost_usd)));
         let size = context_tokens.map(|tokens| format!("{} tokens", count(tokens)));
-        let parts = [size, read, miss, Some(account.cost()), Some(format!("cache {}", account.time_left()))];
+        let (cache, quota) = (format!("cache {}", account.time_left()), account.quota().map(Quota::summary));
+        let parts = [size, read, miss, Some(account.cost()), Some(cache), quota];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     });
     Ok(writeln!(io::stdout(), "{}", line.unwrap_or_default())?)
@@ -97,6 +98,11 @@ fn overview(out: &mut impl Write, status: Status) -> io::Result<()> {
     } else {
         let headings = ["ID", "AGENT", "PURPOSE", "MODEL", ">TOKENS", "STATE", ">AGE", "DIRECTORY"];
         output::table(out, headings, status.conversations.iter().cloned().map(line).collect())?;
+    }
+    for (at, quota) in status.quota.iter().enumerate() {
+        let gap = if at == 0 { "\n" } else { "" };
+        let (title, age) = (quota.title(&status.quota), age(quota.observed));
+        writeln!(out, "{gap}{title} quota, {age} ago: {}", quota.summary())?;
     }
     if status.continuation.enabled {
         continuation(out, &status)?;

@@ -14,12 +14,13 @@ use crate::args::Why;
 use crate::output::{self, cell};
 
 pub async fn why(home: &Home, args: Why) -> anyhow::Result<()> {
-    super::log::flush(home).await;
+    crate::ledger::bring_up_to_date(home).await;
     let filter = Filter {
         conversation_prefix: args.conversation,
         id: args.request,
         only_misses: args.request.is_none(),
         last: Some(1),
+        since: None,
     };
     let mut found = None;
     ledger::read(home, &filter, |row| {

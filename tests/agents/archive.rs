@@ -20,6 +20,7 @@ async fn the_unpacked_binary_runs_pi_with_its_embedded_plugin_and_has_its_manual
     for (name, words) in [
         ("LICENSE", "MIT"),
         ("LICENSE-litellm", "MIT"),
+        ("LICENSE-pi", "MIT"),
         ("README.md", "sidewire demo"),
         ("docs/install.md", "completions"),
         ("completions/_sidewire", "--follow"),

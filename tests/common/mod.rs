@@ -165,6 +165,14 @@ pub fn form(exchange: &Exchange) -> String {
     format!("{}{form}", if exchange.error.is_some() { "refused " } else { "" })
 }
 
+/// Answers every request with `handler`, and gives its URL.
+pub async fn serve<T: 'static>(handler: impl axum::handler::Handler<T, ()>) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
+    url
+}
+
 /// A client that neither uses a proxy nor follows a redirect.
 pub fn http() -> reqwest::Client {
     let builder = reqwest::Client::builder().no_proxy();

@@ -5,17 +5,15 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use sidewire_sim::Api;
 
-use crate::common::Gateway;
 use crate::common::dialogue::Dialogue;
+use crate::common::{Gateway, serve};
 use crate::misses::{causes, change_the_day};
 
 /// The causes found in a conversation that gets these replies. `between` runs before each turn but the first.
 async fn found(api: Api, model: &str, replies: Vec<Value>, between: fn(&mut Dialogue)) -> String {
     let (turns, replies) = (replies.len(), Arc::new(Mutex::new(replies.into_iter())));
     let answer = async move || axum::Json(replies.lock().unwrap().next().unwrap());
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let gateway = Gateway::to(&format!("http://{}", listener.local_addr().unwrap())).await;
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    let gateway = Gateway::to(&serve(answer).await).await;
     let mut agent = Dialogue::with_system(&gateway, api, "Monday").header("x-opencode-session-id", "s");
     agent.fields["model"] = model.into();
     for _ in 0..turns {

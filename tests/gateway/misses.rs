@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sidewire_sim::{Api, Sim, Turn};
 
 use crate::common::dialogue::Dialogue;
-use crate::common::{CONSENT, Gateway, forms, route};
+use crate::common::{CONSENT, Gateway, forms, route, serve};
 
 pub async fn set_up(api: Api) -> (Sim, Gateway, Dialogue) {
     let sim = Sim::start().await;
@@ -70,6 +70,28 @@ async fn why_gives_cause_place_excerpt_money_and_remedy_and_all_but_the_excerpt_
 }
 
 #[tokio::test]
+async fn the_first_miss_after_a_restart_is_named_also_where_writes_are_reported_as_0() {
+    for api in [Api::Messages, Api::Responses] {
+        let sim = Sim::start().await;
+        sim.configure(|options| options.hide_writes = api == Api::Responses);
+        let mut gateway = Gateway::to(&sim.url()).await;
+        let mut agent =
+            Dialogue::with_system(&gateway, api, "It is Monday.").header("x-opencode-session-id", "s1");
+        for is_changed in [false, false, true] {
+            if is_changed {
+                change_the_day(&mut agent);
+            }
+            agent.say("more").await;
+            gateway.run(&["stop"]).await;
+            let old = gateway.url.clone();
+            gateway.serve(&[]).await;
+            agent.url = agent.url.replace(&old, &gateway.url);
+        }
+        assert_eq!(causes(&gateway, 3).await, "- - system_text", "{api:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_flattened_summary_is_waste_and_the_turn_after_it_is_a_cold_start() {
     let (_sim, gateway, mut agent) = set_up(Api::Messages).await;
     let mut summary = agent.clone();
@@ -128,7 +150,7 @@ async fn a_fork_under_another_session_and_a_move_to_another_route_are_compared_w
 }
 
 #[tokio::test]
-async fn a_short_prefix_is_named_and_a_rewind_that_reads_what_it_can_is_no_miss() {
+async fn a_short_prefix_and_a_rewind_that_reads_what_it_can_are_no_miss() {
     let (_sim, gateway, mut agent) = set_up(Api::Messages).await;
     let mut small = agent.clone().header("x-opencode-session-id", "s2");
     (small.fields["model"], small.history) = ("claude-haiku-4-5".into(), vec![]);
@@ -138,7 +160,7 @@ async fn a_short_prefix_is_named_and_a_rewind_that_reads_what_it_can_is_no_miss(
     agent.say("three").await;
     agent.history.truncate(2);
     agent.say(&"other ".repeat(900)).await;
-    assert_eq!(causes(&gateway, 6).await, "- - below_minimum - - -");
+    assert_eq!(causes(&gateway, 6).await, "- - - - - -");
 }
 
 #[tokio::test]
@@ -169,9 +191,7 @@ async fn a_fallback_shows_only_in_the_reply_beside_the_providers_diagnosis_and_n
                           "usage": {"input_tokens": 9000 - written, "cache_creation_input_tokens": written}}),
         )
     };
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let gateway = Gateway::to(&format!("http://{}", listener.local_addr().unwrap())).await;
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+    let gateway = Gateway::to(&serve(answer).await).await;
     for session in ["s1", "s1", "s2", "s2"] {
         let mut agent = Dialogue::new(&gateway, Api::Messages).header("x-opencode-session-id", session);
         agent.fields["model"] = "local".into();

@@ -5,6 +5,7 @@ use sidewire_api::{Finding, Home, Miss, Row, Usage};
 use sidewire_gateway::sink::ledger::Ledger;
 use sidewire_sim::Api;
 
+use crate::common::dialogue::Dialogue;
 use crate::common::{Gateway, Output};
 
 const HOSTILE: &str = "=cmd|<script>alert(1)</script>\",\u{1b}[2J";
@@ -72,6 +73,80 @@ async fn sums_are_split_by_local_day_or_by_name_and_an_unknown_price_is_not_zero
 }
 
 #[tokio::test]
+async fn a_span_may_be_named_and_its_last_day_is_included() {
+    let gateway = ledger();
+    let requests = async |flags| report(&gateway, flags).await.json()["total"]["requests"].take();
+    assert_eq!(requests("--json --until 2026-12-01").await, 1);
+    assert_eq!(requests("--json --since 2026-12-02 --until 2026-12-02").await, 1);
+    assert_eq!(requests("--json --until 2026-12-03T01:00:00Z").await, 3);
+    assert_eq!(requests("--json --until 2026-12-03T05:31").await, 3);
+    report(&gateway, "--since 2026-12-03 --until 2026-12-01").await.failed_with("later than --since");
+    for (word, days) in [("Today", 1..=1), ("yesterday", 1..=1), ("week", 7..=7), ("month", 28..=31)] {
+        let before = jiff::Timestamp::now();
+        let found = report(&gateway, &format!("--json --since {word} --until {word}")).await.json();
+        let [since, until] =
+            ["since", "until"].map(|key| found[key].as_str().unwrap().parse::<jiff::Timestamp>().unwrap());
+        assert!(days.contains(&(until.duration_since(since).as_hours() / 24)), "{found}");
+        assert!(since.to_string().ends_with("T18:30:00Z") && since <= jiff::Timestamp::now(), "{found}");
+        assert_eq!(
+            until > jiff::Timestamp::now() || (word != "yesterday" && until > before),
+            word != "yesterday"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_session_has_its_agents_id_and_all_of_its_subagents() {
+    let sim = sidewire_sim::Sim::start().await;
+    let gateway = Gateway::to(&sim.url()).await;
+    let senders: [&[(&str, &str)]; 7] = [
+        &[("x-claude-code-session-id", "claude-1")],
+        &[("x-claude-code-session-id", "claude-1"), ("x-claude-code-agent-id", "explore")],
+        &[("x-opencode-session-id", "ses_1")],
+        &[("x-opencode-session-id", "ses_2"), ("x-opencode-parent-session-id", "ses_1")],
+        &[("x-opencode-session-id", "ses_3"), ("x-opencode-parent-session-id", "ses_2")],
+        &[
+            ("originator", "codex"),
+            ("thread-id", "t2"),
+            ("x-codex-parent-thread-id", "t1"),
+            ("x-openai-subagent", "a"),
+        ],
+        &[("x-session-id", "shared by a script")],
+    ];
+    for headers in senders {
+        let agent = Dialogue::new(&gateway, Api::Messages);
+        headers.iter().fold(agent, |agent, (name, value)| agent.header(name, value)).say("one").await;
+    }
+    let script = gateway.rows(7).await[6]["conversation"].clone();
+    let found = report(&gateway, "--json --by session").await.json();
+    let group = |key: &Value| {
+        let group = found["groups"].as_array().unwrap().iter().find(|group| group["key"] == *key).unwrap();
+        json!([group["agent"], group["requests"], group["subagent_requests"]])
+    };
+    let expected = json!([["claude", 2, 1], ["opencode", 3, 2], ["codex", 1, 1], [null, 1, 0]]);
+    assert_eq!(
+        json!([json!("claude-1"), json!("ses_1"), json!("t1"), script].each_ref().map(group)),
+        expected
+    );
+    assert_eq!(report(&gateway, "--csv --by purpose").await.stdout.lines().count(), 3);
+}
+
+#[tokio::test]
+async fn the_chart_has_a_bar_for_each_period_that_suits_the_span_and_each_miss_its_remedy() {
+    let gateway = ledger();
+    for (flags, period, bars) in
+        [("--until 2026-12-02", "minute", 21), ("", "hour", 32), ("--until 2026-12-01", "minute", 12)]
+    {
+        let page = report(&gateway, &format!("--html {flags}")).await.stdout;
+        assert!(
+            page.contains(&format!("Spent, for each {period}<"))
+                && page.contains("<code>sidewire warm</code>")
+        );
+        assert_eq!(page.matches("class=\"period\"").count(), bars, "{flags}");
+    }
+}
+
+#[tokio::test]
 async fn a_name_stays_text_in_the_table_the_csv_and_the_page() {
     let gateway = ledger();
     let table = report(&gateway, "--by model").await.stdout;
@@ -79,7 +154,9 @@ async fn a_name_stays_text_in_the_table_the_csv_and_the_page() {
     let csv = report(&gateway, "--csv --by project").await.stdout;
     assert_eq!(
         csv.lines().nth(1),
-        Some(r#""'=cmd|<script>alert(1)</script>"",[2J",4,1,40,300,60,20,11.0,0.75,1,9,0.5,3.0,4.0"#)
+        Some(
+            r#""'=cmd|<script>alert(1)</script>"",[2J",4,1,40,300,60,20,11.0,0.75,1,9,0.5,3.0,4.0,0,0,0,0.0,0.0"#
+        )
     );
     let page = report(&gateway, "--html").await.stdout;
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("http:"));

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sidewire_core::dialect::Api;
 
 #[derive(Clone, Default, Deserialize)]
 pub struct Exchange {
@@ -48,7 +49,7 @@ impl Exchange {
 
 pub type Recordings = BTreeMap<String, Vec<Exchange>>;
 
-fn load(folder: &str, parse: fn(&str, &str) -> Vec<Exchange>) -> Recordings {
+fn load<T>(folder: &str, parse: impl Fn(&str, &str) -> T) -> BTreeMap<String, T> {
     let root = std::env::var_os("SIDEWIRE_RECORDINGS").expect("SIDEWIRE_RECORDINGS names the data folder");
     let folder = PathBuf::from(root).join(folder);
     let files = fs::read_dir(&folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
@@ -62,7 +63,7 @@ fn load(folder: &str, parse: fn(&str, &str) -> Vec<Exchange>) -> Recordings {
 
 /// The agents' traces, without WebSocket upgrades and messages.
 pub fn traces() -> Recordings {
-    let mut traces = load("traces", |_, text| {
+    let mut traces: Recordings = load("traces", |_, text| {
         let all = text.lines().map(|line| serde_json::from_str::<Exchange>(line).unwrap());
         all.filter(|exchange| exchange.method != "WS" && !exchange.headers.contains_key("upgrade")).collect()
     });
@@ -75,6 +76,29 @@ pub fn streams() -> Recordings {
     let mut streams = load("streams/pydantic-ai", cassette);
     streams.extend(load("streams/vercel-ai", bare_events));
     streams
+}
+
+/// The exchanges of further providers that are on the three APIs, each with its expected usage.
+pub fn providers() -> BTreeMap<String, Vec<(Exchange, Value)>> {
+    let exchange = |entry: &Value| {
+        let url = reqwest::Url::parse(entry["url"].as_str()?).ok()?;
+        let history = if Api::of_path(url.path())? == Api::Responses { "input" } else { "messages" };
+        let made_up = json!({"model": "recorded", history: [{"role": "user", "content": "?"}]});
+        let (status, response) = (entry["status"].as_u64()?.try_into().ok()?, entry["response"].as_str()?);
+        let mut exchange = Exchange::post(url.path(), &made_up, status, "", response.into());
+        entry["request"].as_str().into_iter().for_each(|body| exchange.body = body.into());
+        exchange.response_headers = serde_json::from_value(entry["headers"].clone()).unwrap_or_default();
+        exchange
+            .response_headers
+            .extend(entry["content_type"].as_str().map(|it| ("content-type".into(), it.into())));
+        Some((exchange, entry["expected"].clone()))
+    };
+    let parse = |_: &str, text: &str| -> Vec<_> {
+        text.parse::<Value>().unwrap()["exchanges"].as_array().unwrap().iter().filter_map(exchange).collect()
+    };
+    let sources = ["fantasy", "opencode", "pydantic-ai", "rig", "ruby-llm", "vercel-ai"];
+    let all = sources.into_iter().flat_map(|source| load(&format!("recordings/{source}"), parse));
+    all.filter(|(_, exchanges)| !exchanges.is_empty()).collect()
 }
 
 fn cassette(_: &str, text: &str) -> Vec<Exchange> {

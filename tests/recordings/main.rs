@@ -8,6 +8,7 @@ mod data;
 mod forks;
 mod meaning;
 mod misses;
+mod providers;
 mod purposes;
 mod relay;
 mod search;

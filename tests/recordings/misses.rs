@@ -34,7 +34,7 @@ fn misses(name: &str, rows: &[serde_json::Value]) -> Vec<String> {
 
 #[tokio::test]
 #[ignore = "needs SIDEWIRE_RECORDINGS"]
-async fn the_usage_of_real_providers_shows_only_a_prompt_that_is_too_short() {
+async fn the_usage_of_real_providers_shows_no_miss() {
     let (mut found, mut compared) = (Vec::new(), 0);
     for (name, exchanges) in streams().into_iter().filter(|(_, exchanges)| exchanges.len() > 1) {
         let mut stage = Stage::new().await;
@@ -45,7 +45,7 @@ async fn the_usage_of_real_providers_shows_only_a_prompt_that_is_too_short() {
         compared += 1;
     }
     assert!(compared > 10);
-    assert_eq!(found, ["openai_responses_stream 2 below_minimum"]);
+    assert_eq!(found, [""; 0]);
 }
 
 #[tokio::test]

@@ -170,6 +170,8 @@ pub struct Answer {
     pub usage: Option<Usage>,
     /// Of all the question's requests.
     pub cost_usd: Option<f64>,
+    /// Set if a subscription paid, and the cost is what an API key would have.
+    pub subscription: Option<String>,
     /// The user stopped it, and `answer` is what had arrived.
     pub stopped: bool,
     /// The effort was lowered.

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Usage;
-use crate::display::{count, dollars, money, one_line};
+use crate::display::{AT_API_PRICES, count, money, one_line, price};
+use crate::{Quota, Usage};
 
 /// Where a prefix ends, and why. It holds no prompt text, but may name a tool or an instruction file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -53,15 +53,19 @@ pub struct Why {
     pub explanation: String,
     pub excerpt: Option<Excerpt>,
     pub remedy: String,
+    /// Set if a subscription paid for the request.
+    pub subscription: Option<String>,
 }
 
 /// A conversation's cache and spending since the gateway started.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Account {
-    /// Of the requests that have a price.
+    /// Of the billed requests that have a price.
     pub cost_usd: f64,
-    /// How many requests reported usage and have no price.
+    /// How many billed requests that sum leaves out, or has only a part of.
     pub unpriced: u64,
+    /// Set once a subscription has paid for a request.
+    pub subscription: Option<Subscribed>,
     pub misses: u64,
     /// Of the newest turn.
     pub usage: Option<Usage>,
@@ -74,6 +78,16 @@ pub struct Account {
     pub cold_usd: Option<f64>,
     /// What keep-warm is doing, or why it is not. Null when it is off.
     pub warm: Option<String>,
+}
+
+/// What a subscription has paid for in one conversation.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Subscribed {
+    /// At API prices.
+    pub cost_usd: f64,
+    pub unpriced: u64,
+    /// The newest that is known of its account.
+    pub quota: Option<Quota>,
 }
 
 /// Switches keep-warm for one conversation. A cap that is left out is the configured or default one.
@@ -89,9 +103,20 @@ pub struct Warm {
 }
 
 impl Account {
-    /// `$0.42`, with a plus if some of it is unpriced.
+    /// `$0.42`, with a plus if some of it is unpriced. A subscription's dollars stand apart.
     pub fn cost(&self) -> String {
-        money(self.cost_usd, self.unpriced)
+        let billed = money(self.cost_usd, self.unpriced);
+        let Some(Subscribed { cost_usd, unpriced, .. }) = self.subscription else { return billed };
+        let label = if cost_usd > 0.0 || unpriced == 0 { AT_API_PRICES } else { "" };
+        let subscribed = format!("{} {label}", money(cost_usd, unpriced)).trim_end().to_owned();
+        match self.cost_usd > 0.0 || self.unpriced > 0 {
+            true => format!("{billed} billed, {subscribed}"),
+            false => subscribed,
+        }
+    }
+
+    pub fn quota(&self) -> Option<&Quota> {
+        self.subscription.as_ref()?.quota.as_ref()
     }
 
     /// `~4m12s`, `cold` or `unknown`.
@@ -145,7 +170,8 @@ pub fn remedy_line(remedy: &str) -> Line {
 
 impl Why {
     pub fn loss(&self) -> String {
-        format!("{} tokens, {}", count(self.miss.lost_tokens), dollars(self.miss.lost_usd))
+        let lost = price(self.miss.lost_usd, self.subscription.is_some());
+        format!("{} tokens, {lost}", count(self.miss.lost_tokens))
     }
 
     pub fn lines(&self) -> Vec<Line> {

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 pub use self::connection::Connection;
 use crate::{
     Activity, Checkpoint, Compact, Compacted, Conversation, Endpoint, Handover, Home, HostSettings, Launch,
-    LaunchEvent, Route, RouteRequest, Search, Searched, SessionEvent, SessionReply, Status, Warm, Why,
+    LaunchEvent, Quota, Route, RouteRequest, Search, Searched, SessionEvent, SessionReply, Status, Warm, Why,
 };
 
 /// For calls that answer at once. Event streams have no deadline.
@@ -91,6 +91,10 @@ impl Client {
     /// In Prometheus's text format.
     pub async fn metrics(&self) -> Result<String, Error> {
         Ok(String::from_utf8_lossy(&self.request(Method::GET, "/metrics").whole().await?).into_owned())
+    }
+
+    pub async fn quota(&self) -> Result<Vec<Quota>, Error> {
+        answer(self.request(Method::GET, "/quota")).await
     }
 
     pub async fn settings(&self) -> Result<HostSettings, Error> {

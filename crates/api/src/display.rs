@@ -34,6 +34,17 @@ pub fn dollars(cost: Option<f64>) -> String {
     }
 }
 
+/// What follows a subscription's dollars, which nobody is billed.
+pub const AT_API_PRICES: &str = "at API prices";
+
+/// As [`dollars`], for what a subscription may have paid for.
+pub fn price(cost: Option<f64>, is_subscription: bool) -> String {
+    match cost {
+        Some(_) if is_subscription => format!("{} {AT_API_PRICES}", dollars(cost)),
+        _ => dollars(cost),
+    }
+}
+
 /// A sum that leaves something out has a plus, and one that leaves everything out is no sum.
 pub fn money(known: f64, unpriced: u64) -> String {
     match known {
@@ -58,7 +69,7 @@ impl Answer {
         let of = self.cacheable.map(|cacheable| format!(" of {} cacheable", count(cacheable)));
         parts.push(format!("read {}{}", count(usage.cache_read), of.unwrap_or_default()));
         parts.extend((usage.cache_write > 0).then(|| format!("wrote {}", count(usage.cache_write))));
-        parts.push(dollars(self.cost_usd));
+        parts.push(price(self.cost_usd, self.subscription.is_some()));
         parts.join(" · ")
     }
 }

@@ -16,8 +16,10 @@ mod forward;
 #[cfg(feature = "client")]
 mod home;
 mod launch;
+mod prices;
 #[cfg(feature = "client")]
 pub mod proof;
+mod quota;
 mod refusal;
 mod row;
 mod search;
@@ -37,6 +39,8 @@ pub use forward::*;
 #[cfg(feature = "client")]
 pub use home::{Endpoint, Home, HomeError, random_id};
 pub use launch::*;
+pub use prices::*;
+pub use quota::*;
 pub use refusal::*;
 pub use row::*;
 pub use search::*;

@@ -54,6 +54,8 @@ pub struct Searched {
     pub usage: Option<Usage>,
     /// With the search fee.
     pub cost_usd: Option<f64>,
+    /// Set if a subscription paid, and the cost is what an API key would have.
+    pub subscription: Option<String>,
     pub error: Option<String>,
 }
 

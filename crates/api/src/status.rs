@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Account, Consent, Continuation, Launch, Replay, Section, Usage, Why};
+use crate::{Account, Consent, Continuation, Launch, Quota, Replay, Section, Usage, Why};
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Status {
@@ -18,6 +18,9 @@ pub struct Status {
     /// Faults that the gateway is working around, such as a bad configuration file or a full disk.
     pub problems: Vec<String>,
     pub continuation: Consent,
+    /// The newest that is known of each subscription's account.
+    #[serde(default)]
+    pub quota: Vec<Quota>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -61,6 +64,9 @@ pub struct Request {
     pub purpose: String,
     pub usage: Option<Usage>,
     pub cost_usd: Option<f64>,
+    /// As in the ledger's rows.
+    #[serde(default)]
+    pub estimated: bool,
     pub error: Option<String>,
     pub why: Option<Why>,
 }

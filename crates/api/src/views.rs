@@ -57,7 +57,8 @@ fn overview(conversation: &Conversation) -> Vec<String> {
         format!("Keep-warm: {}", account.warm.as_deref().unwrap_or("off")),
         format!("Requests: {requests}, of which {} went as deltas", continuation.delta),
     ];
-    lines.into_iter().chain(replay).collect()
+    let quota = account.quota().map(|quota| format!("Quota: {}", quota.summary()));
+    lines.into_iter().chain(quota).chain(replay).collect()
 }
 
 fn continuation(conversation: &Conversation) -> Vec<String> {

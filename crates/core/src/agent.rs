@@ -29,6 +29,8 @@ use crate::id::SessionId;
 pub const LABEL_PREFIX: &str = "x-sidewire-";
 pub const SESSION_LABEL: &str = "x-sidewire-session";
 const PURPOSE_LABEL: &str = "x-sidewire-purpose";
+/// Names the session that started a subagent's.
+const PARENT_LABEL: &str = "x-sidewire-parent";
 /// Marks a host request, which the gateway keeps instead of relaying, and names its ticket.
 pub const HOST_REQUEST_LABEL: &str = "x-sidewire-loan";
 /// Names the checkpoint whose portable history the request carries.
@@ -130,6 +132,8 @@ pub struct Sender {
     pub agent: Option<Agent>,
     /// The sender's own id for the conversation. An unknown client may share one between conversations.
     pub session: Option<SessionId>,
+    /// The session that started this one, if it is a subagent's.
+    pub parent: Option<SessionId>,
     /// The session came from [`SESSION_LABEL`].
     pub is_labelled: bool,
 }
@@ -142,11 +146,15 @@ impl Sender {
         let agent = launched.filter(|_| is_from_plugin).or_else(|| Agent::recognised(headers));
         let label = header(headers, SESSION_LABEL);
         let mut names = profiles().filter_map(|profile| profile.session_header).chain(COMMON_SESSION_HEADERS);
-        let session = label.or_else(|| names.find_map(|name| header(headers, name))).map(|session| {
-            let subagent = profiles().find_map(|profile| header(headers, profile.subagent_header?));
+        let named = label.or_else(|| names.find_map(|name| header(headers, name)));
+        let subagent = profiles().find_map(|profile| header(headers, profile.subagent_header?));
+        let mut names = profiles().filter_map(|profile| profile.parent_header).chain([PARENT_LABEL]);
+        let parent = names.find_map(|name| header(headers, name)).or(subagent.and(named));
+        let session = named.map(|session| {
             SessionId(subagent.map_or(session.to_owned(), |subagent| format!("{session}/{subagent}")))
         });
-        Self { agent, session, is_labelled: label.is_some() }
+        let parent = parent.map(|parent| SessionId(parent.into()));
+        Self { agent, session, parent, is_labelled: label.is_some() }
     }
 
     /// The session, if it can be trusted to name one conversation.

@@ -40,7 +40,8 @@ impl Call {
             sent_bytes: self.body.len() as u64,
             ..Record::open(now, &self.head, self.purpose)
         };
-        OpenCall { record, api: self.api, reader: None, plain_body: Vec::new(), retry_after: None }
+        let (api, headers) = (self.api, self.head.headers.clone());
+        OpenCall { record, api, headers, reader: None, plain_body: Vec::new(), retry_after: None }
     }
 }
 
@@ -48,16 +49,18 @@ impl Call {
 pub struct OpenCall {
     record: Record,
     api: Api,
+    /// The request's.
+    headers: HeaderMap,
     reader: Option<ReplyReader>,
     plain_body: Vec<u8>,
     retry_after: Option<Duration>,
 }
 
 impl OpenCall {
-    pub fn response(&mut self, status: u16, headers: &HeaderMap) {
+    pub fn response(&mut self, now: Time, status: u16, headers: &HeaderMap) {
         let seconds = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         self.retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        self.record.status = Some(status);
+        self.record.respond(now, &self.headers, status, headers);
         self.reader = self.record.api.map(|api| ReplyReader::new(api, status, headers));
     }
 
@@ -80,10 +83,8 @@ impl OpenCall {
         let (mut record, reply) = (self.record, self.reader.map(|reader| reader.reply));
         record.close(now, *ending.as_ref().unwrap_or(&Ending::Unreachable), reply.as_ref(), prices);
         let reply = reply.unwrap_or_else(|| Reply::new(self.api));
-        if let (Purpose::Aside | Purpose::Compaction, Some(usage), Some(model)) =
-            (record.purpose, &reply.progress.usage, &record.model)
-        {
-            record.saved_usd = prices.saving(&record.route, model, usage);
+        if let (Purpose::Aside | Purpose::Compaction, Some(usage)) = (record.purpose, &record.billing) {
+            record.saved_usd = record.tariff(prices).saving(usage);
         }
         let (plain_body, retry_after) = (self.plain_body.into(), self.retry_after);
         Outcome { record, reply, plain_body, retry_after, unreachable: ending.err() }

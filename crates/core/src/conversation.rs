@@ -2,6 +2,7 @@
 //! changes them, and features read them through a [`View`].
 
 mod cache_entry;
+mod cache_state;
 mod exchange;
 mod forms;
 mod location;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub(crate) use self::cache_entry::{Baseline, CacheEntry};
+pub(crate) use self::cache_state::CacheState;
 pub(crate) use self::exchange::{Exchange, Understood};
 pub use self::forms::Attempt;
 pub(crate) use self::forms::{Context, Transcript};
@@ -39,8 +41,7 @@ use crate::dialect::Api;
 use crate::dialect::reply::Reply;
 use crate::dialect::request::Request;
 use crate::head::Head;
-use crate::id::{ConversationId, ExchangeId};
-use crate::model::cacheable;
+use crate::id::{ConversationId, ExchangeId, SessionId};
 use crate::record::Owner;
 
 /// The output limit up to which a repeated request is a cache refresh. Not every API accepts a lower one.
@@ -60,8 +61,7 @@ impl Turn {
     }
 
     pub fn cacheable(&self) -> Option<u64> {
-        let usage = self.reply.progress.usage.as_ref()?;
-        Some(cacheable(&self.context.request.model().unwrap_or_default(), usage.last()))
+        self.reply.cacheable(&self.context.request)
     }
 }
 
@@ -86,6 +86,8 @@ pub(crate) struct Conversation {
     pub id: ConversationId,
     pub route: String,
     pub identity: Identity,
+    /// The session that the user started: its own, or the one that it is a subagent of.
+    root: Option<SessionId>,
     agent_name: Option<String>,
     /// What the prompt says.
     stated_directory: Option<String>,
@@ -123,6 +125,7 @@ impl Conversation {
             id,
             route: origin.head.route.clone(),
             identity: origin.identity.clone(),
+            root: None,
             agent_name: origin.agent_name(),
             stated_directory: origin.directory.clone(),
             location: origin.location.clone(),
@@ -152,7 +155,8 @@ impl Conversation {
 
     pub fn owner(&self) -> Owner {
         let directory = self.directory().map(str::to_owned);
-        Owner { conversation: Some(self.id), agent: self.agent_name.clone(), directory }
+        let session = self.root.clone().map(|SessionId(root)| root);
+        Owner { conversation: Some(self.id), session, agent: self.agent_name.clone(), directory }
     }
 
     pub fn is_main(&self) -> bool {

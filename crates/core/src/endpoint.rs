@@ -1,7 +1,13 @@
 //! What a host does differently from the others that speak its API: its name, paths, credentials, logins
 //! and fields. A relay passes such fields on, so they are looked for on every route.
 
+mod off_peak;
+mod provider;
+pub(crate) mod quota;
+
 use http::HeaderMap;
+
+pub use self::provider::{Provider, route_name};
 
 /// The routes that exist without being configured, and their URLs.
 pub const BUILT_IN: [(&str, &str); 5] = [
@@ -12,13 +18,18 @@ pub const BUILT_IN: [(&str, &str); 5] = [
     ("deepseek", "https://api.deepseek.com"),
 ];
 
+/// The subscriptions.
+const CLAUDE: &str = "Claude";
+const CHATGPT: &str = "ChatGPT";
+const CHATGPT_ACCOUNT: &str = "chatgpt-account-id";
+
 /// The headers that say whose account pays for a request, at one host or another.
 pub(crate) const ACCOUNT_HEADERS: [&str; 7] = [
     "authorization",
     "x-api-key",
     "api-key",
     "x-goog-api-key",
-    "chatgpt-account-id",
+    CHATGPT_ACCOUNT,
     "openai-organization",
     "openai-project",
 ];
@@ -26,19 +37,61 @@ pub(crate) const ACCOUNT_HEADERS: [&str; 7] = [
 /// Starts the authorization of a request that is signed for AWS.
 pub(crate) const SIGNATURE: &str = "AWS4-";
 
-/// Where a host of Chat Completions may count the tokens that it read from its cache, if not where OpenAI does. Each is
-/// an object of the reply and its member.
-pub(crate) const CACHE_READS: [(&str, &str); 3] = [
+/// Where a reply may count the tokens that were read from the cache, if not where OpenAI does.
+pub(crate) const CACHE_READS: [&str; 5] = [
     // DeepSeek.
-    ("usage", "prompt_cache_hit_tokens"),
+    "usage.prompt_cache_hit_tokens",
     // Kimi.
-    ("usage", "cached_tokens"),
+    "usage.cached_tokens",
+    // Mistral.
+    "usage.num_cached_tokens",
+    // Relays of Claude.
+    "usage.cache_read_input_tokens",
     // llama.cpp.
-    ("timings", "cache_n"),
+    "timings.cache_n",
 ];
 
-/// The member of the usage in which OpenRouter states the cost.
-pub(crate) const COST: &str = "cost";
+/// The same for those that were written: LiteLLM's place, and Alibaba's.
+pub(crate) const CACHE_WRITES: [&str; 2] =
+    ["usage.cache_creation_input_tokens", "usage.prompt_tokens_details.cache_creation_input_tokens"];
+
+/// Where relays of Claude count the part of those that lasts an hour.
+pub(crate) const LONG_WRITES: [&str; 2] = [
+    "usage.cache_creation.ephemeral_1h_input_tokens",
+    "usage.prompt_tokens_details.cache_creation_token_details.ephemeral_1h_input_tokens",
+];
+
+/// A place where a reply states what it cost.
+pub(crate) struct Cost {
+    pub path: &'static str,
+    pub per_dollar: f64,
+    /// Elsewhere a 0 only means that the bill is another party's, or in another currency.
+    pub can_be_free: bool,
+}
+
+pub(crate) const COSTS: [Cost; 6] = [
+    // OpenRouter, and Vercel's gateway.
+    Cost { path: "usage.cost", per_dollar: 1.0, can_be_free: true },
+    // Perplexity.
+    Cost { path: "usage.cost.total_cost", per_dollar: 1.0, can_be_free: false },
+    // DeepInfra.
+    Cost { path: "usage.estimated_cost", per_dollar: 1.0, can_be_free: false },
+    // xAI. Its models on Azure say 0.
+    Cost { path: "usage.cost_in_usd_ticks", per_dollar: 1e10, can_be_free: false },
+    // Venice.
+    Cost { path: "cost.usd", per_dollar: 1.0, can_be_free: false },
+    // GitHub Copilot.
+    Cost { path: "copilot_usage.total_nano_aiu", per_dollar: 1e11, can_be_free: true },
+];
+
+/// The member of the usage that says that a relay used the user's own key. The cost that it states is then its fee.
+pub(crate) const OWN_KEY: &str = "is_byok";
+/// Where it adds what the provider charged that key.
+pub(crate) const OWN_KEY_COSTS: [&str; 2] =
+    ["usage.cost_details.upstream_inference_cost", "usage.market_cost"];
+
+/// The member of a reply in which OpenRouter names the host that it passed the request to.
+pub(crate) const SERVED_BY: &str = "provider";
 
 /// The only member of a refusal by the ChatGPT backend.
 pub(crate) const BARE_REFUSAL: &str = "detail";
@@ -55,13 +108,13 @@ pub(crate) struct Login {
 }
 
 static LOGINS: [Login; 2] = [
-    Login { name: "Claude", token_start: "sk-ant-oat", routes: None, header: None, takes_output_limit: true },
+    Login { name: CLAUDE, token_start: "sk-ant-oat", routes: None, header: None, takes_output_limit: true },
     Login {
-        name: "ChatGPT",
+        name: CHATGPT,
         token_start: "eyJ",
         // Enterprise gateways issue JWTs too.
         routes: Some(&["openai", "chatgpt"]),
-        header: Some("chatgpt-account-id"),
+        header: Some(CHATGPT_ACCOUNT),
         takes_output_limit: false,
     },
 ];

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sidewire_api::{Checkpoint, Compact, Conversation, SessionEventKind, Warm, Why};
+use sidewire_api::{Checkpoint, Compact, Conversation, Quota, SessionEventKind, Warm, Why};
 
 use self::rewrite::Waiting;
 pub use self::rewrite::may_rewrite;
@@ -21,7 +21,8 @@ use crate::conversation::{Attempt, CacheEntry, Event, HostRequest, Outcome, Trac
 use crate::effect::{Effect, Effects};
 use crate::feature::checkpoint::{Checkpoints, CompactionJob};
 use crate::feature::continuation::Continuation;
-use crate::feature::miss::Misses;
+use crate::feature::miss::{Fingerprint, Misses};
+use crate::feature::quota::Quotas;
 use crate::feature::warm::KeepWarm;
 use crate::id::{CallId, ExchangeId, LaunchId, RelayId, SessionId};
 use crate::reader::ReplyReader;
@@ -44,6 +45,8 @@ pub enum Input {
         is_attached: bool,
     },
     Settings(Arc<Settings>),
+    /// What earlier gateways have stored, the oldest first.
+    Restored(Vec<Fingerprint>, Vec<Quota>),
     Tick,
 }
 
@@ -72,6 +75,8 @@ pub enum Answer {
 pub enum Output {
     /// A request to an upstream is over.
     Recorded(Box<Record>),
+    /// To be stored, in place of the conversation's last.
+    Fingerprint(Box<Fingerprint>),
     Answer(Ticket, Answer),
     Effect(Effect),
 }
@@ -80,6 +85,7 @@ pub struct Engine {
     settings: Arc<Settings>,
     tracker: Tracker,
     misses: Misses,
+    quotas: Quotas,
     continuation: Continuation,
     checkpoints: Checkpoints,
     warm: KeepWarm,
@@ -95,6 +101,7 @@ impl Engine {
             settings,
             tracker: Tracker::new(seed),
             misses: Misses::default(),
+            quotas: Quotas::default(),
             continuation: Continuation::default(),
             checkpoints: Checkpoints::default(),
             warm: KeepWarm::default(),
@@ -109,7 +116,10 @@ impl Engine {
         match input {
             Input::Traffic(relay, traffic) => self.tracker.handle(now, relay, traffic),
             Input::Command(ticket, command) => self.command(now, ticket, *command),
-            Input::Called(record) => self.record(*record, None),
+            Input::Called(record) => {
+                record.quota.clone().into_iter().for_each(|quota| self.quotas.add(quota));
+                self.record(*record, None);
+            }
             Input::Answered(call, outcome) => {
                 self.continuation.answered(view, call, &outcome, &mut self.effects);
                 self.warm.answered(view, call, &outcome, &mut self.effects);
@@ -124,6 +134,10 @@ impl Engine {
             }
             Input::Launch { id, is_attached } => self.warm.set_attached(id, is_attached),
             Input::Settings(settings) => self.settings = settings,
+            Input::Restored(fingerprints, quotas) => {
+                fingerprints.into_iter().for_each(|fingerprint| drop(self.misses.restore(fingerprint)));
+                quotas.into_iter().for_each(|quota| self.quotas.add(quota));
+            }
             Input::Tick => self.warm.tick(view, &mut self.effects),
         }
         while let Some(event) = self.tracker.poll(now) {
@@ -184,6 +198,7 @@ impl Engine {
                 let error = self.continuation.replied(view, view.exchange(id)?, &mut self.effects)?;
                 self.tracker.set_error(id, error);
             }
+            Event::Metered(quota) => self.quotas.add(quota),
             Event::Closed(id, ending) => self.close(now, id, ending)?,
         }
         Some(())
@@ -194,7 +209,9 @@ impl Engine {
         let reply = exchange.reader.as_ref().map(|reader| &reader.reply);
         exchange.record.close(now, ending, reply, &self.settings.prices);
         let mut why = None;
-        if let Some((request, entry)) = exchange.request.as_ref().zip(CacheEntry::left_by(&exchange)) {
+        if let Some((request, entry)) =
+            exchange.request.as_ref().zip(CacheEntry::left_by(&exchange, &self.settings))
+        {
             why = self.misses.judge(
                 self.tracker.view(now, &self.settings),
                 &exchange,
@@ -205,7 +222,12 @@ impl Engine {
             if request.purpose == Purpose::Warm && request.baseline.is_repeated_by(&entry) {
                 self.warm.leave_to_agent(self.tracker.view(now, &self.settings), request.conversation);
             }
-            self.tracker.keep_cache_entry(&exchange, entry);
+            if request.purpose.is_turn() {
+                let entry = entry.without_sums(&request.baseline, why.is_some());
+                let fingerprint = self.misses.remember(request.conversation, &entry);
+                self.outputs.extend(fingerprint.map(Box::new).map(Output::Fingerprint));
+                self.tracker.keep_cache_entry(request.conversation, entry);
+            }
         }
         self.record(exchange.record, why);
         for conversation in self.tracker.evict(now, &self.settings) {

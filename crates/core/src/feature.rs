@@ -8,5 +8,6 @@ pub mod aside;
 pub mod checkpoint;
 pub mod continuation;
 pub mod miss;
+pub mod quota;
 pub mod search;
 pub(crate) mod warm;

@@ -9,6 +9,7 @@ use url::Url;
 use crate::agent::credential::Credential;
 use crate::agent::{CHECKPOINT_LABEL, Sender};
 use crate::dialect::Api;
+use crate::endpoint::{self, Provider};
 use crate::id::{LaunchId, SessionId};
 use crate::settings::Settings;
 
@@ -38,6 +39,16 @@ impl Head {
 
     pub(crate) fn credential(&self) -> Credential {
         Credential::of(&self.headers)
+    }
+
+    /// Whose prices apply.
+    pub fn provider(&self) -> Option<&'static Provider> {
+        Provider::of_route(&self.route).or_else(|| Provider::at(self.url.host_str()?))
+    }
+
+    /// The subscription whose login it carries.
+    pub(crate) fn subscription(&self) -> Option<&'static str> {
+        endpoint::login(&self.route, &self.headers).map(|login| login.name)
     }
 
     pub(crate) fn session(&self) -> Option<SessionId> {

@@ -17,7 +17,7 @@ pub mod fork;
 pub mod head;
 pub mod id;
 pub mod model;
-mod pricing;
+pub mod pricing;
 pub mod reader;
 mod recent;
 pub mod record;

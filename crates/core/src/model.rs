@@ -1,9 +1,14 @@
 //! What each family of models does differently. These rules shift by model and month, so they are one table.
 
+pub(crate) mod name;
+
+use self::name::Claude;
 use crate::usage::Tokens;
 
 /// Trailing items and chat templates cost a few tokens that are never read. Nor is less than 1% worth a word.
 const NOISE: u64 = 128;
+/// What a host that reports no writes is taken to round its entries down to.
+const USUAL_STEP: u64 = 128;
 
 /// The first row that a model's name fits is its family.
 const FAMILIES: &[(Name, Family)] = &[
@@ -12,7 +17,11 @@ const FAMILIES: &[(Name, Family)] = &[
     (Name::GptSince(5, 5), Family { regime: Regime::Steps { step: 2048, minimum: 1024 }, ..GPT }),
     (Name::GptSince(0, 0), GPT),
     (Name::Has(&["claude", "haiku"]), Family { forgets_reasoning: true, ..CLAUDE }),
+    (Name::ClaudeBefore("opus", (4, 5)), Family { forgets_reasoning: true, ..CLAUDE }),
+    (Name::ClaudeBefore("sonnet", (4, 6)), Family { forgets_reasoning: true, ..CLAUDE }),
     (Name::Has(&["claude"]), CLAUDE),
+    // Its clean hits read up to 900 tokens less than the prompt, in no fixed block.
+    (Name::Starts("gemini"), Family { slack: 1024, forgets_reasoning: false, ..UNKNOWN }),
     (Name::StartsWithoutVendor("deepseek"), Family { needs_reasoning: true, ..DEEPSEEK }),
     (Name::Starts("deepseek"), DEEPSEEK),
     // A relay's aliases, such as `claude/sonnet`. Its usage may not show the writes.
@@ -21,14 +30,16 @@ const FAMILIES: &[(Name, Family)] = &[
         Family { regime: Regime::Unknown, forgets_reasoning: true, ..CLAUDE },
     ),
     (Name::Anywhere(&["claude"]), Family { regime: Regime::Unknown, ..CLAUDE }),
-    (Name::Anywhere(&["haiku"]), Family { forgets_reasoning: true, ..UNKNOWN }),
 ];
 
 const UNKNOWN: Family = Family {
     regime: Regime::Unknown,
     lifetime: None,
+    slack: 0,
+    has_other_hosts: true,
     is_claude: false,
-    forgets_reasoning: false,
+    // The templates of most open models do.
+    forgets_reasoning: true,
     needs_reasoning: false,
     takes_configuration: false,
     refuses_old_limit: false,
@@ -37,7 +48,7 @@ const UNKNOWN: Family = Family {
 const GPT: Family = Family {
     regime: Regime::Steps { step: 128, minimum: 1024 },
     lifetime: Some(Lifetime::ByRetention { usual: 30, short: 5 }),
-    forgets_reasoning: true,
+    has_other_hosts: false,
     refuses_old_limit: true,
     caches_across_tool_choice: true,
     ..UNKNOWN
@@ -51,7 +62,9 @@ const GPT_WITH_BREAKPOINTS: Family = Family {
 const CLAUDE: Family = Family {
     regime: Regime::Reported,
     lifetime: Some(Lifetime::ByMarker { usual: 5, long: 60 }),
+    has_other_hosts: false,
     is_claude: true,
+    forgets_reasoning: false,
     ..UNKNOWN
 };
 const DEEPSEEK: Family = Family { regime: Regime::Steps { step: 64, minimum: 0 }, ..UNKNOWN };
@@ -60,9 +73,13 @@ pub(crate) struct Family {
     regime: Regime,
     /// `None` where the provider publishes none.
     pub lifetime: Option<Lifetime>,
+    /// How many tokens short a hit may be.
+    pub slack: u64,
+    /// Anyone may serve it, with a cache that works otherwise than its maker's.
+    pub has_other_hosts: bool,
     /// It caches only at Anthropic's markers.
     pub is_claude: bool,
-    /// A user's message makes it forget the reasoning of the turn before.
+    /// A user's message may make it forget the reasoning of the turn before.
     pub forgets_reasoning: bool,
     /// It refuses an assistant turn without reasoning once tools are in use.
     pub needs_reasoning: bool,
@@ -98,6 +115,7 @@ pub(crate) enum Lifetime {
 /// A test of a model's name. A vendor's prefix, as in `openai/gpt-5`, is no part of the name.
 enum Name {
     GptSince(u32, u32),
+    ClaudeBefore(&'static str, (u32, u32)),
     Has(&'static [&'static str]),
     Starts(&'static str),
     /// As at its maker's own API.
@@ -112,6 +130,9 @@ impl Name {
         match *self {
             Self::GptSince(major, minor) => {
                 gpt_version(name).is_some_and(|version| version >= (major, minor))
+            }
+            Self::ClaudeBefore(line, version) => {
+                Claude::of(name).is_some_and(|claude| claude.line == line && claude.version < version)
             }
             Self::Has(parts) => parts.iter().all(|part| name.contains(part)),
             Self::Starts(start) => name.starts_with(start),
@@ -129,7 +150,8 @@ fn gpt_version(name: &str) -> Option<(u32, u32)> {
 
 impl Family {
     pub fn of(model: &str) -> &'static Self {
-        FAMILIES.iter().find(|(name, _)| name.fits(model)).map_or(&UNKNOWN, |(_, family)| family)
+        let model = model.to_ascii_lowercase();
+        FAMILIES.iter().find(|(name, _)| name.fits(&model)).map_or(&UNKNOWN, |(_, family)| family)
     }
 
     /// Whether entries are written only where the request says, or at the ends of messages.
@@ -156,6 +178,16 @@ pub(crate) fn whole_steps(model: &str, tokens: u64) -> u64 {
     }
 }
 
+/// Whether a host whose reads are all multiples of `block` may round them otherwise than the model's maker does.
+pub(crate) fn may_round_otherwise(model: &str, block: u64, is_at_maker: bool) -> bool {
+    match Family::of(model) {
+        Family { regime: Regime::Unknown, .. } => true,
+        Family { has_other_hosts: true, .. } if !is_at_maker => true,
+        Family { regime: Regime::Steps { step, .. }, .. } => !block.is_multiple_of(USUAL_STEP.min(*step)),
+        Family { regime: Regime::Reported, .. } => false,
+    }
+}
+
 /// The shortest prefix that is cached, for a model that the catalogue has no figure for.
 pub(crate) fn minimum(model: &str) -> u64 {
     match Family::of(model).regime {
@@ -177,6 +209,16 @@ pub fn cacheable(model: &str, tokens: Tokens) -> u64 {
         Regime::Steps { step, .. } => (prompt / step * step).max(tokens.cache_read),
         Regime::Unknown => prompt,
     }
+}
+
+/// As [`cacheable`], for a host that reports its writes as 0 although the model has them, as the ChatGPT backend does.
+/// `None` unless the counts look like that: nothing written of a prompt with much to write.
+pub(crate) fn cacheable_if_writes_are_hidden(model: &str, tokens: Tokens) -> Option<u64> {
+    let is_alike = Family::of(model).has_breakpoints()
+        && tokens.cache_write == 0
+        && tokens.input > NOISE
+        && tokens.prompt() >= minimum(model);
+    is_alike.then(|| (tokens.prompt() / USUAL_STEP * USUAL_STEP).max(tokens.cache_read))
 }
 
 /// How much less than `expected` was read, if that is more than noise.

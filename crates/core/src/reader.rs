@@ -59,7 +59,10 @@ impl ReplyReader {
     /// The body has ended as it should.
     pub fn finish(&mut self) {
         match &mut self.framing {
-            Framing::Events(parser) => drop(parser.finish().and_then(|data| self.reply.event(&data))),
+            Framing::Events(parser) => {
+                parser.finish().and_then(|data| self.reply.event(&data));
+                self.reply.close();
+            }
             Framing::Whole(body) => self.reply.whole(self.status, &std::mem::take(body).into()),
             Framing::Undecided | Framing::Unreadable => {}
         }

@@ -3,17 +3,19 @@
 
 use std::time::Duration;
 
-use sidewire_api::{Miss, Row, Usage};
+use http::HeaderMap;
+use sidewire_api::{Miss, Quota, Row, Usage};
 use strum::IntoStaticStr;
 
 use crate::agent::Purpose;
 use crate::dialect::Api;
 use crate::dialect::reply::Reply;
+use crate::endpoint::{Provider, quota};
 use crate::head::Head;
 use crate::id::ConversationId;
-use crate::pricing::Prices;
+use crate::pricing::{Prices, Service, Tariff};
 use crate::time::Time;
-use crate::usage::Tokens;
+use crate::usage::{self, Tokens};
 
 const LONGEST_MODEL: usize = 200;
 
@@ -64,6 +66,8 @@ pub enum Transport {
 #[derive(Debug, Clone, Default)]
 pub struct Owner {
     pub conversation: Option<ConversationId>,
+    /// The agent's id for the session, or for the one that started this subagent.
+    pub session: Option<String>,
     /// A known agent's name, or that of the program that was launched.
     pub agent: Option<String>,
     pub directory: Option<String>,
@@ -74,7 +78,7 @@ impl Owner {
     pub(crate) fn of(head: &Head) -> Self {
         let (agent, directory) =
             head.launch.as_ref().map(|launch| (launch.agent.clone(), launch.directory.clone())).unzip();
-        Self { conversation: None, agent, directory }
+        Self { conversation: None, session: None, agent, directory }
     }
 }
 
@@ -85,14 +89,22 @@ pub struct Record {
     pub owner: Owner,
     pub purpose: Purpose,
     pub route: String,
+    pub provider: Option<&'static Provider>,
     pub api: Option<Api>,
     pub transport: Transport,
+    /// The request's, until the record is closed.
     pub model: Option<String>,
+    pub requested_model: Option<String>,
     pub status: Option<u16>,
     pub complete: bool,
     pub error: Option<ErrorCode>,
     pub usage: Option<Usage>,
+    /// All that its price depends on.
+    pub billing: Option<usage::Usage>,
     pub cost_usd: Option<f64>,
+    pub estimated: bool,
+    pub subscription: Option<&'static str>,
+    pub quota: Option<Quota>,
     pub miss: Option<Miss>,
     pub saved_usd: Option<f64>,
     pub sent_bytes: u64,
@@ -106,19 +118,37 @@ impl Record {
             owner: Owner::of(head),
             purpose,
             route: head.route.clone(),
+            provider: head.provider(),
             api: head.api,
             transport: Transport::Http,
             model: None,
+            requested_model: None,
             status: None,
             complete: false,
             error: None,
             usage: None,
+            billing: None,
             cost_usd: None,
+            estimated: false,
+            subscription: head.subscription(),
+            quota: None,
             miss: None,
             saved_usd: None,
             sent_bytes: 0,
             duration: Duration::ZERO,
         }
+    }
+
+    /// Takes the status and headers of the reply to a request with the headers `request`.
+    pub(crate) fn respond(&mut self, now: Time, request: &HeaderMap, status: u16, headers: &HeaderMap) {
+        self.status = Some(status);
+        quota::in_headers(now.wall, request, headers).into_iter().for_each(|it| self.meter(it));
+        self.subscription.take_if(|_| quota::is_overage(headers));
+    }
+
+    /// Only a subscription has a quota, whatever credential a relay in between takes.
+    pub(crate) fn meter(&mut self, (subscription, quota): (&'static str, Quota)) {
+        (self.subscription, self.quota) = (Some(subscription), Some(quota));
     }
 
     pub(crate) fn close(&mut self, now: Time, ending: Ending, reply: Option<&Reply>, prices: &Prices) {
@@ -133,20 +163,49 @@ impl Record {
             .map(|failure| ErrorCode::Provider(failure.code.clone().filter(|code| is_code(code))))
             .or((!self.complete).then_some(ErrorCode::Unfinished(ending)))
             .or(self.error.take());
-        let answered_by = progress.and_then(|progress| progress.model.as_ref());
-        if let Some(usage) = progress.and_then(|progress| progress.usage.as_ref()) {
-            let Tokens { input, cache_read, cache_write, output, .. } = usage.total();
-            self.usage = Some(Usage { input, cache_read, cache_write, output });
-            let mut models = answered_by.into_iter().chain(&self.model);
-            self.cost_usd = models.find_map(|model| prices.cost(&self.route, model, usage));
-        } else if let (Some(reply), Some(api), Some(model)) = (reply, self.api, &self.model)
-            && let searches @ 1.. = api.dialect().finished_searches(reply)
-        {
-            self.cost_usd = prices.search_fee(&self.route, model, searches);
-        }
-        self.model =
-            self.model.as_ref().or(answered_by).map(|model| model.chars().take(LONGEST_MODEL).collect());
+        let clipped = |model: &String| model.chars().take(LONGEST_MODEL).collect::<String>();
+        let requested = self.model.as_ref().map(clipped);
+        self.model = progress.and_then(|progress| progress.model.as_ref()).map(clipped).or(requested.clone());
+        self.requested_model = requested.filter(|requested| Some(requested) != self.model.as_ref());
         self.duration = now.since(self.started);
+        reply.into_iter().for_each(|reply| self.bill(reply, prices));
+    }
+
+    fn bill(&mut self, reply: &Reply, prices: &Prices) {
+        let says_something = |usage: &&usage::Usage| {
+            usage.total() != Tokens::default() || usage.reported_cost > Some(0.0) || usage.is_waived
+        };
+        let Some(usage) = reply.progress.usage.as_ref().filter(says_something) else {
+            let searches = self.api.map_or(0, |api| api.dialect().finished_searches(reply));
+            self.cost_usd = (searches > 0).then(|| self.tariff(prices).search_fee(searches)).flatten();
+            self.estimated = self.cost_usd.is_some();
+            return;
+        };
+        let Tokens { input, cache_read, cache_write, output, .. } = usage.total();
+        self.usage = Some(Usage { input, cache_read, cache_write, output });
+        self.cost_usd = self.tariff(prices).cost(usage);
+        self.estimated = !reply.succeeded() || (usage.is_blank() && usage.reported_cost.is_none());
+        self.billing = Some(usage.clone());
+    }
+
+    pub fn tariff<'a>(&'a self, prices: &'a Prices) -> Tariff<'a> {
+        prices.of(Service {
+            route: &self.route,
+            provider: self.provider,
+            model: self.model.as_deref().unwrap_or_default(),
+            requested: self.requested_model.as_deref(),
+            time: self.started.wall,
+        })
+    }
+
+    /// Whether a sum of known costs leaves out some or all of this one's.
+    pub fn is_left_out(&self) -> bool {
+        self.estimated || self.is_unpriced()
+    }
+
+    /// As [`Row::is_unpriced`].
+    pub fn is_unpriced(&self) -> bool {
+        self.cost_usd.is_none() && self.row().is_unpriced()
     }
 
     /// As the ledger stores it and scripts read it. The database assigns the id.
@@ -155,18 +214,24 @@ impl Record {
             id: 0,
             time: self.started.wall,
             conversation: self.owner.conversation.map(|id| id.to_string()),
+            session: self.owner.session.clone(),
             purpose: self.purpose.name().into(),
             agent: self.owner.agent.clone(),
             directory: self.owner.directory.clone(),
             route: self.route.clone(),
+            provider: self.provider.map(|provider| provider.name.into()),
             api: self.api.map(|api| api.name().into()),
             transport: <&str>::from(self.transport).into(),
             model: self.model.clone(),
+            requested_model: self.requested_model.clone(),
             status: self.status,
             complete: self.complete,
             error: self.error.as_ref().map(|error| error.name().into()),
             usage: self.usage,
             cost_usd: self.cost_usd,
+            estimated: self.estimated,
+            subscription: self.subscription.map(Into::into),
+            quota: self.quota.clone(),
             miss: self.miss.clone(),
             saved_usd: self.saved_usd,
             sent_bytes: self.sent_bytes,

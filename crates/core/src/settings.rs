@@ -4,6 +4,7 @@
 mod continuation;
 mod routes;
 mod search;
+mod telemetry;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -17,8 +18,9 @@ use sidewire_api::CompactionMode;
 pub use self::continuation::Continuation;
 pub use self::routes::{BaseUrl, RouteName, configured, redirects, urls};
 pub use self::search::{Deadline, Search};
+pub use self::telemetry::Telemetry;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub gateway: Gateway,
@@ -28,12 +30,13 @@ pub struct Settings {
     pub compaction: Compaction,
     pub search: Search,
     pub keep_warm: KeepWarm,
+    pub opentelemetry: Option<Telemetry>,
     pub routes: BTreeMap<RouteName, Route>,
     #[serde(deserialize_with = "prices")]
     pub prices: Prices,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gateway {
     pub listen: Option<Loopback>,
@@ -49,7 +52,7 @@ impl Default for Gateway {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ledger {
     pub retention: Period,
@@ -61,13 +64,13 @@ impl Default for Ledger {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Aside {
     pub question_mark: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Compaction {
     #[serde(deserialize_with = "any_case")]
@@ -82,7 +85,7 @@ impl Default for Compaction {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct KeepWarm {
     pub enabled: bool,
@@ -111,7 +114,7 @@ fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
         .ok_or_else(|| D::Error::custom("a share of the window is above 0 and below 1, such as 0.9"))
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as [routes.NAME]")]
 pub struct Route {
     /// May be left out for a route that is built in or was registered.

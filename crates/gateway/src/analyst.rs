@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use bytes::Bytes;
+use sidewire_api::Home;
 use sidewire_core::effect::Effect;
 use sidewire_core::engine::{Answer, Command, Engine, Input};
 use sidewire_core::id::RelayId;
@@ -72,6 +73,7 @@ pub struct Analyst {
 
 impl Analyst {
     pub(crate) fn start(
+        home: Home,
         config: Config,
         sinks: Vec<Arc<dyn Sink>>,
         effects: UnboundedSender<Effect>,
@@ -79,7 +81,7 @@ impl Analyst {
         let (batches, queue) = mpsc::channel();
         let analyst = Self { batches, shared: Arc::default() };
         let driver = Driver::new(config, sinks, effects, analyst.shared.clone());
-        std::thread::Builder::new().name("analyst".into()).spawn(move || driver.run(&queue))?;
+        std::thread::Builder::new().name("analyst".into()).spawn(move || driver.run(&home, &queue))?;
         let timer = analyst.clone();
         tokio::spawn(async move {
             loop {

@@ -5,6 +5,7 @@
 
 mod analyst;
 mod buffer_pool;
+pub mod catalogues;
 mod clock;
 mod config;
 mod connection;

@@ -58,7 +58,7 @@ impl ProviderClient {
         let (open, mut has_streamed) = (unclosed.1.insert(call.start(clock::now())), false);
         let exchange = async {
             let response = self.upstreams.post(&call.head, call.body.clone()).await?;
-            open.response(response.status().as_u16(), response.headers());
+            open.response(clock::now(), response.status().as_u16(), response.headers());
             let mut chunks = response.into_body().into_data_stream();
             while let Some(chunk) = chunks.next().await {
                 let text = |piece: &str| {

@@ -1,6 +1,7 @@
 //! The control API: its routes, the handles that they can ask for, and the OpenAPI document that follows from them.
 
 mod launch;
+mod prices;
 mod process;
 mod status;
 
@@ -65,7 +66,9 @@ fn operations() -> Vec<Operation<Handles>> {
         || routes!(status::status),
         || routes!(status::context),
         || routes!(status::activity),
+        || routes!(status::quota),
         || routes!(status::metrics),
+        || routes!(prices::offer),
         || routes!(launch::route),
         || routes!(launch::forward),
         || routes!(launch::attach),

@@ -9,11 +9,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Mutex;
 
 use sidewire_api::{Home, Route};
-use sidewire_core::wire::digest::Digest;
 use url::Url;
 
 use crate::sync::lock;
-use sidewire_core::endpoint::BUILT_IN;
+use sidewire_core::endpoint::{BUILT_IN, route_name};
 use sidewire_core::settings::{BaseUrl, Settings, configured};
 
 const FILE: &str = "routes.json";
@@ -121,8 +120,7 @@ impl Routes {
             return Ok(found);
         }
         let base = parsed.origin().ascii_serialization();
-        let host = parsed.host_str().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let route = format!("{}-{}", host.trim_matches('-'), Digest::of_parts([&base]).hex(4));
+        let route = route_name(parsed.host_str().unwrap_or_default(), &base);
         self.register(&route, BaseUrl(base.clone()));
         Ok(Destination { route, base, rest: parsed.path().to_owned() })
     }

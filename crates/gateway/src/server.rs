@@ -28,8 +28,10 @@ use crate::provider::ProviderClient;
 use crate::relay::Relay;
 use crate::router::{Handles, Monitor, Succession, router};
 use crate::routes::Routes;
+use crate::sink::Sink;
 use crate::sink::ledger::Ledger;
 use crate::sink::metrics::Metrics;
+use crate::sink::telemetry::Telemetry;
 use crate::sync::lock;
 use crate::upstream::Upstreams;
 
@@ -157,7 +159,7 @@ impl Server {
             let _ = timeout(LAST_ROWS, lifecycle.work.wait()).await;
         }
         monitor.analyst.catch_up().await;
-        monitor.ledger.flush().await;
+        tokio::join!(monitor.ledger.flush(), monitor.telemetry.close());
         lifecycle.drained.cancel();
         connections.close();
         let _ = timeout(LAST_BYTES, connections.wait()).await;
@@ -173,10 +175,12 @@ fn assemble(
     succession: Succession,
 ) -> std::io::Result<(Services, Monitor)> {
     let (ledger, metrics) = (Arc::new(Ledger::open(home)), Arc::new(Metrics::default()));
-    let (config, lifecycle) = (Config::new(source, ledger.clone()), Lifecycle::start());
+    let (config, lifecycle) = (Config::new(home, source, ledger.clone()), Lifecycle::start());
     let (wanted, to_carry_out) = tokio::sync::mpsc::unbounded_channel();
-    let analyst = Analyst::start(config.clone(), vec![ledger.clone(), metrics.clone()], wanted)?;
     let (routes, egress) = (Arc::new(Routes::load(home, guard.address)), Arc::new(process_egress()));
+    let telemetry = Arc::new(Telemetry::new(egress.clone()));
+    let sinks: Vec<Arc<dyn Sink>> = vec![ledger.clone(), metrics.clone(), telemetry.clone()];
+    let analyst = Analyst::start(home.clone(), config.clone(), sinks, wanted)?;
     let (launches, host_requests) = (Launches::new(analyst.clone()), HostRequests::default());
     let provider =
         ProviderClient { upstreams: Upstreams::default(), analyst: analyst.clone(), config: config.clone() };
@@ -196,6 +200,7 @@ fn assemble(
         address,
         config: config.clone(),
         ledger,
+        telemetry,
         analyst: analyst.clone(),
         launches: launches.clone(),
     };

@@ -2,17 +2,26 @@
 
 pub mod ledger;
 pub(crate) mod metrics;
+pub(crate) mod telemetry;
 
+use sidewire_core::feature::miss::Fingerprint;
 use sidewire_core::record::Record;
 use sidewire_core::settings::Settings;
 
 pub(crate) trait Sink: Send + Sync {
     /// It runs on the analyst's thread, so it must not wait for a disk or a network.
     fn count(&self, record: &Record, settings: &Settings);
+
+    /// For a sink that the next gateway reads.
+    fn store(&self, _fingerprint: &Fingerprint) {}
 }
 
 impl Sink for ledger::Ledger {
     fn count(&self, record: &Record, _: &Settings) {
-        self.record(record.row());
+        self.record(ledger::Entry { row: record.row(), billing: record.billing.clone() });
+    }
+
+    fn store(&self, fingerprint: &Fingerprint) {
+        self.keep(fingerprint.clone());
     }
 }

@@ -42,6 +42,8 @@ pub struct Exchange {
     /// The message of a refusal, or of an error inside a stream.
     pub error: Option<String>,
     pub usage: Option<Usage>,
+    /// The share of a subscription's five-hour window that it has used.
+    pub quota: f64,
 }
 
 impl Exchange {

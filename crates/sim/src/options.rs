@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::quota::Subscription;
+
 /// What becomes of `previous_response_id` over HTTP. Sockets always honour it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Handles {
@@ -39,6 +41,10 @@ pub struct Options {
     pub context_window: u64,
     /// The account of each key. A key that is not listed is an account of its own.
     pub accounts: HashMap<String, String>,
+    /// Every account has this quota, which replies report.
+    pub subscription: Option<Subscription>,
+    /// Cache writes are made, and reported as plain input, as by the ChatGPT backend.
+    pub hide_writes: bool,
     /// Real time passes, on top of [`Sim::advance`](crate::Sim::advance).
     pub wall_clock: bool,
     /// Thinking signatures and encrypted reasoning are verified on replay.
@@ -94,6 +100,8 @@ impl Default for Options {
         Self {
             context_window: 1_000_000,
             accounts: HashMap::new(),
+            subscription: None,
+            hide_writes: false,
             wall_clock: false,
             verify_signatures: true,
             verify_compactions: true,

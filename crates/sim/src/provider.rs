@@ -18,6 +18,7 @@ use crate::json::Json;
 use crate::messages::Threads;
 use crate::options::{Alpha, Options};
 use crate::prompt::{Api, Prompt};
+use crate::quota::Meter;
 use crate::seal::digest;
 use crate::stage::{Answer, Event, Reading, Reply, Request};
 use crate::turn::{Delivery, Turn};
@@ -37,6 +38,7 @@ pub(crate) struct Provider {
     pub threads: Threads,
     /// How many sockets have been opened.
     pub sockets: u64,
+    meter: Meter,
     browser: Browser,
     started: Instant,
 }
@@ -130,6 +132,7 @@ impl Provider {
             responses: Responses::default(),
             threads: Threads::default(),
             sockets: 0,
+            meter: Meter::default(),
             browser: Browser::default(),
             started: Instant::now(),
         }
@@ -292,15 +295,28 @@ impl Provider {
         let (mut bill, pending) =
             self.cache.read(&reading.plan, self.now(), self.options.renew_shorter_entries);
         bill.usage.output = turn.output_tokens();
+        if self.options.hide_writes {
+            bill.usage.input += std::mem::take(&mut bill.usage.cache_write);
+            bill.long_write = 0;
+        }
         exchange.usage = Some(bill.usage);
         // The digest keeps ids unique in a conversation that is resumed against a new simulator.
         let id = format!("sim{}x{}", self.exchanges.len() + 1, &digest(&exchange.body)[..8]);
         let answer = Answer { id: &id, body: request.body, reading: &reading, turn: &turn, bill };
-        let reply = match api {
+        let mut reply = match api {
             Api::Messages => messages::reply(&answer),
             Api::Responses => responses::reply(&answer),
             Api::Chat => chat::reply(&answer),
         };
+        if let Some(plan) = &request.options.subscription {
+            let now = self.now();
+            let (used, reading) = self.meter.charge(plan, request.account, request.model(), bill.usage, now);
+            exchange.quota = used;
+            match lane {
+                Some(_) => reply.events.insert(0, Event::new(reading.event())),
+                None => delivery.headers.extend(reading.headers(api)),
+            }
+        }
         match api {
             Api::Messages => self.threads.keep(request, &turn, &reply.whole, &delivery.alive),
             Api::Responses => self.responses.keep(request, lane, &reply.whole),

@@ -5,7 +5,7 @@ mod view;
 
 use std::time::Duration;
 
-use sidewire_api::{Activity, Ask, Client, Home};
+use sidewire_api::{Activity, Ask, Client, Home, Quota};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use crate::panel::Panel;
@@ -39,6 +39,8 @@ pub async fn top(home: &Home) -> Result<(), Error> {
     }
 }
 
-async fn activity(home: &Home) -> Result<Vec<Activity>, Error> {
-    Ok(timeout(PATIENCE, Client::find(home)?.activity()).await.map_err(|_| Error::Silent)??)
+async fn activity(home: &Home) -> Result<(Vec<Activity>, Vec<Quota>), Error> {
+    let client = Client::find(home)?;
+    let both = async { Ok((client.activity().await?, client.quota().await.unwrap_or_default())) };
+    timeout(PATIENCE, both).await.map_err(|_| Error::Silent)?
 }

@@ -154,7 +154,7 @@ impl Stage {
 
     async fn newest(&self, purpose: Purpose) -> Result<Row> {
         let purpose = purpose.name();
-        crate::commands::log::flush(&self.home).await;
+        crate::ledger::bring_up_to_date(&self.home).await;
         let mut newest = None;
         ledger::read(&self.home, &Filter::default(), |row| {
             if row.purpose == purpose {

@@ -1,17 +1,30 @@
 //! The report as one page. It has no script and loads nothing, and every name in it is escaped.
 
+mod chart;
+
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::ensure;
+use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sidewire_api::display::{count, dollars, money};
+use sidewire_api::display::{AT_API_PRICES, count, one_line};
 use sidewire_core::cause::Cause;
+use sidewire_gateway::sink::ledger::Totals;
 
-use super::{CAUSE_HEADINGS, Groups, HEADINGS, Summary, cause_cells, cells, footnote, name, percent};
+use self::chart::{chart, share};
+use super::span::Periods;
+use super::summary::{Groups, Part, SAVINGS, Summary, cost, hit_rate, lost, requests, saved, subagents};
 use crate::args::By;
+use crate::commands::quota::usage::{Group, WindowUsage};
+use crate::commands::quota::{CAVEAT, OTHERS, estimate, headline};
 
+/// How many lines a table shows before it is unfolded, and how many after.
+const OPEN: usize = 10;
+const FOLDED: usize = 1000;
+/// How many sessions a window's bar tells apart.
+const COLOURS: usize = 5;
 const STYLE: &str = include_str!("page.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
@@ -21,7 +34,7 @@ const TITLE: &str = "<title>sidewire report</title><style>";
 const HEAD_BYTES: u64 = 512;
 
 /// Writes the page to `file`, unless that would destroy something other than an earlier report.
-pub fn save(file: &Path, summary: &Summary) -> anyhow::Result<()> {
+pub fn save(file: &Path, page: &str) -> anyhow::Result<()> {
     // A device or a pipe holds nothing to lose, and neither does the empty file that `mktemp` makes.
     if file.metadata().is_ok_and(|about| about.is_file() && about.len() > 0) {
         let mut head = Vec::new();
@@ -32,18 +45,10 @@ pub fn save(file: &Path, summary: &Summary) -> anyhow::Result<()> {
             "it exists and is not a sidewire report; choose another name, or remove it first"
         );
     }
-    Ok(fs::write(file, render(summary))?)
+    Ok(fs::write(file, page)?)
 }
 
-pub fn render(summary: &Summary) -> String {
-    let total = &summary.total;
-    let saved = total.saved_by_asides_usd + total.saved_by_compaction_usd;
-    let figures = [
-        ("Spent", money(total.cost_usd, total.unpriced)),
-        ("Hit rate", percent(total.hit_rate())),
-        ("Lost to misses", money(total.loss.lost_usd, total.loss.unpriced_misses)),
-        ("Saved, as an estimate", format!("~{}", dollars(Some(saved)))),
-    ];
+pub fn render(summary: &Summary, periods: Option<&Periods>, windows: &[WindowUsage]) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -57,79 +62,136 @@ pub fn render(summary: &Summary) -> String {
             body {
                 h1 { "sidewire report" }
                 p.note {
-                    (count(total.requests)) " requests"
-                    @if let Some(since) = summary.since { " since " (format!("{since:.0}")) }
-                    ". " (footnote(total))
+                    (summary.span().as_deref().unwrap_or("The whole ledger")) ": "
+                    (requests(summary.parts().map(|part| part.total.requests).sum())) "."
                 }
-                dl { @for (label, figure) in figures { div { dt { (label) } dd { (figure) } } } }
-                @for (_, days) in summary.splits.iter().filter(|(by, days)| matches!(by, By::Day) && !days.is_empty()) {
-                    (chart(days))
+                @if let gaps @ [_, ..] = &summary.gaps()[..] { p.gaps { (prose(&gaps.join(" "))) } }
+                @if !windows.is_empty() {
+                    h2 { "Quota" }
+                    p.note { "On " (summary.local(Timestamp::now())) ". " (CAVEAT) }
+                    .windows { @for usage in windows { (window(usage)) } }
                 }
-                @if !summary.causes.is_empty() { (causes(summary)) }
-                @for (by, groups) in summary.splits.iter().rev().filter(|(_, groups)| !groups.is_empty()) {
-                    (split(*by, groups))
-                }
+                @for it in summary.parts() { (part(summary, it, periods)) }
             }
         }
     };
     page.into_string()
 }
 
-fn share(part: f64, whole: f64) -> String {
-    format!("{:.2}%", if whole > 0.0 { 100.0 * part / whole } else { 0.0 })
+/// Sets what is between backticks as code.
+fn prose(text: &str) -> Markup {
+    html! { @for (at, piece) in text.split('`').enumerate() { @if at % 2 == 1 { code { (piece) } } @else { (piece) } } }
 }
 
-fn most(amounts: impl Iterator<Item = f64>) -> f64 {
-    amounts.fold(0.0, f64::max)
+fn window(usage: &WindowUsage) -> Markup {
+    let (named, rest) = usage.sessions.split_at(usage.sessions.len().min(COLOURS));
+    let rest = (!rest.is_empty()).then(|| Group::rest(rest));
+    let others = Group { key: OTHERS.into(), used: usage.others, ..Group::default() };
+    let coloured = named.iter().enumerate().map(|(at, group)| (format!("c{at}"), group));
+    let plain = rest.iter().map(|group| ("rest".into(), group)).chain([("others".into(), &others)]);
+    let groups: Vec<(String, &Group)> = coloured.chain(plain).collect();
+    html! { section.card {
+        h3 { (headline(usage)) }
+        .meter { @for (class, group) in &groups { div class=(class) style={ "width:" (share(group.used, usage.window.used.max(1.0))) } {} } }
+        table { @for (class, group) in &groups { tr {
+            td.name { span class={ "key " (class) } {} (one_line(&group.key)) (about(&[group.agent.clone(), group.directory.clone()])) }
+            td { (estimate(group.used)) }
+        } } }
+        @if usage.misses > 0.0 { p.note { "Cache misses took " (estimate(usage.misses)) " of the window." } }
+    } }
 }
 
-fn chart(days: &Groups) -> Markup {
-    let top = most(days.iter().map(|(_, day)| day.cost_usd));
+fn about(facts: &[Option<String>]) -> Markup {
+    let text = one_line(&Vec::from_iter(facts.iter().flatten().cloned()).join(" · "));
+    html! { @if !text.is_empty() { .note { (text) } } }
+}
+
+fn part(summary: &Summary, part: &Part, periods: Option<&Periods>) -> Markup {
+    let total = &part.total;
+    let (title, dollars) = match part.is_subscription {
+        true => (format!("Subscription, {AT_API_PRICES}"), "At API prices"),
+        false => ("Billed".into(), "Spent"),
+    };
+    let savings = total.saved_by_asides_usd + total.saved_by_compaction_usd;
+    let figures = [
+        (dollars, cost(total)),
+        ("Lost to misses", lost(&total.loss)),
+        ("Hit rate", hit_rate(total)),
+        ("Saved", saved(savings)),
+    ];
+    let split = |by| part.splits.iter().filter(move |(each, _)| *each == by).map(|(_, groups)| groups);
     html! {
-        h2 { "Spending on each day with requests" }
-        p.note { span.key.spent {} "spent " span.key.lost {} "of which lost to misses. The tallest bar is " (dollars(Some(top))) "." }
-        .chart role="img" aria-label="A bar for each day, with the figures of the last table" {
-            @for (date, day) in days {
-                .spent style={ "height:" (share(day.cost_usd, top)) } title={ (date) ": " (money(day.cost_usd, day.unpriced)) } {
-                    .lost style={ "height:" (share(day.loss.lost_usd, day.cost_usd)) } {}
-                }
-            }
+        h2 { (title) }
+        p.note {
+            (requests(total.requests)) ". "
+            @if part.is_subscription { "These dollars are what an API key would have paid, and none was billed. " }
+            @if savings > 0.0 { (SAVINGS) }
         }
-        p.axis.note { span { (days[0].0) } span { (days[days.len() - 1].0) } }
+        dl { @for (label, figure) in figures { .card { dt { (label) } dd { (figure) } } } }
+        @if let Some(periods) = periods { (chart(part, periods, dollars)) }
+        @for sessions in split(By::Session) { (groups("Costliest sessions", sessions, |key| session(summary, part, key))) }
+        @if !part.causes.is_empty() { (causes(part)) }
+        @for by in [By::Project, By::Model, By::Agent, By::Purpose] { @for all in split(by) {
+            (groups(&format!("By {}", <&str>::from(by)), all, |_| html! {}))
+        } }
+        @for days in split(By::Day).filter(|days| days.len() > 1) {
+            (groups("By day", &days.iter().rev().cloned().collect(), |_| html! {}))
+        }
     }
 }
 
-fn table<const N: usize>(
-    title: &str,
-    headings: [&str; N],
-    rows: impl Iterator<Item = ([String; N], Markup)>,
-) -> Markup {
+fn session(summary: &Summary, part: &Part, key: &str) -> Markup {
+    let Some(it) = part.sessions.get(key) else { return html! {} };
+    let subagents = subagents(it).map(|figures| format!("subagents: {figures}"));
+    about(&[it.agent.clone(), it.directory.clone(), Some(summary.local(it.last)), subagents])
+}
+
+fn groups(title: &str, all: &Groups, describe: impl Fn(&str) -> Markup) -> Markup {
+    let top = all.iter().map(|(_, totals)| totals.cost_usd).fold(0.0, f64::max);
+    let table = |lines: &[(String, Totals)]| {
+        html! { table {
+            tr { th.name {} th.bar {} th { "dollars" } th { "lost" } th.wide { "misses" } th.wide { "hit rate" } th.wide { "requests" } }
+            @for (key, totals) in lines { tr {
+                td.name { (one_line(key)) (describe(key)) }
+                td.bar { .cost style={ "width:" (share(totals.cost_usd, top)) } {
+                    .lost style={ "width:" (share(totals.loss.lost_usd, totals.cost_usd)) } {}
+                } }
+                td { (cost(totals)) } td { (lost(&totals.loss)) }
+                td.wide { (count(totals.loss.misses)) } td.wide { (hit_rate(totals)) } td.wide { (count(totals.requests)) }
+            } }
+        } }
+    };
+    let (open, rest) = all.split_at(all.len().min(OPEN));
+    let folded = &rest[..rest.len().min(FOLDED)];
     html! {
-        h2 { (title) }
-        .scroll { table {
-            tr { th {} th {} @for heading in &headings[1..] { th { (heading.trim_start_matches('>').to_lowercase()) } } }
-            @for (cells, bar) in rows {
-                tr { td.name { (cells[0]) } td.bar { (bar) } @for cell in &cells[1..] { td { (cell) } } }
-            }
+        h3 { (title) }
+        (table(open))
+        @if !rest.is_empty() { details {
+            summary { (count(folded.len() as u64)) " more" @if folded.len() < rest.len() { ", of " (count(rest.len() as u64)) } }
+            (table(folded))
         } }
     }
 }
 
-fn causes(summary: &Summary) -> Markup {
-    let top = most(summary.causes.iter().map(|(_, loss)| loss.lost_usd));
-    let rows = summary.causes.iter().map(|entry @ (name, loss)| {
-        let mut cells = cause_cells(entry);
-        Cause::named(name).into_iter().for_each(|cause| cells[0] = cause.in_words().into());
-        (cells, html! { .lost style={ "width:" (share(loss.lost_usd, top)) } {} })
-    });
-    table("Misses by cause", CAUSE_HEADINGS, rows)
-}
-
-fn split(by: By, groups: &Groups) -> Markup {
-    let top = most(groups.iter().map(|(_, totals)| totals.cost_usd));
-    let rows = groups.iter().map(|(key, totals)| {
-        let lost = html! { .lost style={ "width:" (share(totals.loss.lost_usd, totals.cost_usd)) } {} };
-        (cells(key, totals), html! { .spent style={ "width:" (share(totals.cost_usd, top)) } { (lost) } })
-    });
-    table(&format!("By {}", name(by)), HEADINGS, rows)
+fn causes(part: &Part) -> Markup {
+    let top = part.causes.iter().map(|(_, cause)| cause.loss.lost_usd).fold(0.0, f64::max);
+    html! {
+        h3 { "Misses, and what to do about them" }
+        table {
+            tr { th.name {} th.bar {} th { "lost" } th { "misses" } th.wide { "tokens" } }
+            @for (name, cause) in &part.causes { tr {
+                td.name {
+                    .cause { (Cause::named(name).map_or(one_line(name), |cause| cause.in_words().into())) }
+                    @for (remedy, agents) in &cause.remedies { .note {
+                        @if cause.remedies.len() > 1 && !agents.is_empty() {
+                            b { (one_line(&Vec::from_iter(agents.iter().cloned()).join(", "))) ": " }
+                        }
+                        (prose(remedy))
+                    } }
+                }
+                td.bar { .lost style={ "width:" (share(cause.loss.lost_usd, top)) } {} }
+                td { (lost(&cause.loss)) } td { (count(cause.loss.misses)) } td.wide { (count(cause.loss.lost_tokens)) }
+            } }
+        }
+    }
 }

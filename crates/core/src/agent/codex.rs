@@ -5,6 +5,7 @@ use http::HeaderMap;
 use super::profile::{DirectoryLabel, EnvironmentBlock, Instructions, Profile, Signs};
 use super::tools::Tool;
 use super::{Purpose, header};
+use crate::cause::Cause;
 use crate::dialect::fields::client_notes;
 use crate::dialect::request::{Kind, Request};
 use crate::wire::json::{Json, Object};
@@ -18,6 +19,7 @@ pub const PROFILE: Profile = Profile {
     signs: Signs { headers: &[METADATA], clients: &["codex"], are_imitated: true },
     // Subagents share `session-id` with their parent, but not this.
     session_header: Some("thread-id"),
+    parent_header: Some("x-codex-parent-thread-id"),
     purpose,
     directory_label: Some(DirectoryLabel {
         text: DIRECTORY,
@@ -44,6 +46,13 @@ pub const PROFILE: Profile = Profile {
         ("shell_command", Tool::ShellLine("command")),
         ("shell", Tool::ShellWords("command")),
         ("exec", Tool::Script),
+    ],
+    remedies: &[
+        (&[Cause::Expiry], "Run /compact before a long break, or `sidewire warm` before a short one."),
+        (
+            &[Cause::UncachedSummary],
+            "Start a new session with /new for a new task, so that fewer summaries are needed.",
+        ),
     ],
     ..Profile::PLAIN
 };

@@ -9,10 +9,12 @@ use crate::cause::Cause;
 use crate::dialect::request::Request;
 
 const SESSION: &str = "x-opencode-session-id";
+const PARENT: &str = "x-opencode-parent-session-id";
 
 pub const PROFILE: Profile = Profile {
     signs: Signs { headers: &[SESSION], clients: &["opencode"], are_imitated: false },
     session_header: Some(SESSION),
+    parent_header: Some(PARENT),
     purpose,
     directory_label: DirectoryLabel::in_system("Working directory: "),
     instructions: Instructions { files: &[], after_name: &[], after_content: &["<env>"] },
@@ -33,7 +35,7 @@ pub const PROFILE: Profile = Profile {
 };
 
 fn purpose(headers: &HeaderMap, request: &Request) -> Purpose {
-    let is_subagent = headers.contains_key("x-opencode-parent-session-id");
+    let is_subagent = headers.contains_key(PARENT);
     helper::purpose(request, is_summary).unwrap_or(if is_subagent {
         Purpose::Subagent
     } else {

@@ -13,6 +13,8 @@ pub struct Profile {
     pub session_header: Option<&'static str>,
     /// Tells apart the subagents that share that id.
     pub subagent_header: Option<&'static str>,
+    /// For subagents that have an id of their own: holds that of the conversation that started them.
+    pub parent_header: Option<&'static str>,
     /// For a request without sidewire's label. No text that a user can type into a prompt may decide it.
     pub purpose: fn(&HeaderMap, &Request) -> Purpose,
 
@@ -50,6 +52,7 @@ impl Profile {
         signs: Signs { headers: &[], clients: &[], are_imitated: false },
         session_header: None,
         subagent_header: None,
+        parent_header: None,
         purpose: |_, _| Purpose::Main,
         directory_label: None,
         environment: None,

@@ -4,84 +4,110 @@ use super::{Agent, prompt};
 use crate::cause::Cause;
 
 const PIN_TEXT: &str = "Pin the changing text, or append it to the newest message.";
+const COMPACT: &str = "Compact the session before a long break, or start a new one after it.";
 
-pub fn remedy(cause: Cause, agent: Option<Agent>) -> &'static str {
-    let mut particular = agent.into_iter().flat_map(|agent| agent.profile().remedies);
-    particular
-        .find(|(causes, _)| causes.contains(&cause))
-        .map_or_else(|| general(cause, agent), |(_, text)| text)
+/// Who is to act, and what is open to them.
+#[derive(Clone, Copy, Default)]
+pub struct Audience {
+    /// `None` for the author of an unknown client.
+    pub agent: Option<Agent>,
+    /// Its cache lifetime is not the user's to choose, and sidewire does not keep it warm unasked.
+    pub is_subscription: bool,
+    /// The longer lifetime was asked for, and the provider wrote the shorter.
+    pub was_shortened: bool,
 }
 
-fn general(cause: Cause, agent: Option<Agent>) -> &'static str {
-    match (cause, agent) {
-        (Cause::Model, _) => {
-            "Each model has its own cache. Switch back soon, or switch at the start of a session or after a compaction."
+/// One sentence.
+pub fn remedy(cause: Cause, Audience { agent, is_subscription, was_shortened }: Audience) -> &'static str {
+    let mut particular = agent.into_iter().flat_map(|agent| agent.profile().remedies);
+    match particular.find(|(causes, _)| causes.contains(&cause)) {
+        _ if cause == Cause::Expiry && is_subscription => COMPACT,
+        _ if was_shortened => {
+            "Run `sidewire warm` before a break, since this route does not grant the longer lifetime."
         }
-        (Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged, Some(_)) => {
+        Some((_, text)) => text,
+        None => agent.and_then(|agent| for_user(cause, agent)).unwrap_or_else(|| general(cause)),
+    }
+}
+
+/// Where the general advice needs a change to the agent's code.
+fn for_user(cause: Cause, agent: Agent) -> Option<&'static str> {
+    Some(match cause {
+        Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged => {
             "Enable MCP servers and extensions before the first prompt, and leave them as they are during a session."
         }
-        (Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged, None) => {
-            "Declare the same tools in every request, and defer those that may come later."
+        Cause::ToolsReordered | Cause::KeyOrder => {
+            "Update or disable the MCP server or extension that sends its tools in a changing order."
         }
-        (Cause::ToolsReordered, Some(_)) => {
-            "An MCP server or extension lists its tools in a changing order. Update or disable it."
+        Cause::SystemText => {
+            "If this recurs, disable the extension or hook that puts changing text into the system prompt."
         }
-        (Cause::ToolsReordered, None) => "Sort the tools, so that their order is fixed.",
-        (Cause::KeyOrder, _) => {
-            "Whatever writes this JSON must keep the order of its keys from one request to the next."
+        Cause::Replay => {
+            "Keep a session open instead of resuming it soon after, and disable any extension that rewrites old messages."
         }
-        (Cause::Attribution, _) => {
-            let line = agent.and_then(|agent| agent.profile().attribution.as_ref());
-            line.or(prompt::attributions().next()).map_or(PIN_TEXT, |line| line.remedy)
+        Cause::Pruning => {
+            "Switch off the setting or extension that trims old results, and compact the session instead."
         }
-        (Cause::Instructions, _) => {
-            "Edit instruction files between sessions, or give the new rule in a prompt."
+        Cause::Options => "Choose effort, thinking and speed before the first prompt, and hold them steady.",
+        Cause::Routing => "Go on in the same session instead of forking it, while its cache is warm.",
+        Cause::Host => {
+            "Pin one host, with `provider.order` in the model's options or by allowing only one in your OpenRouter settings."
         }
-        (Cause::SystemText, Some(_)) => {
-            "If this recurs, an extension or hook puts changing text into the system prompt. Have it pin that text, or append it to the newest message."
+        Cause::Expiry => {
+            "Run `sidewire warm` before a short break, and compact the session before a long one."
         }
-        (Cause::SystemText, None) => PIN_TEXT,
-        (Cause::Replay, Some(_)) => {
-            "The agent or an extension sent an old message differently, as often after a resume. If this recurs, report it with the excerpt."
+        Cause::Lookback => "Ask for fewer tool calls at a time, and paste many files as one message.",
+        Cause::Unmarked => "Set this model up with Anthropic's API, on which the agent asks for caching.",
+        Cause::Race => {
+            "Let one reply begin before you start further sessions or subagents from the same history."
         }
-        (Cause::Replay, None) => {
-            "Store each message as it was sent, with its reminders and reasoning, and send it again unchanged."
-        }
-        (Cause::Pruning, _) => {
-            "Prune old results and images in large batches, or when the cache is cold anyway."
-        }
-        (Cause::Rewind, _) => {
-            "Going back finds an entry only if an earlier request ended there recently. Add a message instead of replacing one where you can."
-        }
-        (Cause::Options, Some(_)) => {
-            "Choose effort, thinking and speed before the first prompt, and hold them steady. A first image costs this only once."
-        }
-        (Cause::Options, None) => {
-            "Hold this option steady, or change effort with an appended configuration item where the model takes one."
-        }
-        (Cause::Routing | Cause::Account, _) => {
-            "Keep one account, cache key and session id for the whole conversation."
-        }
-        (Cause::Expiry, _) => "Use the longer cache lifetime, or run `sidewire warm` before a break.",
-        (Cause::Lookback, _) => {
-            "Keep a cache marker where the previous request ended, or add fewer than 20 blocks at a time."
-        }
-        (Cause::BelowMinimum, _) => "None is needed: caching starts once the prompt is long enough.",
-        (Cause::Unmarked, _) => "Put a cache marker on the last block of each request.",
-        (Cause::Race, _) => {
-            "Wait for the first reply to begin before sending requests that share its prefix."
-        }
-        (Cause::ReasoningDropped, _) => {
-            "None on this model. Newer ones keep earlier reasoning in the prompt."
-        }
-        (Cause::UncachedSummary, Some(agent)) if agent.takes_launch_events() => {
+        Cause::UncachedSummary if agent.takes_launch_events() => {
             "Set mode = \"summary\" or \"native\" under [compaction] in sidewire's config.toml."
         }
-        (Cause::UncachedSummary, _) => {
-            "The summary request should keep the tools, system prompt and history, and append its instruction."
+        Cause::UncachedSummary => "Start a new session for a new task, so that fewer summaries are needed.",
+        _ => return None,
+    })
+}
+
+fn general(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Model => {
+            "Switch models only at the start of a session or after a compaction, since each has its own cache."
         }
-        (Cause::Provider, _) => {
-            "None. Hits are best-effort; if it recurs behind a relay, ask for sticky routing."
+        Cause::ToolsAdded | Cause::ToolsRemoved | Cause::ToolsChanged => {
+            "Declare the same tools in every request, and defer those that may come later."
+        }
+        Cause::ToolsReordered => "Sort the tools, so that their order is fixed.",
+        Cause::KeyOrder => "Write this JSON with its keys in the same order in every request.",
+        Cause::Attribution => prompt::attributions().next().map_or(PIN_TEXT, |line| line.remedy),
+        Cause::Instructions => "Edit instruction files between sessions, or give the new rule in a prompt.",
+        Cause::SystemText => PIN_TEXT,
+        Cause::Replay => {
+            "Store each message as it was sent, with its reminders and reasoning, and send it again unchanged."
+        }
+        Cause::Pruning => "Prune old results and images in large batches, or when the cache is cold anyway.",
+        Cause::Rewind => "Add a correction as a new message instead of going back to an earlier one.",
+        Cause::Options => {
+            "Hold this option steady, or change effort with an appended configuration item where the model takes one."
+        }
+        Cause::Routing => "Keep one cache key and session id for the whole conversation.",
+        Cause::Account => "Keep one key or login for the whole session.",
+        Cause::Host => "Pin one host with `provider.order` in the request.",
+        Cause::Expiry => "Use the longer cache lifetime, or run `sidewire warm` before a break.",
+        Cause::Lookback => {
+            "Keep a cache marker where the previous request ended, or add fewer than 20 blocks at a time."
+        }
+        Cause::BelowMinimum => "Carry on, since caching starts once the prompt is long enough.",
+        Cause::Unmarked => "Put a cache marker on the last block of each request.",
+        Cause::Race => "Wait for the first reply to begin before sending requests that share its prefix.",
+        Cause::ReasoningDropped => {
+            "Use a model that keeps its earlier reasoning, or set `preserve_thinking` on a local server whose template has it."
+        }
+        Cause::UncachedSummary => {
+            "Keep the tools, system prompt and history in the summary request, and append its instruction."
+        }
+        Cause::Provider => {
+            "If this recurs, ask your relay for sticky routing, or use the provider's own API."
         }
     }
 }

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Context, Exchange};
+use super::{CacheState, Context, Exchange};
 use crate::agent::Purpose;
 use crate::dialect::caching::Count;
 use crate::dialect::request::Request;
 use crate::id::ExchangeId;
-use crate::model::{cacheable, shortfall};
+use crate::model::shortfall;
+use crate::pricing::{Service, Tariff};
 use crate::record::Record;
 use crate::settings::Settings;
 use crate::usage::Usage;
@@ -21,9 +22,7 @@ pub(crate) struct CacheEntry {
     pub context: Context,
     /// Where hosted tools blurred the turn's, that of the turn that it extends, or none.
     pub usage: Usage,
-    pub answered_by: Option<String>,
-    /// The start of the last request that used the entry.
-    pub used: Timestamp,
+    pub state: CacheState,
     /// The history has been compacted since, so the next turn is a cold start.
     pub is_replaced: bool,
     is_summed: bool,
@@ -42,6 +41,11 @@ impl Baseline {
         self.entry.as_ref().filter(|before| before.is_whole() && later.is_whole())
     }
 
+    /// Whether the conversation has no entry in memory, as after a restart.
+    pub fn is_empty(&self) -> bool {
+        self.entry.is_none()
+    }
+
     fn extended_by(&self, later: &CacheEntry) -> Option<&CacheEntry> {
         self.before(later).filter(|before| !before.is_replaced && before.leads_to(later))
     }
@@ -52,26 +56,35 @@ impl Baseline {
 }
 
 impl CacheEntry {
-    pub fn left_by(exchange: &Exchange) -> Option<Self> {
-        let reply = exchange.reply()?;
-        let usage = reply.progress.usage.clone().filter(|usage| usage.last().prompt() > 0)?;
-        let count = reply.count();
+    /// `exchange` is closed, and so is its record.
+    pub fn left_by(exchange: &Exchange, settings: &Settings) -> Option<Self> {
+        let (reply, request) = (exchange.reply()?, exchange.request.as_ref()?);
+        // A refusal that is not billed writes nothing either.
+        let usage =
+            reply.progress.usage.clone().filter(|usage| usage.last().prompt() > 0 && !usage.is_waived)?;
+        let (count, earlier) = (reply.count(), request.baseline.entry.as_ref().map(|entry| &entry.state));
         Some(Self {
             exchange: exchange.id,
-            context: exchange.request.as_ref()?.context.clone(),
+            context: request.context.clone(),
+            state: CacheState::new(
+                &exchange.record,
+                &request.context,
+                (&reply.progress, &usage),
+                earlier,
+                settings,
+            ),
             usage,
-            answered_by: reply.progress.model.clone(),
-            used: exchange.record.started.wall,
             is_replaced: count == Count::Compacted,
             is_summed: count == Count::Summed,
         })
     }
 
     /// A sum over a hosted tool's passes says nothing of the prompt. What the turn extended and read is still there.
-    pub(super) fn without_sums(mut self, baseline: &Baseline, has_missed: bool) -> Self {
+    pub fn without_sums(mut self, baseline: &Baseline, has_missed: bool) -> Self {
         if self.is_summed {
             let floor = baseline.extended_by(&self).filter(|_| !has_missed);
             self.usage = floor.map(|before| before.usage.clone()).unwrap_or_default();
+            self.state = self.state.with_counts_of(floor.map(|before| &before.state));
         }
         self
     }
@@ -80,12 +93,15 @@ impl CacheEntry {
         &self.context.request
     }
 
-    pub fn model(&self) -> String {
-        self.request().model().unwrap_or_default()
+    pub fn tokens(&self) -> u64 {
+        self.state.cacheable
     }
 
-    pub fn tokens(&self) -> u64 {
-        cacheable(&self.model(), self.usage.last())
+    /// For a request that is sent at `time`.
+    pub fn tariff<'a>(&'a self, settings: &'a Settings, time: Timestamp) -> Tariff<'a> {
+        let CacheState { route, model, requested, .. } = &self.state;
+        let provider = self.context.head.provider();
+        settings.prices.of(Service { route, provider, model, requested: Some(requested), time })
     }
 
     /// Whether a request that is no turn has read it, which renews it. A search reads an entry of its own.
@@ -94,22 +110,14 @@ impl CacheEntry {
         record.purpose != Purpose::Search && read > 0 && shortfall(self.tokens(), read).is_none()
     }
 
-    /// [`Duration::MAX`] where entries last forever.
-    pub fn lifetime(&self, settings: &Settings) -> Option<Duration> {
-        let route = settings.routes.get(self.context.head.route.as_str());
-        let configured = route.and_then(|route| route.cache_lifetime);
-        configured.map(|period| period.0.unwrap_or(Duration::MAX)).or_else(|| self.request().cache_lifetime())
-    }
-
     pub fn expires(&self, settings: &Settings) -> Option<Timestamp> {
-        self.used.checked_add(self.lifetime(settings)?).ok()
+        self.state.used.checked_add(self.state.lifetime(settings)?).ok()
     }
 
-    pub fn cold_usd(&self, settings: &Settings) -> Option<f64> {
+    pub fn cold_usd(&self, settings: &Settings, now: Timestamp) -> Option<f64> {
         self.usage.calls.last()?;
-        let long =
-            self.request().cache_lifetime().is_some_and(|lifetime| lifetime >= Duration::from_hours(1));
-        settings.prices.going_cold(&self.context.head.route, &self.model(), &self.usage, self.tokens(), long)
+        let long = self.state.own_lifetime().is_some_and(|lifetime| lifetime >= Duration::from_hours(1));
+        self.tariff(settings, now).going_cold(&self.usage, self.tokens(), long)
     }
 
     /// Whether `request` is a fork of this one's conversation, and has moved on from its last message.
@@ -120,7 +128,8 @@ impl CacheEntry {
             && request.has_reply_after(history.len())
     }
 
-    fn is_whole(&self) -> bool {
+    /// False for a delta whose history was never seen.
+    pub fn is_whole(&self) -> bool {
         self.request().parent().is_none() && !self.request().uses_provider_conversation()
     }
 

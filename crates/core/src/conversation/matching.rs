@@ -35,6 +35,8 @@ impl From<&Sender> for Identity {
 pub(super) struct Origin<'a> {
     pub head: &'a Head,
     pub identity: Identity,
+    /// The session that started it, if it is a subagent.
+    pub parent: Option<SessionId>,
     /// As the prompt states it.
     pub directory: Option<String>,
     pub location: Location,
@@ -42,14 +44,15 @@ pub(super) struct Origin<'a> {
 
 impl<'a> Origin<'a> {
     /// `reported` is the directory that the host's prompt hook gave.
-    pub fn new(head: &'a Head, identity: Identity, request: &Request, reported: Option<String>) -> Self {
+    pub fn new(head: &'a Head, sender: &Sender, request: &Request, reported: Option<String>) -> Self {
+        let (identity, parent) = (Identity::from(sender), sender.parent.clone());
         let location = Location {
             launch: head.launch.as_ref().map(|launch| launch.directory.clone()),
             reported,
             workspaces: location::workspaces(identity.agent, &head.headers, request),
             environment: location::environment(identity.agent, request),
         };
-        Self { head, identity, directory: location::directory(request), location }
+        Self { head, identity, parent, directory: location::directory(request), location }
     }
 
     pub fn agent_name(&self) -> Option<String> {

@@ -79,8 +79,9 @@ impl Snapshot {
     ) -> Self {
         let Owner { agent, directory, .. } = Owner::of(&context.head);
         let directory = directory.or_else(|| location::directory(&context.request));
+        let session = context.head.session().map(|SessionId(session)| session);
         Self {
-            owner: Owner { conversation, agent, directory },
+            owner: Owner { conversation, session, agent, directory },
             location: Location::default(),
             credential: context.head.credential(),
             turn: Turn::without_reply(ExchangeId::default(), context),

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use sidewire_api::Quota;
 
 use super::Exchange;
 use crate::dialect::socket::{Event, Lane, Protocol};
@@ -23,6 +24,8 @@ pub(super) struct Socket {
     frames: Option<(Frames, Frames)>,
     lanes: HashMap<Lane, Queue>,
     pub protocol: Box<dyn Protocol>,
+    /// Reported between two exchanges. It goes into the record of the next.
+    pub quota: Option<(&'static str, Quota)>,
 }
 
 /// The exchanges on one lane.
@@ -40,7 +43,7 @@ impl Socket {
     /// `None` if it carries no conversation.
     pub fn new(head: Arc<Head>) -> Option<Self> {
         let protocol = head.api?.dialect().sockets()?.protocol();
-        Some(Self { head, frames: Some(Default::default()), lanes: HashMap::new(), protocol })
+        Some(Self { head, frames: Some(Default::default()), lanes: HashMap::new(), protocol, quota: None })
     }
 
     /// The messages that `chunk` completes. `None` from the first chunk on that was skipped or cannot be read.
@@ -70,6 +73,10 @@ impl Socket {
             (None, Some(only), None) => only.clone(),
             (lane, ..) => lane.clone(),
         }
+    }
+
+    pub fn first_open(&self) -> Option<ExchangeId> {
+        self.lanes.values().filter_map(|queue| queue.open.front()).min().copied()
     }
 
     pub fn take_open(&mut self) -> Vec<ExchangeId> {

@@ -6,7 +6,7 @@ use hashlink::LinkedHashMap;
 use jiff::Timestamp;
 
 use super::{Conversation, Origin};
-use crate::id::ConversationId;
+use crate::id::{ConversationId, SessionId};
 use crate::time::Time;
 
 /// Bounds the work of matching a request, where tiny conversations would never fill the memory budget.
@@ -56,8 +56,15 @@ impl Store {
         while self.all.contains_key(&id) {
             id = id.next();
         }
-        self.all.insert(id, Conversation::new(now, id, origin));
+        self.all.insert(id, Conversation { root: self.root(origin), ..Conversation::new(now, id, origin) });
         id
+    }
+
+    /// A subagent may have been started by another.
+    fn root(&self, Origin { identity, parent, .. }: &Origin<'_>) -> Option<SessionId> {
+        let is_parent = |it: &&Conversation| parent.is_some() && it.identity.session == *parent;
+        let inherited = self.iter().rfind(is_parent).and_then(|parent| parent.root.as_ref());
+        inherited.or(parent.as_ref()).or(identity.session.as_ref()).filter(|_| identity.is_trusted).cloned()
     }
 
     /// Frees memory until the rest fits, and returns the conversations that are forgotten for it. The least recently

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::HeaderMap;
-use sidewire_api::Why;
+use sidewire_api::{Quota, Why};
 
 use self::sockets::Sockets;
 use super::location::ReportedDirectories;
@@ -55,6 +55,8 @@ pub(crate) enum Event {
     Refreshing(ConversationId),
     /// The reply has succeeded or failed, and its conversation knows. It comes again when the exchange closes.
     Replied(ExchangeId),
+    /// A provider has said how much of a quota is used.
+    Metered(Quota),
     /// Nothing more will arrive for it. [`Tracker::take`] must follow.
     Closed(ExchangeId, Ending),
 }
@@ -117,7 +119,8 @@ impl Tracker {
             }
             (Traffic::Sent(size), Some(exchange)) => exchange.record.sent_bytes = size,
             (Traffic::Response { status, headers }, Some(exchange)) => {
-                exchange.record.status = Some(status);
+                exchange.record.respond(now, &exchange.head.headers, status, &headers);
+                self.events.extend(exchange.record.quota.clone().map(Event::Metered));
                 exchange.reader = exchange.head.api.map(|api| ReplyReader::new(api, status, &headers));
             }
             (Traffic::Chunk(chunk), Some(exchange)) => {
@@ -173,17 +176,13 @@ impl Tracker {
         Some(exchange)
     }
 
-    /// `entry` is what a closed exchange, whose record has its verdict, has left in the cache.
-    pub fn keep_cache_entry(&mut self, exchange: &Exchange, entry: CacheEntry) {
-        let Some(turn) = exchange.request.as_ref().filter(|request| request.purpose.is_turn()) else {
-            return;
-        };
-        if let Some(conversation) = self.store.get_mut(turn.conversation)
+    /// `entry` is what one of its turns has left in the cache.
+    pub fn keep_cache_entry(&mut self, conversation: ConversationId, entry: CacheEntry) {
+        if let Some(conversation) = self.store.get_mut(conversation)
             && conversation.released.is_none()
             && conversation.cache_entry.as_ref().is_none_or(|old| old.exchange < entry.exchange)
         {
-            conversation.cache_entry =
-                Some(entry.without_sums(&turn.baseline, exchange.record.miss.is_some()));
+            conversation.cache_entry = Some(entry);
             conversation.measure();
         }
     }
@@ -198,7 +197,7 @@ impl Tracker {
             && !record.purpose.is_turn()
             && entry.is_read_by(record)
         {
-            entry.used = entry.used.max(record.started.wall);
+            entry.state.used = entry.state.used.max(record.started.wall);
         }
     }
 

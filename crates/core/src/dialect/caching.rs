@@ -2,8 +2,12 @@
 
 use bytes::Bytes;
 
+use super::markers;
 use super::reply::Reply;
 use super::request::{Item, Request};
+use crate::model::{self, Family};
+use crate::usage::Tokens;
+use crate::wire::digest::Digest;
 use crate::wire::json::Json;
 
 /// A field's path, and the JSON that its absence stands for.
@@ -29,6 +33,11 @@ pub(crate) trait Caching {
         false
     }
 
+    /// Whether the request asks for reasoning to be kept only until the user speaks.
+    fn forgets_reasoning(&self, _request: &Request) -> bool {
+        false
+    }
+
     /// Whether a prompt with an image may be cached apart from one with none.
     fn keys_on_images(&self) -> bool {
         false
@@ -41,21 +50,32 @@ pub(crate) struct Changed {
     pub values: [String; 2],
 }
 
+fn value(request: &Request, &(path, default): &Field) -> Option<Json> {
+    let value = match path.split_once('.') {
+        Some((outer, inner)) => request.fields.object(outer).get(inner).cloned(),
+        None => request.fields.get(path).cloned(),
+    };
+    value.or_else(|| Json::parse(Bytes::from_static(default.as_bytes())).ok())
+}
+
 fn changed(fields: &[Field], requests: [&Request; 2]) -> Option<Changed> {
-    fields.iter().find_map(|&(path, default)| {
-        let values = requests.map(|request| {
-            let value = match path.split_once('.') {
-                Some((outer, inner)) => request.fields.object(outer).get(inner).cloned(),
-                None => request.fields.get(path).cloned(),
-            };
-            value.or_else(|| Json::parse(Bytes::from_static(default.as_bytes())).ok())
-        });
+    fields.iter().find_map(|field| {
+        let values = requests.map(|request| value(request, field));
         let [old, new] = values
             .each_ref()
             .map(|value| value.as_ref().map(|value| requests[1].api.conventions().content.digest(value)));
         let shown = |value: Option<Json>| value.map(|value| format!("{value:?}")).unwrap_or_default();
-        (old != new).then(|| Changed { path, values: values.map(shown) })
+        (old != new).then(|| Changed { path: field.0, values: values.map(shown) })
     })
+}
+
+/// The paths of the options that are part of the cache key, and those of the fields that choose a cache. Each has the
+/// digest of its value, if it has one.
+pub(crate) fn digests(request: &Request) -> [Vec<(&'static str, Option<Digest>)>; 2] {
+    let conventions = request.api.conventions();
+    let digest = |field: &Field| (field.0, value(request, field).map(|it| conventions.content.digest(&it)));
+    [request.api.dialect().keyed_options(), conventions.fields.cache_keys()]
+        .map(|fields| fields.iter().map(digest).collect())
 }
 
 pub(crate) fn changed_option(requests: [&Request; 2]) -> Option<Changed> {
@@ -86,7 +106,21 @@ pub enum Count {
     Compacted,
 }
 
+/// What `request` has left in the cache if its host reports writes as 0. `None` unless a true count could not be 0.
+pub(crate) fn cacheable_if_writes_are_hidden(request: &Request, model: &str, tokens: Tokens) -> Option<u64> {
+    model::cacheable_if_writes_are_hidden(model, tokens).filter(|_| markers::caches_all(request))
+}
+
 impl Reply {
+    /// What `request`, which it answers, has left in the cache, by this reply alone.
+    pub(crate) fn cacheable(&self, request: &Request) -> Option<u64> {
+        let tokens = self.progress.usage.as_ref()?.last();
+        let model = self.progress.model.clone().or_else(|| request.model()).unwrap_or_default();
+        let is_caching = tokens.cache_read > 0 || !Family::of(&model).is_claude;
+        let hidden = cacheable_if_writes_are_hidden(request, &model, tokens).filter(|_| is_caching);
+        Some(hidden.unwrap_or_else(|| model::cacheable(&model, tokens)))
+    }
+
     pub fn count(&self) -> Count {
         self.api.conventions().content.count(self)
     }

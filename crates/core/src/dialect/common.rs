@@ -8,6 +8,7 @@ pub mod declared;
 mod fields;
 pub mod hosted;
 mod markers;
+pub mod usage;
 
 use super::Conventions;
 use super::reply::Failure;

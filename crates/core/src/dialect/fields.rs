@@ -34,7 +34,7 @@ pub(crate) trait Fields {
     /// Relays and account pools route by these.
     fn affinities(&self) -> &'static [Field];
 
-    fn cache_lifetime(&self, request: &Request) -> Option<Duration>;
+    fn cache_lifetime(&self, request: &Request, model: &str) -> Option<Duration>;
 }
 
 impl Request {
@@ -59,9 +59,9 @@ impl Request {
         self.api.conventions().fields.forbid_tools(&self.fields)
     }
 
-    /// How long its newest cache entry lasts from its start, where the provider publishes that.
-    pub fn cache_lifetime(&self) -> Option<Duration> {
-        self.api.conventions().fields.cache_lifetime(self)
+    /// How long its newest cache entry lasts from its start, where the maker of `model` publishes that.
+    pub(crate) fn cache_lifetime(&self, model: &str) -> Option<Duration> {
+        self.api.conventions().fields.cache_lifetime(self, model)
     }
 }
 

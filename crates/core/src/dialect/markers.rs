@@ -24,6 +24,8 @@ pub(crate) trait Markers {
 
     fn is_unmarked(&self, request: &Request) -> bool;
 
+    fn caches_all(&self, request: &Request) -> bool;
+
     fn is_out_of_reach(&self, before: &Request, after: &Request) -> bool;
 }
 
@@ -69,6 +71,11 @@ pub(crate) fn unmarked(item: &Item) -> Item {
 /// Whether the request asks a provider that caches only on request to cache nothing.
 pub(crate) fn is_unmarked(request: &Request) -> bool {
     request.api.conventions().markers.is_some_and(|markers| markers.is_unmarked(request))
+}
+
+/// Whether the request asks a provider that caches up to breakpoints to cache its whole prompt.
+pub(crate) fn caches_all(request: &Request) -> bool {
+    request.api.conventions().markers.is_none_or(|markers| markers.caches_all(request))
 }
 
 /// Whether the entry that `before` wrote last is too far back for `after`, which extends it, to find.

@@ -8,6 +8,7 @@ use bytes::Bytes;
 
 use super::Api;
 use super::request::Request;
+use crate::endpoint;
 use crate::usage::Usage;
 use crate::wire::json::{Json, Object};
 
@@ -27,6 +28,17 @@ pub enum End {
     Truncated,
     Failed(Failure),
 }
+
+/// How a stream came to its end without being cut.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Closing {
+    /// With [`DONE`].
+    Announced,
+    Silent,
+}
+
+/// The data of a stream's last event, on the APIs that have one.
+const DONE: &[u8] = b"[DONE]";
 
 /// A call that the client is expected to answer.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,14 +65,25 @@ pub struct Progress {
     pub handle: Option<String>,
     /// The model that answered, which a fallback may have changed.
     pub model: Option<String>,
+    /// The host that a relay passed the request to.
+    pub host: Option<String>,
     /// The first event has arrived, so the request's cache entry can be read.
     pub begun: bool,
-    /// Something other than opening events has arrived. Only Responses tells the two apart.
+    /// Something other than opening events has arrived. Messages does not tell the two apart.
     pub producing: bool,
     /// The provider's own reason for a cache miss, where the agent asked for one.
     pub diagnosis: Option<String>,
     pub end: Option<End>,
     pub usage: Option<Usage>,
+}
+
+impl Progress {
+    /// Keeps the model and the host that `reply` names.
+    pub(super) fn note_origin(&mut self, reply: &Object) {
+        let named = |key| reply.string(key).filter(|name| !name.trim().is_empty());
+        self.model = named("model").or(self.model.take());
+        self.host = named(endpoint::SERVED_BY).or(self.host.take());
+    }
 }
 
 /// A reply's content while it arrives. The methods are explained at those of [`Reply`]; `size` is that of the event or
@@ -69,6 +92,9 @@ pub(crate) trait Draft: CloneDraft + Debug + Send + Sync {
     fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json>;
 
     fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress);
+
+    /// The stream is over, though perhaps not the reply.
+    fn close(&mut self, _how: Closing, _progress: &mut Progress) {}
 
     fn replay(&self, request: &Request) -> Option<Replay>;
 
@@ -109,12 +135,21 @@ impl Reply {
 
     /// Takes the data of one event, and returns the text that it adds to the answer, as a JSON string.
     pub fn event(&mut self, data: &Bytes) -> Option<Json> {
+        if data.trim_ascii() == DONE {
+            self.draft.close(Closing::Announced, &mut self.progress);
+            return None;
+        }
         let event = &Object::parse(data).ok()?;
         if let Some(failure) = (self.api.conventions().failure)(event) {
             self.progress.end = Some(End::Failed(failure));
             return None;
         }
         self.draft.event(event, data.len(), &mut self.progress)
+    }
+
+    /// There will be no more events, and the connection was not cut.
+    pub(crate) fn close(&mut self) {
+        self.draft.close(Closing::Silent, &mut self.progress);
     }
 
     /// Takes the body of a reply that was not streamed, or of a refusal.

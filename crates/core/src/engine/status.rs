@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use sidewire_api::{Account, Activity, Consent, Why};
+use sidewire_api::{Account, Activity, Consent, Quota, Why};
 
 use super::Engine;
 use crate::conversation::{Conversation, Outcome, Turn, View};
 use crate::dialect::request::Section;
+use crate::pricing::Service;
 use crate::time::Time;
 
 #[derive(Default)]
@@ -15,6 +16,7 @@ pub struct Status {
     pub conversations: Vec<sidewire_api::Conversation>,
     pub continuation: Consent,
     pub problems: Vec<String>,
+    pub quota: Vec<Quota>,
 }
 
 impl Engine {
@@ -23,7 +25,12 @@ impl Engine {
             conversations: self.summaries(now).map(|(_, summary)| summary).collect(),
             continuation: self.continuation.consent(&self.settings),
             problems: self.continuation.problems().collect(),
+            quota: self.quota(now),
         }
+    }
+
+    pub fn quota(&self, now: Time) -> Vec<Quota> {
+        self.quotas.current(now.wall)
     }
 
     /// Newest first.
@@ -52,8 +59,12 @@ impl Engine {
         conversation: &Conversation,
     ) -> Option<sidewire_api::Conversation> {
         let Conversation { id, route, .. } = conversation;
-        let (newest, owner, prices) =
-            (conversation.newest.as_ref()?, conversation.owner(), &view.settings.prices);
+        let (newest, owner, now) = (conversation.newest.as_ref()?, conversation.owner(), view.now.wall);
+        let tariff = |model| view.settings.prices.of(Service::on(route, model, now));
+        let mut account = conversation.spending.account.clone();
+        if let Some(quota) = account.subscription.as_mut().and_then(|it| it.quota.as_mut()) {
+            self.quotas.renew(quota);
+        }
         let usage = conversation.observation.as_ref().and_then(|turn| turn.reply.progress.usage.as_ref());
         let entry = conversation.cache_entry.as_ref().filter(|entry| !entry.is_replaced);
         Some(sidewire_api::Conversation {
@@ -66,16 +77,20 @@ impl Engine {
             purpose: newest.purpose.name().into(),
             state: state(view, conversation).into(),
             context_tokens: usage.map(|usage| usage.last().prompt().saturating_add(usage.last().output)),
-            context_window: newest.model.as_ref().and_then(|model| prices.context_window(route, model)),
+            context_window: match entry.filter(|entry| Some(&entry.state.requested) == newest.model.as_ref())
+            {
+                Some(entry) => entry.tariff(view.settings, now).context_window(),
+                None => newest.model.as_deref().and_then(|model| tariff(model).context_window()),
+            },
             requests: conversation.requests,
             session: conversation.identity.session.clone().map(|session| session.0),
             continuation: self.continuation.summary(view, *id),
             replay: self.checkpoints.summary(*id),
             account: Account {
                 expires: entry.and_then(|entry| entry.expires(view.settings)),
-                cold_usd: entry.and_then(|entry| entry.cold_usd(view.settings)),
+                cold_usd: entry.and_then(|entry| entry.cold_usd(view.settings, now)),
                 warm: self.warm.summary(*id),
-                ..conversation.spending.account.clone()
+                ..account
             },
             manifest: conversation
                 .latest

@@ -16,7 +16,6 @@ use crate::conversation::{HostRequest, Snapshot, View};
 use crate::dialect::reply::{Reply, ToolCall};
 use crate::fork::Fork;
 use crate::id::{ConversationId, LaunchId, SessionId};
-use crate::model::cacheable;
 use crate::record::Record;
 
 const NOT_RUN: &str = "This call was not run.";
@@ -98,9 +97,7 @@ impl Thread {
     /// since the fork was made, so this is best asked late.
     pub fn prediction(&self) -> impl FnOnce(View<'_>) -> Option<u64> + Send + use<> {
         let (turn, conversation) = (self.snapshot.turn.clone(), self.snapshot.owner.conversation);
-        let usage = self.last.as_ref().and_then(|(reply, _)| reply.progress.usage.as_ref());
-        let after_last =
-            usage.map(|usage| cacheable(&self.snapshot.observed().model().unwrap_or_default(), usage.last()));
+        let after_last = self.last.as_ref().and_then(|(reply, _)| reply.cacheable(self.snapshot.observed()));
         move |view| {
             let observed = conversation.and_then(|id| view.conversation(id)?.observation.as_ref());
             after_last.or_else(|| observed.filter(|it| it.id == turn.id)?.cacheable()).or(turn.cacheable())

@@ -2,27 +2,35 @@
 
 pub mod difference;
 pub mod excerpt;
+mod fingerprint;
 mod verdict;
 
 use std::collections::VecDeque;
 
 use sidewire_api::{Excerpt, Finding, LaunchEvent, Miss, Row, Why};
 
-use self::verdict::{Circumstances, Sent};
-use crate::agent::remedy::remedy;
+pub use self::fingerprint::Fingerprint;
+use self::verdict::{Circumstances, Earlier, Sent};
+use crate::agent::remedy::{Audience, remedy};
 use crate::agent::{Agent, Purpose};
 use crate::cause::Cause;
-use crate::conversation::{CacheEntry, Exchange, Understood, View};
+use crate::conversation::{CacheEntry, CacheState, Exchange, Understood, View};
 use crate::effect::Effects;
-use crate::id::SessionId;
+use crate::id::{ConversationId, SessionId};
 use crate::recent::push_bounded;
 use crate::record::{Record, is_code};
 
 const KEPT: usize = 500;
+/// Of this many conversations the next turn is judged even after a restart.
+pub const FINGERPRINTS: usize = 300;
 
-/// The newest, with their excerpts, which no ledger holds.
 #[derive(Default)]
-pub(crate) struct Misses(VecDeque<Why>);
+pub(crate) struct Misses {
+    /// The newest, with their excerpts, which no ledger holds.
+    recent: VecDeque<Why>,
+    /// The oldest first.
+    fingerprints: VecDeque<Fingerprint>,
+}
 
 impl Misses {
     /// Whether a closed exchange, which has left `entry`, read less than it could have.
@@ -34,58 +42,95 @@ impl Misses {
         effects: &mut Effects,
     ) -> Option<Why> {
         let (request, record) = (exchange.request.as_ref()?, &exchange.record);
-        let verdict::Miss { finding, lost_tokens } = verdict(view, request, entry)?;
-        let is_news = request.purpose == Purpose::Main && finding.cause != Cause::BelowMinimum;
+        let verdict::Miss { finding, lost_tokens } = self.verdict(view, request, entry)?;
         let (finding, excerpt) = shown(finding);
-        let lost_usd = (entry.answered_by.iter().chain([&entry.model()]))
-            .find_map(|model| view.settings.prices.loss(&record.route, model, &entry.usage, lost_tokens));
+        let lost_usd = record.tariff(&view.settings.prices).loss(&entry.usage, lost_tokens);
         let diagnosis = exchange.reply()?.progress.diagnosis.clone().filter(|reason| is_code(reason));
         let miss = Some(Miss { finding, diagnosis, lost_tokens, lost_usd });
         let why = explain(&Record { miss, ..record.clone() }.row(), excerpt)?;
-        if is_news {
+        if request.purpose == Purpose::Main {
             let text =
                 format!("cache miss: {}; lost {}. `sidewire why` has more.", why.explanation, why.loss());
             let session = entry.context.head.session().map(|SessionId(session)| session);
             effects.notify(&entry.context.head, LaunchEvent::Miss { session, text });
         }
-        push_bounded(&mut self.0, why.clone(), KEPT);
+        push_bounded(&mut self.recent, why.clone(), KEPT);
         Some(why)
     }
 
     /// Oldest first.
     pub fn recent(&self) -> Vec<Why> {
-        self.0.iter().cloned().collect()
+        self.recent.iter().cloned().collect()
     }
-}
 
-fn verdict(view: View<'_>, request: &Understood, after: &CacheEntry) -> Option<verdict::Miss> {
-    let (before, head) = (request.baseline.before(after), &after.context.head);
-    let circumstances = |before: &CacheEntry| Circumstances {
-        gap: after.used.duration_since(before.used).try_into().unwrap_or_default(),
-        lifetime: before.lifetime(view.settings),
-        minimum: view.settings.prices.min_cacheable(&head.route, &before.model()),
-        is_login: head.credential().is_login(&head.route),
-    };
-    let sessions = (before.and_then(|before| before.context.head.session()), head.session());
-    let (earlier, later) = (|before| sent(before, sessions.0.as_ref()), sent(after, sessions.1.as_ref()));
-    match request.purpose {
-        Purpose::Compaction => verdict::judge_summary(earlier(before?), later, circumstances(before?)),
-        purpose if purpose.is_turn() && !after.is_replaced => before
-            .filter(|before| !before.is_replaced)
-            .and_then(|before| verdict::judge(earlier(before), later, circumstances(before)))
-            .or_else(|| verdict::judge_race(&request.baseline.writer.as_ref()?.request, later)),
-        _ => None,
+    /// Takes note of what a turn has left, and returns what is to be stored of it.
+    pub fn remember(&mut self, conversation: ConversationId, entry: &CacheEntry) -> Option<Fingerprint> {
+        let mut fingerprint = Fingerprint::of(conversation, entry).filter(|_| entry.is_whole())?;
+        if entry.is_replaced {
+            fingerprint.state.cacheable = 0;
+        }
+        let is_known = self.fingerprints.iter().any(|known| known.conversation == fingerprint.conversation);
+        let is_worth_keeping =
+            entry.state.evidence.counts_cache && entry.state.tokens.prompt() >= entry.state.minimum;
+        (is_known || is_worth_keeping).then(|| self.restore(fingerprint))?
     }
-}
 
-fn sent<'a>(entry: &'a CacheEntry, session: Option<&'a SessionId>) -> Sent<'a> {
-    Sent {
-        request: entry.request(),
-        tokens: entry.usage.last(),
-        counts_cache: entry.usage.counts_cache,
-        answered_by: entry.answered_by.as_deref(),
-        account: entry.context.head.credential().account(),
-        session: session.map(|SessionId(session)| session.as_str()),
+    /// Returns it unless a newer one is known.
+    pub fn restore(&mut self, fingerprint: Fingerprint) -> Option<Fingerprint> {
+        let known = self.fingerprints.iter().position(|it| it.conversation == fingerprint.conversation);
+        if known.is_some_and(|at| self.fingerprints[at].time() > fingerprint.time()) {
+            return None;
+        }
+        known.and_then(|at| self.fingerprints.remove(at));
+        push_bounded(&mut self.fingerprints, fingerprint.clone(), FINGERPRINTS);
+        Some(fingerprint)
+    }
+
+    /// A conversation without an id of its agent's has another id after a restart, and is known by its content.
+    fn fingerprint(&self, conversation: ConversationId, after: &CacheEntry) -> Option<&Fingerprint> {
+        let (id, newest_first) = (conversation.to_string(), || self.fingerprints.iter().rev());
+        let is_origin =
+            |it: &&Fingerprint| it.state.route == after.state.route && it.is_continued_by(after.request());
+        newest_first().find(|it| it.conversation == id).or_else(|| newest_first().find(is_origin))
+    }
+
+    fn verdict(&self, view: View<'_>, request: &Understood, after: &CacheEntry) -> Option<verdict::Miss> {
+        let (before, head) = (request.baseline.before(after), &after.context.head);
+        let circumstances = |before: &CacheState| Circumstances {
+            gap: after.state.used.duration_since(before.used).try_into().unwrap_or_default(),
+            lifetime: before.lifetime(view.settings),
+            is_login: head.credential().is_login(&head.route),
+            is_at_maker: head.provider().is_some_and(|provider| after.state.model.starts_with(provider.name)),
+        };
+        let sessions = [before, Some(after)].map(|entry| entry?.context.head.session());
+        let [earlier_session, session] = sessions.each_ref().map(|it| it.as_ref().map(|it| it.0.as_str()));
+        let later = Sent { request: after.request(), state: &after.state, session };
+        if request.purpose == Purpose::Compaction {
+            let earlier =
+                Sent { request: before?.request(), state: &before?.state, session: earlier_session };
+            return verdict::judge_summary(earlier, later, circumstances(earlier.state));
+        }
+        if !request.purpose.is_turn() || after.is_replaced {
+            return None;
+        }
+        let earlier = match before {
+            Some(before) => (!before.is_replaced).then(|| Sent {
+                request: Earlier::Whole(before.request()),
+                state: &before.state,
+                session: earlier_session,
+            }),
+            None if request.baseline.is_empty() && after.is_whole() => {
+                let fingerprint = self.fingerprint(request.conversation, after);
+                // A turn that was sent later and has ended sooner left nothing for this one to read.
+                let fingerprint = fingerprint.filter(|it| it.time() <= after.state.used);
+                fingerprint.map(|it| Sent { request: Earlier::Digests(it), state: &it.state, session })
+            }
+            None => None,
+        };
+        let race = || verdict::judge_race(&request.baseline.writer.as_ref()?.request, later);
+        let judged =
+            || earlier.and_then(|earlier| verdict::judge(earlier, later, circumstances(earlier.state)));
+        if before.is_some() { judged().or_else(race) } else { race().or_else(judged) }
     }
 }
 
@@ -107,13 +152,29 @@ pub fn shown(finding: difference::Finding) -> (Finding, Option<Excerpt>) {
 /// `None` if the request did not miss. The ledger alone is enough for all but the excerpt.
 pub fn explain(row: &Row, excerpt: Option<Excerpt>) -> Option<Why> {
     let miss = row.miss.clone()?;
-    let (cause, agent) = (Cause::named(&miss.finding.cause), row.agent.as_deref().and_then(Agent::named));
+    let cause = Cause::named(&miss.finding.cause);
     Some(Why {
         time: row.time,
         conversation: row.conversation.clone(),
         explanation: cause.map_or(miss.finding.cause.as_str(), |cause| cause.in_words()).into(),
-        remedy: cause.map_or("A newer sidewire knows this cause.", |cause| remedy(cause, agent)).into(),
+        remedy: remedy_of(
+            &miss.finding.cause,
+            miss.finding.place.is_some(),
+            row.agent.as_deref(),
+            row.subscription.is_some(),
+        )
+        .into(),
+        subscription: row.subscription.clone(),
         miss,
         excerpt,
     })
+}
+
+/// From what a row of the ledger says.
+pub fn remedy_of(cause: &str, has_place: bool, agent: Option<&str>, is_subscription: bool) -> &'static str {
+    let Some(cause) = Cause::named(cause) else {
+        return "Upgrade sidewire, since a newer one knows this cause.";
+    };
+    let was_shortened = cause == Cause::Expiry && has_place;
+    remedy(cause, Audience { agent: agent.and_then(Agent::named), is_subscription, was_shortened })
 }

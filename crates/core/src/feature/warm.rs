@@ -243,10 +243,10 @@ impl Warming {
         conversation: &Conversation,
         entry: &CacheEntry,
     ) -> Result<Duration, String> {
-        let lifetime = entry.lifetime(view.settings);
+        let lifetime = entry.state.lifetime(view.settings);
         let lifetime = lifetime.ok_or("no cache lifetime is known; set `cache_lifetime` on its route")?;
         check(lifetime < Duration::MAX, "its route's entries last forever")?;
-        let (age, interval) = (view.now.wall_since(entry.used), lifetime.mul_f64(DUE));
+        let (age, interval) = (view.now.wall_since(entry.state.used), lifetime.mul_f64(DUE));
         check(age < lifetime, "the entry has expired")?;
         let max_time = (self.wish.as_ref().and_then(|wish| wish.max_time_ms).map(Duration::from_millis))
             .or(view.settings.keep_warm.max_time.map(|time| time.0.unwrap_or(Duration::MAX)))
@@ -258,12 +258,11 @@ impl Warming {
     }
 
     /// The cap on money, if the next refresh stays within it.
-    fn cap(&self, View { settings, .. }: View<'_>, entry: &CacheEntry) -> Result<Option<f64>, String> {
+    fn cap(&self, View { settings, now, .. }: View<'_>, entry: &CacheEntry) -> Result<Option<f64>, String> {
         let cap = self.wish.as_ref().and_then(|wish| wish.max_usd).or(settings.keep_warm.max_usd);
-        let next =
-            settings.prices.refresh(&entry.context.head.route, &entry.model(), &entry.usage, entry.tokens());
+        let next = entry.tariff(settings, now.wall).refresh(&entry.usage, entry.tokens());
         check(cap.is_none() || next.is_some(), "the model is unpriced, so a cap on money cannot be kept")?;
-        let cap = cap.or(entry.cold_usd(settings).map(|cold| cold * DEFAULT_SHARE_OF_COLD));
+        let cap = cap.or(entry.cold_usd(settings, now.wall).map(|cold| cold * DEFAULT_SHARE_OF_COLD));
         let next = next.unwrap_or(0.0).max(self.spent / f64::from(self.refreshes.max(1)));
         check(cap.is_none_or(|cap| self.spent + next <= cap), "the cap on money is reached").map(|()| cap)
     }

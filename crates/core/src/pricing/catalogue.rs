@@ -1,122 +1,131 @@
-//! The table that `scripts/prices.py` generates, read on first use.
+//! A table of prices, as it is built in and as it is stored. It stays text, and only what is looked up is parsed.
 //!
-//! A model's lines are adjacent. The first has its standard rates and the facts that hold for every tier; each
-//! of the others has the rates of one service tier above one prompt size. `-` is unknown, and no rate is zero.
+//! Lines are sorted by model. A model's first has its standard rates and the facts that hold for every tier; each of
+//! the others has the rates of one service tier above one prompt size. `-` is unknown.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::fmt::Write;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use crate::usage::Usage;
+use super::{Card, Listing, Listings};
 
-const TABLE: &str = include_str!("../../data/prices.tsv");
-const STANDARD: &str = "standard";
+const HEADER: &str = "# sidewire prices, format ";
+const FORMAT: &str = "1";
+const COLUMNS: &str = "model tier above input output cache_read cache_write cache_write_long \
+    search fast us context_window min_cacheable origin";
 
-/// Dollars per million tokens of input, output, cache reads, short cache writes and long ones.
-pub(super) type Rates = [Option<f64>; 5];
-
-pub(super) struct Model {
-    /// Never empty.
-    cards: Vec<Card>,
-    pub search: Option<f64>,
-    fast_factor: Option<f64>,
-    us_factor: Option<f64>,
-    pub context_window: Option<u64>,
-    pub min_cacheable: Option<u64>,
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Catalogue {
+    text: Cow<'static, str>,
+    /// Where each model's lines begin.
+    starts: Vec<usize>,
 }
 
-struct Card {
-    tier: &'static str,
-    above: u64,
-    rates: Rates,
-}
-
-impl Model {
-    pub fn find(name: &str) -> Option<&'static Self> {
-        static MODELS: LazyLock<HashMap<&str, Model>> = LazyLock::new(|| {
-            let lines: Vec<Vec<_>> = TABLE.lines().map(|line| line.split('\t').collect()).collect();
-            let models = lines.chunk_by(|a, b| a[0] == b[0]);
-            models.filter_map(|lines| Some((lines[0][0], Model::parse(lines)?))).collect()
-        });
-        MODELS.get(name)
+impl Catalogue {
+    pub fn built_in() -> &'static Self {
+        static TABLE: LazyLock<Catalogue> =
+            LazyLock::new(|| Catalogue::index(include_str!("../../data/prices.tsv").into()));
+        &TABLE
     }
 
-    fn parse(lines: &[Vec<&'static str>]) -> Option<Self> {
-        let [search, fast, us, context_window, min_cacheable] = lines.first()?.get(8..)? else { return None };
-        Some(Self {
-            cards: lines.iter().map(|cells| Card::parse(cells)).collect::<Option<_>>()?,
-            search: number(search),
-            fast_factor: number(fast),
-            us_factor: number(us),
-            context_window: number(context_window),
-            min_cacheable: number(min_cacheable),
-        })
+    /// Reads what [`text`](Self::text) gave.
+    pub fn parse(text: String) -> Result<Self, String> {
+        match text.trim_start_matches('\u{feff}').lines().next().and_then(|line| line.strip_prefix(HEADER)) {
+            Some(FORMAT) => {}
+            Some(_) => return Err("a newer release wrote it".into()),
+            None => return Err("it is no table of sidewire's".into()),
+        }
+        let catalogue = Self::index(text.trim_start_matches('\u{feff}').to_owned().into());
+        match catalogue.keys().is_sorted_by(|a, b| a < b) {
+            true => Ok(catalogue),
+            false => Err("its lines are out of order".into()),
+        }
     }
 
-    pub fn standard(&self) -> Rates {
-        self.cards[0].rates
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
-    /// Some entries, such as those of subscriptions, give only a context window.
-    pub fn is_priced(&self) -> bool {
-        self.standard().iter().any(Option::is_some)
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.starts.iter().map(|&start| key(&self.text[start..]))
     }
 
-    /// The rates for a prompt of this size, served as `usage` says. `None` if that way is not listed.
-    pub fn rates(&self, prompt: u64, usage: &Usage) -> Option<Rates> {
-        let tier = match usage.service_tier.as_deref() {
-            None | Some("" | "default" | "auto" | "on_demand") => STANDARD,
-            Some(tier) => tier,
-        };
-        // Taken over all tiers: one that lists no long-context rates must not fall back to its short ones.
-        let above = self.cards.iter().map(|card| card.above).filter(|&above| prompt > above).max();
-        let card = self.cards.iter().find(|card| card.tier == tier && card.above == above.unwrap_or(0))?;
-        let speed = match usage.speed.as_deref() {
-            None | Some(STANDARD) => 1.0,
-            Some("fast") => self.fast_factor?,
-            Some(_) => return None,
-        };
-        let region = self.us_factor.filter(|_| usage.region.as_deref() == Some("us")).unwrap_or(1.0);
-        Some(card.rates.map(|rate| Some(rate? * speed * region)))
+    pub fn find(&self, name: &str) -> Option<Listing> {
+        let at = self.starts.binary_search_by(|&start| key(&self.text[start..]).cmp(name)).ok()?;
+        let lines = self.text[self.starts[at]..].lines().take_while(|line| key(line) == name);
+        parse(&Vec::from_iter(lines.map(|line| line.split('\t').collect())))
     }
-}
 
-impl Card {
-    fn parse(cells: &[&'static str]) -> Option<Self> {
-        let &[_, tier, above, input, output, read, write, write_long, ..] = cells else { return None };
-        Some(Self {
-            tier,
-            above: number(above)?,
-            rates: [input, output, read, write, write_long].map(number),
-        })
-    }
-}
-
-fn number<T: FromStr>(cell: &str) -> Option<T> {
-    cell.parse().ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_line_of_the_table_is_well_formed_and_reachable() {
-        let lines: Vec<Vec<_>> = TABLE
-            .lines()
-            .filter(|line| !line.starts_with('#'))
-            .map(|line| line.split('\t').collect())
-            .collect();
-        assert!(lines.len() > 500 && lines.is_sorted_by_key(|cells| cells[0]));
-        for rows in lines.chunk_by(|a, b| a[0] == b[0]) {
-            let model = Model::find(rows[0][0]).expect(rows[0][0]);
-            assert_eq!(
-                (model.cards.len(), model.cards[0].tier, model.cards[0].above),
-                (rows.len(), STANDARD, 0)
-            );
-            for cell in rows.iter().flat_map(|cells| &cells[3..]) {
-                assert!(*cell == "-" || number::<f64>(cell).is_some_and(|value| value > 0.0), "{rows:?}");
+    /// With `newer` entries in place of its own, except where one of its own says the same and more.
+    pub fn merged(&self, newer: Listings) -> Self {
+        let mut all: Listings =
+            self.keys().filter_map(|key| Some((key.to_owned(), self.find(key)?))).collect();
+        for (key, new) in newer {
+            let says_more = |old: &Listing| {
+                old.origin != new.origin && old.agrees_with(&new) && old.cards.len() > new.cards.len()
+            };
+            if !all.get(&key).is_some_and(|old| says_more(old) || (old.is_priced() && !new.is_priced())) {
+                all.insert(key, new);
             }
         }
+        let mut text = format!("{HEADER}{FORMAT}\n# {}\n", COLUMNS.replace(' ', "\t"));
+        all.iter().for_each(|(key, listing)| write(&mut text, key, listing));
+        Self::index(text.into())
+    }
+
+    fn index(text: Cow<'static, str>) -> Self {
+        let (mut starts, mut start, mut last) = (Vec::new(), 0, "");
+        for line in text.split_inclusive('\n') {
+            if !line.starts_with('#') && line.contains('\t') && key(line) != last {
+                starts.push(start);
+                last = key(line);
+            }
+            start += line.len();
+        }
+        Self { text, starts }
+    }
+}
+
+fn key(line: &str) -> &str {
+    line.split('\t').next().unwrap_or_default()
+}
+
+fn parse(lines: &[Vec<&str>]) -> Option<Listing> {
+    let [search, fast, us, context_window, min_cacheable, origin] = lines.first()?.get(8..)? else {
+        return None;
+    };
+    let card = |cells: &Vec<&str>| {
+        let &[_, tier, above, input, output, read, write, write_long, ..] = &cells[..] else { return None };
+        let rates = [input, output, read, write, write_long].map(positive);
+        Some(Card { tier: tier.into(), above: above.parse().ok()?, rates })
+    };
+    Some(Listing {
+        cards: lines.iter().map(card).collect::<Option<_>>()?,
+        search: positive(search),
+        fast_factor: positive(fast),
+        us_factor: positive(us),
+        context_window: positive(context_window),
+        min_cacheable: positive(min_cacheable),
+        origin: (*origin).into(),
+    })
+}
+
+fn positive<T: FromStr + Default + PartialOrd>(cell: &str) -> Option<T> {
+    cell.parse().ok().filter(|number| *number > T::default())
+}
+
+fn write(text: &mut String, key: &str, listing: &Listing) {
+    fn cell(value: Option<impl ToString>) -> String {
+        value.map_or_else(|| "-".into(), |value| value.to_string())
+    }
+    for (at, Card { tier, above, rates }) in listing.cards.iter().enumerate() {
+        let mut cells = rates.map(cell).to_vec();
+        if at == 0 {
+            cells.extend([listing.search, listing.fast_factor, listing.us_factor].map(cell));
+            cells.extend([listing.context_window, listing.min_cacheable].map(cell));
+            cells.push(listing.origin.clone());
+        }
+        writeln!(text, "{key}\t{tier}\t{above}\t{}", cells.join("\t")).expect("a string takes any text");
     }
 }

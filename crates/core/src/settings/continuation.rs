@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{Period, RouteName};
+use crate::endpoint::Provider;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Continuation {
     pub enabled: bool,
@@ -33,7 +34,7 @@ impl Continuation {
     /// The profiles of `route`; none without consent.
     pub(crate) fn on_route(&self, route: &str) -> impl Iterator<Item = &Profile> {
         let consents = self.enabled && self.allow_provider_storage;
-        self.profiles.iter().filter(move |profile| consents && profile.route.eq_ignore_ascii_case(route))
+        self.profiles.iter().filter(move |profile| consents && profile.covers(route))
     }
 
     pub fn profile(&self, route: &str, model: &str) -> Option<&Profile> {
@@ -43,11 +44,20 @@ impl Continuation {
 }
 
 /// `route/model`, or `route/*`.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Profile {
     route: String,
     model: Option<String>,
+}
+
+impl Profile {
+    /// A route that was registered for a provider's host goes by that provider's name too.
+    fn covers(&self, route: &str) -> bool {
+        let provider = |route| Provider::of_route(route).map(|provider| provider.name);
+        self.route.eq_ignore_ascii_case(route)
+            || Provider::named(&self.route).is_some_and(|named| Some(named.name) == provider(route))
+    }
 }
 
 impl TryFrom<String> for Profile {

@@ -8,7 +8,7 @@ use sidewire_api::{Fallback, SearchSettings};
 
 use super::{Period, RouteName};
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Search {
     pub enabled: bool,

@@ -1,4 +1,4 @@
-//! SHA-256 digests, by which items and options are compared. They are never stored.
+//! SHA-256 digests, by which items and options are compared. Only short ones are ever stored.
 
 use std::fmt;
 
@@ -14,6 +14,11 @@ impl Digest {
         let mut hash = Hasher::default();
         parts.into_iter().for_each(|part| hash.text(part.as_ref()));
         hash.finish()
+    }
+
+    /// Enough to notice a change.
+    pub(crate) fn short(&self) -> u32 {
+        u32::from_be_bytes(std::array::from_fn(|at| self.0[at]))
     }
 
     /// The first `bytes` bytes in hexadecimal.
@@ -35,7 +40,7 @@ impl fmt::Debug for Digest {
 }
 
 /// Makes a digest piece by piece.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Hasher(Sha256);
 
 impl Hasher {

@@ -6,5 +6,7 @@ mod continuation;
 mod conversations;
 mod memory;
 mod misses;
+mod quota;
+mod restarts;
 mod warm;
 mod world;

@@ -24,6 +24,8 @@ use sidewire_core::time::Time;
 pub struct World {
     pub engine: Engine,
     pub now: Time,
+    /// The fingerprints, as a ledger would have them.
+    pub stored: Vec<String>,
     pub records: Vec<Record>,
     pub calls: VecDeque<(CallId, Call)>,
     pub notices: Vec<LaunchEvent>,
@@ -44,6 +46,7 @@ impl World {
         Self {
             engine: Engine::new(settings.clone(), seed),
             now,
+            stored: Vec::new(),
             records,
             calls,
             notices,
@@ -53,10 +56,26 @@ impl World {
         }
     }
 
+    /// Replaces the engine with one that knows only what this one has stored.
+    pub fn restart(&mut self) {
+        self.engine = Engine::new(self.settings.clone(), b"another seed");
+        let stored = self.stored.iter().map(|json| serde_json::from_str(json).unwrap()).collect();
+        self.give(Input::Restored(stored, Vec::new()));
+    }
+
+    /// The cause of each request's miss, or a dash.
+    pub fn causes(&self) -> String {
+        let causes = self.records.iter().map(|it| it.miss.as_ref().map_or("-", |miss| &miss.finding.cause));
+        causes.collect::<Vec<_>>().join(" ")
+    }
+
     pub fn give(&mut self, input: Input) {
         self.engine.handle(self.now, input);
         while let Some(output) = self.engine.poll() {
             match output {
+                Output::Fingerprint(fingerprint) => {
+                    self.stored.push(serde_json::to_string(&fingerprint).unwrap())
+                }
                 Output::Recorded(record) => self.records.push(*record),
                 Output::Answer(ticket, answer) => assert!(self.answers.insert(ticket, answer).is_none()),
                 Output::Effect(Effect::Send(id, call)) => self.calls.push_back((id, *call)),
@@ -128,7 +147,7 @@ impl World {
 
     pub fn send(&mut self, call: &Call, (status, body): Response) -> Outcome {
         let mut open = call.start(self.now);
-        open.response(status, &HeaderMap::new());
+        open.response(self.now, status, &HeaderMap::new());
         open.chunk(body, |_| ());
         let outcome = open.close(self.now, Ok(Ending::Complete), &self.settings.prices);
         self.give(Input::Called(Box::new(outcome.record.clone())));
@@ -201,6 +220,10 @@ impl Client {
             .header("x-sidewire-session", session)
     }
 
+    pub fn chat(model: &str) -> Self {
+        Self::new(Api::Chat, json!({"model": model})).header("x-sidewire-session", "s")
+    }
+
     fn new(api: Api, options: Value) -> Self {
         Self { api, headers: HeaderMap::new(), launch: None, history: Vec::new(), options }
     }
@@ -228,7 +251,8 @@ impl Client {
     pub fn head(&self) -> Head {
         let (route, url) = match self.api {
             Api::Messages => ("anthropic", "https://api.anthropic.com/v1/messages"),
-            _ => ("openai", "https://api.openai.com/v1/responses"),
+            Api::Chat => ("local", "http://localhost/v1/chat/completions"),
+            Api::Responses => ("openai", "https://api.openai.com/v1/responses"),
         };
         let (headers, launch, api) = (self.headers.clone(), self.launch.clone(), Some(self.api));
         Head { route: route.into(), url: url.parse().unwrap(), headers, api, launch, egress: Arc::default() }
@@ -236,7 +260,7 @@ impl Client {
 
     pub fn body(&self) -> Bytes {
         let mut body = self.options.clone();
-        body[if self.api == Api::Messages { "messages" } else { "input" }] = json!(self.history);
+        body[if self.api == Api::Responses { "input" } else { "messages" }] = json!(self.history);
         body.to_string().into()
     }
 
@@ -245,6 +269,15 @@ impl Client {
         if self.api == Api::Messages {
             self.history.push(json!({"role": "assistant", "content": [{"type": "text", "text": text}]}));
             return message(&[text], [read, written]);
+        }
+        if self.api == Api::Chat {
+            let message = json!({"role": "assistant", "content": text});
+            self.history.push(message.clone());
+            // Like Groq, it leaves out a count that is 0.
+            let details = (read > 0).then(|| json!({"cached_tokens": read}));
+            let usage = json!({"prompt_tokens": read + written, "prompt_tokens_details": details});
+            let choices = json!([{"message": message, "finish_reason": "stop"}]);
+            return (200, json!({"choices": choices, "usage": usage}).to_string().into());
         }
         self.history.push(output_text(text));
         response(&format!("resp_{}", self.history.len()), output_text(text), [read, written])

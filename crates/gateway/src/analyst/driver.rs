@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
-use sidewire_api::random_id;
+use sidewire_api::{Home, random_id};
 use sidewire_core::conversation::Traffic;
 use sidewire_core::effect::Effect;
 use sidewire_core::engine::{Answer, Engine, Input, Output, Ticket};
@@ -18,7 +18,7 @@ use tokio::sync::oneshot;
 
 use super::{Job, Posted, Shared};
 use crate::config::Config;
-use crate::sink::Sink;
+use crate::sink::{Sink, ledger};
 use crate::{buffer_pool, clock};
 
 pub struct Driver {
@@ -45,7 +45,10 @@ impl Driver {
         Self { engine, config, settings, sinks, effects, unanswered: HashMap::new(), tickets: 0, shared }
     }
 
-    pub fn run(mut self, queue: &Receiver<Vec<Posted>>) {
+    /// It begins with what `home`'s ledger has of earlier gateways. If that cannot be read, its writer says why.
+    pub fn run(mut self, home: &Home, queue: &Receiver<Vec<Posted>>) {
+        let (fingerprints, quotas) = ledger::restore(home).unwrap_or_default();
+        self.guarded(clock::now(), Job::Input(Input::Restored(fingerprints, quotas)));
         loop {
             let received = match self.engine.deadline() {
                 Some(deadline) => queue.recv_timeout(deadline.saturating_sub(clock::now().uptime)),
@@ -109,6 +112,9 @@ impl Driver {
             match output {
                 Output::Recorded(record) => {
                     self.sinks.iter().for_each(|sink| sink.count(&record, &self.settings))
+                }
+                Output::Fingerprint(fingerprint) => {
+                    self.sinks.iter().for_each(|sink| sink.store(&fingerprint))
                 }
                 Output::Answer(ticket, answer) => {
                     drop(self.unanswered.remove(&ticket).map(|to| to.send(answer)))

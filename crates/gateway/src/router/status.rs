@@ -8,7 +8,7 @@ use axum::extract::{Query, State};
 use axum::response::IntoResponse;
 use http::header::CONTENT_TYPE;
 use serde::Deserialize;
-use sidewire_api::{Activity, ContextViews, Status};
+use sidewire_api::{Activity, ContextViews, Quota, Status};
 use sidewire_core::engine::Engine;
 
 use crate::analyst::Analyst;
@@ -16,6 +16,7 @@ use crate::config::Config;
 use crate::launches::Launches;
 use crate::sink::ledger::Ledger;
 use crate::sink::metrics::{self, Metrics};
+use crate::sink::telemetry::Telemetry;
 
 /// All that has a part in the status.
 #[derive(Clone)]
@@ -23,6 +24,7 @@ pub struct Monitor {
     pub address: SocketAddr,
     pub config: Config,
     pub ledger: Arc<Ledger>,
+    pub telemetry: Arc<Telemetry>,
     pub analyst: Analyst,
     pub launches: Launches,
 }
@@ -31,15 +33,17 @@ impl Monitor {
     pub async fn status(&self) -> Status {
         let engine = self.analyst.read(Engine::status).await.unwrap_or_default();
         self.ledger.flush().await;
-        let problems = [self.config.problem(), self.ledger.problem(), self.analyst.problem()];
+        let problems = [self.ledger.problem(), self.analyst.problem(), self.telemetry.problem()];
+        let problems = self.config.problems().into_iter().chain(problems);
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
             url: format!("http://{}", self.address),
             attached: self.launches.attached(),
             conversations: engine.conversations,
-            problems: problems.into_iter().flatten().chain(engine.problems).collect(),
+            problems: problems.flatten().chain(engine.problems).collect(),
             continuation: engine.continuation,
+            quota: engine.quota,
         }
     }
 }
@@ -69,12 +73,18 @@ pub async fn activity(State(analyst): State<Analyst>) -> Json<Vec<Activity>> {
     Json(analyst.read(Engine::activity).await.unwrap_or_default())
 }
 
+/// The newest that is known of each subscription's quota
+#[utoipa::path(get, path = "/quota", responses((status = 200, body = Vec<Quota>)))]
+pub async fn quota(State(analyst): State<Analyst>) -> Json<Vec<Quota>> {
+    Json(analyst.read(Engine::quota).await.unwrap_or_default())
+}
+
 /// Prometheus metrics
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
 pub async fn metrics(
     State(analyst): State<Analyst>,
     State(counters): State<Arc<Metrics>>,
 ) -> impl IntoResponse {
-    analyst.catch_up().await;
-    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], counters.text())
+    let quotas = analyst.read(Engine::quota).await.unwrap_or_default();
+    ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], counters.text(&quotas))
 }

@@ -5,6 +5,8 @@
 //! wrote, is left as it is.
 
 mod error;
+mod latest;
+mod repricing;
 mod retention;
 mod rows;
 mod store;
@@ -18,17 +20,35 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use sidewire_api::{Home, Row};
+use sidewire_core::feature::miss::{FINGERPRINTS, Fingerprint};
+use sidewire_core::usage::Usage;
 use tokio::sync::oneshot;
 
 pub use error::LedgerError;
-pub use totals::{Loss, Report, Split, Totals, report};
+pub use latest::last_quotas;
+pub(crate) use latest::restore;
+pub use repricing::reprice;
+pub use totals::{Cause, Loss, Part, Query, Report, Session, Split, Totals, first_and_last, report};
 use writer::Mailbox;
 
 /// Rows that may wait for the disk: a few megabytes.
 const CAPACITY: usize = 10_000;
 /// How long a caller waits for a disk that does not answer.
 const FLUSH_LIMIT: Duration = Duration::from_secs(5);
+
+/// A row, with what is stored beside it to price it later.
+pub struct Entry {
+    pub row: Row,
+    pub billing: Option<Usage>,
+}
+
+impl From<Row> for Entry {
+    fn from(row: Row) -> Self {
+        Self { row, billing: None }
+    }
+}
 
 /// The writing side. Dropping it blocks until the queue is written, or one last attempt has failed.
 pub struct Ledger {
@@ -50,18 +70,27 @@ impl Ledger {
     }
 
     /// Queues a row, or counts it as dropped if the queue is full. The database assigns its id.
-    pub fn record(&self, mut row: Row) {
-        rows::clip(&mut row);
+    pub fn record(&self, entry: impl Into<Entry>) {
+        let mut entry = entry.into();
+        rows::clip(&mut entry);
         let mut state = self.mailbox.lock();
         if state.unwritten >= CAPACITY {
             state.dropped += 1;
             return;
         }
         state.unwritten += 1;
-        state.rows.push(row);
+        state.rows.push(entry);
         // Later rows join the batch that the first one began.
         if state.rows.len() == 1 {
             self.mailbox.wake();
+        }
+    }
+
+    /// Queues it for the batch of its turn's row, which follows.
+    pub(crate) fn keep(&self, fingerprint: Fingerprint) {
+        let fingerprints = &mut self.mailbox.lock().fingerprints;
+        if fingerprints.len() < FINGERPRINTS {
+            fingerprints.insert(fingerprint.conversation.clone(), fingerprint);
         }
     }
 
@@ -97,7 +126,7 @@ impl Ledger {
         state.last_limit = retention.or(limit);
         state.ordered = retention
             .filter(|&new| before.is_some() && limit.is_none_or(|old| new < old))
-            .and_then(|new| jiff::Timestamp::now().checked_sub(new).ok())
+            .and_then(|new| Timestamp::now().checked_sub(new).ok())
             .or(state.ordered.filter(|_| before == Some(retention)));
         state.retention_changed = true;
         self.mailbox.wake();
@@ -137,6 +166,7 @@ pub struct Filter {
     pub conversation_prefix: Option<String>,
     pub id: Option<i64>,
     pub only_misses: bool,
+    pub since: Option<Timestamp>,
     /// Only this many of the newest matching rows.
     pub last: Option<usize>,
 }

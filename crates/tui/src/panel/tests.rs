@@ -53,6 +53,7 @@ fn done() -> AskEvent {
         cacheable: Some(151_040),
         usage: Some(Usage { input: 3, cache_read: 151_040, cache_write: 212, output: 9 }),
         cost_usd: Some(0.04),
+        subscription: None,
         stopped: false,
         quick: false,
     };

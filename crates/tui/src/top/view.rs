@@ -6,15 +6,17 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
-use ratatui::text::{Line, Span};
+use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders, Paragraph, Row, Table, TableState, Wrap};
-use sidewire_api::display::{age, count, dollars, one_line};
-use sidewire_api::{Activity, Conversation, Ink, Request};
+use sidewire_api::display::{age, count, dollars, money, one_line};
+use sidewire_api::{Activity, Conversation, Ink, Quota, Request};
 
 use super::bars;
 use crate::Error;
 
 const RECENT: usize = 12;
+/// The share of a window from which its line is red.
+const LOW: f64 = 0.9;
 const KEYS: &str = "↑↓ conversation  ←→ request  Enter why  a aside  q leave";
 
 pub enum Action {
@@ -25,6 +27,7 @@ pub enum Action {
 #[derive(Default)]
 pub struct View {
     all: Vec<Activity>,
+    quota: Vec<Quota>,
     conversation: Option<String>,
     /// `None` follows the newest.
     request: Option<Timestamp>,
@@ -33,8 +36,9 @@ pub struct View {
 }
 
 impl View {
-    pub fn update(&mut self, fresh: Result<Vec<Activity>, Error>) {
-        self.problem = fresh.map(|all| self.all = all).err().map(|error| one_line(&error.to_string()));
+    pub fn update(&mut self, fresh: Result<(Vec<Activity>, Vec<Quota>), Error>) {
+        self.problem =
+            fresh.map(|fresh| (self.all, self.quota) = fresh).err().map(|error| one_line(&error.to_string()));
     }
 
     /// The selected conversation and request, with their positions.
@@ -87,13 +91,15 @@ impl View {
     pub fn draw(&self, frame: &mut Frame) {
         let area = frame.area();
         let listed = u16::try_from(self.all.len() + 1).unwrap_or(u16::MAX).min(area.height / 3).max(2);
-        let [list, requests, why, footer] = Layout::vertical([
+        let [quota, list, requests, why, footer] = Layout::vertical([
+            Length((self.quota.len() as u16).min(area.height / 6)),
             Length(listed),
             Fill(1),
             Length(if self.explains { (area.height / 2).min(10) } else { 0 }),
             Length(1),
         ])
         .areas(area);
+        frame.render_widget(self.quota.iter().map(|it| self.quota_line(it)).collect::<Text>(), quota);
         let keys = self.problem.as_ref().map_or(KEYS.dim(), |problem| problem.as_str().red());
         let legend =
             if area.width >= 90 && self.problem.is_none() { bars::legend() } else { Line::default() };
@@ -108,7 +114,18 @@ impl View {
         frame.render_widget(explanation(activity.requests.get(request)), why);
     }
 
+    fn quota_line(&self, quota: &Quota) -> Line<'static> {
+        let is_low = quota.windows.iter().any(|it| it.used >= LOW && !quota.has_reset(it, Timestamp::now()));
+        let summary = if is_low { quota.summary().red() } else { quota.summary().into() };
+        Line::from(vec![format!("{} quota  ", quota.title(&self.quota)).bold(), summary])
+    }
+
     fn draw_list(&self, frame: &mut Frame, area: Rect, selected: usize) {
+        let accounts = || self.all.iter().map(|it| &it.conversation.account);
+        let has_subscription = accounts().any(|account| account.subscription.is_some());
+        let has_bill =
+            !has_subscription || accounts().any(|account| account.cost_usd > 0.0 || account.unpriced > 0);
+        let if_shown = |is_shown| if is_shown { 0 } else { u16::MAX };
         // Each with the least width of screen that has room for it.
         let columns = [
             ("AGENT", Length(8), 0),
@@ -117,7 +134,8 @@ impl View {
             ("STATE", Length(9), 100),
             ("REQUESTS", Length(RECENT as u16), 80),
             ("  CONTEXT", Length(9), 0),
-            ("    COST", Length(8), 0),
+            ("    COST", Length(8), if_shown(has_bill)),
+            ("AT API PRICES", Length(13), if_shown(has_subscription)),
             ("  CACHE", Length(7), 0),
         ];
         let fits = |at: &usize| area.width >= columns[*at].2;
@@ -134,7 +152,9 @@ impl View {
                 .map(|request| bars::cell(request.usage));
             let figures = [
                 conversation.context_tokens.map_or("-".into(), count),
-                conversation.account.cost(),
+                money(conversation.account.cost_usd, conversation.account.unpriced),
+                (conversation.account.subscription.as_ref())
+                    .map_or("-".into(), |it| money(it.cost_usd, it.unpriced)),
                 conversation.account.time_left(),
             ];
             let cells = [
@@ -168,11 +188,16 @@ fn title(conversation: &Conversation) -> String {
     let warm = conversation.account.warm.as_ref().map(|state| format!("keep-warm {state}"));
     let parts = [
         Some(format!("{} {}", conversation.purpose, conversation.id)),
+        conversation.account.subscription.as_ref().map(|_| conversation.account.cost()),
         cold,
         warm,
         conversation.directory.clone(),
     ];
     one_line(&format!(" {} ", parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")))
+}
+
+fn cost(Request { cost_usd, estimated, .. }: &Request) -> String {
+    money(cost_usd.unwrap_or(0.0), u64::from(*estimated || cost_usd.is_none()))
 }
 
 fn draw_requests(frame: &mut Frame, area: Rect, activity: &Activity, selected: usize) {
@@ -195,7 +220,7 @@ fn draw_requests(frame: &mut Frame, area: Rect, activity: &Activity, selected: u
             request.purpose.clone().into(),
             request.usage.map(|usage| bars::bar(usage, longest, bar_width)).unwrap_or_default(),
             Line::from(request.usage.map_or("-".into(), |usage| count(usage.prompt()))).right_aligned(),
-            Line::from(request.usage.map_or("-".into(), |_| dollars(request.cost_usd))).right_aligned(),
+            Line::from(request.usage.map_or("-".into(), |_| cost(request))).right_aligned(),
             one_line(&miss.or(request.error.clone()).unwrap_or_default()).red().into(),
         ])
     };

@@ -36,7 +36,7 @@ pub(super) fn receive(
     let transcript = Transcript::new(id, head.clone(), sent, size, parent_turn);
     let request = &*transcript.request;
     let reported = sender.session.as_ref().and_then(|session| tracker.directories.of(session));
-    let origin = Origin::new(&head, identity, request, reported);
+    let origin = Origin::new(&head, &sender, request, reported);
     let mut purpose = match Api::compacts(head.url.path()) {
         true => Purpose::Compaction,
         false => sender.purpose(&head.headers, request),

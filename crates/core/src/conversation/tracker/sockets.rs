@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Tracker, arrival};
+use super::{Event, Tracker, arrival};
 use crate::conversation::matching;
 use crate::conversation::socket::{Side, Socket};
 use crate::dialect::socket::Lane;
+use crate::endpoint::quota;
 use crate::head::Head;
 use crate::id::{ExchangeId, RelayId};
 use crate::reader::ReplyReader;
@@ -57,10 +58,12 @@ pub(super) fn read_next(tracker: &mut Tracker, now: Time) -> Option<()> {
 fn enqueue(tracker: &mut Tracker, now: Time, relay: RelayId, lane: Lane, size: usize) -> Option<ExchangeId> {
     let socket = tracker.sockets.open.get_mut(&relay)?;
     let (head, conversation) = (socket.head.clone(), socket.queue(lane.clone()).conversation);
+    let quota = socket.quota.take();
     let exchange = tracker.open(now, head);
     let (id, record) = (exchange.id, &mut exchange.record);
     (record.transport, record.sent_bytes) = (Transport::WebSocket, size as u64);
     record.owner.conversation = conversation;
+    quota.into_iter().for_each(|quota| record.meter(quota));
     tracker.sockets.open.get_mut(&relay)?.queue(lane).open.push_back(id);
     Some(id)
 }
@@ -84,6 +87,14 @@ fn steered(tracker: &mut Tracker, now: Time, relay: RelayId, lane: Lane) -> Opti
 
 fn received(tracker: &mut Tracker, now: Time, relay: RelayId, message: &Bytes) -> Option<()> {
     let socket = tracker.sockets.open.get_mut(&relay)?;
+    if let Some(quota) = quota::in_event(now.wall, &socket.head.headers, message) {
+        tracker.events.push_back(Event::Metered(quota.1.clone()));
+        match socket.first_open().and_then(|id| tracker.exchanges.get_mut(&id)) {
+            Some(exchange) => exchange.record.meter(quota),
+            None => socket.quota = Some(quota),
+        }
+        return Some(());
+    }
     let (api, event) = (socket.head.api?, socket.protocol.received(message)?);
     let lane = socket.lane_of(&event);
     if event.opens && socket.queue(lane.clone()).open.is_empty() {

@@ -4,14 +4,18 @@ use super::REASONING;
 use super::edits::acceptable;
 use crate::dialect::common::{arguments, failure, message};
 use crate::dialect::growing::Growing;
-use crate::dialect::openai::inclusive_tokens;
-use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
+use crate::dialect::openai::{self, UsageFields};
+use crate::dialect::reply::{Closing, Draft, End, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
-use crate::endpoint;
-use crate::usage::{Call, Usage};
 use crate::wire::json::{Json, Object};
 
 const TEXTS: [&str; 5] = ["content", "refusal", REASONING, "reasoning", "reasoning_text"];
+const USAGE: UsageFields = UsageFields {
+    prompt: "prompt_tokens",
+    prompt_details: "prompt_tokens_details",
+    output: "completion_tokens",
+    output_details: "completion_tokens_details",
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct Choice {
@@ -20,7 +24,12 @@ pub struct Choice {
     calls: Vec<(Option<u64>, Growing, Growing)>,
     /// OpenRouter's signed reasoning, which must be sent back.
     details: Vec<Growing>,
+    /// Mistral's reasoning, which comes as parts of the content, in a part of the type `text`.
+    thinking: Growing,
+    /// Its calls may be unfinished.
     truncated: bool,
+    /// The newest chunk has the look of a last one, though it gives no reason.
+    may_be_over: bool,
     /// The size of the events that it holds slices of.
     pinned: usize,
 }
@@ -29,16 +38,25 @@ impl Draft for Choice {
     fn event(&mut self, chunk: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
         progress.begun |= chunk.get("choices").is_some();
         if progress.model.is_none() {
-            progress.model = chunk.string("model").filter(|model| !model.is_empty());
+            progress.note_origin(chunk);
         }
         let choices = chunk.elements("choices");
         let choice = choices.iter().map(Json::object).find(|choice| choice.count("index").unwrap_or(0) == 0);
         let choice = choice.unwrap_or_default();
-        if let Some(reported) = chunk.get("usage").or(choice.get("usage")) {
-            progress.usage = usage(&reported.object(), chunk).or(progress.usage.take());
+        let reported = chunk.get("usage").or(choice.get("usage"));
+        let usage = reported.and_then(|reported| openai::usage(&USAGE, &reported.object(), chunk));
+        let has_usage = usage.as_ref().is_some_and(|usage| !usage.is_blank());
+        if has_usage || progress.usage.is_none() {
+            progress.usage = usage;
         }
         let delta = choice.get("delta").or(choice.get("message")).map(Json::object).unwrap_or_default();
         TEXTS.iter().for_each(|key| self.message.append(key, delta.get(key)));
+        let parts = self.grow_parts(&delta.elements("content"));
+        let is_empty = |(key, value): (&Json, &Json)| key.is("role") || *value == Json::NULL || value.is("");
+        self.may_be_over = progress.producing
+            && (has_usage || choice.is("finish_reason", ""))
+            && delta.members().all(is_empty);
+        progress.producing |= !delta.members().all(is_empty);
         let mut holds_slice = false;
         for call in delta.elements("tool_calls") {
             holds_slice |= self.grow_call(call.object());
@@ -57,12 +75,29 @@ impl Draft for Choice {
                 _ => End::Finished,
             });
         }
-        delta.get("content").filter(|text| text.is_string()).cloned()
+        delta.get("content").filter(|text| text.is_string()).cloned().or(parts)
     }
 
     /// A whole body has the shape of a chunk, with `message` for `delta`.
     fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
         self.event(body, size, progress);
+        if !body.elements("choices").is_empty() {
+            self.close(Closing::Announced, progress);
+        }
+    }
+
+    /// Some hosts give no reason for finishing, or an empty one.
+    fn close(&mut self, how: Closing, progress: &mut Progress) {
+        if progress.end.is_none() && progress.begun && (how == Closing::Announced || self.may_be_over) {
+            let is_cut = |(_, _, inner): &(_, _, Growing)| {
+                inner
+                    .build()
+                    .get("arguments")
+                    .is_some_and(|text| !text.is("") && !arguments(Some(text)).is_object())
+            };
+            self.truncated = self.calls.iter().any(is_cut);
+            progress.end = Some(if self.truncated { End::Truncated } else { End::Finished });
+        }
     }
 
     fn replay(&self, request: &Request) -> Option<Replay> {
@@ -88,6 +123,11 @@ impl Draft for Choice {
             turn.set("content", Json::NULL);
             calls.first()?;
         }
+        if let Some(thought) = self.thinking.build().get("text") {
+            let text = |text: &Json| Json::from(Object::typed("text").with("text", text.clone()));
+            let thinking = Object::typed("thinking").with("thinking", Json::array([&text(thought)])).into();
+            turn.set("content", Json::array([&thinking].into_iter().chain(&turn.get("content").map(text))));
+        }
         if !entries.is_empty() {
             turn.set("tool_calls", Json::array(&entries));
         }
@@ -108,12 +148,32 @@ impl Draft for Choice {
     }
 
     fn footprint(&self) -> usize {
-        let parts = self.calls.iter().map(|(_, _, inner)| inner).chain(&self.details).chain([&self.message]);
+        let parts = self
+            .calls
+            .iter()
+            .map(|(_, _, inner)| inner)
+            .chain(&self.details)
+            .chain([&self.message, &self.thinking]);
         self.pinned + parts.map(Growing::joined_size).sum::<usize>()
     }
 }
 
 impl Choice {
+    /// Takes content that is a list. Returns the text that it adds to the answer.
+    fn grow_parts(&mut self, parts: &[Json]) -> Option<Json> {
+        let mut added = Growing::default();
+        for part in parts.iter().map(Json::object) {
+            if part.is("type", "text") {
+                self.message.append("content", part.get("text"));
+                added.append("text", part.get("text"));
+            }
+            for thought in part.elements("thinking") {
+                self.thinking.append("text", thought.object().get("text"));
+            }
+        }
+        added.build().get("text").cloned()
+    }
+
     /// Returns whether it now holds a slice of `piece`.
     fn grow_call(&mut self, piece: Object) -> bool {
         // Some servers omit the index or give every call the same one, so a new id with a name opens a call too.
@@ -150,23 +210,4 @@ impl Choice {
             }
         }
     }
-}
-
-fn usage(usage: &Object, chunk: &Object) -> Option<Usage> {
-    let details = usage.object("prompt_tokens_details");
-    let elsewhere = |&(holder, member): &(&str, &str)| match holder {
-        // Some hosts put it in the choice, and not in the chunk.
-        "usage" => usage.count(member),
-        _ => chunk.object(holder).count(member),
-    };
-    let read = details.count("cached_tokens").or_else(|| endpoint::CACHE_READS.iter().find_map(elsewhere));
-    let tokens =
-        inclusive_tokens(usage.count("prompt_tokens")?, read, &details, usage.count("completion_tokens"));
-    Some(Usage {
-        calls: vec![Call { tokens, model: None }],
-        counts_cache: read.is_some(),
-        service_tier: chunk.string("service_tier"),
-        reported_cost: usage.get(endpoint::COST).and_then(Json::number),
-        ..Usage::default()
-    })
 }

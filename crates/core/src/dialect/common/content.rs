@@ -66,7 +66,8 @@ impl Content for Common {
     }
 
     fn has_reasoning(&self, item: &Item) -> bool {
-        item.mentions(r#""reasoning""#) || item.mentions(r#""thinking""#)
+        let fields = [r#""reasoning""#, r#""thinking""#, r#""reasoning_"#];
+        item.kind == Kind::Assistant && fields.iter().chain(&["<think>"]).any(|text| item.mentions(text))
     }
 
     fn tool_name(&self, tool: &Json) -> Option<String> {

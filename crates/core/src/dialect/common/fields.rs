@@ -64,9 +64,9 @@ impl Fields for Common {
         &[("metadata.user_id", ""), ("session_id", ""), ("user", "")]
     }
 
-    fn cache_lifetime(&self, request: &Request) -> Option<Duration> {
+    fn cache_lifetime(&self, request: &Request, model: &str) -> Option<Duration> {
         let fields = &request.fields;
-        let minutes = match Family::of(&request.model()?).lifetime? {
+        let minutes = match Family::of(model).lifetime? {
             Lifetime::ByOption { long, .. } if fields.object(CACHE_OPTIONS).is("ttl", "12h") => long,
             Lifetime::ByRetention { short, .. } if fields.is("prompt_cache_retention", "in_memory") => short,
             Lifetime::ByOption { usual, .. } | Lifetime::ByRetention { usual, .. } => usual,

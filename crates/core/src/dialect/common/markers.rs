@@ -74,9 +74,16 @@ impl Markers for Common {
     }
 
     fn is_unmarked(&self, request: &Request) -> bool {
-        let is_explicit = request.fields.object("prompt_cache_options").is("mode", "explicit");
         (Family::of(&request.model().unwrap_or_default()).is_claude && self.used(request) == 0)
-            || (is_explicit && !request.items().any(|item| item.mentions("prompt_cache_breakpoint")))
+            || (is_explicit(request) && !request.items().any(|item| item.mentions("prompt_cache_breakpoint")))
+    }
+
+    fn caches_all(&self, request: &Request) -> bool {
+        if !Family::of(&request.model().unwrap_or_default()).is_claude {
+            return !is_explicit(request);
+        }
+        let last = request.history.last().and_then(|item| blocks(&item.json.object()).pop());
+        request.fields.get(KEY).is_some() || last.is_some_and(|block| !of(&block).is_empty())
     }
 
     fn is_out_of_reach(&self, before: &Request, after: &Request) -> bool {
@@ -92,6 +99,11 @@ impl Markers for Common {
         family.has_breakpoints()
             && runs.filter(|run| matches!(run[0].kind, Kind::User | Kind::ToolResult)).count() > LOOKBACK
     }
+}
+
+/// Whether OpenAI is to write only at the request's own breakpoints.
+fn is_explicit(request: &Request) -> bool {
+    request.fields.object("prompt_cache_options").is("mode", "explicit")
 }
 
 /// The marker that writes a request's newest entry.

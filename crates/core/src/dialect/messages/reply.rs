@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use crate::dialect::common::usage::stated_cost;
 use crate::dialect::common::{message, text_of};
 use crate::dialect::growing::Growing;
 use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
-use crate::endpoint;
 use crate::usage::{Call, Tokens, Usage};
 use crate::wire::json::{Json, Object, unescape};
 
 /// Holds a tool's input while it is still text. It is no field of the API.
 const PARTIAL_INPUT: &str = "partial_json";
+const PROMPT_COUNTS: [&str; 3] = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+/// The categories of refusal that are billed even before any output.
+const BILLED_REFUSALS: [&str; 3] = ["bio", "frontier_llm", "reasoning_extraction"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Blocks {
@@ -38,9 +41,9 @@ impl Draft for Blocks {
             "content_block_delta" => return self.grow(index, event.object("delta"), size),
             "message_delta" => {
                 self.stop_reason = event.object("delta").string("stop_reason").or(self.stop_reason.take());
-                self.usage.update(&event.object("usage"));
+                self.restate(event.object("usage"));
                 self.pinned += size;
-                progress.usage = usage(&self.usage);
+                progress.usage = self.bill(event, &event.object("delta"));
             }
             "message_stop" => self.stop(progress),
             _ => {}
@@ -99,10 +102,36 @@ impl Blocks {
         self.blocks = (0..).zip(blocks).collect();
         self.stop_reason = message.string("stop_reason");
         self.usage = message.object("usage");
-        let (handle, model) = (message.string("id"), message.string("model"));
         let diagnosis = message.object("diagnostics").object("cache_miss_reason").string("type");
-        let usage = usage(&self.usage);
-        *progress = Progress { handle, model, begun: true, producing: true, diagnosis, end: None, usage };
+        let (handle, usage) = (message.string("id"), self.bill(message, message));
+        *progress =
+            Progress { handle, begun: true, producing: true, diagnosis, usage, ..Progress::default() };
+        progress.note_origin(message);
+    }
+
+    /// Some relays put zeros where they have nothing new. One zero among the prompt's counts can be true.
+    fn restate(&mut self, mut newer: Object) {
+        let is_zero = |usage: &Object, key: &str| usage.count(key).unwrap_or(0) == 0;
+        if PROMPT_COUNTS.iter().all(|key| is_zero(&newer, key)) {
+            newer = newer.without(&PROMPT_COUNTS);
+        }
+        if is_zero(&newer, "cache_creation_input_tokens") {
+            newer.remove("cache_creation");
+        }
+        if is_zero(&newer, "output_tokens") {
+            newer.remove("output_tokens");
+        }
+        self.usage.update(&newer);
+    }
+
+    /// `stop` is the part of `envelope` that says why the reply has stopped.
+    fn bill(&self, envelope: &Object, stop: &Object) -> Option<Usage> {
+        let (usage, details) = (usage(&self.usage)?, stop.object("stop_details"));
+        let is_waived = stop.is("stop_reason", "refusal")
+            && self.blocks.is_empty()
+            && usage.calls.len() == 1
+            && !BILLED_REFUSALS.iter().any(|category| details.is("category", category));
+        Some(Usage { is_waived, reported_cost: stated_cost(&self.usage, envelope), ..usage })
     }
 
     fn grow(&mut self, index: u64, delta: Object, size: usize) -> Option<Json> {
@@ -162,12 +191,19 @@ fn usage(usage: &Object) -> Option<Usage> {
     Some(Usage {
         calls,
         counts_cache: usage.count("cache_read_input_tokens").is_some(),
+        splits_writes: splits_writes(usage),
         service_tier: usage.string("service_tier"),
         speed: usage.string("speed"),
         region: usage.string("inference_geo"),
         searches: usage.object("server_tool_use").count("web_search_requests").unwrap_or(0),
-        reported_cost: usage.get(endpoint::COST).and_then(Json::number),
+        ..Usage::default()
     })
+}
+
+/// A relay may fill the split with zeros.
+fn splits_writes(usage: &Object) -> bool {
+    let split = usage.object("cache_creation");
+    ["ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens"].iter().any(|key| split.count(key) > Some(0))
 }
 
 fn call(usage: &Object) -> Call {

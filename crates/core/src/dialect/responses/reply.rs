@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::search::is_billable_search;
+use crate::dialect::common::usage::stated_cost;
 use crate::dialect::common::{arguments, failure, text_of};
-use crate::dialect::openai::inclusive_tokens;
+use crate::dialect::openai::{self, UsageFields};
 use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
-use crate::endpoint;
-use crate::usage::{Call, Usage};
+use crate::usage::Usage;
 use crate::wire::json::{Json, Object};
 
 /// The calls that a client answers with text. A computer call, which wants a screenshot, is not among them.
@@ -20,6 +20,13 @@ const ANSWERABLE: [&str; 6] = [
     "apply_patch_call",
     "tool_search_call",
 ];
+
+const USAGE: UsageFields = UsageFields {
+    prompt: "input_tokens",
+    prompt_details: "input_tokens_details",
+    output: "output_tokens",
+    output_details: "output_tokens_details",
+};
 
 #[derive(Debug, Clone, Default)]
 pub struct Output {
@@ -45,7 +52,7 @@ impl Draft for Output {
                 self.pinned += size;
             }
             "completed" | "done" | "incomplete" | "failed" => {
-                self.end(&event.object("response"), kind, size, progress)
+                self.end([&event.object("response"), event], kind, size, progress)
             }
             _ => {}
         }
@@ -55,7 +62,7 @@ impl Draft for Output {
     fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
         if body.get("output").is_some() && !body.is("status", "queued") && !body.is("status", "in_progress") {
             progress.begun = true;
-            self.end(body, "completed", size, progress);
+            self.end([body, body], "completed", size, progress);
         }
     }
 
@@ -110,14 +117,14 @@ impl Draft for Output {
 }
 
 impl Output {
-    fn end(&mut self, response: &Object, event: &str, size: usize, progress: &mut Progress) {
+    fn end(&mut self, [response, envelope]: [&Object; 2], event: &str, size: usize, progress: &mut Progress) {
         // The ChatGPT backend ends with an empty list, so the finished items come first.
         if self.items.is_empty() {
             self.items = (0..).zip(response.elements("output")).collect();
             self.pinned = if self.items.is_empty() { 0 } else { size };
         }
         identify(response, progress);
-        progress.usage = usage(response, self.items.values());
+        progress.usage = usage(response, envelope, self.items.values());
         let status = response.text("status").filter(|_| matches!(event, "completed" | "done"));
         progress.end.get_or_insert(match status.as_deref().unwrap_or(event) {
             "failed" | "cancelled" => End::Failed(failure(response).unwrap_or_default()),
@@ -129,28 +136,20 @@ impl Output {
 
 fn identify(response: &Object, progress: &mut Progress) {
     progress.handle = response.string("id").or(progress.handle.take());
-    progress.model = response.string("model").or(progress.model.take());
+    progress.note_origin(response);
     progress.diagnosis =
         response.object("prompt_cache_diagnostics").string("reason").or(progress.diagnosis.take());
 }
 
-fn usage<'a>(response: &Object, items: impl Iterator<Item = &'a Json>) -> Option<Usage> {
-    let usage = response.object("usage");
-    let details = usage.object("input_tokens_details");
-    let tokens = inclusive_tokens(
-        usage.count("input_tokens")?,
-        details.count("cached_tokens"),
-        &details,
-        usage.count("output_tokens"),
-    );
+/// `envelope` is the event that holds the response, or the response again.
+fn usage<'a>(response: &Object, envelope: &Object, items: impl Iterator<Item = &'a Json>) -> Option<Usage> {
+    let reported = response.object("usage");
+    let usage = openai::usage(&USAGE, &reported, response)?;
     let searches = response.object("tool_usage").object("web_search").count("num_requests");
     Some(Usage {
-        calls: vec![Call { tokens, model: None }],
-        counts_cache: details.count("cached_tokens").is_some(),
-        service_tier: response.string("service_tier"),
         searches: searches
             .unwrap_or_else(|| items.map(Json::object).filter(is_billable_search).count() as u64),
-        reported_cost: usage.get(endpoint::COST).and_then(Json::number),
-        ..Usage::default()
+        reported_cost: usage.reported_cost.or_else(|| stated_cost(&reported, envelope)),
+        ..usage
     })
 }

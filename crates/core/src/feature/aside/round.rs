@@ -112,6 +112,7 @@ impl Question {
             cacheable: requests.first().and_then(|request| request.predicted_read),
             usage: billed.first().and_then(|request| request.usage),
             cost_usd: billed.first().and(billed.iter().map(|request| request.cost_usd).sum()),
+            subscription: thread.snapshot.observed_head().subscription().map(Into::into),
             stopped: !self.is_answered,
             quick: thread.fork.is_quick(),
         };

@@ -95,13 +95,10 @@ pub(super) fn first(before: &Request, after: &Request) -> Option<Finding> {
         })
 }
 
-/// A difference that costs the prefix only at some providers. `is_partial` says that some of it was read.
-pub(super) fn doubtful(before: &Request, after: &Request, is_partial: bool) -> Option<Finding> {
+/// A difference that costs the prefix only at some providers. `model` has answered `after`, and `is_partial` says that
+/// it read some of the prefix.
+pub(super) fn doubtful(before: &Request, after: &Request, model: &str, is_partial: bool) -> Option<Finding> {
     let images = [before, after].map(|request| request.history.iter().any(Item::has_image));
-    let mut last_turn = before.history.iter().rev().take_while(|item| item.kind != Kind::User);
-    let drops_reasoning = Family::of(&after.model()?).forgets_reasoning
-        && after.history.iter().skip(before.history.len()).any(|item| item.kind == Kind::User)
-        && last_turn.any(Item::has_reasoning);
     let has_first_image = after.api.dialect().keys_on_images() && images[0] != images[1];
     history(before, after, |a, b| a.digest == b.digest)
         .filter(|_| is_partial)
@@ -109,8 +106,17 @@ pub(super) fn doubtful(before: &Request, after: &Request, is_partial: bool) -> O
             has_first_image
                 .then(|| Finding::field(Section::Options, Cause::Options, "the first image", ["", ""]))
         })
-        .or_else(|| (drops_reasoning && is_partial).then(|| Finding::circumstance(Cause::ReasoningDropped)))
+        .or_else(|| dropped_reasoning(after, before.history.len(), model).filter(|_| is_partial))
         .or_else(|| affinity(before, after))
+}
+
+/// For a request whose first `cached` history entries were cached, if the user has spoken after them.
+pub(super) fn dropped_reasoning(request: &Request, cached: usize, model: &str) -> Option<Finding> {
+    let (old, new) = request.history.split_at_checked(cached)?;
+    let mut last_turn = old.iter().rev().take_while(|item| item.kind != Kind::User);
+    let forgets = Family::of(model).forgets_reasoning || request.api.dialect().forgets_reasoning(request);
+    (forgets && new.iter().any(|item| item.kind == Kind::User) && last_turn.any(Item::has_reasoning))
+        .then(|| Finding::circumstance(Cause::ReasoningDropped))
 }
 
 fn affinity(before: &Request, after: &Request) -> Option<Finding> {
@@ -128,21 +134,30 @@ fn mismatch<'a>([old, new]: &[Listed<'a>; 2]) -> Option<(usize, [Option<&'a Item
     Some((*index, [old, new].map(|list| list.get(at).map(|(_, item)| *item))))
 }
 
+/// Those of its field, and of an opening history entry.
+pub(super) fn declared_tools(request: &Request) -> Vec<Item> {
+    let mut leading = request.history.iter().take_while(|item| !item.kind.is_dialogue());
+    let first = leading.find(|item| item.kind == Kind::Tools);
+    request.tools.iter().cloned().chain(first.into_iter().flat_map(Item::declarations)).collect()
+}
+
+/// Those that reach the model.
+pub(super) fn system_blocks(request: &Request, skips_attribution: bool) -> Listed<'_> {
+    let is_in_history = request.api.dialect().layout().system.is_none();
+    let leading = request.history.iter().take_while(|item| is_in_history && item.kind == Kind::System);
+    let blocks = request.system.iter().chain(leading).enumerate();
+    blocks.filter(|(index, block)| !(skips_attribution && *index == 0 && is_attribution(block))).collect()
+}
+
+/// `tool 3 (grep)`
+pub(super) fn tool_place(index: usize, tool: Option<&Item>) -> String {
+    let name: String =
+        tool.and_then(Item::tool_name).unwrap_or_default().chars().take(LONGEST_NAME).collect();
+    format!("tool {index} ({name})")
+}
+
 fn tools(pair: [&Request; 2]) -> Option<Finding> {
-    let opening = |request: &Request| {
-        let first = request
-            .history
-            .iter()
-            .take_while(|item| !item.kind.is_dialogue())
-            .find(|item| item.kind == Kind::Tools);
-        request
-            .tools
-            .iter()
-            .cloned()
-            .chain(first.into_iter().flat_map(Item::declarations))
-            .collect::<Vec<_>>()
-    };
-    let all = pair.map(opening);
+    let all = pair.map(declared_tools);
     let lists =
         all.each_ref().map(|list| list.iter().enumerate().filter(|(_, tool)| !tool.is_deferred()).collect());
     let (index, [old, new]) = mismatch(&lists)?;
@@ -158,16 +173,9 @@ fn tools(pair: [&Request; 2]) -> Option<Finding> {
         _ if !is_in(old, &lists[1]) || new.is_none() => (Cause::ToolsRemoved, [old, None]),
         _ => (Cause::ToolsReordered, [old, new]),
     };
-    let name: String = items[1]
-        .or(items[0])
-        .and_then(Item::tool_name)
-        .unwrap_or_default()
-        .chars()
-        .take(LONGEST_NAME)
-        .collect();
     let texts =
         if cause == Cause::ToolsReordered { names.map(Option::unwrap_or_default) } else { texts(items) };
-    let place = format!("tool {index} ({name})");
+    let place = tool_place(index, items[1].or(items[0]));
     Some(Finding {
         index: Some(index),
         ..Finding::field(Section::Tools, cause, &place, [&texts[0], &texts[1]])
@@ -175,12 +183,7 @@ fn tools(pair: [&Request; 2]) -> Option<Finding> {
 }
 
 fn system(pair: [&Request; 2], skips_attribution: bool) -> Option<Finding> {
-    let lists = pair.map(|request| {
-        let is_in_history = request.api.dialect().layout().system.is_none();
-        let leading = request.history.iter().take_while(|item| is_in_history && item.kind == Kind::System);
-        let blocks = request.system.iter().chain(leading).enumerate();
-        blocks.filter(|(index, block)| !(skips_attribution && *index == 0 && is_attribution(block))).collect()
-    });
+    let lists = pair.map(|request| system_blocks(request, skips_attribution));
     let (index, items) = mismatch(&lists)?;
     Some(entry(Section::System, Cause::SystemText, index, items))
 }

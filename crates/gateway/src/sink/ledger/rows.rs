@@ -6,27 +6,35 @@ use std::ops::ControlFlow;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sidewire_api::{Finding, Miss, Row, Usage};
 
-use super::Filter;
+use super::{Entry, Filter};
 
 const COLUMNS: &str = "time_ns, conversation, purpose, agent, directory, route, api, transport, model, status, \
     complete, error, input, cache_read, cache_write, output, cost_usd, sent_bytes, duration_ms, saved_usd, \
-    miss_cause, miss_section, miss_index, miss_place, miss_guess, miss_diagnosis, lost_tokens, lost_usd";
+    miss_cause, miss_section, miss_index, miss_place, miss_guess, miss_diagnosis, lost_tokens, lost_usd, \
+    session, provider, requested_model, estimated, subscription, quota";
+/// Format 1 took a prompt that was too short to be cached for a miss.
+pub(super) const MISSED: &str = "miss_cause <> 'below_minimum'";
 const TEXT_LIMIT: usize = 1024;
+const BILLING_LIMIT: usize = 8 * TEXT_LIMIT;
 
 /// Bounds the text that clients and providers choose, and with it the queue's memory.
-pub(super) fn clip(row: &mut Row) {
+pub(super) fn clip(Entry { row, billing }: &mut Entry) {
+    billing.take_if(|billing| json(billing).len() > BILLING_LIMIT);
     let texts = [&mut row.conversation, &mut row.agent, &mut row.directory, &mut row.model, &mut row.error];
-    for text in texts.into_iter().flatten().filter(|text| text.len() > TEXT_LIMIT) {
+    for text in texts.into_iter().chain([&mut row.session]).flatten().filter(|text| text.len() > TEXT_LIMIT) {
         *text = text[..text.floor_char_boundary(TEXT_LIMIT)].to_owned();
     }
 }
 
-pub(super) fn insert(db: &Connection, rows: &[Row]) -> Result<()> {
-    let places = ["?"; 28].join(", ");
-    let mut insert = db.prepare_cached(&format!("INSERT INTO requests ({COLUMNS}) VALUES ({places})"))?;
-    for row in rows {
+pub(super) fn insert(db: &Connection, entries: &[Entry]) -> Result<()> {
+    let places = ["?"; 35].join(", ");
+    let mut insert =
+        db.prepare_cached(&format!("INSERT INTO requests ({COLUMNS}, billing) VALUES ({places})"))?;
+    for Entry { row, billing } in entries {
         let (miss, finding) = (row.miss.as_ref(), row.miss.as_ref().map(|miss| &miss.finding));
         insert.execute(params![
             nanoseconds(row.time),
@@ -57,6 +65,13 @@ pub(super) fn insert(db: &Connection, rows: &[Row]) -> Result<()> {
             miss.and_then(|miss| miss.diagnosis.as_ref()),
             miss.map(|miss| signed(miss.lost_tokens)),
             miss.and_then(|miss| miss.lost_usd),
+            row.session,
+            row.provider,
+            row.requested_model,
+            row.estimated,
+            row.subscription,
+            row.quota.as_ref().map(json),
+            billing.as_ref().map(json),
         ])?;
     }
     Ok(())
@@ -72,7 +87,7 @@ pub(super) fn delete_before(db: &Connection, time: Timestamp, limit: usize) -> R
 pub(super) fn last_before(db: &Connection, time: Timestamp) -> Result<Option<Timestamp>> {
     let query = "SELECT max(time_ns) FROM requests WHERE time_ns <= ?";
     let last: Option<i64> = db.query_row(query, [nanoseconds(time)], |row| row.get(0))?;
-    Ok(last.and_then(|last| Timestamp::from_nanosecond(last.into()).ok()))
+    Ok(last.map(timestamp))
 }
 
 pub(super) fn count(db: &Connection) -> Result<u64> {
@@ -85,9 +100,10 @@ pub(super) fn select(
     mut each: impl FnMut(Row) -> ControlFlow<()>,
 ) -> Result<()> {
     let id = filter.id.map(|id| format!(" AND id = {id}")).unwrap_or_default();
-    let missed = if filter.only_misses { " AND miss_cause IS NOT NULL" } else { "" };
+    let missed = if filter.only_misses { format!(" AND {MISSED}") } else { String::new() };
+    let since = filter.since.map(|time| format!(" AND time_ns >= {}", nanoseconds(time))).unwrap_or_default();
     let matching = format!(
-        "SELECT id, {COLUMNS} FROM requests WHERE (?1 IS NULL OR instr(conversation, ?1) = 1){id}{missed}"
+        "SELECT id, {COLUMNS} FROM requests WHERE (?1 IS NULL OR instr(conversation, ?1) = 1){id}{missed}{since}"
     );
     let mut select = db.prepare(&match filter.last.map(signed) {
         None => format!("{matching} ORDER BY time_ns, id"),
@@ -130,9 +146,14 @@ fn decode(row: &rusqlite::Row) -> Result<Row> {
     };
     Ok(Row {
         id: row.get(0)?,
-        time: Timestamp::from_nanosecond(row.get::<_, i64>(1)?.into())
-            .expect("64 bits of nanoseconds span only the years 1677 to 2262"),
+        time: timestamp(row.get(1)?),
         conversation: row.get(2)?,
+        session: row.get(29)?,
+        provider: row.get(30)?,
+        requested_model: row.get(31)?,
+        estimated: row.get(32)?,
+        subscription: row.get(33)?,
+        quota: parsed(row, 34)?,
         purpose: row.get(3)?,
         agent: row.get(4)?,
         directory: row.get(5)?,
@@ -152,6 +173,20 @@ fn decode(row: &rusqlite::Row) -> Result<Row> {
     })
 }
 
+pub(super) fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("what the ledger keeps has only string keys")
+}
+
+/// `None` also for text that another program has put there.
+pub(super) fn parsed<T: DeserializeOwned>(row: &rusqlite::Row, column: usize) -> Result<Option<T>> {
+    Ok(row.get_ref(column)?.as_str_or_null()?.and_then(|text| serde_json::from_str(text).ok()))
+}
+
+pub(super) fn timestamp(nanoseconds: i64) -> Timestamp {
+    Timestamp::from_nanosecond(nanoseconds.into())
+        .expect("64 bits of nanoseconds span only the years 1677 to 2262")
+}
+
 pub(super) fn nanoseconds(time: Timestamp) -> i64 {
     time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
@@ -160,6 +195,6 @@ fn signed(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
-fn unsigned(row: &rusqlite::Row, column: usize) -> Result<u64> {
+pub(super) fn unsigned(row: &rusqlite::Row, column: usize) -> Result<u64> {
     row.get(column).map(i64::unsigned_abs)
 }

@@ -13,7 +13,10 @@ use sidewire_os::file::Identity;
 use super::error::{Fault, LedgerError};
 
 /// `user_version` counts how many of these have run. Append only: a released migration never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_requests.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/001_requests.sql"), include_str!("migrations/002_pricing_quota.sql")];
+/// For each format but the newest, what lets a reader treat it as the newest.
+const VIEWS: [&str; MIGRATIONS.len() - 1] = [include_str!("migrations/read_format_1.sql")];
 /// The writer keeps its rows and tries again.
 const WRITER_WAIT: Duration = Duration::from_secs(1);
 /// A gateway shuts readers out while it creates or closes the file, which takes seconds on a slow disk.
@@ -34,7 +37,7 @@ impl Store {
             home.open_private(&path.file_name().unwrap_or_default().to_string_lossy())?;
         }
         let mut store = Self { file: Identity::of(&path)?, db: connect(home, WRITER_WAIT)? };
-        let outdated = version(&store.db)? < MIGRATIONS.len();
+        let outdated = is_outdated(&store.db)?;
         // NORMAL survives a killed process. A power cut may cost the last rows, but not the file.
         store.db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -76,14 +79,32 @@ pub(super) fn inspect<T: Default>(
     home: &Home,
     query: impl FnOnce(&Connection) -> Result<T, Fault>,
 ) -> Result<T, LedgerError> {
+    inspect_within(home, READER_WAIT, query)
+}
+
+/// As [`inspect`], for a reader that cannot wait as long for a lock.
+pub(super) fn inspect_within<T: Default>(
+    home: &Home,
+    lock_wait: Duration,
+    query: impl FnOnce(&Connection) -> Result<T, Fault>,
+) -> Result<T, LedgerError> {
     let attempt = || {
         if !home.ledger_file().try_exists()? {
             return Ok(T::default());
         }
-        let db = connect(home, READER_WAIT)?;
-        if version(&db)? == 0 { Ok(T::default()) } else { query(&db) }
+        let db = connect(home, lock_wait)?;
+        // One snapshot, so that a migration meanwhile changes nothing.
+        db.execute_batch("BEGIN")?;
+        let Some(format) = version(&db)?.checked_sub(1) else { return Ok(T::default()) };
+        db.execute_batch(VIEWS.get(format).unwrap_or(&""))?;
+        query(&db)
     };
     attempt().map_err(|fault: Fault| fault.at(home))
+}
+
+/// Whether a writer would have to migrate it first.
+pub(super) fn is_outdated(db: &Connection) -> Result<bool, Fault> {
+    Ok(version(db)? < MIGRATIONS.len())
 }
 
 /// Readers ask for write access too: the first to come after a crash has to recover the journal.

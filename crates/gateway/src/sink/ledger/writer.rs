@@ -3,17 +3,19 @@
 //! The mailbox is never locked during disk work. A batch is one transaction: it is written whole, or kept whole
 //! and tried again. With nothing to write, the thread wakes only to prune.
 
+use std::collections::HashMap;
 use std::mem;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use sidewire_api::{Home, Row};
+use sidewire_api::Home;
+use sidewire_core::feature::miss::Fingerprint;
 use tokio::sync::oneshot;
 
 use super::error::Fault;
 use super::store::Store;
-use super::{retention, rows};
+use super::{Entry, latest, retention, rows};
 use crate::sync::lock;
 
 /// How long the first row of a batch waits for others.
@@ -31,7 +33,9 @@ pub(super) struct Mailbox {
 
 #[derive(Default)]
 pub(super) struct State {
-    pub rows: Vec<Row>,
+    pub rows: Vec<Entry>,
+    /// By conversation. They are written with the next rows.
+    pub fingerprints: HashMap<String, Fingerprint>,
     /// Counts `rows`, and those that the writer has taken but not yet written.
     pub unwritten: usize,
     pub dropped: u64,
@@ -69,11 +73,13 @@ impl Mailbox {
 }
 
 pub(super) fn run(home: Home, mailbox: &Mailbox) {
-    let mut writer = Writer { home, store: None, batch: Vec::new(), next_prune: Instant::now() };
+    let mut writer =
+        Writer { home, store: None, batch: Vec::new(), fingerprints: Vec::new(), next_prune: Instant::now() };
     loop {
         let (flushes, retention, ordered, closing) = {
             let mut state = mailbox.lock();
             writer.batch.extend(mem::take(&mut state.rows));
+            writer.fingerprints = mem::take(&mut state.fingerprints).into_values().collect();
             if mem::take(&mut state.retention_changed) {
                 writer.next_prune = Instant::now();
             }
@@ -114,7 +120,9 @@ struct Writer {
     home: Home,
     /// Let go after a fault, so that the next attempt sees whatever the user has mended.
     store: Option<Store>,
-    batch: Vec<Row>,
+    batch: Vec<Entry>,
+    /// After a fault these are lost, and not kept like the rows.
+    fingerprints: Vec<Fingerprint>,
     next_prune: Instant,
 }
 
@@ -122,18 +130,22 @@ impl Writer {
     fn attempt(&mut self, retention: Option<Duration>, ordered: Option<Timestamp>) -> Result<(), Fault> {
         let kept = self.store.take().filter(|store| store.is_in_place(&self.home));
         let mut store = kept.map_or_else(|| Store::open(&self.home), Ok)?;
-        if !self.batch.is_empty() {
-            store.write(|db| rows::insert(db, &self.batch))?;
-            self.batch = Vec::new();
+        if !self.batch.is_empty() || !self.fingerprints.is_empty() {
+            store.write(|db| {
+                rows::insert(db, &self.batch)?;
+                let mut quotas = self.batch.iter().filter_map(|entry| entry.row.quota.as_ref());
+                quotas.try_for_each(|quota| latest::put_quota(db, quota))?;
+                self.fingerprints.iter().try_for_each(|fingerprint| latest::put_fingerprint(db, fingerprint))
+            })?;
+            (self.batch, self.fingerprints) = (Vec::new(), Vec::new());
         }
         if Instant::now() >= self.next_prune {
-            let deleted = match retention {
-                Some(age) => store.write(|db| {
-                    let cutoff = retention::cutoff(db, Timestamp::now(), age)?.max(ordered);
-                    cutoff.map_or(Ok(0), |cutoff| rows::delete_before(db, cutoff, PRUNE_STEP))
-                })?,
-                None => 0,
-            };
+            let deleted = store.write(|db| {
+                let by_age = retention.map(|age| retention::cutoff(db, Timestamp::now(), age)).transpose()?;
+                let cutoff = by_age.and_then(|cutoff| cutoff.max(ordered));
+                latest::prune(db, cutoff)?;
+                cutoff.map_or(Ok(0), |cutoff| rows::delete_before(db, cutoff, PRUNE_STEP))
+            })?;
             if deleted < PRUNE_STEP {
                 self.next_prune = Instant::now() + PRUNE_EVERY;
             }

@@ -121,7 +121,7 @@ fn a_batch_that_does_not_fit_is_reported_as_a_full_disk_and_leaves_no_part_behin
     let (_dir, home) = scratch();
     let refused = store::Store::open(&home).unwrap().write(|db| {
         db.execute_batch("PRAGMA max_page_count = 6")?;
-        rows::insert(db, &vec![row("a", 1); 2000])
+        rows::insert(db, &Vec::from_iter((0..2000).map(|_| row("a", 1).into())))
     });
     assert!(refused.unwrap_err().to_string().contains("the disk is full"));
     assert_eq!(check(&home).unwrap(), 0);

@@ -1,6 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
-use sidewire_api::{Finding, Miss, Usage};
+use sidewire_api::{Finding, Miss, Quota, Usage, Window};
 
 use super::*;
 
@@ -37,6 +37,7 @@ fn full() -> Row {
             lost_tokens: 9,
             lost_usd: Some(0.75),
         }),
+        ..Row::default()
     }
 }
 
@@ -70,6 +71,56 @@ fn a_version_1_ledger_opens_and_grows() {
     assert_eq!(stored(&home, &Filter::default()).unwrap(), [full()]);
     write(&home, [full()]);
     assert_eq!(stored(&home, &Filter::default()).unwrap(), [full(), Row { id: 8, ..full() }]);
+}
+
+#[test]
+fn every_row_of_format_1_reads_the_same_before_and_after_the_migration() {
+    let (_dir, home) = scratch();
+    let more = "INSERT INTO requests (id, time_ns, purpose, route, transport, complete, cost_usd, sent_bytes, duration_ms)
+        VALUES (9, 1, 'main', 'chatgpt', 'http', 1, 2.5, 0, 0), (12, 2, 'main', 'up', 'http', 0, 0.5, 0, 0),
+        (13, 3, 'main', 'up', 'http', 0, NULL, 0, 0), (20, 4, 'main', 'up', 'http', 1, NULL, 0, 0);
+        DELETE FROM requests WHERE id = 20";
+    outsider(&home, &format!("{}{more}", include_str!("version_1.sql")));
+    let format =
+        || outsider(&home, "").pragma_query_value(None, "user_version", |row| row.get::<_, u8>(0)).unwrap();
+    let (before, sums) =
+        (stored(&home, &Filter::default()).unwrap(), report(&home, &Query::default()).unwrap());
+    let marks: Vec<_> =
+        before.iter().map(|row| (row.id, row.subscription.as_deref(), row.estimated)).collect();
+    assert_eq!(marks, [(9, Some("ChatGPT"), false), (12, None, true), (13, None, false), (7, None, false)]);
+    assert_eq!((format(), restore(&home).unwrap().0.len(), sums.billed.total.cost_usd), (1, 0, 0.25));
+
+    let window = Window { name: "5h".into(), minutes: 300, used: 0.25, resets: None };
+    let quota =
+        Quota { subscription: "Claude".into(), account: None, observed: full().time, windows: vec![window] };
+    let text = |text: &str| Some(text.to_owned());
+    let (session, provider, requested_model, subscription) =
+        (text("s"), text("xai"), text("m"), text("Claude"));
+    let new = Row {
+        id: 21,
+        session,
+        provider,
+        requested_model,
+        subscription,
+        estimated: true,
+        quota: Some(quota.clone()),
+        ..full()
+    };
+    write(&home, [new.clone()]);
+    assert_eq!(stored(&home, &Filter::default()).unwrap(), [before, vec![new]].concat());
+    assert_eq!((format(), check(&home).unwrap(), last_quotas(&home).unwrap()), (2, 5, vec![quota]));
+}
+
+#[test]
+fn an_unpriced_row_of_format_1_gets_an_estimate_and_a_priced_one_keeps_its_cost() {
+    let (_dir, home) = scratch();
+    outsider(&home, include_str!("version_1.sql"));
+    assert_eq!(reprice(&home, &Default::default()).unwrap(), 0);
+    outsider(&home, "INSERT INTO requests (time_ns, purpose, route, transport, complete, sent_bytes, duration_ms, model,
+        input, cache_read, cache_write, output) VALUES (1, 'main', 'anthropic', 'http', 1, 0, 0, 'claude-opus-5-6', 1000000, 0, 0, 0)");
+    assert_eq!([(); 2].map(|()| reprice(&home, &Default::default()).unwrap()), [1, 0]);
+    let rows = stored(&home, &Filter::default()).unwrap();
+    assert_eq!((rows[0].cost_usd, rows[0].estimated, &rows[1]), (Some(4.0), true, &full()));
 }
 
 #[test]

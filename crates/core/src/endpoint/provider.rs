@@ -1,0 +1,77 @@
+//! The providers that have prices of their own, and which routes count as theirs.
+
+use jiff::Timestamp;
+
+use super::off_peak;
+use crate::wire::digest::Digest;
+
+#[derive(Debug)]
+pub struct Provider {
+    pub name: &'static str,
+    /// What catalogues, and the names of models at relays, call it besides.
+    aliases: &'static [&'static str],
+    hosts: &'static [&'static str],
+    /// It charges what a model's maker lists. At the others, a model without an entry of theirs has no price.
+    pub(crate) has_list_prices: bool,
+    /// The share of its prices that it charges at a given time.
+    pub(crate) discount: fn(Timestamp) -> f64,
+}
+
+const fn host(
+    name: &'static str,
+    aliases: &'static [&'static str],
+    hosts: &'static [&'static str],
+) -> Provider {
+    Provider { name, aliases, hosts, has_list_prices: false, discount: |_| 1.0 }
+}
+
+static PROVIDERS: [Provider; 16] = [
+    Provider { has_list_prices: true, ..host("anthropic", &[], &["api.anthropic.com"]) },
+    Provider { has_list_prices: true, ..host("openai", &[], &["api.openai.com"]) },
+    Provider { has_list_prices: true, ..host("chatgpt", &["openai-codex"], &["chatgpt.com"]) },
+    Provider { has_list_prices: true, ..host("openrouter", &[], &["openrouter.ai"]) },
+    Provider { discount: off_peak::deepseek, ..host("deepseek", &[], &["api.deepseek.com"]) },
+    host("cerebras", &[], &["api.cerebras.ai"]),
+    host("deepinfra", &[], &["api.deepinfra.com"]),
+    host("fireworks", &["fireworks_ai", "fireworks-ai"], &["api.fireworks.ai"]),
+    host("gemini", &["google"], &["generativelanguage.googleapis.com"]),
+    host("groq", &[], &["api.groq.com"]),
+    host("minimax", &[], &["api.minimax.io"]),
+    host("mistral", &["mistralai"], &["api.mistral.ai"]),
+    host("moonshot", &["moonshotai"], &["api.moonshot.ai"]),
+    host("together", &["together_ai", "togetherai"], &["api.together.xyz", "api.together.ai"]),
+    host("xai", &["x-ai"], &["api.x.ai"]),
+    host("zai", &["z-ai"], &["api.z.ai"]),
+];
+
+impl Provider {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
+        PROVIDERS.iter().find(|provider| is_it(&provider.name) || provider.aliases.iter().any(is_it))
+    }
+
+    /// The one that a route is named for, by the user or after the host that it was registered for. Where the route
+    /// leads now does not matter.
+    pub fn of_route(route: &str) -> Option<&'static Self> {
+        let is_registered_for = |host: &&str| {
+            let is_alike = route.starts_with(host.split('.').next().unwrap_or_default());
+            is_alike && route.len() == host.len() + 9 && route == route_name(host, &format!("https://{host}"))
+        };
+        Self::named(route).or_else(|| PROVIDERS.iter().find(|it| it.hosts.iter().any(is_registered_for)))
+    }
+
+    pub(crate) fn at(host: &str) -> Option<&'static Self> {
+        PROVIDERS.iter().find(|provider| provider.hosts.contains(&host))
+    }
+
+    /// Whether catalogues list its models without its name.
+    pub(crate) fn has_bare_names(&self) -> bool {
+        matches!(self.name, "anthropic" | "openai")
+    }
+}
+
+/// The name of the route that is registered for an origin on `host`.
+pub fn route_name(host: &str, origin: &str) -> String {
+    let host = host.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    format!("{}-{}", host.trim_matches('-'), Digest::of_parts([origin]).hex(4))
+}

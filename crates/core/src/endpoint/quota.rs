@@ -1,0 +1,108 @@
+//! Where Anthropic and the ChatGPT backend report a subscription's quota.
+
+use bytes::Bytes;
+use http::HeaderMap;
+use jiff::{SignedDuration, Timestamp};
+use sidewire_api::{Quota, Window};
+
+use super::{CHATGPT, CHATGPT_ACCOUNT, CLAUDE};
+use crate::wire::digest::Digest;
+use crate::wire::json::{Json, Object};
+
+const UNIFIED: &str = "anthropic-ratelimit-unified-";
+const CLAUDE_ACCOUNT: &str = "anthropic-organization-id";
+/// They say nothing of a window's length.
+const SLOTS: [&str; 2] = ["primary", "secondary"];
+const EVENT: &str = "codex.rate_limits";
+pub const MOST_WINDOWS: usize = 8;
+const LONGEST_NAME: usize = 24;
+const LARGEST_EVENT: usize = 16 << 10;
+
+/// The quota in the headers of a `reply`, with the subscription that it is of.
+pub fn in_headers(now: Timestamp, request: &HeaderMap, reply: &HeaderMap) -> Option<(&'static str, Quota)> {
+    let number = |name: String| reply.get(name)?.to_str().ok()?.trim().parse::<f64>().ok();
+    let of_claude = reply.keys().filter_map(|header| {
+        let name = header.as_str().strip_prefix(UNIFIED)?.strip_suffix("-utilization")?;
+        let resets = number(format!("{UNIFIED}{name}-reset")).and_then(instant);
+        window(name.into(), minutes(name)?, number(header.to_string())?, resets)
+    });
+    let of_chatgpt = SLOTS.iter().filter_map(|slot| {
+        slot_window(now, |field| number(format!("x-codex-{slot}-{}", field.replace('_', "-"))))
+    });
+    let claude = quota(now, CLAUDE, account(reply, CLAUDE_ACCOUNT), of_claude).map(|it| (CLAUDE, it));
+    claude.or_else(|| {
+        reply.keys().find(|header| header.as_str().starts_with("x-codex-"))?;
+        Some((CHATGPT, quota(now, CHATGPT, account(request, CHATGPT_ACCOUNT), of_chatgpt)?))
+    })
+}
+
+/// The same for a message on a socket that `request` opened. Some models have limits of their own, which are left out.
+pub fn in_event(now: Timestamp, request: &HeaderMap, message: &Bytes) -> Option<(&'static str, Quota)> {
+    memchr::memmem::find(message, EVENT.as_bytes()).filter(|_| message.len() <= LARGEST_EVENT)?;
+    let event = Object::parse(message).ok().filter(|event| event.is("type", EVENT))?;
+    let limit = event.text("metered_limit_name").or(event.text("limit_name"));
+    let windows =
+        SLOTS.iter().filter(|_| limit.as_ref().is_none_or(|name| name == "codex")).filter_map(|slot| {
+            let slot = event.object("rate_limits").object(slot);
+            slot_window(now, |field| slot.get(field).and_then(Json::number))
+        });
+    Some((CHATGPT, quota(now, CHATGPT, account(request, CHATGPT_ACCOUNT), windows)?))
+}
+
+/// Whether the quota is used up, and the reply is billed as extra usage.
+pub fn is_overage(reply: &HeaderMap) -> bool {
+    reply.get("anthropic-ratelimit-unified-overage-in-use").is_some_and(|value| value == "true")
+}
+
+fn quota(
+    observed: Timestamp,
+    subscription: &str,
+    account: impl FnOnce() -> Option<String>,
+    windows: impl Iterator<Item = Window>,
+) -> Option<Quota> {
+    let mut windows: Vec<Window> = windows.take(MOST_WINDOWS).collect();
+    windows.sort_by(|a, b| (a.minutes, &a.name).cmp(&(b.minutes, &b.name)));
+    windows.first()?;
+    Some(Quota { subscription: subscription.into(), account: account(), observed, windows })
+}
+
+fn account<'a>(headers: &'a HeaderMap, name: &'a str) -> impl FnOnce() -> Option<String> + 'a {
+    move || Some(Digest::of_parts([headers.get(name)?]).hex(3))
+}
+
+fn slot_window(now: Timestamp, number: impl Fn(&str) -> Option<f64>) -> Option<Window> {
+    let after =
+        || now.checked_add(SignedDuration::try_from_secs_f64(number("reset_after_seconds")?).ok()?).ok();
+    // A window of five hours may be given as 299 minutes.
+    let (name, minutes) = match number("window_minutes")? as u64 {
+        minutes @ ..120 if minutes != 60 => (format!("{minutes}m"), minutes),
+        minutes => match minutes.saturating_add(30) / 60 {
+            hours if hours % 24 == 0 => (format!("{}d", hours / 24), hours * 60),
+            hours => (format!("{hours}h"), hours * 60),
+        },
+    };
+    window(
+        name,
+        minutes,
+        number("used_percent")? / 100.0,
+        number("reset_at").and_then(instant).or_else(after),
+    )
+}
+
+fn window(name: String, minutes: u64, used: f64, resets: Option<Timestamp>) -> Option<Window> {
+    let is_sound = (1..=366 * 24 * 60).contains(&minutes) && (0.0..100.0).contains(&used);
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    (is_sound && is_plain && name.len() <= LONGEST_NAME).then_some(Window { name, minutes, used, resets })
+}
+
+/// Of a name such as `5h` or `7d_oi`.
+fn minutes(name: &str) -> Option<u64> {
+    let length = name.split(['_', '-']).next()?;
+    let (count, unit) =
+        length.strip_suffix('h').zip(Some(60)).or(length.strip_suffix('d').zip(Some(1440)))?;
+    count.parse::<u64>().ok()?.checked_mul(unit)
+}
+
+fn instant(seconds: f64) -> Option<Timestamp> {
+    Timestamp::from_second(seconds as i64).ok().filter(|_| seconds > 0.0)
+}

@@ -1,0 +1,37 @@
+//! Prints the built-in table of prices, made of the catalogues in the files that it is given. Later ones win.
+
+use std::error::Error;
+
+use sidewire_core::endpoint::Provider;
+use sidewire_core::pricing::{self, Catalogue};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut table = Catalogue::default();
+    for file in std::env::args().skip(1) {
+        let mut listings =
+            pricing::read(&std::fs::read_to_string(&file)?).map_err(|cause| format!("{file}: {cause}"))?;
+        listings.retain(|key, _| match key.split_once('/') {
+            Some((provider, _)) => Provider::named(provider).is_some(),
+            None => BARE.iter().any(|start| key.starts_with(start)),
+        });
+        table = table.merged(listings);
+    }
+    print!("{}", table.text());
+    Ok(())
+}
+
+/// The starts of the names that are listed without a provider: Anthropic's, OpenAI's, DeepSeek's and Google's.
+const BARE: [&str; 12] = [
+    "chat-",
+    "chatgpt-",
+    "claude-",
+    "codex-",
+    "computer-use-",
+    "daybreak-",
+    "deepseek-",
+    "gemini-",
+    "gpt-",
+    "o1",
+    "o3",
+    "o4",
+];

@@ -1,0 +1,34 @@
+//! What every command does before it reads the ledger.
+
+use sidewire_api::{Client, Home};
+use sidewire_core::pricing::Prices;
+use sidewire_gateway::catalogues;
+use sidewire_gateway::sink::ledger;
+
+use crate::{config, output};
+
+/// The user's prices, with the stored ones.
+pub fn prices(home: &Home) -> anyhow::Result<Prices> {
+    let (_, mut settings) = config::read(&home.config_file())?;
+    match catalogues::load(home, &mut settings.prices) {
+        Some(fault) => Err(fault.into()),
+        None => Ok(settings.prices),
+    }
+}
+
+/// Has a running gateway write out its queue, and prices the rows whose prices have become known. Returns how many.
+pub async fn bring_up_to_date(home: &Home) -> usize {
+    if let Ok(client) = Client::find(home) {
+        let _ = client.status().await;
+    }
+    // A row keeps the cost that it gets, so none is priced from half of the prices.
+    let repriced = prices(home).map(|prices| ledger::reprice(home, &prices));
+    match repriced {
+        // What is wrong with the ledger is for its reader to say, if it hinders that too.
+        Ok(count) => count.unwrap_or(0),
+        Err(error) => {
+            output::note(format_args!("Warning: unpriced requests stay so for now: {error:#}"));
+            0
+        }
+    }
+}
