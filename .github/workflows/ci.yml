@@ -26,7 +26,7 @@ jobs:
       - name: Allow the user namespaces of .ci/isolated
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # The other two steps, `recordings` and `llama`, need files that are not in the repository.
-      - run: .ci/run lint test terminal agents differential archive
+      - run: .ci/run lint test terminal agents differential archive dashboards
 
   build:
     strategy:

@@ -43,6 +43,8 @@ async fn a_subagent_is_a_conversation_of_its_own() {
     });
     succeed(&mut desk.headless(RESPONSES, "Hand it over")).await;
     assert_eq!(desk.purposes().await, ["main", "subagent", "main"]);
+    let sessions = desk.world.user.json(&["report", "--by", "session"]).await.remove(0)["groups"].take();
+    assert_eq!(json!([sessions[0]["subagent_requests"], sessions[1]]), json!([1, null]), "{sessions}");
 }
 
 #[tokio::test]

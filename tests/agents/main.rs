@@ -33,6 +33,7 @@ mod pi_session;
 mod pi_socket;
 mod pi_threads;
 mod pi_tree;
+mod prices;
 mod proof;
 mod rpc;
 mod send_back;

@@ -4,6 +4,7 @@
 
 use std::path::PathBuf;
 use std::process::{Output, Stdio};
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use sidewire_api::Home;
@@ -31,6 +32,12 @@ const QUIET: &[&str] = &[
     "OPENCODE_DISABLE_MODELS_FETCH",
     "PI_OFFLINE",
 ];
+
+/// One in which it is not near midnight: agents put the date into their prompts, and tests compare those.
+static ZONE: LazyLock<&str> = LazyLock::new(|| match jiff::Timestamp::now().as_second() / 3600 % 24 {
+    6..18 => "UTC",
+    _ => "Etc/GMT+12",
+});
 
 pub struct User {
     root: TempDir,
@@ -63,7 +70,7 @@ impl User {
         let mut command = Command::new(program);
         command.args(args).current_dir(self.path("project")).stdin(Stdio::null()).kill_on_drop(true);
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        command.env("HOME", self.path("")).env("SIDEWIRE_HOME", self.path("sidewire"));
+        command.env("HOME", self.path("")).env("SIDEWIRE_HOME", self.path("sidewire")).env("TZ", *ZONE);
         command
     }
 

@@ -6,7 +6,7 @@ use crate::tmux::set_up;
 #[tokio::test]
 #[ignore = "needs tmux: .ci/run terminal"]
 async fn it_follows_traffic_explains_a_miss_opens_an_aside_and_shows_names_as_text() {
-    let (_sim, mut gateway, tmux) = set_up().await;
+    let (sim, mut gateway, tmux) = set_up().await;
     tmux.prompt().await;
     tmux.enter("sidewire top");
     tmux.shows("~4m").await;
@@ -36,6 +36,11 @@ async fn it_follows_traffic_explains_a_miss_opens_an_aside_and_shows_names_as_te
     tmux.shows("exact").await;
     tmux.press("Escape");
     tmux.shows("s aside ").await;
+
+    sim.configure(|options| options.subscription = Some(Default::default()));
+    agent.fields["model"] = "claude-opus-5-6".into();
+    agent.say("four").await;
+    assert!(tmux.shows("AT API PRICES").await.contains("Claude quota  5h 0% (resets "));
 
     gateway.run(&["stop"]).await;
     tmux.shows("not running").await;

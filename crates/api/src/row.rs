@@ -59,7 +59,8 @@ impl Row {
     pub fn is_unpriced(&self) -> bool {
         let Self { purpose, status, complete, .. } = self;
         let is_billable = || is_billable(purpose, *status, *complete, self.error.as_deref());
-        self.cost_usd.is_none() && (self.usage.is_some() || (self.api.is_some() && is_billable()))
+        let is_of_model = self.api.is_some() || self.model.is_some();
+        self.cost_usd.is_none() && (self.usage.is_some() || (is_of_model && is_billable()))
     }
 }
 
