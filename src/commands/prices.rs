@@ -81,7 +81,8 @@ fn matching(prices: &Prices, name: &str) -> Vec<Price> {
     let with = |fits: &dyn Fn(&str) -> bool| -> Vec<Price> {
         keys.iter().filter(|key| fits(key)).filter_map(|key| Price::of(prices, key)).collect()
     };
-    let on_routes = with(&|key| key.split_once('/').is_some_and(|(_, model)| model == plain));
+    let mut on_routes = with(&|key| key.split_once('/').is_some_and(|(_, model)| model == plain));
+    on_routes.retain(|price| price.listed_as == price.model);
     let exact: Vec<Price> = Price::of(prices, name).into_iter().chain(on_routes).collect();
     if exact.is_empty() { with(&|key| key.contains(&plain)) } else { exact }
 }

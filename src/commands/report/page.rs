@@ -2,6 +2,7 @@
 
 mod chart;
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
@@ -49,6 +50,8 @@ pub fn save(file: &Path, page: &str) -> anyhow::Result<()> {
 }
 
 pub fn render(summary: &Summary, periods: Option<&Periods>, windows: &[WindowUsage]) -> String {
+    let mut parts = Vec::from_iter(summary.parts());
+    parts.sort_by_key(|part| Reverse(part.total.requests));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -71,7 +74,7 @@ pub fn render(summary: &Summary, periods: Option<&Periods>, windows: &[WindowUsa
                     p.note { "On " (summary.local(Timestamp::now())) ". " (CAVEAT) }
                     .windows { @for usage in windows { (window(usage)) } }
                 }
-                @for it in summary.parts() { (part(summary, it, periods)) }
+                @for it in parts { (part(summary, it, periods)) }
             }
         }
     };
@@ -94,16 +97,18 @@ fn window(usage: &WindowUsage) -> Markup {
         h3 { (headline(usage)) }
         .meter { @for (class, group) in &groups { div class=(class) style={ "width:" (share(group.used, usage.window.used.max(1.0))) } {} } }
         table { @for (class, group) in &groups { tr {
-            td.name { span class={ "key " (class) } {} (one_line(&group.key)) (about(&[group.agent.clone(), group.directory.clone()])) }
+            td.name { span class={ "key " (class) } {} (one_line(&group.key)) }
             td { (estimate(group.used)) }
+            (about(&[group.agent.clone(), group.directory.clone()]))
         } } }
         @if usage.misses > 0.0 { p.note { "Cache misses took " (estimate(usage.misses)) " of the window." } }
     } }
 }
 
+/// A line under the cells of a row.
 fn about(facts: &[Option<String>]) -> Markup {
     let text = one_line(&Vec::from_iter(facts.iter().flatten().cloned()).join(" · "));
-    html! { @if !text.is_empty() { .note { (text) } } }
+    html! { @if !text.is_empty() { td.note { (text) } } }
 }
 
 fn part(summary: &Summary, part: &Part, periods: Option<&Periods>) -> Markup {
@@ -152,12 +157,13 @@ fn groups(title: &str, all: &Groups, describe: impl Fn(&str) -> Markup) -> Marku
         html! { table {
             tr { th.name {} th.bar {} th { "dollars" } th { "lost" } th.wide { "misses" } th.wide { "hit rate" } th.wide { "requests" } }
             @for (key, totals) in lines { tr {
-                td.name { (one_line(key)) (describe(key)) }
+                td.name { (one_line(key)) }
                 td.bar { .cost style={ "width:" (share(totals.cost_usd, top)) } {
                     .lost style={ "width:" (share(totals.loss.lost_usd, totals.cost_usd)) } {}
                 } }
                 td { (cost(totals)) } td { (lost(&totals.loss)) }
                 td.wide { (count(totals.loss.misses)) } td.wide { (hit_rate(totals)) } td.wide { (count(totals.requests)) }
+                (describe(key))
             } }
         } }
     };
@@ -178,19 +184,17 @@ fn causes(part: &Part) -> Markup {
     html! {
         h3 { "Misses, and what to do about them" }
         table {
-            tr { th.name {} th.bar {} th { "lost" } th { "misses" } th.wide { "tokens" } }
+            tr { th.name {} th.bar {} th { "lost" } th { "misses" } th.wide.long { "tokens" } }
             @for (name, cause) in &part.causes { tr {
-                td.name {
-                    .cause { (Cause::named(name).map_or(one_line(name), |cause| cause.in_words().into())) }
-                    @for (remedy, agents) in &cause.remedies { .note {
-                        @if cause.remedies.len() > 1 && !agents.is_empty() {
-                            b { (one_line(&Vec::from_iter(agents.iter().cloned()).join(", "))) ": " }
-                        }
-                        (prose(remedy))
-                    } }
-                }
+                td.name.cause { (Cause::named(name).map_or(one_line(name), |cause| cause.in_words().into())) }
                 td.bar { .lost style={ "width:" (share(cause.loss.lost_usd, top)) } {} }
-                td { (lost(&cause.loss)) } td { (count(cause.loss.misses)) } td.wide { (count(cause.loss.lost_tokens)) }
+                td { (lost(&cause.loss)) } td { (count(cause.loss.misses)) } td.wide.long { (count(cause.loss.lost_tokens)) }
+                @for (remedy, agents) in &cause.remedies { td.note {
+                    @if cause.remedies.len() > 1 && !agents.is_empty() {
+                        b { (one_line(&Vec::from_iter(agents.iter().cloned()).join(", "))) ": " }
+                    }
+                    (prose(remedy))
+                } }
             } }
         }
     }

@@ -134,7 +134,7 @@ impl View {
             ("STATE", Length(9), 100),
             ("REQUESTS", Length(RECENT as u16), 80),
             ("  CONTEXT", Length(9), 0),
-            ("    COST", Length(8), if_shown(has_bill)),
+            (if has_subscription { "  BILLED" } else { "    COST" }, Length(8), if_shown(has_bill)),
             ("AT API PRICES", Length(13), if_shown(has_subscription)),
             ("  CACHE", Length(7), 0),
         ];

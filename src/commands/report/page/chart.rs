@@ -63,7 +63,8 @@ pub fn chart(part: &Part, periods: &Periods, dollars: &str) -> Markup {
                     @if whole > 0.0 {
                         .cost style={ "height:" (share(whole, top)) } { .lost style={ "height:" (share(missed, whole)) } {} }
                     }
-                    @if at % every == 0 && at + every / 2 < periods.starts.len() { span.wide[at / every % 2 == 1] { (short) } }
+                    @let room = 1.0 - at as f64 / periods.starts.len() as f64;
+                    @if at % every == 0 && room > 0.1 { span.wide[at / every % 2 == 1 || room < 0.22] { (short) } }
                 }
             }
         }

@@ -31,8 +31,8 @@ pub struct Load {
 pub struct Rise {
     pub used: f64,
     pub loads: Vec<Load>,
-    /// False for the rise up to the first reading, which says nothing of how much was ours.
-    pub has_start: bool,
+    /// False up to the first reading and after the last step, where nothing says how much the loads used.
+    pub is_bounded: bool,
 }
 
 pub struct Weights {
@@ -77,9 +77,9 @@ impl Rise {
 impl Weights {
     /// `step` is that of the readings.
     pub fn fit(all: &[Rise], step: f64) -> Self {
-        let evidence = |needs_start: bool| -> Vec<Rise> {
+        let evidence = |needs_bounds: bool| -> Vec<Rise> {
             all.iter()
-                .filter(|rise| rise.total() > 0.0 && (rise.has_start || !needs_start))
+                .filter(|rise| rise.total() * rise.used > 0.0 && (rise.is_bounded || !needs_bounds))
                 .map(Rise::summed)
                 .collect()
         };
@@ -102,7 +102,7 @@ impl Weights {
         }
         // It grows slowly, or a few rises of other clients would decide it.
         let loss = |rise: &Rise| ((rise.used - weights.expect(&rise.loads)).abs() / step).ln_1p();
-        weights.error = all.iter().filter(|rise| rise.has_start).map(loss).sum();
+        weights.error = all.iter().filter(|rise| rise.is_bounded).map(loss).sum();
         weights
     }
 
@@ -121,7 +121,7 @@ impl Weights {
         let mut joined = Vec::<Rise>::new();
         for (rise, reported) in self.unrounded(reported, step).into_iter().zip(reported) {
             match joined.last_mut() {
-                _ if !rise.has_start || self.is_shared(reported, step) => {}
+                _ if !rise.is_bounded || self.is_shared(reported, step) => {}
                 Some(last) if last.used < JOINED_STEPS * step => {
                     last.used += rise.used;
                     last.loads.extend(rise.loads);
@@ -152,7 +152,7 @@ impl Weights {
     /// Whether other clients had a part in `rise`.
     pub fn is_shared(&self, rise: &Rise, step: f64) -> bool {
         let expected = self.expect(&rise.loads);
-        let rounding = if rise.has_start { step } else { 0.0 };
+        let rounding = if rise.is_bounded { step } else { 0.0 };
         rise.total() == 0.0 || rise.used > expected * (1.0 + TOLERANCE) + rounding * (1.0 + 1e-6)
     }
 

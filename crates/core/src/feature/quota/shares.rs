@@ -164,14 +164,16 @@ fn rises<'a>(
     waiting.sort_by_key(|request| request.times[edge]);
     let (mut waiting, mut level, mut found) = (&waiting[..], 0.0, (Vec::new(), Vec::<Vec<&Request>>::new()));
     for (at, &(time, used)) in readings.iter().enumerate() {
-        if used > level {
-            let members;
-            (members, waiting) =
-                waiting.split_at(waiting.partition_point(|request| request.times[edge] <= time));
+        let (members, later) =
+            waiting.split_at(waiting.partition_point(|request| request.times[edge] <= time));
+        // The last requests may have used less than a step, and have their part all the same.
+        let is_rest =
+            at + 1 == readings.len() && used > 0.0 && members.iter().any(|it| it.load.total() > 0.0);
+        if used > level || is_rest {
             let loads = members.iter().map(|request| request.load).collect();
-            found.0.push(Rise { used: used - level, loads, has_start: at > 0 });
+            found.0.push(Rise { used: used - level, loads, is_bounded: at > 0 && used > level });
             found.1.push(members.to_vec());
-            level = used;
+            (waiting, level) = (later, used);
         }
     }
     found
