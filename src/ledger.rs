@@ -1,18 +1,18 @@
 //! What every command does before it reads the ledger.
 
 use sidewire_api::{Client, Home};
-use sidewire_core::pricing::Prices;
+use sidewire_core::settings::Settings;
 use sidewire_gateway::catalogues;
 use sidewire_gateway::sink::ledger;
 
 use crate::{config, output};
 
-/// The user's prices, with the stored ones.
-pub fn prices(home: &Home) -> anyhow::Result<Prices> {
+/// With the stored prices in them.
+pub fn settings(home: &Home) -> anyhow::Result<Settings> {
     let (_, mut settings) = config::read(&home.config_file())?;
     match catalogues::load(home, &mut settings.prices) {
         Some(fault) => Err(fault.into()),
-        None => Ok(settings.prices),
+        None => Ok(settings),
     }
 }
 
@@ -22,7 +22,7 @@ pub async fn bring_up_to_date(home: &Home) -> usize {
         let _ = client.status().await;
     }
     // A row keeps the cost that it gets, so none is priced from half of the prices.
-    let repriced = prices(home).map(|prices| ledger::reprice(home, &prices));
+    let repriced = settings(home).map(|settings| ledger::reprice(home, &settings.prices));
     match repriced {
         // What is wrong with the ledger is for its reader to say, if it hinders that too.
         Ok(count) => count.unwrap_or(0),

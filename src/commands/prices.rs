@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use sidewire_api::Home;
 use sidewire_api::display::count;
-use sidewire_core::pricing::{Prices, Rates, Service, Source, Tariff};
+use sidewire_core::endpoint::Provider;
+use sidewire_core::pricing::{Rates, Service, Source, Tariff};
+use sidewire_core::settings::{Settings, configured};
 use sidewire_core::usage::Usage;
 
 use crate::args::{self, PricesCommand};
@@ -30,6 +32,8 @@ struct Price {
     standard: PerMillion,
     search: Option<f64>,
     tiers: Vec<Tier>,
+    /// The provider charges half outside its peak hours.
+    has_off_peak: bool,
 }
 
 #[derive(Serialize)]
@@ -53,10 +57,10 @@ pub async fn prices(home: &Home, args: args::Prices) -> anyhow::Result<()> {
     if let Some(PricesCommand::Update { from, format }) = args.command {
         return update::update(home, from.as_deref(), format).await;
     }
-    let prices = crate::ledger::prices(home)?;
+    let settings = crate::ledger::settings(home)?;
     let found = match args.model.as_deref().map(str::trim) {
-        Some(model) => matching(&prices, model),
-        None => prices.keys().into_iter().filter_map(|key| Price::of(&prices, key)).collect(),
+        Some(model) => matching(&settings, model),
+        None => settings.prices.keys().into_iter().filter_map(|key| Price::of(&settings, key)).collect(),
     };
     ensure!(
         !found.is_empty(),
@@ -76,23 +80,32 @@ pub async fn prices(home: &Home, args: args::Prices) -> anyhow::Result<()> {
 }
 
 /// The model itself, and as each route has it. Failing those, every model that has `name` in its own.
-fn matching(prices: &Prices, name: &str) -> Vec<Price> {
-    let (keys, plain) = (prices.keys(), name.to_lowercase());
+fn matching(settings: &Settings, name: &str) -> Vec<Price> {
+    let (keys, plain) = (settings.prices.keys(), name.to_lowercase());
     let with = |fits: &dyn Fn(&str) -> bool| -> Vec<Price> {
-        keys.iter().filter(|key| fits(key)).filter_map(|key| Price::of(prices, key)).collect()
+        keys.iter().filter(|key| fits(key)).filter_map(|key| Price::of(settings, key)).collect()
     };
     let mut on_routes = with(&|key| key.split_once('/').is_some_and(|(_, model)| model == plain));
     on_routes.retain(|price| price.listed_as == price.model);
-    let exact: Vec<Price> = Price::of(prices, name).into_iter().chain(on_routes).collect();
+    let exact: Vec<Price> = Price::of(settings, name).into_iter().chain(on_routes).collect();
     if exact.is_empty() { with(&|key| key.contains(&plain)) } else { exact }
 }
 
 impl Price {
     /// What stands before a slash is a route, or else a part of the model's name.
-    fn of(prices: &Prices, name: &str) -> Option<Self> {
-        let mut readings = name.split_once('/').into_iter().chain([("", name)]);
+    fn of(settings: &Settings, name: &str) -> Option<Self> {
+        let is_route = |route: &str| settings.routes.contains_key(route);
+        let whole =
+            Some(("", name)).filter(|_| !name.split_once('/').is_some_and(|(route, _)| is_route(route)));
+        let mut readings = name.split_once('/').into_iter().chain(whole);
         readings.find_map(|(route, model)| {
-            Self::at(name, &prices.of(Service::on(route, model, Timestamp::now())))
+            let url =
+                configured(settings).find(|(name, _)| *name == route).and_then(|(_, url)| url.parse().ok());
+            let plain = Service::on(route, model, Timestamp::now());
+            let provider = url.and_then(|url| Provider::of(route, &url)).or(plain.provider);
+            let price = Self::at(name, &settings.prices.of(Service { provider, ..plain }))?;
+            let has_off_peak = price.source != "config" && provider.is_some_and(Provider::has_off_peak_hours);
+            Some(Self { has_off_peak, ..price })
         })
     }
 
@@ -121,6 +134,7 @@ impl Price {
             standard: tariff.rates(0, &Usage::default()).into(),
             search: tariff.search_fee(1),
             tiers: tiers.collect(),
+            has_off_peak: false,
         })
     }
 
@@ -133,11 +147,13 @@ impl Price {
             _ => format!("built in ({origin})"),
         };
         let other_name = (self.listed_as != self.model).then(|| format!(", as {}", self.listed_as));
+        let off_peak = if self.has_off_peak { "; half off-peak" } else { "" };
         let tier = |Tier { tier, above, rates }: &Tier| {
             let size = if *above > 0 { format!(", above {}", count(*above)) } else { String::new() };
             rates.line(format!("  {tier}{size}"), String::new())
         };
-        let first = self.standard.line(self.model.clone(), source + &other_name.unwrap_or_default());
+        let first =
+            self.standard.line(self.model.clone(), source + &other_name.unwrap_or_default() + off_peak);
         [first].into_iter().chain(self.tiers.iter().filter(|_| shows_tiers).map(tier)).collect()
     }
 }

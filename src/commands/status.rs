@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::ensure;
-use sidewire_api::display::{age, count, dollars, one_line};
+use sidewire_api::display::{age, count, one_line, price};
 use sidewire_api::{Client, ContextViews, Conversation, Home, Quota, Status};
 use sidewire_core::agent::Purpose;
 
@@ -72,10 +72,9 @@ async fn bar(home: &Home, prefix: Option<&str>) -> anyhow::Result<()> {
         let read = account.usage.and_then(|usage| {
             Some(format!("read {}%", usage.cache_read.saturating_mul(100).checked_div(usage.prompt())?))
         });
-        let miss = account
-            .miss
-            .as_ref()
-            .map(|miss| format!("miss: {} {}", miss.finding.cause, dollars(miss.lost_usd)));
+        let miss = account.miss.as_ref().map(|miss| {
+            format!("miss: {} {}", miss.finding.cause, price(miss.lost_usd, account.subscription.is_some()))
+        });
         let size = context_tokens.map(|tokens| format!("{} tokens", count(tokens)));
         let (cache, quota) = (format!("cache {}", account.time_left()), account.quota().map(Quota::summary));
         let parts = [size, read, miss, Some(account.cost()), Some(cache), quota];

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use sidewire_api::display::{dollars, one_line};
+use sidewire_api::display::{one_line, price};
 use sidewire_api::{Client, Home};
 use sidewire_core::settings::cap_in_dollars;
 
@@ -35,6 +35,6 @@ pub async fn warm(home: &Home, args: Warm) -> anyhow::Result<()> {
         out,
         "Time left: {}. Estimated cost of going cold: {}.",
         account.time_left(),
-        dollars(account.cold_usd)
+        price(account.cold_usd, account.subscription.is_some())
     )?)
 }

@@ -72,6 +72,8 @@ async fn each_price_shows_its_source_and_the_users_own_wins() {
     assert_eq!(shown("up/claude-sonnet-9").await, json!(["agent", "up/claude-sonnet-9", 3.0]));
     gateway.configure("[prices.claude-sonnet-9]\ninput = 5");
     assert_eq!(shown("up/claude-sonnet-9").await, json!(["config", MODEL, 5.0]));
+    gateway.configure("[routes.fast]\nurl = 'https://api.groq.com/openai'");
+    assert_eq!(shown("fast/openai/gpt-oss-120b").await[1], "groq/openai/gpt-oss-120b");
     let all = gateway.run(&["prices"]).await.stdout;
     assert!(
         all.lines().any(|line| line.starts_with("gpt-6.3-astra ") && line.ends_with("built in (litellm)"))
@@ -114,5 +116,17 @@ async fn a_cut_reply_is_a_marked_estimate_and_a_refused_request_is_free() {
     for command in [&["report"][..], &["log"], &["status", "--line"]] {
         let shown = gateway.run(command).await.stdout;
         assert!(shown.split_whitespace().any(|word| word.starts_with('$') && word.ends_with('+')), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn an_error_after_some_output_is_of_unknown_cost_and_one_before_any_is_free() {
+    let error = "data: {\"error\": {\"code\": \"server_error\"}}\n\n";
+    for (output, unpriced) in [("", 0), ("data: {\"choices\": [{\"delta\": {\"content\": \"a\"}}]}\n\n", 1)] {
+        let gateway = Gateway::to(&serve(async move || format!("{output}{error}")).await).await;
+        Dialogue::new(&gateway, Api::Chat).say("one").await;
+        gateway.rows(1).await;
+        assert_eq!(gateway.run(&["report", "--json"]).await.json()["total"]["unpriced"], unpriced);
+        assert_eq!(gateway.conversations().await[0]["account"]["unpriced"], unpriced);
     }
 }

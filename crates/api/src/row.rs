@@ -40,7 +40,7 @@ pub struct Row {
     pub usage: Option<Usage>,
     /// Null when usage was not reported or the model is unpriced. On a subscription, what an API key would have paid.
     pub cost_usd: Option<f64>,
-    /// The request may have cost more: its reply ended before the final counts, or its row predates what pricing needs.
+    /// The bill is not known in full: the final counts never came, or the row predates what pricing needs.
     pub estimated: bool,
     /// `Claude` or `ChatGPT` if a subscription paid for it.
     pub subscription: Option<String>,
@@ -60,7 +60,7 @@ impl Row {
         let Self { purpose, status, complete, .. } = self;
         let is_billable = || is_billable(purpose, *status, *complete, self.error.as_deref());
         let is_of_model = self.api.is_some() || self.model.is_some();
-        self.cost_usd.is_none() && (self.usage.is_some() || (is_of_model && is_billable()))
+        self.cost_usd.is_none() && (self.usage.is_some() || self.estimated || (is_of_model && is_billable()))
     }
 }
 

@@ -43,7 +43,7 @@ impl Head {
 
     /// Whose prices apply.
     pub fn provider(&self) -> Option<&'static Provider> {
-        Provider::of_route(&self.route).or_else(|| Provider::at(self.url.host_str()?))
+        Provider::of(&self.route, &self.url)
     }
 
     /// The subscription whose login it carries.

@@ -179,12 +179,12 @@ pub(crate) fn whole_steps(model: &str, tokens: u64) -> u64 {
 }
 
 /// Whether a host whose reads are all multiples of `block` may round them otherwise than the model's maker does.
-pub(crate) fn may_round_otherwise(model: &str, block: u64, is_at_maker: bool) -> bool {
+pub(crate) fn may_round_otherwise(model: &str, block: u64, is_at_maker: bool, hides_writes: bool) -> bool {
     match Family::of(model) {
         Family { regime: Regime::Unknown, .. } => true,
         Family { has_other_hosts: true, .. } if !is_at_maker => true,
         Family { regime: Regime::Steps { step, .. }, .. } => !block.is_multiple_of(USUAL_STEP.min(*step)),
-        Family { regime: Regime::Reported, .. } => false,
+        Family { regime: Regime::Reported, .. } => hides_writes && !block.is_multiple_of(USUAL_STEP),
     }
 }
 

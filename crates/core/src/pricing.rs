@@ -25,6 +25,9 @@ pub use self::tariff::Tariff;
 use crate::endpoint::Provider;
 use crate::model::name;
 
+/// These have listed a provider's off-peak prices as its standard ones, which would then be halved twice.
+const OFF_PEAK_ORIGINS: [&str; 2] = ["models.dev", "opencode"];
+
 /// What was served, where and when.
 #[derive(Clone, Copy)]
 pub struct Service<'a> {
@@ -32,7 +35,7 @@ pub struct Service<'a> {
     pub provider: Option<&'static Provider>,
     /// The one that answered.
     pub model: &'a str,
-    /// The one that was asked for. Only the user's own price for it applies to another.
+    /// The one that was asked for. Only the user's own price for it can apply to another.
     pub requested: Option<&'a str>,
     pub time: Timestamp,
 }
@@ -78,24 +81,36 @@ impl Prices {
 
     pub fn of<'a>(&'a self, service: Service<'a>) -> Tariff<'a> {
         let [here, anywhere] = service.keys(service.model);
-        let requested = service.requested.into_iter().flat_map(|model| service.keys(model));
-        let [requested_here, requested_anywhere]: [Vec<String>; 2] =
-            Vec::from_iter(requested).try_into().unwrap_or_default();
-        let overridden = [&here, &requested_here, &anywhere, &requested_anywhere].into_iter().flatten();
+        let [asked_here, asked_anywhere] =
+            service.requested.map(|model| service.keys(model)).unwrap_or_default();
+        let has_list_prices = service.provider.is_none_or(|provider| provider.has_list_prices);
+        let mut listed = self.listed(here.iter().chain(anywhere.iter().filter(|_| has_list_prices)));
+        // A price for one listed model says nothing of another. One for a name of the user's own does.
+        let is_another = listed.iter().any(|it| it.listing.is_priced())
+            && service.requested.is_some_and(|requested| !name::are_alike(requested, service.model))
+            && !self.listed(asked_anywhere.iter()).is_empty();
+        let asked_anywhere = asked_anywhere.iter().filter(|_| !is_another);
+        let overridden = here.iter().chain(&asked_here).chain(&anywhere).chain(asked_anywhere);
         let overrides = overridden.filter_map(|key| self.overrides.get_key_value(key)).collect();
 
-        let anywhere = anywhere.iter().filter(|_| service.provider.is_none_or(|it| it.has_list_prices));
-        let public = [(Source::Update, &*self.updated), (Source::BuiltIn, Catalogue::built_in())];
-        let of_agents = here.iter().filter_map(|key| Listed::find(Source::Agent, &self.of_agents, key));
-        let mut listed: Vec<Listed> = (here.iter().chain(anywhere))
-            .flat_map(|key| {
-                public.iter().filter_map(|(source, catalogue)| Listed::find(*source, catalogue, key))
-            })
-            .collect();
+        let is_respelt = service.requested.is_some_and(|requested| {
+            let [asked, answered] = [requested, service.model].map(|model| model.rsplit('/').next());
+            asked == answered || name::are_alike(requested, service.model)
+        });
+        let of_agents = here.iter().chain(asked_here.iter().filter(|_| is_respelt));
         // An agent may have been told a relay's prices. Of a provider's it has only a copy, and a poorer one.
         let at = if service.provider.is_some() { listed.len() } else { 0 };
-        listed.splice(at..at, of_agents);
+        listed.splice(at..at, of_agents.filter_map(|key| Listed::find(Source::Agent, &self.of_agents, key)));
+        if service.provider.is_some_and(Provider::has_off_peak_hours) {
+            listed.retain(|it| !OFF_PEAK_ORIGINS.contains(&&*it.listing.origin));
+        }
         Tariff { prices: self, service, overrides, listed }
+    }
+
+    fn listed<'k>(&self, keys: impl Iterator<Item = &'k String>) -> Vec<Listed> {
+        let public = [(Source::Update, &*self.updated), (Source::BuiltIn, Catalogue::built_in())];
+        keys.flat_map(|key| public.iter().filter_map(|(source, table)| Listed::find(*source, table, key)))
+            .collect()
     }
 
     /// Every key that has an entry, in order.

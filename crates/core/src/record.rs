@@ -178,13 +178,16 @@ impl Record {
         let Some(usage) = reply.progress.usage.as_ref().filter(says_something) else {
             let searches = self.api.map_or(0, |api| api.dialect().finished_searches(reply));
             self.cost_usd = (searches > 0).then(|| self.tariff(prices).search_fee(searches)).flatten();
-            self.estimated = self.cost_usd.is_some();
+            // An error after some output is no refusal.
+            self.estimated =
+                self.cost_usd.is_some() || (reply.progress.producing && reply.failure().is_some());
             return;
         };
         let Tokens { input, cache_read, cache_write, output, .. } = usage.total();
         self.usage = Some(Usage { input, cache_read, cache_write, output });
         self.cost_usd = self.tariff(prices).cost(usage);
-        self.estimated = !reply.succeeded() || (usage.is_blank() && usage.reported_cost.is_none());
+        let is_partial = usage.is_blank() || usage.lacks_output;
+        self.estimated = !reply.succeeded() || (is_partial && usage.reported_cost.is_none());
         self.billing = Some(usage.clone());
     }
 

@@ -63,6 +63,9 @@ pub struct Usage {
     /// It said which lifetime its writes have.
     #[serde(skip)]
     pub splits_writes: bool,
+    /// It never gave the final count of the output.
+    #[serde(skip)]
+    pub lacks_output: bool,
     /// The tier that served the request (`flex`, `priority`, `batch`, `default`, ...).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_tier: Option<String>,

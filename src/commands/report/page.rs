@@ -50,6 +50,7 @@ pub fn save(file: &Path, page: &str) -> anyhow::Result<()> {
 }
 
 pub fn render(summary: &Summary, periods: Option<&Periods>, windows: &[WindowUsage]) -> String {
+    let mut colours = [""; COLOURS];
     let mut parts = Vec::from_iter(summary.parts());
     parts.sort_by_key(|part| Reverse(part.total.requests));
     let page = html! {
@@ -72,7 +73,7 @@ pub fn render(summary: &Summary, periods: Option<&Periods>, windows: &[WindowUsa
                 @if !windows.is_empty() {
                     h2 { "Quota" }
                     p.note { "On " (summary.local(Timestamp::now())) ". " (CAVEAT) }
-                    .windows { @for usage in windows { (window(usage)) } }
+                    .windows { @for usage in windows { (window(usage, &mut colours)) } }
                 }
                 @for it in parts { (part(summary, it, periods)) }
             }
@@ -86,11 +87,21 @@ fn prose(text: &str) -> Markup {
     html! { @for (at, piece) in text.split('`').enumerate() { @if at % 2 == 1 { code { (piece) } } @else { (piece) } } }
 }
 
-fn window(usage: &WindowUsage) -> Markup {
+/// `colours` has the session that each is given to. One keeps its colour from window to window where it can.
+fn window<'a>(usage: &'a WindowUsage, colours: &mut [&'a str; COLOURS]) -> Markup {
     let (named, rest) = usage.sessions.split_at(usage.sessions.len().min(COLOURS));
     let rest = (!rest.is_empty()).then(|| Group::rest(rest));
     let others = Group { key: OTHERS.into(), used: usage.others, ..Group::default() };
-    let coloured = named.iter().enumerate().map(|(at, group)| (format!("c{at}"), group));
+    let mut colour = |group: &'a Group| {
+        let is_free = |holder: &&str| named.iter().all(|it| it.key != *holder);
+        let known = colours.iter().position(|holder| *holder == group.key);
+        let at = known
+            .or(colours.iter().position(|holder| holder.is_empty()))
+            .or(colours.iter().position(is_free));
+        colours[at.unwrap_or(0)] = &group.key;
+        format!("c{}", at.unwrap_or(0))
+    };
+    let coloured = named.iter().map(|group| (colour(group), group));
     let plain = rest.iter().map(|group| ("rest".into(), group)).chain([("others".into(), &others)]);
     let groups: Vec<(String, &Group)> = coloured.chain(plain).collect();
     html! { section.card {

@@ -98,8 +98,10 @@ impl Summary {
             (unreported > 0).then(|| {
                 format!("Of unknown cost: {}, cancelled or answered without usage.", requests(unreported))
             }),
-            (estimated > 0).then(|| format!("Counted at the least that is sure: {}.", requests(estimated))),
-            (sum(Totals::left_out) > 0).then(|| "A plus marks a sum that is too low for that reason.".into()),
+            (estimated > 0)
+                .then(|| format!("Estimated, for want of the final counts: {}.", requests(estimated))),
+            (sum(Totals::left_out) > 0)
+                .then(|| "A plus marks a sum that may be too low for that reason.".into()),
         ];
         gaps.into_iter().flatten().collect()
     }

@@ -22,6 +22,9 @@ pub fn remedy(cause: Cause, Audience { agent, is_subscription, was_shortened }: 
     let mut particular = agent.into_iter().flat_map(|agent| agent.profile().remedies);
     match particular.find(|(causes, _)| causes.contains(&cause)) {
         _ if cause == Cause::Expiry && is_subscription => COMPACT,
+        _ if cause == Cause::Provider && is_subscription => {
+            "Keep the session short by compacting it, so that the provider's occasional miss costs less."
+        }
         _ if was_shortened => {
             "Run `sidewire warm` before a break, since this route does not grant the longer lifetime."
         }
@@ -107,7 +110,7 @@ fn general(cause: Cause) -> &'static str {
             "Keep the tools, system prompt and history in the summary request, and append its instruction."
         }
         Cause::Provider => {
-            "If this recurs, ask your relay for sticky routing, or use the provider's own API."
+            "Compact long sessions so that a chance miss costs less, and behind a relay ask for sticky routing."
         }
     }
 }

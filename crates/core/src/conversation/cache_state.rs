@@ -30,6 +30,8 @@ pub(crate) struct CacheState {
     pub cacheable: u64,
     /// The host is known to cache this model, and by which rules.
     pub is_certain: bool,
+    /// The host has reported no write where the model's maker would have.
+    pub hides_writes: bool,
     /// The request asked for nothing to be cached.
     pub is_unmarked: bool,
     /// The model's shortest cached prefix.
@@ -43,7 +45,7 @@ pub(crate) struct CacheState {
     pub evidence: Evidence,
 }
 
-/// What all of a conversation's replies from one model on one route have shown of the cache there.
+/// What all of a conversation's replies from one model at one host have shown of the cache there.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Evidence {
     /// Some hosts leave out a count that is 0, so one count makes all later absences a 0.
@@ -81,7 +83,8 @@ impl CacheState {
     ) -> Self {
         let (model, tokens) = (record.model.clone().unwrap_or_default(), usage.last());
         let family = Family::of(&model);
-        let earlier = earlier.filter(|earlier| earlier.route == record.route && earlier.model == model);
+        let host = progress.host.as_ref().map(|host| host.chars().take(LONGEST_HOST).collect());
+        let earlier = earlier.filter(|it| it.route == record.route && it.model == model && it.host == host);
         let evidence = earlier.map(|earlier| earlier.evidence).unwrap_or_default().with(usage);
         let minimum = record.tariff(&settings.prices).min_cacheable().unwrap_or(model::minimum(&model));
         let hidden = caching::cacheable_if_writes_are_hidden(request, &model, tokens)
@@ -101,7 +104,8 @@ impl CacheState {
         Self {
             route: record.route.clone(),
             requested: record.requested_model.clone().unwrap_or_else(|| model.clone()),
-            host: progress.host.as_ref().map(|host| host.chars().take(LONGEST_HOST).collect()),
+            host,
+            hides_writes: hidden.is_some(),
             account: head.credential().account().short() as u16,
             cacheable: if is_too_short {
                 0

@@ -85,6 +85,7 @@ pub fn usage(names: &UsageFields, usage: &Object, reply: &Object) -> Option<Usag
     };
     Some(Usage {
         counts_cache: read.is_some(),
+        lacks_output: usage.count(names.output).is_none() && tokens.output == 0,
         splits_writes: long.is_some(),
         service_tier: reply.string("service_tier"),
         has_audio: audio > 0 || spoken > 0,

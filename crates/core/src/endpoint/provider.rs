@@ -1,6 +1,7 @@
 //! The providers that have prices of their own, and which routes count as theirs.
 
 use jiff::Timestamp;
+use url::Url;
 
 use super::off_peak;
 use crate::wire::digest::Digest;
@@ -14,7 +15,7 @@ pub struct Provider {
     /// It charges what a model's maker lists. At the others, a model without an entry of theirs has no price.
     pub(crate) has_list_prices: bool,
     /// The share of its prices that it charges at a given time.
-    pub(crate) discount: fn(Timestamp) -> f64,
+    pub(crate) discount: Option<fn(Timestamp) -> f64>,
 }
 
 const fn host(
@@ -22,7 +23,7 @@ const fn host(
     aliases: &'static [&'static str],
     hosts: &'static [&'static str],
 ) -> Provider {
-    Provider { name, aliases, hosts, has_list_prices: false, discount: |_| 1.0 }
+    Provider { name, aliases, hosts, has_list_prices: false, discount: None }
 }
 
 static PROVIDERS: [Provider; 16] = [
@@ -30,7 +31,7 @@ static PROVIDERS: [Provider; 16] = [
     Provider { has_list_prices: true, ..host("openai", &[], &["api.openai.com"]) },
     Provider { has_list_prices: true, ..host("chatgpt", &["openai-codex"], &["chatgpt.com"]) },
     Provider { has_list_prices: true, ..host("openrouter", &[], &["openrouter.ai"]) },
-    Provider { discount: off_peak::deepseek, ..host("deepseek", &[], &["api.deepseek.com"]) },
+    Provider { discount: Some(off_peak::deepseek), ..host("deepseek", &[], &["api.deepseek.com"]) },
     host("cerebras", &[], &["api.cerebras.ai"]),
     host("deepinfra", &[], &["api.deepinfra.com"]),
     host("fireworks", &["fireworks_ai", "fireworks-ai"], &["api.fireworks.ai"]),
@@ -60,8 +61,18 @@ impl Provider {
         Self::named(route).or_else(|| PROVIDERS.iter().find(|it| it.hosts.iter().any(is_registered_for)))
     }
 
-    pub(crate) fn at(host: &str) -> Option<&'static Self> {
-        PROVIDERS.iter().find(|provider| provider.hosts.contains(&host))
+    /// Whose prices apply on a route that leads to `url`.
+    pub fn of(route: &str, url: &Url) -> Option<&'static Self> {
+        let is_there = |provider: &&Self| url.host_str().is_some_and(|host| provider.hosts.contains(&host));
+        Self::of_route(route).or_else(|| PROVIDERS.iter().find(is_there))
+    }
+
+    pub(crate) fn makes(&self, model: &str) -> bool {
+        model.starts_with(if matches!(self.name, "openai" | "chatgpt") { "gpt-" } else { self.name })
+    }
+
+    pub fn has_off_peak_hours(&self) -> bool {
+        self.discount.is_some()
     }
 
     /// Whether catalogues list its models without its name.

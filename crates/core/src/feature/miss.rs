@@ -100,17 +100,18 @@ impl Misses {
             gap: after.state.used.duration_since(before.used).try_into().unwrap_or_default(),
             lifetime: before.lifetime(view.settings),
             is_login: head.credential().is_login(&head.route),
-            is_at_maker: head.provider().is_some_and(|provider| after.state.model.starts_with(provider.name)),
+            is_at_maker: head.subscription().is_some()
+                || head.provider().is_some_and(|provider| provider.makes(&after.state.model)),
         };
         let sessions = [before, Some(after)].map(|entry| entry?.context.head.session());
         let [earlier_session, session] = sessions.each_ref().map(|it| it.as_ref().map(|it| it.0.as_str()));
         let later = Sent { request: after.request(), state: &after.state, session };
-        if request.purpose == Purpose::Compaction {
-            let earlier =
-                Sent { request: before?.request(), state: &before?.state, session: earlier_session };
+        let is_summary = request.purpose == Purpose::Compaction;
+        if let Some(before) = before.filter(|_| is_summary) {
+            let earlier = Sent { request: before.request(), state: &before.state, session: earlier_session };
             return verdict::judge_summary(earlier, later, circumstances(earlier.state));
         }
-        if !request.purpose.is_turn() || after.is_replaced {
+        if !is_summary && (!request.purpose.is_turn() || after.is_replaced) {
             return None;
         }
         let earlier = match before {
@@ -123,11 +124,14 @@ impl Misses {
                 let fingerprint = self.fingerprint(request.conversation, after);
                 // A turn that was sent later and has ended sooner left nothing for this one to read.
                 let fingerprint = fingerprint.filter(|it| it.time() <= after.state.used);
+                let fingerprint =
+                    fingerprint.filter(|it| !is_summary || it.shared(after.request()).is_some());
                 fingerprint.map(|it| Sent { request: Earlier::Digests(it), state: &it.state, session })
             }
             None => None,
         };
-        let race = || verdict::judge_race(&request.baseline.writer.as_ref()?.request, later);
+        let race =
+            || verdict::judge_race(&request.baseline.writer.as_ref().filter(|_| !is_summary)?.request, later);
         let judged =
             || earlier.and_then(|earlier| verdict::judge(earlier, later, circumstances(earlier.state)));
         if before.is_some() { judged().or_else(race) } else { race().or_else(judged) }

@@ -1,6 +1,7 @@
 //! The newest that is known of each subscription's quota, and what has used it.
 
 mod fit;
+mod rises;
 mod shares;
 
 use std::collections::VecDeque;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use sidewire_api::Warm;
-use sidewire_api::display::dollars;
+use sidewire_api::display::{dollars, price};
 
 use crate::agent::{Agent, Purpose};
 use crate::call::{Call, Outcome};
@@ -228,7 +228,8 @@ impl Warming {
         // It is built once before it is due, so that the user learns at once if there can be none.
         let refresh = || Ok::<_, String>(snapshot.whole_request().map_err(|why| why.reason)?.refresh()?);
         let body = (wait.is_zero() || self.state.is_none()).then(refresh).transpose()?;
-        let of = cap.map(|cap| format!(", {} of at most {}", dollars(Some(self.spent)), dollars(Some(cap))));
+        let most = |cap| price(Some(cap), head.subscription().is_some());
+        let of = cap.map(|cap| format!(", {} of at most {}", dollars(Some(self.spent)), most(cap)));
         self.state = Some(format!("on: {} refreshes{}", self.refreshes, of.unwrap_or_default()));
         Ok(match body.filter(|_| wait.is_zero()) {
             Some(body) => Step::Refresh(Box::new(snapshot.call(Purpose::Warm, body))),

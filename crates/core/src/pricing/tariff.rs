@@ -33,7 +33,7 @@ impl Tariff<'_> {
         if reported.is_some() && self.overridden_as().is_none() {
             return reported;
         }
-        let is_own = |model: &str| model == self.service.model || Some(model) == self.service.requested;
+        let is_own = |model: &str| name::are_alike(model, self.service.model);
         let calls = usage.calls.iter().map(|call| match call.model.as_deref() {
             Some(model) if !is_own(model) => {
                 self.prices.of(Service { model, requested: None, ..self.service }).call(&call.tokens, usage)
@@ -108,6 +108,13 @@ impl Tariff<'_> {
         self.overrides.iter().find(|(_, given)| given.sets_a_price()).map(|(key, _)| key.as_str())
     }
 
+    /// Whether the route is known to serve the model that it is asked for, or has a price for it of its own.
+    pub fn holds_for_any_answer(&self) -> bool {
+        self.service.provider.is_some()
+            || self.overridden_as().is_some()
+            || self.listed().is_some_and(|listed| listed.source == Source::Agent)
+    }
+
     /// The entry that has the model's price.
     pub fn listed(&self) -> Option<&Listed> {
         self.listed.iter().find(|it| it.listing.is_priced())
@@ -137,7 +144,8 @@ impl Tariff<'_> {
         }
         let long = tokens.cache_write_long.min(tokens.cache_write);
         let counts = [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write - long, long];
-        let discount = self.service.provider.map_or(1.0, |provider| (provider.discount)(self.service.time));
+        let discount =
+            self.service.provider.and_then(|it| it.discount).map_or(1.0, |at| at(self.service.time));
         let rates = self.rates_with(tokens.prompt(), usage, discount);
         let millionths: Option<f64> = counts.into_iter().zip(rates).map(|(n, rate)| charge(n, rate)).sum();
         Some(millionths? / 1e6)

@@ -104,25 +104,45 @@ fn shares_are_within_a_few_points_and_no_other_client_is_made_up() {
     }
 }
 
-#[test]
-fn what_was_used_before_the_first_request_or_without_one_is_anothers() {
-    let row = |time: f64, used| Row {
+fn row(time: f64, used: f64) -> Row {
+    Row {
         time: at(time),
         duration_ms: 5000,
         usage: Some(Usage { input: 1000, ..Usage::default() }),
         subscription: Some("Claude".into()),
         quota: Some(quota(time + 1.0, used)),
         ..Row::default()
-    };
-    let rows = [row(10.0, 0.30), row(20.0, 0.32), row(30.0, 0.34), row(900.0, 0.56), row(910.0, 0.58)];
-    for (count, others, ours) in [(1, 0.30, 0.0), (2, 0.30, 0.02), (5, 0.50, 0.08)] {
-        let last = rows[count - 1].quota.clone().unwrap();
-        let found = shares(&last, &last.windows[0], &rows[..count]);
-        let sum: f64 = found.rows.iter().map(|share| share.used).sum();
+    }
+}
+
+/// The shares of our requests and of others, in points, for requests of one size that get these readings in percent.
+fn of_readings(readings: &[u8]) -> [f64; 2] {
+    let row = |(at, percent): (usize, &u8)| row(at as f64 * 60.0, f64::from(*percent) / 100.0);
+    let rows: Vec<Row> = readings.iter().enumerate().map(row).collect();
+    let last = rows.last().unwrap().quota.clone().unwrap();
+    let found = shares(&last, &last.windows[0], &rows);
+    [found.rows.iter().map(|share| share.used).sum(), found.others].map(|share: f64| share * 100.0)
+}
+
+#[test]
+fn a_jump_is_anothers_if_requests_like_ours_have_left_the_reading_as_it_was() {
+    for (readings, ours) in [
+        (&[30][..], 0.0),
+        (&[30, 32], 2.0),
+        (&[30, 32, 34, 56, 58], 8.0),
+        (&[0, 0, 0, 0, 30], 1.0),
+        (&[20, 20, 50, 50], 1.0),
+        (&[0, 0, 0, 20, 20, 21, 40, 40, 40], 2.0),
+        // The provider gives the quota back.
+        (&[10, 20, 30, 40, 0, 5, 10], 10.0),
+        // Its readings lag.
+        (&[0, 0, 0, 9, 9, 9, 18, 18, 18, 27, 27, 27, 36, 36, 36, 45], 45.0),
+    ] {
+        let [found, others] = of_readings(readings);
+        let total = f64::from(*readings.last().unwrap());
         assert!(
-            (found.others - others).abs() < 0.021 && (sum - ours).abs() < 0.021,
-            "{count}: {} {sum}",
-            found.others
+            (found - ours).abs() < 1.5 && (found + others - total).abs() < 1e-6,
+            "{readings:?}: {found} {others}"
         );
     }
 }

@@ -69,6 +69,9 @@ fn zeros_in_a_later_event_do_not_replace_real_counts_but_one_zero_can_be_true() 
     ] {
         assert_eq!(tokens(&messages(counts(start), 1, json!({}), counts(delta))), expected);
     }
+    let split = |long| json!({"cache_creation_input_tokens": 70, "input_tokens": 5, "cache_creation": {"ephemeral_1h_input_tokens": long}});
+    let usage = messages(split(70), 1, json!({}), split(0)).progress.usage.unwrap();
+    assert_eq!((usage.total().cache_write_long, usage.lacks_output), (70, true));
     let chunk =
         |prompt| json!({"choices": [], "usage": {"prompt_tokens": prompt, "completion_tokens": prompt}});
     assert_eq!(tokens(&streamed(Api::Chat, &[chunk(0), chunk(7), chunk(0)])), [7, 0, 0, 7]);

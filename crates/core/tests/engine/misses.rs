@@ -156,3 +156,26 @@ fn every_remedy_is_one_sentence_and_asks_no_agents_user_to_write_code() {
         }
     }
 }
+
+#[test]
+fn a_server_that_borrows_a_known_name_is_not_expected_to_cache_and_each_host_has_its_own_blocks() {
+    let found = |model, turns: &[(&str, u64, u64)]| {
+        let (mut world, mut client) = (World::new(json!({})), Client::chat(model));
+        for (host, read, prompt) in turns {
+            let relay = world.open(client.say("more"));
+            client.answered("fine", [0, 0]);
+            let usage = json!({"prompt_tokens": prompt, "prompt_tokens_details": {"cached_tokens": read}});
+            world.respond(
+                relay,
+                (200, json!({"provider": host, "choices": [{}], "usage": usage}).to_string().into()),
+            );
+        }
+        world.causes()
+    };
+    for model in ["deepseek-r1:32b", "gpt-5.6"] {
+        assert_eq!(found(model, &[("a", 0, 9000), ("a", 0, 9100), ("a", 0, 9200)]), "- - -");
+        let moved =
+            [("a", 0, 9000), ("a", 8960, 9400), ("b", 0, 9900), ("b", 9504, 10_500), ("b", 10_032, 11_000)];
+        assert_eq!(found(model, &moved), "- - host - -");
+    }
+}

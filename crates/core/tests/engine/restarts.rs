@@ -75,3 +75,16 @@ fn a_compacted_history_and_another_conversation_are_cold_starts() {
     world.turn(&mut client, "a summary", [0, 9000]);
     assert_eq!(world.causes(), "- -");
 }
+
+#[test]
+fn a_summary_that_extends_the_history_and_a_retry_with_another_opening_are_judged_too() {
+    let (mut world, client) = before_restart(Client::claude("s"), 5);
+    world.wait(50_000);
+    world.turn(&mut client.header("x-sidewire-purpose", "compaction"), "sum up", [0, 50_020]);
+    assert_eq!(world.causes(), "expiry");
+    let (mut world, mut client) = before_restart(Client::claude("s"), 5);
+    client.history[0]["content"] = "edited".into();
+    client.history.truncate(8);
+    world.turn(&mut client, "again", [0, 50_000]);
+    assert_eq!(world.causes(), "replay");
+}

@@ -8,7 +8,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders, Paragraph, Row, Table, TableState, Wrap};
-use sidewire_api::display::{age, count, dollars, money, one_line};
+use sidewire_api::display::{age, count, dollars, money, one_line, price};
 use sidewire_api::{Activity, Conversation, Ink, Quota, Request};
 
 use super::bars;
@@ -184,11 +184,11 @@ fn draw_table(frame: &mut Frame, area: Rect, table: Table<'_>, selected: usize) 
 }
 
 fn title(conversation: &Conversation) -> String {
-    let cold = conversation.account.cold_usd.map(|cold| format!("going cold costs ~{}", dollars(Some(cold))));
+    let price = |cold| price(Some(cold), conversation.account.subscription.is_some());
+    let cold = conversation.account.cold_usd.map(|cold| format!("going cold costs ~{}", price(cold)));
     let warm = conversation.account.warm.as_ref().map(|state| format!("keep-warm {state}"));
     let parts = [
         Some(format!("{} {}", conversation.purpose, conversation.id)),
-        conversation.account.subscription.as_ref().map(|_| conversation.account.cost()),
         cold,
         warm,
         conversation.directory.clone(),

@@ -21,6 +21,8 @@ pub struct Blocks {
     blocks: BTreeMap<u64, Growing>,
     /// Later events restate only some of its fields.
     usage: Object,
+    /// The count that opens a stream is a placeholder.
+    has_output_count: bool,
     stop_reason: Option<String>,
     /// The size of the events that it holds slices of.
     pinned: usize,
@@ -53,6 +55,7 @@ impl Draft for Blocks {
 
     fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
         if body.get("content").is_some() {
+            self.has_output_count = body.object("usage").count("output_tokens").is_some();
             self.start(body, size, progress);
             self.stop(progress);
         }
@@ -115,11 +118,16 @@ impl Blocks {
         if PROMPT_COUNTS.iter().all(|key| is_zero(&newer, key)) {
             newer = newer.without(&PROMPT_COUNTS);
         }
-        if is_zero(&newer, "cache_creation_input_tokens") {
+        if !splits_writes(&newer) {
             newer.remove("cache_creation");
         }
+        self.has_output_count |= !is_zero(&newer, "output_tokens");
         if is_zero(&newer, "output_tokens") {
             newer.remove("output_tokens");
+            // Beside that zero, this one is as empty.
+            if newer.get("cost").and_then(Json::number) == Some(0.0) {
+                newer.remove("cost");
+            }
         }
         self.usage.update(&newer);
     }
@@ -131,7 +139,8 @@ impl Blocks {
             && self.blocks.is_empty()
             && usage.calls.len() == 1
             && !BILLED_REFUSALS.iter().any(|category| details.is("category", category));
-        Some(Usage { is_waived, reported_cost: stated_cost(&self.usage, envelope), ..usage })
+        let lacks_output = !self.blocks.is_empty() && !self.has_output_count;
+        Some(Usage { is_waived, lacks_output, reported_cost: stated_cost(&self.usage, envelope), ..usage })
     }
 
     fn grow(&mut self, index: u64, delta: Object, size: usize) -> Option<Json> {

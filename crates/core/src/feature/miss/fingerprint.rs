@@ -30,6 +30,8 @@ pub struct Fingerprint {
     system: Vec<u32>,
     /// By path, for the options that are part of the cache key and the fields that choose a cache.
     fields: BTreeMap<String, u32>,
+    /// Of the dialogue, in bytes.
+    size: usize,
     /// In order, and never empty. The last is of the last entry.
     history: Vec<Sample>,
 }
@@ -44,6 +46,10 @@ fn dialogue(request: &Request) -> (&[Item], usize) {
     let start = request.history.iter().position(is_dialogue).unwrap_or(0);
     let end = request.history.iter().rposition(is_dialogue).map_or(0, |last| last + 1);
     (&request.history[start..end], start)
+}
+
+fn size(items: &[Item]) -> usize {
+    items.iter().map(|item| item.json.bytes().len()).sum()
 }
 
 /// At those of the rising `positions` that `dialogue` has.
@@ -98,6 +104,7 @@ impl Fingerprint {
             tools: shortened(tools(request).iter()),
             system: shortened(system(request).into_iter().map(|(_, block)| block)),
             fields: fields.filter_map(|(path, digest)| Some((path.into(), digest?.short()))).collect(),
+            size: size(dialogue),
             history: samples(dialogue, positions).collect(),
         })
     }
@@ -111,6 +118,10 @@ impl Fingerprint {
         self.is_same_api(request)
             && self.divergence(request).is_none()
             && request.has_reply_after(self.end(request))
+    }
+
+    pub(super) fn is_twice_as_long_as(&self, request: &Request) -> bool {
+        size(dialogue(request).0) * 2 < self.size
     }
 
     pub(super) fn is_same_api(&self, request: &Request) -> bool {

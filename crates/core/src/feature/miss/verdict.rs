@@ -48,7 +48,7 @@ pub struct Circumstances {
     pub lifetime: Option<Duration>,
     /// The credential is a token, which changes when it is refreshed.
     pub is_login: bool,
-    /// The route leads to a provider that is named like the model.
+    /// The route leads to the model's maker.
     pub is_at_maker: bool,
 }
 
@@ -89,8 +89,12 @@ pub fn judge(before: Sent<'_, Earlier<'_>>, after: Sent<'_>, circumstances: Circ
         explain(before, after, circumstances)
     };
     let is_unexplained = finding.cause == Cause::Provider || finding.is_guess;
+    let is_elsewhere =
+        !circumstances.is_at_maker && (state.hides_writes || Family::of(&state.model).has_other_hosts);
     match finding {
         _ if is_unexplained && is_rounding(after.state, lost_tokens, circumstances) => None,
+        // A model's name does not say that another's server caches it.
+        _ if is_unexplained && !has_cached && is_elsewhere => None,
         _ if state.is_certain || has_cached => Some(finding),
         // What changes with every request keeps a server from ever showing that it caches.
         _ => (matches!(finding.cause, Cause::SystemText | Cause::Attribution | Cause::Host)
@@ -105,7 +109,8 @@ fn is_rounding(state: &CacheState, lost: u64, circumstances: Circumstances) -> b
     let common = state.evidence.block;
     let fits_a_block = || (lost + 1..=LARGEST_BLOCK).any(|block| common > 0 && common.is_multiple_of(block));
     (state.tokens.cache_read > 0 && lost <= Family::of(&state.model).slack)
-        || (model::may_round_otherwise(&state.model, common, circumstances.is_at_maker) && fits_a_block())
+        || (model::may_round_otherwise(&state.model, common, circumstances.is_at_maker, state.hides_writes)
+            && fits_a_block())
 }
 
 /// For a request that was sent before the reply to `writer` had begun.
@@ -163,16 +168,17 @@ fn still_held(before: &Request, after: Sent<'_>, left: u64) -> u64 {
     left.min(without(after, added))
 }
 
-/// As [`still_held`]. A history that has become shorter is taken to hold only what is known to be the same.
+/// As [`still_held`]. A history that has become shorter is taken to hold only what is known to be the same,
+/// and one with another opening and half the size is a compaction.
 fn probably_held(before: &Fingerprint, after: Sent<'_>, left: u64) -> u64 {
     let (history, end) = (&after.request.history, before.end(after.request));
     let added = match before.shared(after.request) {
         _ if !before.is_same_api(after.request) => 0,
         Some(shared) if shared == end => 0,
+        None if before.is_twice_as_long_as(after.request) => return 0,
         _ if history.len() > end => tokens(&history[end..]),
         Some(shared) => tokens(&history[shared..]) * 3 / 2,
-        // A compaction.
-        None => return 0,
+        None => tokens(history.iter().rev().take(2)) * 3 / 2,
     };
     left.min(without(after, added))
 }

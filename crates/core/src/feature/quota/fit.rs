@@ -3,8 +3,7 @@
 //! Other clients only ever add to a rise, so the fit is a regression on a low quantile, by reweighted least squares.
 //! It starts from API prices, and leaves them only as far as the rises give reason to.
 
-/// Prompt tokens that were not read, those that were, and output.
-pub const KINDS: usize = 3;
+use super::rises::{KINDS, Load, Rise};
 
 const ROUNDS: usize = 60;
 /// Rises are joined until they have this many of the readings' steps.
@@ -19,21 +18,6 @@ const FEWEST_RISES: usize = 3;
 const LARGEST_FACTOR: f64 = 10.0;
 /// The share by which a rise may exceed the fit, besides the provider's rounding, and still be all ours.
 const TOLERANCE: f64 = 0.25;
-
-/// A request's tokens, in what they cost at API prices.
-#[derive(Clone, Copy)]
-pub struct Load {
-    pub model: usize,
-    pub amounts: [f64; KINDS],
-}
-
-/// From one reading to the next that is higher.
-pub struct Rise {
-    pub used: f64,
-    pub loads: Vec<Load>,
-    /// False up to the first reading and after the last step, where nothing says how much the loads used.
-    pub is_bounded: bool,
-}
 
 pub struct Weights {
     /// For a load at API prices.
@@ -50,36 +34,13 @@ enum Factor {
     Kind(usize),
 }
 
-impl Load {
-    pub fn total(&self) -> f64 {
-        self.amounts.iter().sum()
-    }
-}
-
-impl Rise {
-    /// With one load for each model.
-    fn summed(&self) -> Self {
-        let mut loads = Vec::<Load>::new();
-        for load in &self.loads {
-            match loads.iter_mut().find(|sum| sum.model == load.model) {
-                Some(sum) => sum.amounts = std::array::from_fn(|kind| sum.amounts[kind] + load.amounts[kind]),
-                None => loads.push(*load),
-            }
-        }
-        Self { loads, ..*self }
-    }
-
-    fn total(&self) -> f64 {
-        self.loads.iter().map(Load::total).sum()
-    }
-}
-
 impl Weights {
     /// `step` is that of the readings.
     pub fn fit(all: &[Rise], step: f64) -> Self {
         let evidence = |needs_bounds: bool| -> Vec<Rise> {
             all.iter()
-                .filter(|rise| rise.total() * rise.used > 0.0 && (rise.is_bounded || !needs_bounds))
+                .filter(|rise| rise.total() * rise.used > 0.0 && rise.used <= rise.ceiling)
+                .filter(|rise| rise.is_bounded || !needs_bounds)
                 .map(Rise::summed)
                 .collect()
         };
@@ -138,22 +99,37 @@ impl Weights {
         let (mut reading, mut level) = (0.0, 0.0);
         let unrounded = |rise: &Rise| {
             reading += rise.used;
-            let guess = if self.is_shared(rise, step) {
+            let guess = if rise.used > 0.0 && self.is_shared(rise, step) {
                 reading + step / 2.0
             } else {
                 level + self.expect(&rise.loads)
             };
             let before = std::mem::replace(&mut level, guess.clamp(reading, reading + step));
-            Rise { used: (level - before).max(0.0), loads: rise.loads.clone(), ..*rise }
+            Rise {
+                used: (level - before).max(0.0),
+                loads: rise.loads.clone(),
+                ceiling: f64::INFINITY,
+                ..*rise
+            }
         };
         reported.iter().map(unrounded).collect()
+    }
+
+    /// Our part of a rise that is shared. With nothing to fit to, only that it is less than a step is known.
+    pub fn our_part(&self, rise: &Rise, step: f64) -> f64 {
+        match self.scale {
+            0.0 if rise.is_bounded && rise.total() > 0.0 => step / 2.0,
+            _ => self.expect(&rise.loads).min(rise.ceiling),
+        }
     }
 
     /// Whether other clients had a part in `rise`.
     pub fn is_shared(&self, rise: &Rise, step: f64) -> bool {
         let expected = self.expect(&rise.loads);
         let rounding = if rise.is_bounded { step } else { 0.0 };
-        rise.total() == 0.0 || rise.used > expected * (1.0 + TOLERANCE) + rounding * (1.0 + 1e-6)
+        rise.total() == 0.0
+            || rise.used > rise.ceiling
+            || rise.used > expected * (1.0 + TOLERANCE) + rounding * (1.0 + 1e-6)
     }
 
     /// Sets one factor to the best value for the others.
@@ -176,9 +152,7 @@ impl Weights {
         }
         let prior = PRIOR * weight / f64::max(count, 1.0);
         let best = if weight > 0.0 { (moment + prior) / (weight + prior) } else { current };
-        // Reads may be free. A model that seems to be is more likely too cheap to show in the rises.
-        let least = if matches!(factor, Factor::Model(_)) { 1.0 / LARGEST_FACTOR } else { 0.0 };
-        *self.factor(factor) = best.clamp(least, LARGEST_FACTOR);
+        *self.factor(factor) = best.clamp(0.0, LARGEST_FACTOR);
     }
 
     fn factor(&mut self, factor: Factor) -> &mut f64 {

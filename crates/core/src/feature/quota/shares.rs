@@ -9,7 +9,8 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use sidewire_api::{Quota, Row, Window};
 
-use super::fit::{KINDS, Load, Rise, Weights};
+use super::fit::Weights;
+use super::rises::{KINDS, Load, rises, settle, step};
 
 /// Two readings are of one window if their resets are this close. Some are given in seconds from now.
 const SAME_RESET: SignedDuration = SignedDuration::from_mins(10);
@@ -58,23 +59,19 @@ pub fn shares(quota: &Quota, window: &Window, rows: &[Row]) -> Shares {
         let reading = row.quota.as_ref().filter(|it| it.is_of_same_account(quota))?;
         Some((reading.observed, reading.windows.iter().find(is_same)?.used))
     };
-    let is_of_another =
-        |it: &Quota| !it.is_of_same_account(quota) || it.windows.iter().any(|it| it.name == window.name);
     let is_counted = |row: &Row| match reading(row) {
+        _ if row.subscription.as_ref() != Some(&quota.subscription) => false,
         // The request that opens a window may start just before it.
         Some(_) => window.resets.is_some() || row.time >= start,
-        None => row.time >= start && !row.quota.as_ref().is_some_and(is_of_another),
+        // One whose reply has a quota without this window does not count towards it.
+        None => row.time >= start && row.quota.is_none() && row.usage.is_some(),
     };
-    let counted: Vec<(usize, &Row)> = (rows.iter().enumerate())
-        .filter(|(_, row)| row.subscription.as_ref() == Some(&quota.subscription) && is_counted(row))
-        .collect();
     let mut readings: Vec<_> = rows.iter().filter(|row| is_counted(row)).filter_map(reading).collect();
     readings.push((quota.observed, window.used));
-    readings.sort_by_key(|(time, _)| *time);
-    // Replies overtake each other, and a provider may give some quota back.
-    for at in (1..readings.len()).rev() {
-        readings[at - 1].1 = readings[at - 1].1.min(readings[at].1);
-    }
+    let refund = settle(&mut readings);
+    let is_current = |row: &Row| Some(reading(row).map_or(row.time, |(time, _)| time)) >= refund;
+    let counted: Vec<(usize, &Row)> =
+        rows.iter().enumerate().filter(|(_, row)| is_counted(row) && is_current(row)).collect();
 
     let mut shares = Shares { rows: vec![Share::default(); rows.len()], others: 0.0 };
     counted.iter().for_each(|(at, _)| shares.rows[*at].is_counted = true);
@@ -82,21 +79,27 @@ pub fn shares(quota: &Quota, window: &Window, rows: &[Row]) -> Shares {
     // A reading may include the requests that have begun, or only those that have ended. The latter is likelier, since
     // output is unknown when a reply begins.
     let [ended, begun] = [1, 0].map(|edge| {
-        let (rises, members) = rises(&readings, &requests, edge);
-        (Weights::fit(&rises, step), rises, members)
+        let mut ordered = Vec::from_iter(&requests);
+        ordered.sort_by_key(|request| request.times[edge]);
+        let rises =
+            rises(&readings, &Vec::from_iter(ordered.iter().map(|it| (it.times[edge], it.load))), step);
+        (Weights::fit(&rises, step), rises, ordered)
     });
-    let (mut weights, reported, members) =
-        if begun.0.error + 0.1 < ended.0.error * CLEARLY_BETTER { begun } else { ended };
+    // Any weights fit a single rise.
+    let explained = begun.1.iter().filter(|rise| rise.used > 0.0 && !begun.0.is_shared(rise, step)).count();
+    let is_begun = explained > 1 && begun.0.error + 0.1 < ended.0.error * CLEARLY_BETTER;
+    let (mut weights, reported, ordered) = if is_begun { begun } else { ended };
     for _ in 0..REFITS {
         weights = weights.refit(&reported, step);
     }
-    let rises = weights.unrounded(&reported, step);
+    let (rises, mut ordered) = (weights.unrounded(&reported, step), ordered.into_iter());
     // The shares add up to what the provider says.
     let to_reported = window.used / rises.iter().map(|rise| rise.used).sum::<f64>();
-    for ((rise, reported), members) in rises.iter().zip(&reported).zip(members) {
-        let expected = weights.expect(&rise.loads);
+    for (rise, reported) in rises.iter().zip(&reported) {
+        let (expected, members) = (weights.expect(&rise.loads), ordered.by_ref().take(rise.loads.len()));
         let ours =
-            to_reported * if weights.is_shared(reported, step) { expected.min(rise.used) } else { rise.used };
+            if weights.is_shared(reported, step) { weights.our_part(reported, step) } else { rise.used };
+        let ours = to_reported * ours.min(rise.used);
         shares.others += (to_reported * rise.used - ours).max(0.0);
         // By weights that came out as 0, none of them would have used anything.
         let weigh = |load: &Load| if expected > 0.0 { weights.of(load) } else { load.total() };
@@ -145,36 +148,4 @@ fn requests(rows: &[(usize, &Row)]) -> Vec<Request> {
         }
     };
     rows.iter().map(request).collect()
-}
-
-/// The finest step in which the readings come.
-fn step(readings: &[(Timestamp, f64)]) -> f64 {
-    let fits =
-        |step: &f64| readings.iter().all(|(_, used)| (used / step - (used / step).round()).abs() < 1e-6);
-    [1e-2, 1e-3, 1e-4].into_iter().find(fits).unwrap_or(1e-5)
-}
-
-/// With the requests of each. `edge` chooses which of a request's times counts.
-fn rises<'a>(
-    readings: &[(Timestamp, f64)],
-    requests: &'a [Request],
-    edge: usize,
-) -> (Vec<Rise>, Vec<Vec<&'a Request>>) {
-    let mut waiting: Vec<&Request> = requests.iter().collect();
-    waiting.sort_by_key(|request| request.times[edge]);
-    let (mut waiting, mut level, mut found) = (&waiting[..], 0.0, (Vec::new(), Vec::<Vec<&Request>>::new()));
-    for (at, &(time, used)) in readings.iter().enumerate() {
-        let (members, later) =
-            waiting.split_at(waiting.partition_point(|request| request.times[edge] <= time));
-        // The last requests may have used less than a step, and have their part all the same.
-        let is_rest =
-            at + 1 == readings.len() && used > 0.0 && members.iter().any(|it| it.load.total() > 0.0);
-        if used > level || is_rest {
-            let loads = members.iter().map(|request| request.load).collect();
-            found.0.push(Rise { used: used - level, loads, is_bounded: at > 0 && used > level });
-            found.1.push(members.to_vec());
-            (waiting, level) = (later, used);
-        }
-    }
-    found
 }

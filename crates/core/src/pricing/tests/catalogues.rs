@@ -60,13 +60,16 @@ fn an_agents_price_holds_on_its_route_and_at_a_provider_only_where_the_tables_ha
         of_agent(route, &AgentPrice { agent: "pi".into(), url: String::new(), model: model.into(), rates })
     };
     assert!(offer("local", "qwen", 0.0).is_none() && offer("local", "a\tb", 1.0).is_none());
-    let offers = [("relay", OPUS), ("anthropic", OPUS), ("anthropic", "claude-opus-9")];
+    let offers = [("relay", OPUS), ("relay", "coder"), ("anthropic", OPUS), ("anthropic", "claude-opus-9")];
     let of_agents =
         Catalogue::default().merged(offers.map(|(route, model)| offer(route, model, 1.0).unwrap()).into());
     let prices = Prices { of_agents: Arc::new(of_agents), ..Prices::default() };
     let cost = |route, model| prices.on(route, model).cost(&plain(1_000_000, 0));
     assert_cost(cost("relay", OPUS), 1.0);
     assert_cost(cost("another", OPUS), 4.0);
+    let respelt =
+        Service { requested: Some("coder"), ..Service::on("relay", "acme/coder", Timestamp::UNIX_EPOCH) };
+    assert_cost(prices.of(respelt).cost(&plain(1_000_000, 0)), 1.0);
     assert_cost(cost("anthropic", OPUS), 4.0);
     assert_cost(cost("anthropic", "claude-opus-9-20270101"), 1.0);
 }
@@ -83,4 +86,12 @@ fn what_is_no_catalogue_is_refused_with_the_reason() {
     let saved_on_windows =
         Catalogue::parse(format!("\u{feff}{}", stored.text().replace('\n', "\r\n"))).unwrap();
     assert_eq!(saved_on_windows.find("claude-opus-9"), stored.find("claude-opus-9"));
+}
+
+#[test]
+fn a_catalogue_that_may_list_off_peak_prices_is_not_believed_for_deepseek() {
+    let prices = updated(
+        json!({"deepseek": {"models": {"deepseek-v4-pro": {"cost": {"input": 0.66, "output": 1.98}}}}}),
+    );
+    assert_cost(prices.on("deepseek", "deepseek-v4-pro").cost(&plain(1_000_000, 0)), 1.32);
 }

@@ -67,6 +67,20 @@ fn of_the_requested_name_only_the_users_price_and_a_clouds_surcharge_apply() {
     };
     assert_eq!(cost(&Prices::default(), OPUS, "qwen.gguf"), None);
     assert_cost(cost(&with(r#"{"local/claude-opus-5-5": {"input": 0}}"#), OPUS, "qwen.gguf"), 0.0);
-    assert_cost(cost(&Prices::default(), OPUS, "claude-sonnet-4-6"), 0.3);
+    let discounts = with(r#"{"claude-opus-5-5": {"input": 1}, "deployment": {"input": 2}}"#);
+    assert_cost(cost(&discounts, OPUS, "claude-sonnet-4-6"), 0.3);
+    assert_cost(cost(&discounts, "deployment", "claude-sonnet-4-6"), 0.2);
     assert_cost(cost(&Prices::default(), "us.anthropic.claude-sonnet-4-6", "claude-sonnet-4-6"), 0.33);
+}
+
+#[test]
+fn the_call_that_a_fallback_replaced_has_its_own_models_price() {
+    let mut usage = plain(100_000, 0);
+    usage.calls.push(usage.calls[0].clone());
+    usage.calls[0].model = Some(OPUS.into());
+    let service = Service {
+        requested: Some(OPUS),
+        ..Service::on("anthropic", "claude-sonnet-4-6", Timestamp::UNIX_EPOCH)
+    };
+    assert_cost(Prices::default().of(service).cost(&usage), 0.7);
 }

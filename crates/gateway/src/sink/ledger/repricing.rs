@@ -96,6 +96,10 @@ fn price(row: &rusqlite::Row, tariff: &Tariff<'_>) -> Result<Option<Priced>> {
         cache_write_long: 0,
     };
     let billing: Option<Usage> = parsed(row, 2)?;
+    // Format 1 has the model that was asked for, and a local server may have answered with any other.
+    if billing.is_none() && !tariff.holds_for_any_answer() {
+        return Ok(None);
+    }
     let (is_estimate, usage) = (billing.is_none(), billing.unwrap_or_else(|| Usage::of(tokens)));
     let (purpose, was_unpriced) = (row.get_ref(7)?.as_str()?, row.get::<_, Option<f64>>(8)?.is_none());
     let cost = tariff.cost(&usage).filter(|_| was_unpriced);

@@ -151,12 +151,13 @@ impl Scanned<'_> {
             (totals.usage, totals.unpriced) =
                 (Usage { input, cache_read, cache_write, output }, cost.is_none().into());
         } else if cost.is_none()
-            && is_billable(
-                purpose,
-                self.get(Column::Status)?,
-                self.get(Column::Complete)?,
-                self.text(Column::Error)?,
-            )
+            && (self.get(Column::Estimated)?
+                || is_billable(
+                    purpose,
+                    self.get(Column::Status)?,
+                    self.get(Column::Complete)?,
+                    self.text(Column::Error)?,
+                ))
         {
             (totals.unpriced, totals.unreported) = (1, 1);
         }

@@ -9,7 +9,8 @@ ALTER TABLE requests ADD COLUMN quota TEXT;
 -- JSON: all that the price depends on. Null in rows of format 1.
 ALTER TABLE requests ADD COLUMN billing TEXT;
 
-UPDATE requests SET estimated = 1 WHERE NOT complete AND cost_usd IS NOT NULL;
+-- Format 1 took OpenRouter's fee for the cost of a request with the user's own key.
+UPDATE requests SET estimated = 1 WHERE cost_usd IS NOT NULL AND (NOT complete OR (route = 'openrouter' AND cost_usd = 0));
 UPDATE requests SET subscription = 'ChatGPT' WHERE route = 'chatgpt';
 
 CREATE INDEX requests_to_price ON requests (route, provider, model, requested_model)

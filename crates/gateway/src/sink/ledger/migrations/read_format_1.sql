@@ -1,7 +1,8 @@
 -- Shows a ledger of format 1 to one connection as the migrations would leave it. The file is not changed.
 CREATE TEMP VIEW requests AS
 SELECT *, NULL AS session, NULL AS provider, NULL AS requested_model,
-    NOT complete AND cost_usd IS NOT NULL AS estimated, iif(route = 'chatgpt', 'ChatGPT', NULL) AS subscription,
+    cost_usd IS NOT NULL AND (NOT complete OR (route = 'openrouter' AND cost_usd = 0)) AS estimated,
+    iif(route = 'chatgpt', 'ChatGPT', NULL) AS subscription,
     NULL AS quota, NULL AS billing
 FROM main.requests;
 

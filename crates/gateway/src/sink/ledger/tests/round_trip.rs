@@ -112,15 +112,19 @@ fn every_row_of_format_1_reads_the_same_before_and_after_the_migration() {
 }
 
 #[test]
-fn an_unpriced_row_of_format_1_gets_an_estimate_and_a_priced_one_keeps_its_cost() {
+fn an_unpriced_row_of_format_1_gets_an_estimate_at_a_provider_and_a_priced_one_keeps_its_cost() {
     let (_dir, home) = scratch();
     outsider(&home, include_str!("version_1.sql"));
     assert_eq!(reprice(&home, &Default::default()).unwrap(), 0);
     outsider(&home, "INSERT INTO requests (time_ns, purpose, route, transport, complete, sent_bytes, duration_ms, model,
-        input, cache_read, cache_write, output) VALUES (1, 'main', 'anthropic', 'http', 1, 0, 0, 'claude-opus-5-6', 1000000, 0, 0, 0)");
+        input, cache_read, cache_write, output) VALUES (1, 'main', 'anthropic', 'http', 1, 0, 0, 'claude-opus-5-6', 1000000, 0, 0, 0),
+        (2, 'main', 'local', 'http', 1, 0, 0, 'claude-opus-5-6', 1000000, 0, 0, 0)");
     assert_eq!([(); 2].map(|()| reprice(&home, &Default::default()).unwrap()), [1, 0]);
     let rows = stored(&home, &Filter::default()).unwrap();
-    assert_eq!((rows[0].cost_usd, rows[0].estimated, &rows[1]), (Some(4.0), true, &full()));
+    assert_eq!(
+        (rows[0].cost_usd, rows[0].estimated, rows[1].cost_usd, &rows[2]),
+        (Some(4.0), true, None, &full())
+    );
 }
 
 #[test]
