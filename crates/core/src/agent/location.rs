@@ -65,11 +65,8 @@ fn labelled_path(bytes: &[u8], label: &str) -> Option<String> {
         .filter_map(|at| Some((at, path_at(&bytes[at + label.len()..], label)?)));
     // Some agents put the project's instruction files before their block, and others after it.
     let first = paths.next();
-    let outside_files = [paths.last(), first].into_iter().flatten().find(|&(at, _)| {
-        let before = String::from_utf8_lossy(&bytes[..at]).replace("\\n", "\n").replace("\\\"", "\"");
-        prompt::open_instruction_file(&before).is_none()
-    });
-    outside_files.map(|(_, path)| path)
+    let mut candidates = [paths.last(), first].into_iter().flatten();
+    candidates.find(|&(at, _)| !prompt::ends_in_instruction_file(&bytes[..at])).map(|(_, path)| path)
 }
 
 /// The absolute path at the start of `escaped`, the rest of a JSON string. It ends before another `label`, or a text

@@ -33,11 +33,22 @@ pub(super) fn without_single_use(escaped: &[u8]) -> Option<Vec<u8>> {
     })
 }
 
+fn all(list: fn(&Instructions) -> &'static [&'static str]) -> impl Iterator<Item = &'static str> {
+    profiles().map(|profile| &profile.instructions).chain([&COMMON]).flat_map(list).copied()
+}
+
+/// Whether the end of `escaped`, a part of a JSON string, is inside an instruction file. Every request asks this, so
+/// what precedes the first name of such a file is not decoded.
+pub(super) fn ends_in_instruction_file(escaped: &[u8]) -> bool {
+    let names = all(|of| of.files).filter_map(|name| memchr::memmem::find(escaped, name.as_bytes()));
+    names.min().is_some_and(|at| {
+        let text = String::from_utf8_lossy(&escaped[at..]).replace("\\n", "\n").replace("\\\"", "\"");
+        open_instruction_file(&text).is_some()
+    })
+}
+
 /// The instruction file that the end of `text` is inside of.
 pub fn open_instruction_file(text: &str) -> Option<&'static str> {
-    let all = |list: fn(&Instructions) -> &'static [&'static str]| {
-        profiles().map(|profile| &profile.instructions).chain([&COMMON]).flat_map(list).copied()
-    };
     let is_heading = |&(at, name): &(usize, &str)| {
         all(|of| of.after_name).any(|next| text[at + name.len()..].starts_with(next))
     };

@@ -175,7 +175,7 @@ fn probably_held(before: &Fingerprint, after: Sent<'_>, left: u64) -> u64 {
     let added = match before.shared(after.request) {
         _ if !before.is_same_api(after.request) => 0,
         Some(shared) if shared == end => 0,
-        None if before.is_twice_as_long_as(after.request) => return 0,
+        None if before.is_twice_as_long_as(after.request) || without(after, 0) < left / 2 => return 0,
         _ if history.len() > end => tokens(&history[end..]),
         Some(shared) => tokens(&history[shared..]) * 3 / 2,
         None => tokens(history.iter().rev().take(2)) * 3 / 2,
