@@ -33,6 +33,7 @@ pub async fn prove<A: Agent>(read: Turn, start: impl AsyncFn(&World, Way) -> A) 
     for (row, request) in logged.iter().zip(&relayed) {
         assert_eq!(row["usage"]["cache_read"], request.usage.unwrap().cache_read, "{row}");
         assert!(row["miss"].is_null(), "{row}");
+        assert!(row["cost_usd"].is_number() && row["estimated"] == false, "{row}");
         assert_eq!(row["conversation"], logged[0]["conversation"], "{ledger:#?}");
     }
 

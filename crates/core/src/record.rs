@@ -172,8 +172,13 @@ impl Record {
     }
 
     fn bill(&mut self, reply: &Reply, prices: &Prices) {
+        // Only a request that prepares the provider for the next one can have used no tokens.
+        let prepares = self.purpose == Purpose::Warm;
         let says_something = |usage: &&usage::Usage| {
-            usage.total() != Tokens::default() || usage.reported_cost > Some(0.0) || usage.is_waived
+            prepares
+                || usage.total() != Tokens::default()
+                || usage.reported_cost > Some(0.0)
+                || usage.is_waived
         };
         let Some(usage) = reply.progress.usage.as_ref().filter(says_something) else {
             let searches = self.api.map_or(0, |api| api.dialect().finished_searches(reply));
@@ -186,7 +191,7 @@ impl Record {
         let Tokens { input, cache_read, cache_write, output, .. } = usage.total();
         self.usage = Some(Usage { input, cache_read, cache_write, output });
         self.cost_usd = self.tariff(prices).cost(usage);
-        let is_partial = usage.is_blank() || usage.lacks_output;
+        let is_partial = !prepares && (usage.is_blank() || usage.lacks_output);
         self.estimated = !reply.succeeded() || (is_partial && usage.reported_cost.is_none());
         self.billing = Some(usage.clone());
     }
