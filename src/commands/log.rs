@@ -48,7 +48,7 @@ pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
 
 fn line(row: Row, zone: &TimeZone) -> [String; 11] {
     let tokens = |kind: fn(Usage) -> u64| cell(row.usage.map(kind).map(count));
-    let left_out = row.is_unpriced() || row.estimated;
+    let left_out = row.is_left_out();
     let cost =
         (left_out || row.cost_usd.is_some()).then(|| money(row.cost_usd.unwrap_or(0.0), left_out.into()));
     let incomplete = (!row.complete).then(|| "incomplete".to_owned());

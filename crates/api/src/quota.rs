@@ -1,5 +1,7 @@
 //! A subscription's quota, as its provider reports it.
 
+use std::cmp::Ordering;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -62,6 +64,11 @@ impl Quota {
 }
 
 impl Window {
+    /// The order of a quota's windows.
+    pub fn by_length(&self, other: &Self) -> Ordering {
+        (self.minutes, &self.name).cmp(&(other.minutes, &other.name))
+    }
+
     /// In local time, and with as much of the date as differs.
     pub fn reset_time(&self, now: Timestamp) -> Option<String> {
         let [now, resets] = [now, self.resets?].map(|time| TimeZone::system().to_datetime(time));

@@ -55,12 +55,13 @@ pub struct Row {
 }
 
 impl Row {
-    /// Whether it may have been billed, and nothing says for how much.
-    pub fn is_unpriced(&self) -> bool {
+    /// Whether a sum of known costs leaves out some or all of what it may have been billed.
+    pub fn is_left_out(&self) -> bool {
         let Self { purpose, status, complete, .. } = self;
         let is_billable = || is_billable(purpose, *status, *complete, self.error.as_deref());
         let is_of_model = self.api.is_some() || self.model.is_some();
-        self.cost_usd.is_none() && (self.usage.is_some() || self.estimated || (is_of_model && is_billable()))
+        self.estimated
+            || (self.cost_usd.is_none() && (self.usage.is_some() || (is_of_model && is_billable())))
     }
 }
 

@@ -103,7 +103,7 @@ pub struct Record {
     pub billing: Option<usage::Usage>,
     pub cost_usd: Option<f64>,
     pub estimated: bool,
-    pub subscription: Option<&'static str>,
+    pub subscription: Option<String>,
     pub quota: Option<Quota>,
     pub miss: Option<Miss>,
     pub saved_usd: Option<f64>,
@@ -130,7 +130,7 @@ impl Record {
             billing: None,
             cost_usd: None,
             estimated: false,
-            subscription: head.subscription(),
+            subscription: head.subscription().map(Into::into),
             quota: None,
             miss: None,
             saved_usd: None,
@@ -147,8 +147,8 @@ impl Record {
     }
 
     /// Only a subscription has a quota, whatever credential a relay in between takes.
-    pub(crate) fn meter(&mut self, (subscription, quota): (&'static str, Quota)) {
-        (self.subscription, self.quota) = (Some(subscription), Some(quota));
+    pub(crate) fn meter(&mut self, quota: Quota) {
+        (self.subscription, self.quota) = (Some(quota.subscription.clone()), Some(quota));
     }
 
     pub(crate) fn close(&mut self, now: Time, ending: Ending, reply: Option<&Reply>, prices: &Prices) {
@@ -206,14 +206,9 @@ impl Record {
         })
     }
 
-    /// Whether a sum of known costs leaves out some or all of this one's.
+    /// As [`Row::is_left_out`], without making a row of the many that have a cost.
     pub fn is_left_out(&self) -> bool {
-        self.estimated || self.is_unpriced()
-    }
-
-    /// As [`Row::is_unpriced`].
-    pub fn is_unpriced(&self) -> bool {
-        self.cost_usd.is_none() && self.row().is_unpriced()
+        if self.cost_usd.is_some() { self.estimated } else { self.row().is_left_out() }
     }
 
     /// As the ledger stores it and scripts read it. The database assigns the id.
@@ -238,7 +233,7 @@ impl Record {
             usage: self.usage,
             cost_usd: self.cost_usd,
             estimated: self.estimated,
-            subscription: self.subscription.map(Into::into),
+            subscription: self.subscription.clone(),
             quota: self.quota.clone(),
             miss: self.miss.clone(),
             saved_usd: self.saved_usd,

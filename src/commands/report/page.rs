@@ -128,7 +128,7 @@ fn part(summary: &Summary, part: &Part, periods: Option<&Periods>) -> Markup {
         true => (format!("Subscription, {AT_API_PRICES}"), "At API prices"),
         false => ("Billed".into(), "Spent"),
     };
-    let savings = total.saved_by_asides_usd + total.saved_by_compaction_usd;
+    let savings = total.saved_usd();
     let figures = [
         (dollars, cost(total)),
         ("Lost to misses", lost(&total.loss)),

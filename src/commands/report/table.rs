@@ -31,8 +31,7 @@ pub fn print(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         }
         writeln!(out)?;
     }
-    let has_saved = |part: &Part| part.total.saved_by_asides_usd + part.total.saved_by_compaction_usd > 0.0;
-    let savings = summary.parts().any(has_saved).then(|| SAVINGS.into());
+    let savings = summary.parts().any(|part| part.total.saved_usd() > 0.0).then(|| SAVINGS.into());
     let mut notes = summary.span().map(|span| span + ".").into_iter().chain(summary.gaps()).chain(savings);
     notes.try_for_each(|note| writeln!(out, "{note}"))
 }

@@ -25,7 +25,7 @@ pub(super) struct Socket {
     lanes: HashMap<Lane, Queue>,
     pub protocol: Box<dyn Protocol>,
     /// Reported between two exchanges. It goes into the record of the next.
-    pub quota: Option<(&'static str, Quota)>,
+    pub quota: Option<Quota>,
 }
 
 /// The exchanges on one lane.

@@ -18,8 +18,8 @@ pub const MOST_WINDOWS: usize = 8;
 const LONGEST_NAME: usize = 24;
 const LARGEST_EVENT: usize = 16 << 10;
 
-/// The quota in the headers of a `reply`, with the subscription that it is of.
-pub fn in_headers(now: Timestamp, request: &HeaderMap, reply: &HeaderMap) -> Option<(&'static str, Quota)> {
+/// The quota in the headers of a `reply`.
+pub fn in_headers(now: Timestamp, request: &HeaderMap, reply: &HeaderMap) -> Option<Quota> {
     let number = |name: String| reply.get(name)?.to_str().ok()?.trim().parse::<f64>().ok();
     let of_claude = reply.keys().filter_map(|header| {
         let name = header.as_str().strip_prefix(UNIFIED)?.strip_suffix("-utilization")?;
@@ -29,16 +29,18 @@ pub fn in_headers(now: Timestamp, request: &HeaderMap, reply: &HeaderMap) -> Opt
     let of_chatgpt = SLOTS.iter().filter_map(|slot| {
         slot_window(now, |field| number(format!("x-codex-{slot}-{}", field.replace('_', "-"))))
     });
-    let claude = quota(now, CLAUDE, account(reply, CLAUDE_ACCOUNT), of_claude).map(|it| (CLAUDE, it));
-    claude.or_else(|| {
+    quota(now, CLAUDE, account(reply, CLAUDE_ACCOUNT), of_claude).or_else(|| {
         reply.keys().find(|header| header.as_str().starts_with("x-codex-"))?;
-        Some((CHATGPT, quota(now, CHATGPT, account(request, CHATGPT_ACCOUNT), of_chatgpt)?))
+        quota(now, CHATGPT, account(request, CHATGPT_ACCOUNT), of_chatgpt)
     })
 }
 
 /// The same for a message on a socket that `request` opened. Some models have limits of their own, which are left out.
-pub fn in_event(now: Timestamp, request: &HeaderMap, message: &Bytes) -> Option<(&'static str, Quota)> {
-    memchr::memmem::find(message, EVENT.as_bytes()).filter(|_| message.len() <= LARGEST_EVENT)?;
+pub fn in_event(now: Timestamp, request: &HeaderMap, message: &Bytes) -> Option<Quota> {
+    if message.len() > LARGEST_EVENT {
+        return None;
+    }
+    memchr::memmem::find(message, EVENT.as_bytes())?;
     let event = Object::parse(message).ok().filter(|event| event.is("type", EVENT))?;
     let limit = event.text("metered_limit_name").or(event.text("limit_name"));
     let windows =
@@ -46,7 +48,7 @@ pub fn in_event(now: Timestamp, request: &HeaderMap, message: &Bytes) -> Option<
             let slot = event.object("rate_limits").object(slot);
             slot_window(now, |field| slot.get(field).and_then(Json::number))
         });
-    Some((CHATGPT, quota(now, CHATGPT, account(request, CHATGPT_ACCOUNT), windows)?))
+    quota(now, CHATGPT, account(request, CHATGPT_ACCOUNT), windows)
 }
 
 /// Whether the quota is used up, and the reply is billed as extra usage.
@@ -61,7 +63,7 @@ fn quota(
     windows: impl Iterator<Item = Window>,
 ) -> Option<Quota> {
     let mut windows: Vec<Window> = windows.take(MOST_WINDOWS).collect();
-    windows.sort_by(|a, b| (a.minutes, &a.name).cmp(&(b.minutes, &b.name)));
+    windows.sort_by(Window::by_length);
     windows.first()?;
     Some(Quota { subscription: subscription.into(), account: account(), observed, windows })
 }

@@ -65,14 +65,18 @@ impl Misses {
 
     /// Takes note of what a turn has left, and returns what is to be stored of it.
     pub fn remember(&mut self, conversation: ConversationId, entry: &CacheEntry) -> Option<Fingerprint> {
-        let mut fingerprint = Fingerprint::of(conversation, entry).filter(|_| entry.is_whole())?;
+        let id = conversation.to_string();
+        let is_known = || self.fingerprints.iter().any(|known| known.conversation == id);
+        let is_worth_keeping =
+            entry.state.evidence.counts_cache && entry.state.tokens.prompt() >= entry.state.minimum;
+        if !entry.is_whole() || !(is_worth_keeping || is_known()) {
+            return None;
+        }
+        let mut fingerprint = Fingerprint::of(conversation, entry)?;
         if entry.is_replaced {
             fingerprint.state.cacheable = 0;
         }
-        let is_known = self.fingerprints.iter().any(|known| known.conversation == fingerprint.conversation);
-        let is_worth_keeping =
-            entry.state.evidence.counts_cache && entry.state.tokens.prompt() >= entry.state.minimum;
-        (is_known || is_worth_keeping).then(|| self.restore(fingerprint))?
+        self.restore(fingerprint)
     }
 
     /// Returns it unless a newer one is known.
@@ -96,11 +100,12 @@ impl Misses {
 
     fn verdict(&self, view: View<'_>, request: &Understood, after: &CacheEntry) -> Option<verdict::Miss> {
         let (before, head) = (request.baseline.before(after), &after.context.head);
+        let is_login = head.subscription().is_some();
         let circumstances = |before: &CacheState| Circumstances {
             gap: after.state.used.duration_since(before.used).try_into().unwrap_or_default(),
             lifetime: before.lifetime(view.settings),
-            is_login: head.credential().is_login(&head.route),
-            is_at_maker: head.subscription().is_some()
+            is_login,
+            is_at_maker: is_login
                 || head.provider().is_some_and(|provider| provider.makes(&after.state.model)),
         };
         let sessions = [before, Some(after)].map(|entry| entry?.context.head.session());

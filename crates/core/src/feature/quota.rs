@@ -7,7 +7,7 @@ mod shares;
 use std::collections::VecDeque;
 
 use jiff::Timestamp;
-use sidewire_api::Quota;
+use sidewire_api::{Quota, Window};
 
 pub use self::shares::{Share, Shares, shares};
 use crate::endpoint::quota::MOST_WINDOWS;
@@ -34,7 +34,7 @@ impl Quotas {
             newer
                 .windows
                 .extend(older.windows.into_iter().take(MOST_WINDOWS.saturating_sub(newer.windows.len())));
-            newer.windows.sort_by(|a, b| (a.minutes, &a.name).cmp(&(b.minutes, &b.name)));
+            newer.windows.sort_by(Window::by_length);
         }
         push_bounded(&mut self.0, newer, MOST_ACCOUNTS);
     }

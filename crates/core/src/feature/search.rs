@@ -71,7 +71,7 @@ impl SearchJob {
             model: record.model.clone(),
             usage: record.usage,
             cost_usd: record.cost_usd,
-            subscription: record.subscription.map(Into::into),
+            subscription: record.subscription.clone(),
             error,
         }
     }

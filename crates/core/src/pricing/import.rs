@@ -38,7 +38,7 @@ pub fn read(text: &str) -> Result<Listings, String> {
     let file: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| format!("it is not JSON: {error}"))?;
     let mut listings = Listings::new();
-    for (name, entry) in file.as_object().into_iter().flatten() {
+    for (name, entry) in members(&file) {
         let of_pi = members(entry).filter_map(|(_, model)| of_pi(model));
         let of_models_dev = members(&entry["models"]).map(|(id, model)| of_models_dev(name, id, model));
         let found = of_litellm(name, entry).into_iter().chain(of_pi).chain(of_models_dev);

@@ -69,5 +69,8 @@ fn a_login_is_not_billed_unless_the_reply_is_extra_usage_and_a_keys_limits_are_n
         reply(&mut world, &mut Client::claude("t"), &[("anthropic-ratelimit-tokens-remaining", "5")])
             .is_empty()
     );
-    assert_eq!(Vec::from_iter(world.records.iter().map(|it| it.subscription)), [Some("Claude"), None, None]);
+    assert_eq!(
+        Vec::from_iter(world.records.iter().map(|it| it.subscription.as_deref())),
+        [Some("Claude"), None, None]
+    );
 }

@@ -88,7 +88,7 @@ fn steered(tracker: &mut Tracker, now: Time, relay: RelayId, lane: Lane) -> Opti
 fn received(tracker: &mut Tracker, now: Time, relay: RelayId, message: &Bytes) -> Option<()> {
     let socket = tracker.sockets.open.get_mut(&relay)?;
     if let Some(quota) = quota::in_event(now.wall, &socket.head.headers, message) {
-        tracker.events.push_back(Event::Metered(quota.1.clone()));
+        tracker.events.push_back(Event::Metered(quota.clone()));
         match socket.first_open().and_then(|id| tracker.exchanges.get_mut(&id)) {
             Some(exchange) => exchange.record.meter(quota),
             None => socket.quota = Some(quota),

@@ -3,7 +3,7 @@
 //! Other clients only ever add to a rise, so the fit is a regression on a low quantile, by reweighted least squares.
 //! It starts from API prices, and leaves them only as far as the rises give reason to.
 
-use super::rises::{KINDS, Load, Rise};
+use super::rises::{KINDS, Load, Rise, count_models};
 
 const ROUNDS: usize = 60;
 /// Rises are joined until they have this many of the readings' steps.
@@ -47,7 +47,7 @@ impl Weights {
         let rises = Some(evidence(true)).filter(|rises| !rises.is_empty()).unwrap_or_else(|| evidence(false));
         let mut ratios: Vec<f64> = rises.iter().map(|rise| rise.used / rise.total()).collect();
         ratios.sort_by(f64::total_cmp);
-        let models = all.iter().flat_map(|rise| &rise.loads).map(|load| load.model + 1).max().unwrap_or(0);
+        let models = count_models(all);
         let scale =
             ratios.get((ratios.len().saturating_sub(1) as f64 * QUANTILE) as usize).copied().unwrap_or(0.0);
         let mut weights = Self { scale, models: vec![1.0; models], kinds: [1.0; KINDS], error: 0.0 };

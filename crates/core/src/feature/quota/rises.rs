@@ -74,6 +74,11 @@ pub fn settle(readings: &mut Vec<Reading>) -> Option<Timestamp> {
     refund.map(|_| readings[0].0)
 }
 
+/// Models are numbered from 0.
+pub fn count_models(rises: &[Rise]) -> usize {
+    rises.iter().flat_map(|rise| &rise.loads).map(|load| load.model + 1).max().unwrap_or(0)
+}
+
 /// The finest step in which the readings come.
 pub fn step(readings: &[Reading]) -> f64 {
     let fits =
@@ -115,8 +120,7 @@ pub fn rises(readings: &[Reading], requests: &[(Timestamp, Load)], step: f64) ->
 
 /// Requests that together leave a reading as it is weigh less than a step, which limits what others can weigh.
 fn ceilings(rises: &[Rise], flat: &[usize], step: f64) -> Vec<f64> {
-    let models = rises.iter().flat_map(|rise| &rise.loads).map(|load| load.model + 1).max().unwrap_or(0);
-    let (mut of_model, mut of_any) = (vec![0.0f64; models], 0.0f64);
+    let (mut of_model, mut of_any) = (vec![0.0f64; count_models(rises)], 0.0f64);
     for (rise, &flat) in rises.iter().zip(flat) {
         let run = Rise { loads: rise.loads[..flat].to_vec(), ..*rise }.summed().loads;
         run.iter().for_each(|load| of_model[load.model] = of_model[load.model].max(load.least()));

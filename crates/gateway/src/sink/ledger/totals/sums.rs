@@ -134,6 +134,10 @@ impl Totals {
         self.unpriced + self.estimated
     }
 
+    pub fn saved_usd(&self) -> f64 {
+        self.saved_by_asides_usd + self.saved_by_compaction_usd
+    }
+
     /// The share of prompt tokens that were read from the cache.
     pub fn hit_rate(&self) -> Option<f64> {
         (self.usage.prompt() > 0).then(|| self.usage.cache_read as f64 / self.usage.prompt() as f64)
