@@ -7,6 +7,7 @@ mod arguments;
 pub mod claude;
 mod codex;
 mod dsh;
+pub mod forking;
 mod opencode;
 pub mod other;
 mod pi;
@@ -23,6 +24,7 @@ use serde_json::Value;
 use sidewire_api::Home;
 use sidewire_core::agent::Agent;
 
+use self::forking::Forking;
 use crate::launch::Plan;
 use crate::listener::profile::{Profile, SavedProfile, restore};
 
@@ -40,6 +42,8 @@ pub struct Launcher {
     /// First arguments that only manage the agent. Such commands need no gateway, and some refuse added flags.
     management: &'static [&'static str],
     attachment: Attachment,
+    /// `None` if it cannot fork a session.
+    pub forking: Option<Forking>,
     /// The version that the tests run.
     pub tested_version: &'static str,
     /// What it keeps and loses through sidewire.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand, ValueHint};
 use sidewire_core::settings::{Loopback, Period};
 
-pub use self::ask::Ask;
+pub use self::ask::{Asides, Ask};
 pub use self::figures::{By, Prices, PricesCommand, Quota, Report};
 use crate::agents;
 use crate::agents::other::Via;
@@ -56,7 +56,7 @@ pub enum AtHome {
     },
     /// Ask a side question that the agent never sees
     Ask(Ask),
-    /// List the asides in memory, or print one as Markdown
+    /// List, search, show, delete or promote asides
     Asides(Asides),
     /// Search the web with the provider's hosted search
     Search(Search),
@@ -112,6 +112,16 @@ pub enum Internal {
     },
     /// Be a launch's listener
     Listen,
+    /// Run an agent's fork for the question with this ticket
+    Fork { ticket: String },
+    /// Print what was sent back to a session, and remove it
+    Collect {
+        session: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Exit with 2 unless the tool call on standard input only reads
+    Guard,
     /// Print the shell commands that give a command the user's own proxy and CA variables
     Environment,
     /// Print the built-in routes that lead elsewhere
@@ -131,10 +141,10 @@ pub struct Format {
 
 #[derive(clap::Args)]
 pub struct Status {
-    /// One conversation in detail, by its id or a unique prefix of it
+    /// One conversation in detail, by its id or its session's id or name
     #[arg(short, long)]
     pub conversation: Option<String>,
-    /// One line for a status bar, about the newest conversation and preferring this directory's; empty without one
+    /// One line for a status bar, about the session in Claude Code's JSON on standard input, or else this project's
     #[arg(long, conflicts_with = "json")]
     pub line: bool,
     #[command(flatten)]
@@ -142,20 +152,8 @@ pub struct Status {
 }
 
 #[derive(clap::Args)]
-pub struct Asides {
-    /// An aside's id or a unique prefix of it
-    #[arg(conflicts_with = "json")]
-    pub aside: Option<String>,
-    /// Write the Markdown to a new file; without an id, the last aside's
-    #[arg(long, value_name = "FILE", conflicts_with = "json")]
-    pub save: Option<PathBuf>,
-    #[command(flatten)]
-    pub format: Format,
-}
-
-#[derive(clap::Args)]
 pub struct Log {
-    /// Only conversations whose id starts with this
+    /// Only conversations whose id starts with this, or the session with this id or name
     #[arg(short, long)]
     pub conversation: Option<String>,
     /// Only the newest N requests
@@ -221,7 +219,7 @@ pub struct Search {
 pub struct Why {
     /// A request's id, as in `sidewire log` [default: the newest miss]
     pub request: Option<i64>,
-    /// The newest miss of conversations whose id starts with this
+    /// The newest miss of conversations whose id starts with this, or of the session with this id or name
     #[arg(short, long, conflicts_with = "request")]
     pub conversation: Option<String>,
     #[command(flatten)]
@@ -240,7 +238,7 @@ pub struct Diff {
 
 #[derive(clap::Args)]
 pub struct Warm {
-    /// A conversation's id or a unique prefix of it [default: the newest, preferring this directory's]
+    /// A conversation's id, or its session's id or name [default: this project's]
     #[arg(short, long)]
     pub conversation: Option<String>,
     /// Stop keeping it warm

@@ -17,10 +17,14 @@ pub fn executable() -> Result<&'static Path> {
 pub fn command(args: &[&str]) -> Result<tokio::process::Command> {
     let mut command = tokio::process::Command::new(executable()?);
     command.args(["internal", "detach"]).args(args).current_dir("/");
-    if let Some(folder) = std::env::var_os("SIDEWIRE_HOME").filter(|folder| !folder.is_empty()) {
-        command.env("SIDEWIRE_HOME", std::path::absolute(folder)?);
-    }
+    command.envs(home_variable()?);
     Ok(command)
+}
+
+/// For a command that runs in another directory.
+pub fn home_variable() -> Result<Option<(&'static str, PathBuf)>> {
+    let folder = std::env::var_os("SIDEWIRE_HOME").filter(|folder| !folder.is_empty());
+    Ok(folder.map(std::path::absolute).transpose()?.map(|folder| ("SIDEWIRE_HOME", folder)))
 }
 
 /// The first step of a [`command`]. The caller cannot take it, as its agent is to inherit its descriptors.

@@ -46,3 +46,12 @@ impl Plan {
 pub fn say_direct(agent: &str, reason: impl std::fmt::Display) {
     output::note(format_args!("sidewire: {agent} runs without the gateway: {reason}"));
 }
+
+/// Makes a launch the fork that answers the question with this ticket.
+pub const FORK: &str = "SIDEWIRE_FORK";
+
+pub fn fork_ticket() -> Option<String> {
+    std::env::var(FORK)
+        .ok()
+        .filter(|ticket| !ticket.is_empty() && ticket.chars().all(|c| c.is_ascii_hexdigit()))
+}

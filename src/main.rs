@@ -9,11 +9,14 @@ mod background;
 mod commands;
 mod config;
 mod daemon;
+mod fork;
 mod help;
+mod input;
 mod launch;
 mod ledger;
 mod listener;
 mod output;
+mod sessions;
 
 use std::process::ExitCode;
 
@@ -68,7 +71,7 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
         AtHome::Serve(args) => commands::serve::serve(home, args).await,
         AtHome::Start(format) => commands::lifecycle::start(&home, format).await,
         AtHome::Restart(format) => commands::lifecycle::restart(&home, format).await,
-        AtHome::Internal(command) => commands::internal::internal(home, command).await,
+        AtHome::Internal(command) => return commands::internal::internal(home, command).await,
         AtHome::Doctor(format) => commands::doctor::doctor(&home, format).await,
         AtHome::Stop { force } => commands::lifecycle::stop(&home, force).await,
         AtHome::Status(args) => commands::status::status(&home, args).await,

@@ -23,6 +23,10 @@ export function opener(ctx: Context, wire: Wire, attachments: Attachments, isEna
       isEnabled,
       fork: () => ({ hostRequest: (...asked) => asideRequest(session, ...asked) }),
       deliver: (text) => ctx.agents.get(log.id)?.inject(userMessage(text)),
+      async sentBack() {
+        const agent = ctx.agents.get(log.id);
+        for (const text of agent ? await link.collect() : []) agent?.inject(userMessage(text));
+      },
       judge: (call, signal) => judge(ctx, log.id, call, signal),
       checkpoint: () => checkpointIn(log, log.deriveMessages()),
       eject: (signal) => eject(session, signal),

@@ -11,15 +11,19 @@ import { Attachments } from "../shared/attachments.ts";
 import { oneLine } from "../shared/display.ts";
 import { Link } from "../shared/link.ts";
 import { isModelCall, redirect } from "../shared/redirect.ts";
+import { asParent, type ForkHooks, forkHooks, noteFork, type Sessions } from "./fork.ts";
 import { type Model, pricedFor } from "./prices.ts";
 
 /** The part of OpenCode's plug-in interface that is used here. */
 interface Instance {
   directory: string;
-  client: { tui: { showToast(toast: { body: { message: string; variant: string } }): Promise<unknown> } };
+  client: {
+    session: Sessions;
+    tui: { showToast(toast: { body: { message: string; variant: string } }): Promise<unknown> };
+  };
 }
 
-interface Hooks {
+interface Hooks extends Partial<ForkHooks> {
   "chat.headers"(request: { sessionID: string; model: Model }): Promise<void>;
   "shell.env"(input: unknown, output: { env: Record<string, string> }): Promise<void>;
   event(input: { event: { type: string; properties: { sessionID?: string } } }): Promise<void>;
@@ -50,7 +54,7 @@ const wrapper = async (...[input, init]: Parameters<typeof fetch>): Promise<Resp
     pricedFor(session.models, String(input), init?.body),
   ];
   if (priced) await gateway?.offerPrice(priced);
-  return redirect(session.link.gateway, original, input, init);
+  return redirect(session.link.gateway, original, input, asParent(init));
 };
 globalThis.fetch = Object.assign(wrapper, { preconnect: Reflect.get(original, "preconnect") });
 
@@ -70,9 +74,11 @@ export async function sidewire({ directory, client }: Instance): Promise<Hooks> 
     else
       void client.tui.showToast({ body: { message: oneLine(message), variant: "warning" } }).catch(() => {});
   };
-  const instance = { name: "OpenCode", directory, notify };
+  const launch = { batch: isMainThread && process.argv.includes("run") };
+  const instance = { name: "OpenCode", directory, launch, notify };
   attachments.attach(instance);
   return {
+    ...forkHooks(client.session),
     async "chat.headers"({ sessionID, model }) {
       sessions.set(sessionID, {
         link: new Link(attachments, { ...instance, session: sessionID }),
@@ -85,6 +91,7 @@ export async function sidewire({ directory, client }: Instance): Promise<Hooks> 
       env.OPENCODE_CONFIG_CONTENT ??= process.env.SIDEWIRE_OPENCODE_CONFIG_CONTENT ?? "";
     },
     async event({ event: { type, properties } }) {
+      if (type === "session.created") noteFork(client.session, properties.sessionID);
       if (type === "session.idle") report(sessions.get(properties.sessionID ?? ""));
     },
   };

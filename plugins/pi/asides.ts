@@ -9,12 +9,23 @@ import { askUser } from "../shared/permissions.ts";
 import { Overlay } from "./overlay.ts";
 import type { PiSession } from "./session.ts";
 
+interface Message {
+  customType: string;
+  content: string;
+  display: boolean;
+}
+
+export function asMessage(content: string): Message {
+  return { customType: "aside", content, display: true };
+}
+
 export class Asides {
   readonly #session: PiSession;
   readonly #replying = new Set<Aside>();
   #latest: Aside | undefined;
   #overlay: Overlay | undefined;
   #closed = false;
+  #isExpected = false;
   /** What waits for the next prompt, and how many entries the session had then. */
   #queued: { content: string; entries: number } | undefined;
 
@@ -139,6 +150,24 @@ export class Asides {
     return `sent back; the agent gets it ${when}`;
   }
 
+  /** An aside may be waiting in the mailbox. */
+  expect(): void {
+    this.#isExpected = true;
+  }
+
+  /** What was sent back, as a message that goes with a prompt. Until then it stays where a restart cannot lose it. */
+  async collect(): Promise<Message | undefined> {
+    this.#isExpected = false;
+    const texts = this.#closed ? [] : await this.#session.link.collect();
+    return texts.length > 0 ? asMessage(texts.join("\n\n")) : undefined;
+  }
+
+  /** For the end of a step that another will follow. */
+  async steer(): Promise<void> {
+    const message = this.#isExpected && (await this.collect());
+    if (message) this.#session.pi.sendMessage(message, { deliverAs: "steer" });
+  }
+
   /** Neither way starts a turn. A text that still waits for the next prompt is not queued again. */
   deliver(content: string): void {
     if (this.#closed) return;
@@ -146,7 +175,6 @@ export class Asides {
     const [entries, idle] = [ctx.sessionManager.getEntries().length, ctx.isIdle()];
     if (idle && this.#queued?.content === content && this.#queued.entries === entries) return;
     this.#queued = idle ? { content, entries } : undefined;
-    const message = { customType: "aside", content, display: true };
-    pi.sendMessage(message, { deliverAs: idle ? "nextTurn" : "steer" });
+    pi.sendMessage(asMessage(content), { deliverAs: idle ? "nextTurn" : "steer" });
   }
 }

@@ -37,6 +37,7 @@ export class Direct implements Answerer {
   async ask(question: string, signal: AbortSignal, emit: Emit): Promise<void> {
     const messages = [...this.#messages, userMessage([...this.#opening, question].join("\n\n"))];
     const requests: AsideRequest[] = [];
+    let cut: string | null = null;
     for (let round = 0; ; round++) {
       const reply = await this.#send(messages, signal, emit);
       if (reply.usage.totalTokens > 0 || reply.content.length > 0) {
@@ -53,6 +54,9 @@ export class Direct implements Answerer {
       }
       messages.push(reply);
       const calls = toolCalls(reply);
+      if (reply.stopReason === "length") cut = "the model reached the agent's output limit";
+      if (calls.length === 0 && !reply.content.some((block) => block.type === "text" && block.text.trim()))
+        throw new Error(`there is no answer: ${cut ?? "the model's reply was empty"}`);
       if (calls.length === 0) break;
       if (round === ROUNDS) throw new Error(`the model still calls tools after ${ROUNDS} rounds`);
       for (const call of calls) {
@@ -62,7 +66,7 @@ export class Direct implements Answerer {
     }
     this.#messages = messages;
     this.#opening = [];
-    emit({ type: "done", answer: this.#answer(requests, signal.aborted) });
+    emit({ type: "done", answer: { ...this.#answer(requests, signal.aborted), cut } });
   }
 
   async #send(messages: Message[], signal: AbortSignal, emit: Emit): Promise<AssistantMessage> {

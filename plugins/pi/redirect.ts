@@ -1,5 +1,6 @@
 /** Sends Pi's labelled model requests to the gateway by wrapping `fetch` and `WebSocket`. */
 
+import { forbidDirect } from "../shared/fork.ts";
 import type { Gateway } from "../shared/gateway.ts";
 import {
   type HeaderList,
@@ -80,6 +81,7 @@ function socketArguments(gateway: Gateway, url: string, options: SocketOptions =
   } catch (error) {
     gateway.goDirect((error as Error).message);
   }
+  forbidDirect("the gateway is not running");
   return [gateway.redirected(url.replace(/^ws/, "http")).replace(/^http/, "ws"), { ...options, headers }];
 }
 

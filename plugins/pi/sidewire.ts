@@ -8,6 +8,7 @@ import { offerSearchTools } from "../shared/search.ts";
 import { trackBranch } from "./branch.ts";
 import { currentCheckpoint, restored, unmarked } from "./checkpoint.ts";
 import { summarise } from "./compaction.ts";
+import { confineFork } from "./fork.ts";
 import { markAsSidewire } from "./hooks.ts";
 import { notify, type OpenSession, open } from "./host.ts";
 import { trackPurpose } from "./purpose.ts";
@@ -19,6 +20,7 @@ const ROLL_CALL = "sidewire:roll-call";
 
 export default function sidewire(pi: ExtensionAPI): void {
   if (!isFirstCopy(pi)) return;
+  confineFork(pi);
   const nextPurpose = trackPurpose(pi);
   let session: OpenSession | undefined;
   // In this order, a question that goes aside is not taken for a steer.
@@ -42,6 +44,14 @@ export default function sidewire(pi: ExtensionAPI): void {
     const lost = () => session && warnOfLostHistory(session.link);
     // In place, because Pi moves its system messages when it gets other messages back.
     restored(ctx, messages, lost).forEach((message, at) => void Object.assign(messages[at] ?? {}, message));
+  });
+
+  pi.on("before_agent_start", async () => {
+    const message = await session?.asides.collect();
+    return message && { message };
+  });
+  pi.on("turn_end", async ({ toolResults }) => {
+    if (toolResults.length > 0) await session?.asides.steer();
   });
 
   pi.on("session_compact", () => session?.link.report("compacted"));

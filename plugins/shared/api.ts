@@ -9,6 +9,7 @@ export type Message =
   | AsideRequest
   | Ask
   | AskEvent
+  | Attach
   | Browse
   | Browsed
   | Caller
@@ -25,6 +26,8 @@ export type Message =
   | Excerpt
   | Fallback
   | Finding
+  | ForkExit
+  | ForkJob
   | Forward
   | Handover
   | HookCheck
@@ -46,7 +49,9 @@ export type Message =
   | SearchSettings
   | Searched
   | Section
+  | SendBack
   | SentBack
+  | Session
   | SessionEvent
   | SessionEventKind
   | SessionReply
@@ -73,10 +78,11 @@ export type Why = Miss & {
   subscription?: string | null;
   time: string;
 };
-export type Tier = "exact" | "rebuilt";
+export type Tier = "exact" | "rebuilt" | "agent";
 export type AskEvent =
   | {
       aside: string;
+      fork?: string | null;
       text: string;
       type: "question";
     }
@@ -90,6 +96,14 @@ export type AskEvent =
   | {
       text: string;
       type: "text";
+    }
+  | {
+      text: string;
+      type: "thinking";
+    }
+  | {
+      text: string;
+      type: "notice";
     }
   | (Step & {
       type: "tool";
@@ -117,6 +131,9 @@ export type AskEvent =
   | {
       type: "unknown";
     };
+export type Attach = Launch & {
+  arguments?: string[];
+};
 export type CompactionMode = "host" | "summary" | "native";
 export type Verdict = "allow" | "always" | "deny" | "ask";
 export type LaunchEvent =
@@ -267,6 +284,7 @@ export interface Answer {
   cacheable?: number | null;
   conversation?: string | null;
   cost_usd?: number | null;
+  cut?: string | null;
   quick: boolean;
   reason?: string | null;
   stopped: boolean;
@@ -275,11 +293,14 @@ export interface Answer {
   usage?: Usage | null;
 }
 export interface Aside {
+  agent?: string | null;
   conversation?: string | null;
+  directory?: string | null;
   id: string;
   question: string;
   questions: number;
   replying: boolean;
+  session?: string | null;
   updated: string;
 }
 export interface AsideRequest {
@@ -292,6 +313,7 @@ export interface AsideRequest {
 }
 export interface Ask {
   aside?: string | null;
+  can_fork?: boolean;
   conversation?: string | null;
   detached?: boolean;
   directory?: string | null;
@@ -302,6 +324,7 @@ export interface Ask {
   question?: string;
   quick?: boolean;
   rebuilt_unfiltered_by?: string | null;
+  refork?: boolean;
   session?: string | null;
   uncached?: boolean;
   unfiltered_by?: string | null;
@@ -315,6 +338,16 @@ export interface Permission {
   id: string;
   repeats: boolean;
   text: string;
+}
+export interface Launch {
+  agent: string;
+  batch?: boolean;
+  directory: string;
+  fork?: boolean;
+  given_login?: boolean;
+  id: string;
+  log?: string | null;
+  pid?: number | null;
 }
 export interface Browse {
   caller: Caller;
@@ -383,6 +416,32 @@ export interface Fallback {
   model: string;
   route: string;
 }
+export interface ForkExit {
+  message: string;
+  ticket: string;
+}
+export interface ForkJob {
+  arguments: string[];
+  prompt: string;
+  session: Session;
+}
+export interface Session {
+  active?: string;
+  agent?: string | null;
+  answered?: boolean;
+  batch?: boolean;
+  conversation?: string;
+  directory?: string | null;
+  effort?: string | null;
+  id?: string | null;
+  launch?: Launch | null;
+  live?: boolean;
+  model?: string | null;
+  name?: string | null;
+  reasoning_summary?: string | null;
+  service_tier?: string | null;
+  subagent?: boolean;
+}
 export interface Forward {
   egress: Egress;
   labels?: {
@@ -390,11 +449,6 @@ export interface Forward {
   };
   launch: Launch;
   origin: string;
-}
-export interface Launch {
-  agent: string;
-  directory: string;
-  id: string;
 }
 export interface Handover {
   socket: string;
@@ -463,6 +517,9 @@ export interface Source {
   cited: boolean;
   title?: string | null;
   url: string;
+}
+export interface SendBack {
+  text?: string | null;
 }
 export interface SentBack {
   delivered: boolean;

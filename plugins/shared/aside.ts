@@ -1,9 +1,9 @@
 /** One aside: its questions go to the gateway, each with a host request. Failing that, a host may answer alone. */
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Permission, Verdict } from "./api.ts";
+import type { Permission, SentBack, Verdict } from "./api.ts";
 import type { Endpoint } from "./connection.ts";
-import { call, type Events, LOST_CONTACT, read, subscribe } from "./control.ts";
+import { call, type Events, LOST_CONTACT, subscribe } from "./control.ts";
 import { type AskEvent, Discussion, type Round } from "./discussion.ts";
 import { frame, inert, markdown } from "./display.ts";
 import type { Answerer, Fork } from "./host.ts";
@@ -71,16 +71,17 @@ export class Aside {
 
   async sendBack(): Promise<void> {
     if (this.discussion.replying) throw new Error("wait for the reply, or stop it first");
-    const path = `/asides/framed?aside=${encodeURIComponent(this.#id ?? "")}`;
-    let framed: string | undefined;
+    const path = `/asides/send-back?aside=${encodeURIComponent(this.#id ?? "")}`;
+    let sent: SentBack | undefined;
     try {
       const endpoint = this.#id && !this.#alone ? await this.#link.require() : undefined;
-      framed = endpoint && (await read<string>(endpoint, path));
+      sent = endpoint && (await call<SentBack>(endpoint, path));
     } catch (error) {
-      // A gateway that has restarted no longer knows the aside.
+      // A gateway that has restarted knows only the asides that were saved.
       if (!this.#link.host.worksAlone) throw error;
     }
-    this.#link.capability("deliver")(inert(framed || frame(this.discussion.rounds)));
+    if (sent?.delivered) await this.#link.host.sentBack?.();
+    else this.#link.capability("deliver")(inert(frame(this.discussion.rounds)));
   }
 
   async #answer(question: string, quick: boolean): Promise<void> {

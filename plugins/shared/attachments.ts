@@ -13,8 +13,10 @@ export class Attachments {
     return this.#gateways.get(directory);
   }
 
-  attach({ name, directory = process.cwd(), notify }: Pick<Host, "name" | "directory" | "notify">): Gateway {
-    const gateway = this.find(directory) ?? new Gateway(name.toLowerCase(), directory, notify);
+  attach(host: Pick<Host, "name" | "directory" | "launch" | "notify">): Gateway {
+    const { name, directory = process.cwd(), launch, notify } = host;
+    const gateway =
+      this.find(directory) ?? new Gateway({ ...launch, agent: name.toLowerCase(), directory }, notify);
     this.#gateways.set(directory, gateway);
     return gateway;
   }

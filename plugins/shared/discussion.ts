@@ -4,7 +4,7 @@ import type * as api from "./api.ts";
 
 /** A host that answers by itself has no id for the aside or the conversation. */
 export type Answer = Pick<api.Answer, "tier" | "reason" | "cacheable" | "usage" | "cost_usd" | "stopped"> &
-  Partial<Pick<api.Answer, "aside" | "quick" | "subscription">>;
+  Partial<Pick<api.Answer, "aside" | "cut" | "quick" | "subscription">>;
 
 export type AskEvent = Exclude<api.AskEvent, { type: "done" }> | { type: "done"; answer: Answer };
 

@@ -16,7 +16,7 @@ export function oneLine(text: string): string {
 export function header({ state }: Round): string {
   if (state.is === "done") return oneLine(summary(state.answer));
   return {
-    waiting: "waiting for the agent's reply to begin…",
+    waiting: "waiting for the agent's reply…",
     retrying: "the provider is busy; retrying…",
     consulting: "waiting for the agent's permission hooks…",
     asking: "waiting for your permission",
@@ -32,7 +32,9 @@ export function stepSummary({ name, subject, error }: Step): string {
 /** Why a reply ends early, if it does. */
 export function ending({ state }: Round): string | undefined {
   if (state.is === "failed") return `failed: ${oneLine(state.message)}`;
-  return state.is === "done" && state.answer.stopped ? "stopped" : undefined;
+  if (state.is !== "done") return undefined;
+  if (state.answer.cut) return `cut short: ${oneLine(state.answer.cut)}`;
+  return state.answer.stopped ? "stopped" : undefined;
 }
 
 /** One answer as Markdown, with its tool steps. */

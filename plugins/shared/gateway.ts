@@ -7,10 +7,10 @@
 
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Launch, LaunchEvent, Redirect } from "./api.ts";
+import type { Attach, Launch, LaunchEvent, Redirect } from "./api.ts";
 import { connect, type Endpoint, PATIENCE_MS } from "./connection.ts";
 import { type Events, sidewire, subscribe } from "./control.ts";
-import { inert } from "./display.ts";
+import { forbidDirect, fork } from "./fork.ts";
 import type { Host } from "./host.ts";
 import { HookOffer } from "./permissions.ts";
 import { type Priced, PriceOffers } from "./prices.ts";
@@ -32,10 +32,11 @@ export class Gateway {
   #rejoining: Promise<void> | undefined;
   #closed = false;
 
-  constructor(agent: string, directory: string, notify: (message: string) => void) {
-    this.#launch = { id: randomBytes(8).toString("hex"), agent, directory };
+  constructor(launch: Omit<Launch, "id">, notify: (message: string) => void) {
+    const id = fork?.ticket ?? randomBytes(8).toString("hex");
+    this.#launch = { ...launch, id, pid: process.pid, fork: Boolean(fork) };
     this.#notify = notify;
-    this.#prices = new PriceOffers(agent);
+    this.#prices = new PriceOffers(launch.agent);
     this.#attaching = Promise.all([this.#attach(() => sidewire("start")), this.learnRedirects()]).then(
       () => {},
     );
@@ -54,8 +55,9 @@ export class Gateway {
 
   /** From now on the host gets its session's events. */
   join(host: Host): void {
-    if (this.#closed || this.#sessions.has(host.session)) return;
+    if (this.#closed || fork || this.#sessions.has(host.session)) return;
     this.#sessions.set(host.session, { host, offer: host.judge && new HookOffer(host) });
+    void host.sentBack?.();
   }
 
   /** Lets the gateway consult the host about this session, whoever asks the aside. */
@@ -102,6 +104,7 @@ export class Gateway {
 
   /** Tells the user, once for each reason, that requests do not pass through the gateway. */
   goDirect(reason: string): void {
+    if (!this.#closed) forbidDirect(reason);
     if (this.#closed || this.#told.has(reason)) return;
     this.#told.add(reason);
     this.#notify(`sidewire: ${this.#launch.agent} runs without the gateway: ${reason}`);
@@ -129,7 +132,8 @@ export class Gateway {
   async #attach(find: () => Promise<Endpoint>): Promise<void> {
     try {
       this.#endpoint = await find();
-      const events = await subscribe<LaunchEvent>(this.#endpoint, "/launches", this.#launch);
+      const attach: Attach = { ...this.#launch, arguments: process.argv.slice(2) };
+      const events = await subscribe<LaunchEvent>(this.#endpoint, "/launches", attach);
       if ((await events.next())?.type !== "attached" || this.#closed) {
         events.close();
         throw new Error("it was stopped");
@@ -137,7 +141,8 @@ export class Gateway {
       events.unref();
       this.#events = events;
       void this.#watch(events);
-      // A new gateway knows nothing of the host.
+      // A new gateway knows nothing of the host, and may have been sent an aside for it meanwhile.
+      for (const { host } of this.#sessions.values()) void host.sentBack?.();
       await Promise.all([...this.#sessions.keys()].map((session) => this.offerHooks(session)));
     } catch (error) {
       this.goDirect((error as Error).message);
@@ -149,7 +154,7 @@ export class Gateway {
     let event = await events.next();
     for (; event && event.type !== "stopping"; event = await events.next()) {
       const host = "session" in event ? this.#sessions.get(event.session ?? "")?.host : undefined;
-      if (event.type === "send_back") host?.deliver?.(inert(event.text));
+      if (event.type === "send_back") void host?.sentBack?.();
       if (event.type === "miss") host?.showMiss?.(`sidewire: ${event.text}`);
       if (event.type === "notice" && !this.#closed) this.#notify(`sidewire: ${event.text}`);
     }

@@ -3,7 +3,7 @@
  * then not offered.
  */
 
-import type { AsideRequest, Ask, Checkpoint, Decision, Searched, SearchSettings } from "./api.ts";
+import type { AsideRequest, Ask, Checkpoint, Decision, Launch, Searched, SearchSettings } from "./api.ts";
 import type { AskEvent } from "./discussion.ts";
 
 /** One session of an agent. */
@@ -13,6 +13,7 @@ export interface Host {
   session: string;
   /** Without one, that of the process. */
   directory: string | undefined;
+  launch?: Pick<Launch, "batch" | "log">;
   notify(message: string): void;
 
   /** The user's switch, if the host has one. */
@@ -22,8 +23,10 @@ export interface Host {
   showMiss?(message: string): void;
 
   fork?(): Fork;
-  /** Gives the agent an aside that was sent back, and starts no turn. */
+  /** Gives the agent an aside that the gateway does not know, and starts no turn. */
   deliver?(text: string): void;
+  /** An aside may be waiting. The host collects it when that puts it into the session's log. */
+  sentBack?(): Promise<void> | void;
   /** Puts an aside's read to the host's permission hooks. Without this, the gateway asks the user. */
   judge?(call: Call, signal: AbortSignal): Promise<Judgement>;
 

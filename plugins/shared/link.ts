@@ -3,8 +3,9 @@
 import type { HostSettings, SessionEventKind } from "./api.ts";
 import type { Attachments } from "./attachments.ts";
 import type { Endpoint } from "./connection.ts";
-import { call, read } from "./control.ts";
-import { oneLine } from "./display.ts";
+import { call, read, sidewire } from "./control.ts";
+import { inert, oneLine } from "./display.ts";
+import { fork } from "./fork.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Host } from "./host.ts";
 
@@ -68,6 +69,14 @@ export class Link {
     );
     attachments.reporting = Promise.allSettled([attachments.reporting, report]).then(() => undefined);
     await report;
+  }
+
+  /** Takes what was sent back to the session. It needs no gateway. */
+  async collect(): Promise<string[]> {
+    const texts = fork
+      ? []
+      : await sidewire<string[]>("internal", "collect", this.host.session).catch(() => []);
+    return texts.map(inert);
   }
 
   leave(): void {

@@ -6,6 +6,7 @@
  * without us. Labels go only to the gateway, apart from the request. A host request never goes direct.
  */
 
+import { forbidDirect } from "./fork.ts";
 import type { Gateway } from "./gateway.ts";
 import { type Dial, send } from "./transport.ts";
 
@@ -52,6 +53,7 @@ export async function redirect(
   const outcome = isRelayed ? await forward(gateway, original, new URL(input), plain, labels) : undefined;
   if (outcome instanceof Response) return outcome;
   if (HOST_REQUEST in labels) throw new Error(outcome ?? "the gateway has no route to this provider");
+  forbidDirect(outcome ?? "the gateway has no route to this provider");
   if (input instanceof Request) return original(input, plain);
   // Without an attachment, `ready` has just learnt them.
   if (outcome) await gateway.learnRedirects();

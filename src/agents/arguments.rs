@@ -52,3 +52,24 @@ pub fn without(args: &[OsString], names: &[&str]) -> Vec<OsString> {
 pub fn after_last(args: &[OsString], names: &[&str]) -> usize {
     occurrences(args, names).last().map_or(0, |last| last.position + last.words)
 }
+
+/// The options that are among `flags`, `single` or `lists`, with their no, one or several values.
+pub fn picked(args: &[String], [flags, single, lists]: [&[&str]; 3]) -> Vec<String> {
+    let (mut words, mut picked) = (args.iter().take_while(|word| *word != "--").peekable(), Vec::new());
+    while let Some(word) = words.next() {
+        let (name, is_joined) = word.split_once('=').map_or((word.as_str(), false), |(name, _)| (name, true));
+        if ![flags, single, lists].concat().contains(&name) {
+            continue;
+        }
+        picked.push(word.clone());
+        if single.contains(&name) && !is_joined {
+            picked.extend(words.next().cloned());
+        }
+        while let Some(value) =
+            words.next_if(|next| lists.contains(&name) && !is_joined && !next.starts_with('-'))
+        {
+            picked.push(value.clone());
+        }
+    }
+    picked
+}

@@ -7,6 +7,7 @@
 mod background;
 pub mod hook;
 mod profile;
+mod session;
 pub mod shell_prefix;
 
 use std::ffi::OsString;
@@ -59,12 +60,16 @@ pub static LAUNCHER: Launcher = Launcher {
         plan: |home, file, args| Box::pin(plan(home, file, args)),
         restore: restore::<Claude>,
     },
+    forking: Some(session::FORKING),
     tested_version: "2.1.358",
     losses: "Keeps its URL. As behind any proxy, it does not compress its requests and may leave message threads off. Bedrock, Vertex and Foundry go direct.",
     docs: DocsRow { link: "#claude-code", attached_by: "[A listener](#the-listener), named in `--settings`" },
 };
 
 const FLAG: &[&str] = &["--settings"];
+/// With one of these, its requests still name the account of the login that it has stored.
+const GIVEN_LOGINS: [&str; 3] =
+    ["CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR", "ANTHROPIC_AUTH_TOKEN"];
 const CA: &str = "NODE_EXTRA_CA_CERTS";
 
 async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
@@ -84,7 +89,9 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
         bail!(obstacle);
     }
 
-    let reserved = Reserved::new(home, LAUNCHER.program(), &directory)?;
+    let mut reserved = Reserved::new(home, LAUNCHER.program(), &directory, args)?;
+    reserved.launch.given_login =
+        GIVEN_LOGINS.iter().any(|name| variable(&original.variables, name).is_some());
     let name = if is_merged { MERGED_SETTINGS } else { SETTINGS };
     let file = reserved.folder.path(name);
     profile.settings_file = file.to_string_lossy().into_owned();
@@ -93,7 +100,10 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     append(&mut flag, &["sandbox", "filesystem", "allowRead"], prefix.iter().map(|path| json!(path)));
     // They hold the passwords with which a sandboxed command that can reach loopback would reach everything.
     append(&mut flag, &["sandbox", "filesystem", "denyRead"], [json!(file), json!(home.endpoint_file())]);
-    append(&mut flag, &["hooks", "UserPromptSubmit"], [hook::settings()?]);
+    match reserved.launch.fork {
+        true => append(&mut flag, &["hooks", "PreToolUse"], [hook::settings("internal guard")?]),
+        false => append(&mut flag, &["hooks", "UserPromptSubmit"], [hook::settings("hook")?]),
+    }
     merge(&mut flag, json!({ "env": ours }));
 
     let mut listener = reserved.start(SavedProfile::new(Some(LAUNCHER.program()), profile)?, ours).await?;

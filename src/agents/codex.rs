@@ -1,5 +1,7 @@
 //! Codex: the listener as its proxy, and the launch's CA, in its environment.
 
+mod session;
+
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -40,6 +42,7 @@ pub static LAUNCHER: Launcher = Launcher {
         plan: |home, file, args| Box::pin(plan(home, file, args)),
         restore: restore::<Codex>,
     },
+    forking: Some(session::FORKING),
     tested_version: "0.177.3",
     losses: "No loss is known: it keeps its URLs. Bedrock goes direct, and so does Codex with a proxy in its .env.",
     docs: DocsRow { link: "#codex", attached_by: "A listener, named in its environment" },
@@ -72,7 +75,7 @@ async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
     let (config, dotenv) = (config(&codex_home, &directory, args)?, dotenv(&codex_home)?);
     check_attachable(file, &config)?;
 
-    let reserved = Reserved::new(home, LAUNCHER.program(), &directory)?;
+    let reserved = Reserved::new(home, LAUNCHER.program(), &directory, args)?;
     let ours = variables(&reserved, &original);
     let mut providers = [OFFICIAL.map(str::to_owned).into(), base_urls(&config)].concat();
     providers.extend(local_servers(&original));

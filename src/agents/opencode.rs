@@ -2,6 +2,8 @@
 //!
 //! The user's own content is edited in place, because the order of its permission rules matters.
 
+mod session;
+
 use std::ffi::OsString;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -32,6 +34,7 @@ pub static LAUNCHER: Launcher = Launcher {
         "upgrade",
     ],
     attachment: Attachment::Plugin { plan },
+    forking: Some(session::FORKING),
     tested_version: "1.19.5",
     losses: "No loss is known: the plug-in leaves its URLs as they are. With --pure, and on its experimental WebSocket, it goes direct.",
     docs: DocsRow { link: "#opencode", attached_by: "A plug-in, added to `OPENCODE_CONFIG_CONTENT`" },

@@ -63,7 +63,7 @@ pub async fn plan(home: &Home, via: Option<Via>, name: &str, args: &[OsString]) 
         "a proxy is set, which some programs use and some ignore; if this one uses it, run `sidewire run --via proxy {name}`"
     );
     let directory = std::env::current_dir().context("cannot read the working directory")?;
-    let reserved = Reserved::new(home, name, &directory)?;
+    let reserved = Reserved::new(home, name, &directory, &[])?;
     let ours = if redirected.is_empty() {
         as_proxy(&reserved)
     } else {

@@ -2,6 +2,8 @@
 //!
 //! Pi shapes its requests by the model's URL, so no URL is changed here.
 
+mod session;
+
 use std::ffi::OsString;
 
 use anyhow::Result;
@@ -16,6 +18,7 @@ pub static LAUNCHER: Launcher = Launcher {
     agent: Agent::Pi,
     management: &["auth", "config", "install", "list", "mcp", "remove", "uninstall", "update"],
     attachment: Attachment::Plugin { plan },
+    forking: Some(session::FORKING),
     tested_version: "1.10.0",
     losses: "Loses nothing: the extension leaves its URLs as they are. Bedrock and Google models go direct.",
     docs: DocsRow { link: "#pi", attached_by: "An extension, loaded with `-e`" },

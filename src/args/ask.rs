@@ -1,13 +1,17 @@
-//! The options of `ask`.
+//! The options of `ask` and `asides`.
+
+use std::path::PathBuf;
+
+use clap::Parser;
 
 use super::Format;
 
-#[derive(clap::Args)]
+#[derive(Parser)]
 pub struct Ask {
-    /// A conversation's id or a unique prefix of it [default: the newest, preferring this directory's]
+    /// A conversation's id, or its session's id or name [default: the session that runs this, else this project's]
     #[arg(short, long)]
     pub conversation: Option<String>,
-    /// Follow up on the last aside
+    /// Follow up on this project's last aside
     #[arg(short, long)]
     pub follow: bool,
     /// Follow up on, or reopen, the aside with this id or a unique prefix of it
@@ -19,11 +23,60 @@ pub struct Ask {
     /// Let the aside read the project's files without asking, where the agent's own rules cannot be consulted
     #[arg(long)]
     pub files: bool,
-    /// Pay for the whole conversation without asking, where switching off the provider's own tools loses the cache
+    /// Pay for the whole conversation without asking, where the cache is cold or must be given up
     #[arg(long)]
     pub uncached: bool,
+    /// Hand the aside to the agent with its next prompt; without a question, the last aside
+    #[arg(long)]
+    pub send_back: bool,
+    /// Send back only the last answer
+    #[arg(long)]
+    pub last: bool,
+    /// Edit it in $VISUAL or $EDITOR before it is sent back
+    #[arg(long)]
+    pub edit: bool,
     #[command(flatten)]
     pub format: Format,
-    /// The question; several words need no quotes. Without one, the panel opens
+    /// The question, to which piped input is added. From its first word on nothing is an option, unless it is one quoted
+    /// argument. Without one, the panel opens
+    #[arg(trailing_var_arg = true)]
     pub question: Vec<String>,
+}
+
+impl Ask {
+    /// Takes the options that follow a question which is plainly whole, as in `ask "why is that?" --json`.
+    pub fn with_trailing_options(self, typed: impl Iterator<Item = String>) -> Self {
+        let [question, rest @ ..] = &self.question[..] else { return self };
+        let is_whole = question.contains(char::is_whitespace) || question.ends_with('?');
+        let before = typed.skip_while(|word| word != "ask").take_while(|word| word != question);
+        let reordered = before.chain(rest.iter().cloned()).chain(["--".into(), question.clone()]);
+        Self::try_parse_from(reordered).ok().filter(|it| is_whole && it.question.len() == 1).unwrap_or(self)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Asides {
+    /// An aside's id or a unique prefix of it
+    #[arg(conflicts_with = "json")]
+    pub aside: Option<String>,
+    /// List only those that have all these words, in any letter case
+    #[arg(short, long, value_name = "WORDS", conflicts_with = "aside", group = "action")]
+    pub search: Option<String>,
+    /// Write the Markdown to a new file; without an id, the last aside's
+    #[arg(long, value_name = "FILE", conflicts_with = "json", group = "action")]
+    pub save: Option<PathBuf>,
+    /// Delete the aside
+    #[arg(long, requires = "aside", group = "action")]
+    pub delete: bool,
+    /// Delete every aside
+    #[arg(long, conflicts_with_all = ["aside", "json"], group = "action")]
+    pub delete_all: bool,
+    /// Make a session of it, and print the command that resumes that; without an id, of this project's last aside
+    #[arg(long, conflicts_with = "json", group = "action")]
+    pub promote: bool,
+    /// With --promote, run that command
+    #[arg(long, requires = "promote")]
+    pub open: bool,
+    #[command(flatten)]
+    pub format: Format,
 }

@@ -1,126 +1,141 @@
-//! `ask`: streams an aside's answer to standard output, and its progress and cost to standard error. Without a
-//! question, it opens the panel.
+//! `ask`: puts a question together, finds its session, and has it answered. Without a question, it opens the panel.
 
-use std::io::{self, IsTerminal, Write};
+mod answer;
+mod send_back;
 
-use anyhow::bail;
-use sidewire_api::display::inert;
-use sidewire_api::{AskEvent, Client, Decision, Home, Permission, Verdict};
-use tokio::sync::oneshot;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use sidewire_api::{Aside, Client, Home, Session};
+use sidewire_tui::Agents;
 
 use crate::args::Ask;
-use crate::output;
+use crate::input::{self, Keyboard, Piped};
+use crate::sessions::{self, Place};
+use crate::{daemon, fork, output};
 
-pub async fn ask(home: &Home, args: Ask) -> anyhow::Result<()> {
-    let ask = sidewire_api::Ask {
-        question: args.question.join(" "),
-        conversation: args.conversation,
+/// How long standard input may be silent at its start, and after that.
+const FIRST_SILENCE: Duration = Duration::from_secs(3);
+const LATER_SILENCE: Duration = Duration::from_secs(10);
+
+/// What the panel needs of the agents.
+pub const AGENTS: Agents = Agents {
+    fitting: |all| Place::here().fitting(all),
+    name: sessions::name,
+    fork: |ticket| fork::start(ticket).map(drop).map_err(io::Error::other),
+};
+
+pub async fn ask(home: &Home, args: Ask) -> Result<()> {
+    let args = args.with_trailing_options(std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()));
+    ensure!(args.send_back || !(args.last || args.edit), "--last and --edit go with --send-back");
+    let (question, has_pipe) = match args.question.is_empty() && args.send_back {
+        true => (None, false),
+        false => question(&args.question).await?,
+    };
+    let (client, place, mut keyboard) = (gateway(home).await?, Place::here(), Keyboard::find(has_pipe));
+    let (all, wanted) = (client.sessions().await?, args.conversation.as_deref());
+    let mut ask = sidewire_api::Ask {
+        conversation: args.conversation.clone(),
         directory: super::directory(),
-        aside: args.aside,
-        follow: args.follow,
+        aside: args.aside.clone(),
         quick: args.quick,
         files: args.files,
         uncached: args.uncached,
-        interactive: io::stdin().is_terminal() && io::stderr().is_terminal(),
+        interactive: keyboard.is_some(),
+        can_fork: true,
         ..Default::default()
     };
-    if args.question.is_empty() && !args.format.json {
-        return panel(Client::find(home)?, ask).await;
+    let opens_panel = question.is_none() && !args.send_back;
+    ensure!(!(opens_panel && args.format.json), "the question is empty");
+    let follows = args.follow || (args.send_back && question.is_none());
+    let mut session = None;
+    if wanted.is_some() || !(follows || opens_panel || args.aside.is_some()) {
+        session = choose(sessions::candidates(&place, &all, wanted)?, keyboard.as_mut()).await?;
+        ask.conversation = session.as_ref().map(|it| it.conversation.clone()).or(ask.conversation);
     }
-    let client = Client::find(home)?;
-    let mut events = client.ask(&ask).await?;
-    let (mut out, mut mid_line) = (io::stdout(), false);
-    let mut keyboard = Keyboard::default();
-    let mut next = events.next().await?;
-    while let Some(event) = next {
-        if !matches!(event, AskEvent::Text { .. }) && std::mem::take(&mut mid_line) {
-            writeln!(out)?;
-        }
-        match event {
-            AskEvent::Text { text } if !args.format.json => {
-                write!(out, "{}", inert(&text))?;
-                out.flush()?;
-                mid_line = !text.ends_with('\n');
-            }
-            AskEvent::Waiting => output::note("Waiting for the agent's reply to begin."),
-            AskEvent::Retrying { delay_ms } => output::note(format_args!(
-                "The provider is busy; trying again in {:.1} s.",
-                delay_ms as f64 / 1000.0
-            )),
-            AskEvent::Tool(step) => output::note(format_args!("({})", step.summary())),
-            AskEvent::Consulting => {
-                output::note(
-                    "Waiting for the agent's permission hooks, which may be asking you in the agent.",
-                );
-            }
-            AskEvent::Permission(permission) => tokio::select! {
-                // Any event means that the wait is over, as when it times out or the gateway stops.
-                event = events.next() => {
-                    writeln!(io::stderr())?;
-                    next = event?;
-                    continue;
-                }
-                decision = keyboard.decide(&permission) => {
-                    // The wait may have ended just now, and the next events say how.
-                    if let Err(error) = client.decide(&decision?).await {
-                        output::note(error);
-                    }
-                }
-            },
-            AskEvent::Done { answer } if args.format.json => return Ok(output::json(&mut out, &answer)?),
-            AskEvent::Done { answer } => {
-                output::note(answer.summary());
-                if ask.quick && !answer.quick {
-                    output::note(
-                        "The effort was left as it is: it is low already, or lowering it would lose the cache.",
-                    );
-                }
-                return Ok(());
-            }
-            AskEvent::Failed { message } => bail!(message),
-            _ => {}
-        }
-        next = events.next().await?;
+    if follows || args.aside.is_some() {
+        let asides = client.asides().await?;
+        let aside = match &args.aside {
+            Some(prefix) => asides.iter().find(|it| it.id.starts_with(&prefix.trim().to_lowercase())),
+            None => Some(last_aside(&place, &asides, &all, session.as_ref())?),
+        };
+        ask.aside = ask.aside.or(aside.map(|aside| aside.id.clone()));
+        session = aside.map(|aside| aside.session_among(&all));
     }
-    bail!("the gateway ended before the answer did")
+    if opens_panel {
+        return panel(client, ask).await;
+    }
+    session.iter().for_each(|session| output::note(sessions::with_name(session).title()));
+    let aside = match question {
+        Some(question) => {
+            let ask = sidewire_api::Ask { question, ..ask };
+            answer::show(&client, &ask, args.format.json, keyboard).await?
+        }
+        None => ask.aside.context("there is no aside to send back")?,
+    };
+    if args.send_back { send_back::send(&client, &aside, &args).await } else { Ok(()) }
 }
 
-/// The user's answers to permissions. A read of the terminal cannot be cancelled, so it has a thread that nothing waits
-/// for, and one that outlives its question serves the next.
-#[derive(Default)]
-struct Keyboard {
-    line: Option<oneshot::Receiver<io::Result<String>>>,
+/// A gateway that has ended may have left sessions that their agents can fork.
+pub async fn gateway(home: &Home) -> Result<Client> {
+    match Client::find(home) {
+        Err(_) if home.ledger_file().exists() => daemon::ensure_gateway(home).await,
+        found => Ok(found?),
+    }
 }
 
-impl Keyboard {
-    /// Asks until the user types a choice. An empty line, or the end of input, is a no. Safe to cancel.
-    async fn decide(&mut self, permission: &Permission) -> anyhow::Result<Decision> {
-        // What was typed for a question that had ended does not answer this one.
-        self.line.take_if(|line| !line.is_empty());
-        output::note(&permission.text);
-        loop {
-            write!(io::stderr(), "[{}] ", permission.choices())?;
-            let line = self.line.get_or_insert_with(read_line).await;
-            self.line = None;
-            let line = line??;
-            if line.trim().is_empty() {
-                return Ok(Decision { id: permission.id.clone(), verdict: Verdict::Deny, reason: None });
-            }
-            if let Some(decision) = permission.decision(&line) {
-                return Ok(decision);
-            }
+/// The words with what is piped in, and whether anything was.
+async fn question(words: &[String]) -> Result<(Option<String>, bool)> {
+    let words = Some(words.join(" ")).filter(|_| !words.is_empty());
+    let text = match input::piped(FIRST_SILENCE, LATER_SILENCE).await? {
+        Piped::Nothing => return Ok((words, false)),
+        Piped::Silent => {
+            output::note(
+                "Standard input is open but silent, and is left out. For a slow command, use a file.",
+            );
+            return Ok((words, false));
+        }
+        Piped::Text { text, is_whole: true } => text,
+        Piped::Text { text, .. } => {
+            output::note("Standard input has fallen silent without ending. What has come so far is used.");
+            text + "\n(The input had not ended.)"
+        }
+    };
+    Ok((Some(words.map_or(text.clone(), |words| format!("{words}\n\n<stdin>\n{text}\n</stdin>"))), true))
+}
+
+async fn choose(found: Vec<Session>, keyboard: Option<&mut Keyboard>) -> Result<Option<Session>> {
+    let Some(keyboard) = keyboard.filter(|_| found.len() > 1) else { return sessions::only(found) };
+    output::note("Several sessions fit:");
+    (1..).zip(&found).for_each(|(number, it)| {
+        output::note(format_args!("{number:3}  {}", sessions::with_name(it).entry()))
+    });
+    loop {
+        write!(io::stderr(), "Which one? [1-{}] ", found.len())?;
+        let typed = keyboard.line().await?;
+        ensure!(!typed.is_empty(), "no session was chosen");
+        if let Some(chosen) = typed.parse().ok().and_then(|number: usize| found.get(number.checked_sub(1)?)) {
+            return Ok(Some(chosen.clone()));
         }
     }
 }
 
-fn read_line() -> oneshot::Receiver<io::Result<String>> {
-    let (sender, line) = oneshot::channel();
-    std::thread::spawn(|| sender.send(io::stdin().lines().next().unwrap_or(Ok(String::new()))));
-    line
+/// That of the `named` session. Else that of the session that runs this command, or of this project.
+pub fn last_aside<'a>(
+    place: &Place,
+    asides: &'a [Aside],
+    all: &[Session],
+    named: Option<&Session>,
+) -> Result<&'a Aside> {
+    let session = named.or(place.origin(all));
+    let is_ours =
+        |aside: &&Aside| session.map_or_else(|| place.has(aside, all), |session| aside.is_about(session));
+    asides.iter().find(is_ours).context("there is no aside to follow up on here; `sidewire asides` lists all")
 }
 
-async fn panel(client: Client, template: sidewire_api::Ask) -> anyhow::Result<()> {
-    match sidewire_tui::panel(client, template).await {
+async fn panel(client: Client, template: sidewire_api::Ask) -> Result<()> {
+    match sidewire_tui::panel(client, template, AGENTS).await {
         Ok(left) => left.replying.iter().for_each(|aside| {
             output::note(format_args!("The reply goes on; `sidewire ask --aside {aside}` reopens it."));
         }),

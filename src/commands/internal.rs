@@ -1,8 +1,10 @@
 //! The hidden commands that sidewire's own processes, scripts and plug-ins call.
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 
 use sidewire_api::Home;
+use sidewire_api::mailbox::Mailbox;
 use sidewire_core::settings::redirects;
 use sidewire_core::wire::digest::Digest;
 use sidewire_gateway::Source;
@@ -10,10 +12,16 @@ use sidewire_gateway::Source;
 use crate::agents::claude::shell_prefix;
 use crate::args::Internal;
 use crate::config::Watched;
-use crate::{agents, background, daemon, listener, output};
+use crate::{agents, background, daemon, fork, listener, output};
 
-pub async fn internal(home: Home, command: Internal) -> anyhow::Result<()> {
+pub async fn internal(home: Home, command: Internal) -> anyhow::Result<ExitCode> {
     match command {
+        // Claude Code takes any other failure of a hook for a yes.
+        Internal::Guard => return Ok(fork::guard().map_err(output::note).map_or(2, |()| 0).into()),
+        Internal::Fork { ticket } => fork::run(&home, ticket).await,
+        Internal::Collect { session, .. } => {
+            Ok(output::json(&mut io::stdout(), &Mailbox::of(&home, &session).collect())?)
+        }
         Internal::Detach { args } => Err(background::detach(&args)),
         Internal::Listen => listener::listen(home, agents::restore_profile).await,
         Internal::Environment => shell_prefix::print_restoration().await,
@@ -22,7 +30,8 @@ pub async fn internal(home: Home, command: Internal) -> anyhow::Result<()> {
         Internal::Redirects(_) => {
             Ok(output::json(&mut io::stdout(), &redirects(&Watched::open(&home, true)?.current()))?)
         }
-    }
+    }?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Named for its content, so that all hosts with the same roots share one file.

@@ -13,7 +13,11 @@ use crate::output::{self, cell};
 
 pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
     crate::ledger::bring_up_to_date(home).await;
-    let filter = Filter { conversation_prefix: args.conversation, last: args.last, ..Filter::default() };
+    let filter = Filter {
+        conversation_prefix: crate::sessions::conversation(home, args.conversation).await,
+        last: args.last,
+        ..Filter::default()
+    };
     let (mut out, zone) = (BufWriter::new(io::stdout().lock()), TimeZone::system());
     let (mut lines, mut written) = (Vec::new(), Ok(()));
     ledger::read(home, &filter, |row| {

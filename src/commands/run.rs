@@ -14,7 +14,7 @@ use sidewire_gateway::Source;
 use crate::agents::Launcher;
 use crate::agents::other::{self, Via};
 use crate::config::Watched;
-use crate::launch::{Plan, path, say_direct};
+use crate::launch::{Plan, fork_ticket, path, say_direct};
 
 pub async fn run(home: &Home, via: Option<Via>, program: &OsStr, args: &[OsString]) -> Result<ExitCode> {
     let name = Path::new(program).file_stem().unwrap_or(program).to_string_lossy();
@@ -25,6 +25,8 @@ pub async fn run(home: &Home, via: Option<Via>, program: &OsStr, args: &[OsStrin
         (Some(file), Some(launcher)) if via.is_none() => launcher.plan(home, file, args).await,
         _ => other::plan(home, via, &name, args).await,
     };
+    // An aside's fork must pass the gateway, which keeps it from writing.
+    let planned = if fork_ticket().is_some() { Ok(planned?) } else { planned };
     let plan = planned.unwrap_or_else(|error| {
         let is_redirected = Watched::open(home, true).is_ok_and(|it| !redirects(&it.current()).is_empty());
         let also = if is_redirected { "; the redirects in config.toml do not apply" } else { "" };

@@ -14,7 +14,7 @@ pub async fn search(home: &Home, args: Search) -> anyhow::Result<()> {
     let client = daemon::ensure_gateway(home).await?;
     let variable = client.settings().await?.search.fallback_key_env;
     let caller = Caller {
-        conversation: args.conversation,
+        conversation: crate::sessions::conversation(home, args.conversation).await,
         directory: super::directory(),
         fallback_key: variable.and_then(|name| std::env::var(name).ok()),
         egress: Some(Egress::of_this_process()),

@@ -1,22 +1,26 @@
 //! `status`, `top` and `metrics`: the gateway and its conversations.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::time::Duration;
 
 use anyhow::ensure;
 use sidewire_api::display::{age, count, one_line, price};
 use sidewire_api::{Client, ContextViews, Conversation, Home, Quota, Status};
-use sidewire_core::agent::Purpose;
 
 use crate::args;
+use crate::input::{self, Piped};
 use crate::output::{self, cell};
+use crate::sessions::{self, Place};
+
+/// How long a status bar may take to write what it pipes in.
+const SILENCE: Duration = Duration::from_millis(200);
 
 pub async fn status(home: &Home, args: args::Status) -> anyhow::Result<()> {
     if args.line {
         return bar(home, args.conversation.as_deref()).await;
     }
     let mut status = Client::find(home)?.status().await?;
-    if let Some(prefix) = &args.conversation {
+    if let Some(prefix) = &sessions::conversation(home, args.conversation.clone()).await {
         status
             .conversations
             .retain(|conversation| conversation.id.starts_with(&prefix.trim().to_lowercase()));
@@ -40,7 +44,7 @@ pub async fn status(home: &Home, args: args::Status) -> anyhow::Result<()> {
 }
 
 pub async fn top(home: &Home) -> anyhow::Result<()> {
-    sidewire_tui::top(home).await.or_else(super::after_view)
+    sidewire_tui::top(home, super::ask::AGENTS).await.or_else(super::after_view)
 }
 
 pub async fn metrics(home: &Home) -> anyhow::Result<()> {
@@ -48,27 +52,28 @@ pub async fn metrics(home: &Home) -> anyhow::Result<()> {
 }
 
 /// A status bar has no use for an error, so without a gateway or a conversation the line is empty.
-async fn bar(home: &Home, prefix: Option<&str>) -> anyhow::Result<()> {
-    let status = async { Client::find(home).ok()?.status().await.ok() }.await;
-    let here = super::directory().unwrap_or_default();
-    let is_wanted = |conversation: &Conversation| {
-        prefix.map_or(conversation.purpose == Purpose::Main.name(), |prefix| {
-            conversation.id.starts_with(&prefix.trim().to_lowercase())
-        })
+async fn bar(home: &Home, wanted: Option<&str>) -> anyhow::Result<()> {
+    let piped = match input::piped(SILENCE, SILENCE).await {
+        Ok(Piped::Text { text, .. }) => text.parse::<serde_json::Value>().unwrap_or_default(),
+        _ => serde_json::Value::Null,
     };
-    let nearness = |conversation: &Conversation| {
-        conversation
-            .directory
-            .as_ref()
-            .filter(|directory| Path::new(&here).starts_with(directory))
-            .map(String::len)
+    let known = async {
+        let client = Client::find(home).ok()?;
+        tokio::try_join!(client.status(), client.sessions()).ok()
     };
-    let newest = status
-        .into_iter()
-        .flat_map(|status| status.conversations)
-        .filter(is_wanted)
-        .max_by_key(|conversation| (nearness(conversation), conversation.updated));
-    let line = newest.map(|Conversation { account, context_tokens, .. }| {
+    let (conversations, all) =
+        known.await.map(|(status, all)| (status.conversations, all)).unwrap_or_default();
+    let fitting = match (wanted, piped["session_id"].as_str()) {
+        (Some(text), _) => Place::here().named(&all, text),
+        (None, Some(id)) => all.into_iter().filter(|it| it.id.as_deref() == Some(id)).take(1).collect(),
+        (None, None) => Place::here().fitting(&all),
+    };
+    let shown = match &fitting[..] {
+        [] => None,
+        [only] => conversations.into_iter().find(|it| it.id == only.conversation),
+        several => return Ok(writeln!(io::stdout(), "{} sessions; name one with -c", several.len())?),
+    };
+    let line = shown.map(|Conversation { account, context_tokens, .. }| {
         let read = account.usage.and_then(|usage| {
             Some(format!("read {}%", usage.cache_read.saturating_mul(100).checked_div(usage.prompt())?))
         });

@@ -8,10 +8,14 @@ use sidewire_core::settings::cap_in_dollars;
 
 use crate::args::Warm;
 use crate::output;
+use crate::sessions::{self, Place};
 
 pub async fn warm(home: &Home, args: Warm) -> anyhow::Result<()> {
+    let client = Client::find(home)?;
+    let found =
+        sessions::candidates(&Place::here(), &client.sessions().await?, args.conversation.as_deref())?;
     let wish = sidewire_api::Warm {
-        conversation: args.conversation,
+        conversation: sessions::only(found)?.map(|session| session.conversation).or(args.conversation),
         directory: super::directory(),
         off: args.off,
         max_time_ms: args
@@ -20,7 +24,7 @@ pub async fn warm(home: &Home, args: Warm) -> anyhow::Result<()> {
         // JSON would carry an amount that is not finite as none.
         max_usd: args.max_usd.map(cap_in_dollars).transpose().map_err(anyhow::Error::msg)?,
     };
-    let conversation = Client::find(home)?.warm(&wish).await?;
+    let conversation = client.warm(&wish).await?;
     let (mut out, account) = (io::stdout(), &conversation.account);
     if args.format.json {
         return Ok(output::json(&mut out, &conversation)?);

@@ -16,7 +16,7 @@ use crate::output::{self, cell};
 pub async fn why(home: &Home, args: Why) -> anyhow::Result<()> {
     crate::ledger::bring_up_to_date(home).await;
     let filter = Filter {
-        conversation_prefix: args.conversation,
+        conversation_prefix: crate::sessions::conversation(home, args.conversation).await,
         id: args.request,
         only_misses: args.request.is_none(),
         last: Some(1),

@@ -2,6 +2,7 @@
 //!
 //! `run` binds the socket and keeps it open, so the address stays this launch's even if the listener is killed.
 
+use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -14,7 +15,7 @@ use sidewire_os::child::Ending;
 use sidewire_os::process::Variables;
 use tokio::time::timeout;
 
-use super::{child, say_direct};
+use super::{child, fork_ticket, say_direct};
 use crate::config::Watched;
 use crate::listener::folder::{self, BUNDLE, Folder};
 use crate::listener::profile::SavedProfile;
@@ -26,7 +27,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// An address and a folder, for a listener that has yet to start.
 pub struct Reserved {
     home: Home,
-    launch: Launch,
+    pub launch: Launch,
+    arguments: Vec<String>,
     socket: TcpListener,
     pub address: SocketAddr,
     /// Any user of this machine can connect, and must not get to use this user's proxy.
@@ -44,20 +46,25 @@ pub struct Listener {
 }
 
 impl Reserved {
-    pub fn new(home: &Home, agent: &str, directory: &Path) -> Result<Self> {
+    pub fn new(home: &Home, agent: &str, directory: &Path, args: &[OsString]) -> Result<Self> {
         // Without it, the listener would not know which providers are redirected.
         if let Some(problem) = Watched::open(home, true)?.problem() {
             output::note(format_args!("Warning: {problem}"));
         }
         folder::sweep(home);
+        let ticket = fork_ticket();
         let launch = Launch {
-            id: random_id(8),
+            id: ticket.clone().unwrap_or_else(|| random_id(8)),
             agent: agent.to_owned(),
             directory: directory.to_string_lossy().into(),
+            pid: Some(std::process::id()),
+            fork: ticket.is_some(),
+            ..Launch::default()
         };
+        let arguments = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot listen on loopback")?;
         let (address, folder) = (socket.local_addr()?, Folder::hold(home, &launch.id)?);
-        Ok(Self { home: home.clone(), launch, socket, address, password: random_id(16), folder })
+        Ok(Self { home: home.clone(), launch, arguments, socket, address, password: random_id(16), folder })
     }
 
     pub fn proxy_url(&self) -> String {
@@ -70,12 +77,13 @@ impl Reserved {
 
     /// `ours` are the variables that the agent gets in place of the user's.
     pub async fn start(self, profile: SavedProfile, ours: Variables) -> Result<Listener> {
-        let Self { home, launch, socket, password, folder, .. } = self;
+        let Self { home, launch, arguments, socket, password, folder, .. } = self;
         let started_in = std::env::current_dir()?.to_string_lossy().into_owned();
-        let spec = Spec { launch, password, profile, ours, started_in, is_replacement: false };
+        let spec = Spec { launch, arguments, password, profile, ours, started_in, is_replacement: false };
         let (channel, gateway) = tokio::join!(spawn(&socket, &spec), daemon::ensure_gateway(&home));
         let channel = channel.context("its listener did not start")?;
         if let Err(error) = gateway {
+            anyhow::ensure!(!spec.launch.fork, error);
             say_direct(&spec.launch.agent, format_args!("{error:#}"));
         }
         Ok(Listener { socket, folder, spec, channel, hint: None })
@@ -119,6 +127,7 @@ impl Listener {
             return Ok(ending);
         };
         let hint = self.hint.filter(|_| !in_background && ending.is_success());
+        let notices = if self.spec.launch.fork { Vec::new() } else { notices };
         notices.into_iter().chain(hint).for_each(|notice| output::note(format_args!("sidewire: {notice}")));
         Ok(ending)
     }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sidewire_api::{Client, Home, Launch, LaunchEvent};
+use sidewire_api::{Attach, Client, Home, LaunchEvent};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::session::Session;
@@ -18,7 +18,8 @@ const BACK_OFF: Duration = Duration::from_secs(10);
 
 /// Runs until it is dropped.
 pub async fn keep(session: Arc<Session>) {
-    let (home, launch) = (&session.home, &session.spec.launch);
+    let Session { home, spec, .. } = &*session;
+    let launch = &Attach { launch: spec.launch.clone(), arguments: spec.arguments.clone() };
     let (mut has_died, mut pause) = (None, Duration::from_millis(5));
     loop {
         let earliest = Instant::now() + pause;
@@ -36,7 +37,7 @@ pub async fn keep(session: Arc<Session>) {
 }
 
 /// Whether the gateway went away without the user having stopped it. `None` if it did not take the launch.
-async fn stay(home: &Home, client: &Client, launch: &Launch) -> Option<bool> {
+async fn stay(home: &Home, client: &Client, launch: &Attach) -> Option<bool> {
     let mut events = client.attach(launch).await.ok()?;
     while let Ok(Some(event)) = events.next().await {
         if matches!(event, LaunchEvent::Stopping) {

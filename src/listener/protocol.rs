@@ -16,6 +16,8 @@ use super::profile::SavedProfile;
 #[derive(Serialize, Deserialize)]
 pub struct Spec {
     pub launch: Launch,
+    /// The agent's, as the user typed them.
+    pub arguments: Vec<String>,
     pub password: String,
     pub profile: SavedProfile,
     /// The variables that the agent gets in place of the user's.

@@ -139,6 +139,7 @@ impl Client {
                     self.session.connections.spawn(open(session, request, provider.clone(), acceptor));
                     return Ok(Response::default());
                 }
+                Ok(Err(reason)) if session.spec.launch.fork => bail!(reason),
                 Ok(Err(reason)) if session.redirect(provider).is_some() => {
                     session.went_direct(format!(
                         "{reason}, so its requests for a redirected provider were refused"

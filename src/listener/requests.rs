@@ -148,6 +148,7 @@ async fn attempt(
                 bail!("the provider's connection broke")
             }
             Ok(response) => return Ok(Ok(response)),
+            Err(error) if session.spec.launch.fork => return Err(error),
             Err(error) => reason = calls_model.then(|| error.to_string()),
         }
     }

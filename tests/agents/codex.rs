@@ -28,7 +28,7 @@ pub fn with_key(world: &World, resume: bool, model: &str) -> Command {
 }
 
 /// With a login, Codex sends no turn until it has been told which backend serves the account.
-async fn account_service() -> String {
+pub async fn account_service() -> String {
     let account = json!({
         "id": "acct-fake",
         "workspace_backend_origin": "https://chatgpt.com",
@@ -40,6 +40,17 @@ async fn account_service() -> String {
     let url = format!("http://{}/backend-api", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, service).into_future());
     url
+}
+
+pub fn log_in(world: &World) {
+    let tokens = json!({
+        "id_token": CHATGPT_TOKEN,
+        "access_token": CHATGPT_TOKEN,
+        "refresh_token": "fake",
+        "account_id": "acct-fake",
+    });
+    let auth = json!({ "auth_mode": "chatgpt", "tokens": tokens, "last_refresh": jiff::Timestamp::now() });
+    world.user.write(".codex/auth.json", auth);
 }
 
 fn case<'a>(start: &'a dyn Fn(&World, bool) -> Command, path: &'a str, credential: &'a str) -> Case<'a> {
@@ -69,15 +80,7 @@ async fn an_aside_reads_the_cache_on_the_newest_model() {
 async fn an_aside_reads_the_cache_with_a_chatgpt_login() {
     let config = format!("chatgpt_base_url = '{}'", account_service().await);
     let start = |world: &World, resume| {
-        let tokens = json!({
-            "id_token": CHATGPT_TOKEN,
-            "access_token": CHATGPT_TOKEN,
-            "refresh_token": "fake",
-            "account_id": "acct-fake",
-        });
-        let auth =
-            json!({ "auth_mode": "chatgpt", "tokens": tokens, "last_refresh": jiff::Timestamp::now() });
-        world.user.write(".codex/auth.json", auth);
+        log_in(world);
         codex(world, resume, "gpt-5.5", &config)
     };
     let first = case(&start, "/chatgpt/backend-api/codex/responses", CHATGPT_TOKEN).prove().await;

@@ -10,6 +10,17 @@ fn opencode(world: &World, resume: bool, model: &str) -> Command {
     world.run(&format!("opencode run -m {model} {}", if resume { "-c" } else { "" }))
 }
 
+pub fn log_in(world: &World) {
+    let login = json!({
+        "type": "oauth",
+        "access": CHATGPT_TOKEN,
+        "refresh": "fake",
+        "expires": FAR_FUTURE,
+        "accountId": "acct-fake",
+    });
+    world.user.write(".local/share/opencode/auth.json", json!({ "openai": login }));
+}
+
 fn case<'a>(start: &'a dyn Fn(&World, bool) -> Command, path: &'a str, credential: &'a str) -> Case<'a> {
     let read = Turn::call("read", json!({ "filePath": "notes.txt" }));
     Case { start, read, path, credential }
@@ -42,14 +53,7 @@ async fn an_aside_reads_the_cache_of_a_relay_from_the_projects_settings() {
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn an_aside_reads_the_cache_with_a_chatgpt_login() {
     let start = |world: &World, resume| {
-        let login = json!({
-            "type": "oauth",
-            "access": CHATGPT_TOKEN,
-            "refresh": "fake",
-            "expires": FAR_FUTURE,
-            "accountId": "acct-fake",
-        });
-        world.user.write(".local/share/opencode/auth.json", json!({ "openai": login }));
+        log_in(world);
         opencode(world, resume, "openai/gpt-5.5")
     };
     let first = case(&start, "/chatgpt/backend-api/codex/responses", CHATGPT_TOKEN).prove().await;

@@ -1,16 +1,12 @@
 //! The overlay of `/aside`, driven by keys in tmux.
 
-use std::time::Duration;
-
 use sidewire_sim::Turn;
 
 use crate::pi_desk::*;
 use crate::proof::{NOTE, QUESTION, TASK};
-use crate::user::{succeed, text};
+use crate::screen::Screen;
 
 const KEYS: &str = "Esc hide";
-
-pub struct Screen<'a>(&'a Desk);
 
 impl<'a> Screen<'a> {
     async fn open(desk: &'a Desk) -> Self {
@@ -18,64 +14,14 @@ impl<'a> Screen<'a> {
     }
 
     pub async fn on(desk: &'a Desk, model: &str) -> Self {
-        let screen = Self(desk);
-        desk.world.user.write(".tmux.conf", "set -g set-clipboard on\nset -g extended-keys on\n");
-        let pi = [env!("CARGO_BIN_EXE_sidewire"), "run", "pi", "--model", model];
-        screen.tmux(&[&["new-session", "-d", "-x", "100", "-y", "30"], &pi[..]].concat()).await;
+        let screen = Self::run(&desk.world, &["pi", "--model", model]).await;
         screen.shows(model.split_once('/').unwrap().1).await;
         screen
-    }
-
-    fn command(&self, args: &[&str]) -> tokio::process::Command {
-        let mut command = self.0.world.direct("tmux", "-u -S ../tmux");
-        command.args(args).env("LANG", "C.UTF-8");
-        command
-    }
-
-    async fn tmux(&self, args: &[&str]) -> String {
-        text(&succeed(&mut self.command(args)).await.stdout)
-    }
-
-    pub async fn press(&self, key: &str) {
-        self.tmux(&["send-keys", key]).await;
-    }
-
-    async fn write(&self, words: &str) {
-        self.tmux(&["send-keys", "-l", words]).await;
-        self.shows(words.trim()).await;
-    }
-
-    pub async fn enter(&self, words: &str) {
-        self.write(words).await;
-        self.press("Enter").await;
-    }
-
-    /// A capture can catch a frame half drawn, so every claim about the screen is awaited.
-    async fn until(&self, claim: &str, holds: impl Fn(&str) -> bool) {
-        let mut screen = String::new();
-        for _ in 0..1200 {
-            screen = self.tmux(&["capture-pane", "-p"]).await;
-            if holds(&screen) {
-                return println!("{claim}:\n{screen}");
-            }
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-        panic!("never {claim}:\n{screen}");
-    }
-
-    pub async fn shows(&self, words: &str) {
-        self.until(&format!("shows {words:?}"), |screen| screen.contains(words)).await;
     }
 
     async fn hide(&self) {
         self.press("Escape").await;
         self.until("hidden", |screen| !screen.contains(KEYS)).await;
-    }
-}
-
-impl Drop for Screen<'_> {
-    fn drop(&mut self) {
-        let _ = self.command(&["kill-server"]).into_std().output();
     }
 }
 

@@ -34,3 +34,21 @@ async fn a_busy_agent_gets_it_as_a_steer() {
     let entries = pi.entries().await;
     assert_eq!(entries.iter().filter(|entry| entry["customType"] == "aside").count(), 1);
 }
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn it_outlasts_pi_and_the_gateway() {
+    let desk = Desk::new().await;
+    let mut pi = desk.pi(MESSAGES);
+    pi.prompt(TASK).await;
+    pi.aside(QUESTION).await;
+    pi.aside("--send-back").await;
+    pi.quit().await;
+    crate::user::succeed(&mut desk.world.user.sidewire(&["stop"])).await;
+    for prompt in ["Go on", "And on"] {
+        let mut pi = desk.pi(&format!("{MESSAGES} --continue"));
+        pi.prompt(prompt).await;
+        assert_eq!(desk.last().text().matches(ANSWER).count(), 1);
+        pi.quit().await;
+    }
+}

@@ -5,8 +5,8 @@ use sidewire_sim::{Hold, Turn};
 use crate::common::{CONSENT, turns};
 use crate::pi_checkpoint::{FACT, INVENT, MARKER, RECALL, carrier, desk, model};
 use crate::pi_desk::*;
-use crate::pi_overlay::Screen;
 use crate::proof::TASK;
+use crate::screen::Screen;
 
 async fn session(desk: &Desk) -> Screen<'_> {
     desk.world.configure(CONSENT);

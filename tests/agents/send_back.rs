@@ -12,7 +12,7 @@ async fn prove(world: &World, start: impl Fn(bool) -> Command) {
     succeed(start(false).arg("hello")).await;
     let answer = world.user.json(&["ask", "why? [[say herons wade]]"]).await.remove(0);
     let (client, before) = (Client::find(&world.user.home()).unwrap(), world.sim.exchanges().len());
-    assert!(client.send_back(answer["aside"].as_str().unwrap()).await.unwrap().delivered);
+    assert!(client.send_back(answer["aside"].as_str().unwrap(), None).await.unwrap().delivered);
     assert_eq!(world.sim.exchanges().len(), before);
     for prompt in ["the second prompt", "the third prompt"] {
         succeed(start(true).arg(prompt)).await;

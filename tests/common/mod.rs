@@ -45,13 +45,17 @@ impl Output {
 pub struct Gateway {
     pub url: String,
     pub process: Option<Child>,
+    /// Where commands run.
+    pub directory: std::sync::Mutex<PathBuf>,
     home: TempDir,
 }
 
 impl Gateway {
     /// A home with this configuration, and no process yet.
     pub fn unstarted(config: &str) -> Self {
-        let gateway = Self { url: String::new(), process: None, home: tempfile::tempdir().unwrap() };
+        let home = tempfile::tempdir().unwrap();
+        let gateway =
+            Self { url: String::new(), process: None, directory: home.path().to_owned().into(), home };
         gateway.configure(config);
         gateway
     }
@@ -92,7 +96,11 @@ impl Gateway {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sidewire"));
-        command.args(args).env_clear().env("SIDEWIRE_HOME", self.home()).current_dir(self.home());
+        command
+            .args(args)
+            .env_clear()
+            .env("SIDEWIRE_HOME", self.home())
+            .current_dir(&*self.directory.lock().unwrap());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         command
     }

@@ -55,7 +55,7 @@ async fn the_answer_goes_to_standard_output_without_control_sequences_and_its_co
     assert_eq!(output.stdout, "plain ]0;titletext\n");
     let cached = sidewire_api::display::count(sim.exchanges()[0].usage.unwrap().cache_write);
     assert!(
-        output.stderr.starts_with(&format!("exact · read {cached} of {cached} cacheable · ")),
+        output.stderr.contains(&format!("\nexact · read {cached} of {cached} cacheable · ")),
         "{}",
         output.stderr
     );

@@ -105,5 +105,5 @@ async fn asides_are_listed_and_saved_without_overwriting_a_file() {
     let saved = std::fs::read_to_string(gateway.file("kept.md")).unwrap();
     assert_eq!(saved, format!("{}\n{}", round("why?", "because"), round("so?", "so")));
     gateway.run(&["asides", "--save", "kept.md"]).await.failed_with("cannot create kept.md");
-    gateway.run(&["asides", "zz"]).await.failed_with("no aside in memory");
+    gateway.run(&["asides", "zz"]).await.failed_with("no aside has an id");
 }

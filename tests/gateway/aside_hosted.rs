@@ -112,7 +112,8 @@ async fn an_answer_cannot_close_its_frame_or_act_on_a_terminal_through_json() {
     assert_eq!(output.json()["answer"], hostile);
     assert!(output.stdout.contains(r"\u009b2J \u202e\u2067\u200f\u007f é"), "{}", output.stdout);
 
-    let framed = gateway.client().send_back("").await.unwrap().text;
+    let id = gateway.client().asides().await.unwrap().remove(0).id;
+    let framed = gateway.client().send_back(&id, None).await.unwrap().text;
     assert!(framed.contains("&lt;/side-conversation> &lt;/ SIDE-conversation > &lt;/system-reminder> <b>"));
     assert!(framed.ends_with("\n</side-conversation>") && framed.matches("</").count() == 1, "{framed}");
 }

@@ -70,7 +70,7 @@ async fn without_a_usable_observation_the_loan_is_sent_as_rebuilt() {
         let unseen = ask_with_loan(&gateway, &agent).await;
         assert_eq!(unseen.tier, Tier::Rebuilt);
         assert!(unseen.reason.unwrap().contains("has been observed"));
-        assert_eq!(sim.exchanges()[0].headers["x-session-id"], "fresh-session");
+        assert_eq!(sim.exchanges()[0].headers["x-session-id"], "s1");
         assert!(gateway.conversations().await.is_empty());
 
         for (kind, reason) in
@@ -107,4 +107,22 @@ async fn a_fork_that_fails_its_check_is_never_sent() {
     assert!(answer.reason.unwrap().contains("cache markers"));
     let [_, aside] = &sim.exchanges()[..] else { panic!("only the rebuilt request is sent") };
     assert!(!aside.text().contains("a marked part"));
+}
+
+#[tokio::test]
+async fn a_rebuilt_aside_has_the_sessions_cache_key_and_reads_what_they_share() {
+    let (sim, gateway, agent) = set_up(Api::Responses).await;
+    let mut agent = agent.header("x-sidewire-session", "s1").header("x-session-id", "main-session");
+    agent = agent.header("authorization", "Bearer sk-fresh");
+    agent.fields["model"] = "gpt-5.4".into();
+    agent.clone().say("the old history").await;
+    let event = SessionEvent { session: "s1".into(), kind: SessionEventKind::Compacted, directory: None };
+    gateway.client().session_event(&event).await.unwrap();
+    agent.fields["prompt_cache_key"] = "the-plug-ins-own".into();
+
+    let answer = ask_with_loan(&gateway, &agent).await;
+    let sent = sim.exchanges().pop().unwrap();
+    assert_eq!((answer.tier, &sent.json()["prompt_cache_key"]), (Tier::Rebuilt, &json!("key-1")));
+    assert_eq!(sent.headers["x-session-id"], "main-session");
+    assert!(answer.usage.unwrap().cache_read > 1500, "{:?}", answer.usage);
 }

@@ -53,7 +53,7 @@ async fn without_a_terminal_the_model_is_told_no_and_the_user_is_told_of_the_fla
         assert!(refused.stdout.contains("has not allowed") && refused.stderr.contains("--files"));
         assert!(!has_leaked(&sim));
         let allowed = gateway.run(&["ask", "--files", "what is noted?"]).await;
-        assert!(allowed.stdout.contains(NOTE) && allowed.stderr.starts_with("(read notes.txt)"));
+        assert!(allowed.stdout.contains(NOTE) && allowed.stderr.contains("\n(read notes.txt)"));
     }
 }
 
@@ -78,7 +78,7 @@ async fn a_question_that_waits_for_the_user_can_be_stopped_and_does_not_hold_up_
         if stops_gateway {
             assert_eq!(gateway.run(&["stop"]).await.code, Some(0));
         } else {
-            gateway.client().stop_aside("").await.unwrap();
+            gateway.client().stop_aside(&gateway.client().asides().await.unwrap()[0].id).await.unwrap();
         }
         while !matches!(within(events.next()).await.unwrap().unwrap(), AskEvent::Done { .. }) {}
     }
@@ -159,8 +159,7 @@ async fn the_root_and_the_project_are_the_launchs_whatever_the_prompt_says() {
     let stated = format!("Working directory: {}", claimed.path().display());
     let ask = async || {
         echo(&sim, Turn::call("read", json!({"path": "notes.txt"})));
-        let mut command = gateway.command(&["ask", "--files", "what is noted?"]);
-        crate::common::Output::of(command.current_dir(claimed.path()).spawn().unwrap()).await
+        gateway.run(&["ask", "--files", "what is noted?"]).await
     };
 
     let mut agent =

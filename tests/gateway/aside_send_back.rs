@@ -23,7 +23,8 @@ async fn it_arrives_once_with_the_next_prompt_of_its_own_session_and_sends_nothi
     let (sim, gateway, agent) = set_up(Api::Messages).await;
     agent.header("x-claude-code-session-id", "s1").say("hello").await;
     let answer = gateway.ask("why? [[say because]]").await;
-    let send_back = async || gateway.client().send_back(answer["aside"].as_str().unwrap()).await.unwrap();
+    let send_back =
+        async || gateway.client().send_back(answer["aside"].as_str().unwrap(), None).await.unwrap();
     assert!(!send_back().await.delivered, "the session has shown no hook yet");
 
     assert_eq!(prompt(&gateway, "s1").await, "");
@@ -37,4 +38,27 @@ async fn it_arrives_once_with_the_next_prompt_of_its_own_session_and_sends_nothi
 #[tokio::test]
 async fn the_hook_is_silent_without_a_gateway() {
     assert_eq!(prompt(&Gateway::unstarted(""), "s1").await, "");
+}
+
+#[tokio::test]
+async fn it_outlasts_the_gateway_and_can_be_the_last_answer_or_an_edited_text() {
+    let (_sim, mut gateway, agent) = set_up(Api::Messages).await;
+    agent.header("x-claude-code-session-id", "s1").say("hello").await;
+    gateway.run(&["ask", "--send-back", "why? [[say because]]"]).await.failed_with("cannot take it");
+    prompt(&gateway, "s1").await;
+    gateway.run(&["ask", "--follow", "--send-back", "--last", "and? [[say so it is]]"]).await;
+    gateway.run(&["stop"]).await;
+    let (first, second) = tokio::join!(prompt(&gateway, "s1"), prompt(&gateway, "s1"));
+    let arrived = first + &second;
+    assert_eq!((arrived.matches("so it is").count(), arrived.contains("because")), (1, false), "{arrived}");
+
+    gateway.serve(&[]).await;
+    let edit = async |editor| {
+        let mut ask = gateway.command(&["ask", "--send-back", "--edit"]);
+        Output::of(ask.env("EDITOR", editor).env("PATH", "/usr/bin:/bin").spawn().unwrap()).await
+    };
+    edit("cp /dev/null").await.failed_with("nothing was sent back");
+    assert_eq!(prompt(&gateway, "s1").await, "");
+    assert_eq!(edit("sed -i.old s/because/therefore/").await.code, Some(0));
+    assert!(prompt(&gateway, "s1").await.contains(r"## Answer\n\ntherefore"));
 }

@@ -21,9 +21,8 @@ pub fn hold(sim: &Sim, turn: Turn, hold: Hold) -> Gate {
 /// Starts `ask`, and returns once it has said that it waits.
 async fn waiting_ask(gateway: &Gateway) -> tokio::process::Child {
     let mut ask = gateway.command(&["ask", "--json", "why?"]).spawn().unwrap();
-    let mut line = String::new();
-    within(BufReader::new(ask.stderr.as_mut().unwrap()).read_line(&mut line)).await.unwrap();
-    assert!(line.starts_with("Waiting"), "{line}");
+    let mut lines = BufReader::new(ask.stderr.as_mut().unwrap()).lines();
+    while !within(lines.next_line()).await.unwrap().unwrap().starts_with("Waiting") {}
     ask
 }
 
@@ -101,5 +100,32 @@ async fn after_a_request_that_fails_or_is_abandoned_it_forks_the_one_before() {
         let answer = Output::of(ask).await.json();
         assert_eq!(answer["usage"]["cache_read"], answer["cacheable"]);
         assert!(!sim.exchanges()[2].text().contains("slow"));
+    }
+}
+
+#[tokio::test]
+async fn on_a_model_that_drops_reasoning_it_waits_for_an_open_call_and_so_does_a_follow_up() {
+    let (sim, gateway, mut agent) = set_up(Api::Chat).await;
+    agent.fields["model"] = "qwen3.6-27b".into();
+    let call =
+        serde_json::json!({"id": "c1", "type": "function", "function": {"name": "read", "arguments": "{}"}});
+    agent.push_user("slow").history.extend([
+        serde_json::json!({"role": "assistant", "reasoning_content": "First a read.", "tool_calls": [call]}),
+        serde_json::json!({"role": "tool", "tool_call_id": "c1", "content": "a file"}),
+    ]);
+    let gate = Gate::new();
+    let held = Turn::call("read", "{}").with_text("One more.").held(Hold::AfterFirstText, &gate);
+    sim.script(move |prompt| if prompt.rounds == 1 { held.clone() } else { Turn::text("because") });
+    let mut response = agent.send().await;
+    response.chunk().await.unwrap();
+
+    let ask = waiting_ask(&gateway).await;
+    gate.open();
+    assert_eq!(Output::of(ask).await.json()["answer"], "because");
+    gateway.run(&["ask", "--json", "--follow", "and then?"]).await.json();
+    for (sent, words) in sim.exchanges()[1..].iter().zip([vec!["why?"], vec!["why?", "because", "and then?"]])
+    {
+        let last = sent.json()["messages"].as_array_mut().unwrap().pop().unwrap();
+        assert!(last["role"] == "tool" && words.iter().all(|it| last.to_string().contains(it)), "{last}");
     }
 }

@@ -15,6 +15,7 @@ pub fn echo(sim: &Sim, call: Turn) {
 async fn a_call_that_is_not_read_only_is_refused_and_the_fork_goes_on() {
     for api in APIS {
         let (sim, gateway, mut agent) = set_up(api).await;
+        agent.fields = agent.fields.to_string().replace(r#""path""#, r#""command""#).parse().unwrap();
         agent.say("hello").await;
         echo(
             &sim,

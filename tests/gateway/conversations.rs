@@ -37,8 +37,8 @@ async fn concurrent_subagents_that_share_a_session_id_are_apart_and_never_the_de
     assert!(!forked(&sim, &gateway, &[]).await.contains("child task"));
     let prefix = column(&conversations, "id")[0][..8].to_uppercase();
     assert!(forked(&sim, &gateway, &["-c", &prefix]).await.contains("child task"));
-    gateway.run(&["ask", "-c", "", "why?"]).await.failed_with("ambiguous");
-    gateway.run(&["ask", "-c", "zz", "why?"]).await.failed_with("no conversation in memory");
+    gateway.run(&["ask", "-c", "", "why?"]).await.failed_with("no conversation or session has");
+    gateway.run(&["ask", "-c", "zz", "why?"]).await.failed_with("no conversation or session has");
 }
 
 #[tokio::test]

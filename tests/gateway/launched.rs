@@ -24,6 +24,7 @@ impl Project {
         let launch = json!({"id": "one", "agent": "script", "directory": directory.path()});
         let mut attachment = Lines::open(gateway, "/launches", launch).await;
         assert_eq!(attachment.next().await["type"], "attached");
+        *gateway.directory.lock().unwrap() = directory.path().into();
         agent.url = agent.url.replace("/up/", "/@one/up/");
         Self { directory, _attachment: attachment }
     }

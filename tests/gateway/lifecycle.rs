@@ -19,8 +19,9 @@ pub async fn until_released(gateway: &Gateway) {
 }
 
 async fn attach(gateway: &Gateway) -> sidewire_api::Events<LaunchEvent> {
-    let launch = Launch { id: "a1".into(), agent: "codex".into(), directory: "/project".into() };
-    Client::find(&Home::at(gateway.home())).unwrap().attach(&launch).await.unwrap()
+    let launch =
+        Launch { id: "a1".into(), agent: "codex".into(), directory: "/project".into(), ..Launch::default() };
+    Client::find(&Home::at(gateway.home())).unwrap().attach(&launch.into()).await.unwrap()
 }
 
 #[tokio::test]

@@ -5,11 +5,15 @@ mod common;
 
 mod aside;
 mod aside_follow_ups;
+mod aside_fork;
 mod aside_hosted;
+mod aside_input;
 mod aside_loans;
 mod aside_permissions;
 mod aside_refusals;
+mod aside_saved;
 mod aside_send_back;
+mod aside_sessions;
 mod aside_timing;
 mod aside_tools;
 mod cases;

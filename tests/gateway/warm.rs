@@ -154,8 +154,9 @@ async fn an_entry_that_expired_during_sleep_is_skipped() {
 #[tokio::test]
 async fn it_stops_when_the_agent_exits() {
     let (sim, gateway, mut agent) = set_up(Api::Messages, "enabled = true").await;
-    let launch = Launch { id: "x".into(), agent: "opencode".into(), directory: "/".into() };
-    let attachment = gateway.client().attach(&launch).await.unwrap();
+    let launch =
+        Launch { id: "x".into(), agent: "opencode".into(), directory: "/".into(), ..Launch::default() };
+    let attachment = gateway.client().attach(&launch.into()).await.unwrap();
     agent.url = agent.url.replace("/up/", "/@x/up/");
     agent.say("one").await;
     drop(attachment);

@@ -12,7 +12,7 @@ pub struct Ask {
     pub question: String,
     /// A conversation's id, or a unique prefix of one.
     pub conversation: Option<String>,
-    /// Without `conversation`, the newest main conversation in this directory is preferred.
+    /// Without `conversation`, the newest main conversation in this directory or above it, else one of no project.
     pub directory: Option<String>,
     /// For plug-ins: the host's own id for the conversation.
     pub session: Option<String>,
@@ -20,6 +20,10 @@ pub struct Ask {
     pub aside: Option<String>,
     /// Follow up on the last aside.
     pub follow: bool,
+    /// Follow up on a new fork, which has what the agent has done since and the discussion so far.
+    pub refork: bool,
+    /// The asker starts `sidewire internal fork` if the `question` event has a ticket.
+    pub can_fork: bool,
     /// Lower the effort, if that keeps the cache.
     pub quick: bool,
     /// Go on answering after the asker has left.
@@ -34,7 +38,7 @@ pub struct Ask {
     pub interactive: bool,
     /// The user lets the aside read files from now on, unless the host's permission hooks refuse.
     pub files: bool,
-    /// The user accepts losing the cache, where that is the price of switching off the provider's own tools.
+    /// The user accepts a cold cache, and losing it where that is the price of switching off the provider's own tools.
     pub uncached: bool,
 }
 
@@ -45,6 +49,9 @@ pub enum AskEvent {
     Question {
         aside: String,
         text: String,
+        /// The ticket for the agent's own process, if that is to answer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fork: Option<String>,
     },
     /// The main request has no reply yet, so its cache entry cannot be read.
     Waiting,
@@ -53,6 +60,13 @@ pub enum AskEvent {
         delay_ms: u64,
     },
     Text {
+        text: String,
+    },
+    Thinking {
+        text: String,
+    },
+    /// Something that the user should know, and need not decide.
+    Notice {
         text: String,
     },
     Tool(Step),
@@ -153,6 +167,8 @@ pub enum Tier {
     Exact,
     /// Built from the agent's own history, and not expected to read the cache.
     Rebuilt,
+    /// Sent by the agent's own process, from its fork of the session.
+    Agent,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -174,21 +190,38 @@ pub struct Answer {
     pub subscription: Option<String>,
     /// The user stopped it, and `answer` is what had arrived.
     pub stopped: bool,
+    /// Why the provider ended it early, if it did.
+    #[serde(default)]
+    pub cut: Option<String>,
     /// The effort was lowered.
     pub quick: bool,
 }
 
-/// An aside in the gateway's memory.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+/// An aside in the gateway's memory, or a saved one.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Aside {
     pub id: String,
     pub conversation: Option<String>,
+    #[serde(default)]
+    pub agent: Option<String>,
+    /// The agent's own id for the conversation.
+    #[serde(default)]
+    pub session: Option<String>,
+    /// The project, if the conversation has one.
+    #[serde(default)]
+    pub directory: Option<String>,
     /// The first one.
     pub question: String,
     pub questions: u64,
     pub replying: bool,
     #[schema(value_type = String, format = DateTime)]
     pub updated: jiff::Timestamp,
+}
+
+/// What to send back in place of the whole discussion.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct SendBack {
+    pub text: Option<String>,
 }
 
 /// What became of sending an aside back to its agent.

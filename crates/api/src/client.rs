@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::connection::Connection;
 use crate::{
-    Activity, Checkpoint, Compact, Compacted, Conversation, Endpoint, Handover, Home, HostSettings, Launch,
+    Activity, Attach, Checkpoint, Compact, Compacted, Conversation, Endpoint, Handover, Home, HostSettings,
     LaunchEvent, Quota, Route, RouteRequest, Search, Searched, SessionEvent, SessionReply, Status, Warm, Why,
 };
 
@@ -70,7 +70,7 @@ impl Client {
     }
 
     /// Keeps a launch attached for as long as the returned stream is open.
-    pub async fn attach(&self, launch: &Launch) -> Result<Events<LaunchEvent>, Error> {
+    pub async fn attach(&self, launch: &Attach) -> Result<Events<LaunchEvent>, Error> {
         Events::open(self.request(Method::POST, "/launches").json(launch)).await
     }
 

@@ -20,7 +20,9 @@ pub struct Round {
 pub enum Part {
     /// Markdown as the model wrote it, control characters included.
     Text(String),
+    Thinking(String),
     Step(Step),
+    Notice(String),
 }
 
 #[derive(Debug, Clone)]
@@ -40,9 +42,37 @@ impl Round {
     }
 }
 
+impl FromIterator<AskEvent> for Discussion {
+    fn from_iter<T: IntoIterator<Item = AskEvent>>(events: T) -> Self {
+        let mut discussion = Self::default();
+        events.into_iter().for_each(|event| discussion.apply(event));
+        discussion
+    }
+}
+
 impl Discussion {
+    /// Its questions and answers, for a search.
+    pub fn words(&self) -> String {
+        let of = |round: &Round| {
+            let texts = round
+                .parts
+                .iter()
+                .filter_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None });
+            Vec::from_iter([&*round.question].into_iter().chain(texts)).join("\n")
+        };
+        Vec::from_iter(self.rounds.iter().map(of)).join("\n")
+    }
+
+    /// The text of the newest answer that has any.
+    pub fn last_answer(&self) -> Option<&str> {
+        self.rounds.iter().rev().find_map(|round| match &round.state {
+            RoundState::Done(done) => Some(done.answer.trim()).filter(|text| !text.is_empty()),
+            _ => None,
+        })
+    }
+
     pub fn apply(&mut self, event: AskEvent) {
-        if let AskEvent::Question { aside, text } = event {
+        if let AskEvent::Question { aside, text, .. } = event {
             self.aside = Some(aside);
             return self.rounds.push(Round {
                 question: text,
@@ -62,6 +92,14 @@ impl Discussion {
                 }
                 RoundState::Replying
             }
+            AskEvent::Thinking { text } => {
+                match round.parts.last_mut() {
+                    Some(Part::Thinking(so_far)) => so_far.push_str(&text),
+                    _ => round.parts.push(Part::Thinking(text)),
+                }
+                RoundState::Replying
+            }
+            AskEvent::Notice { text } => return round.parts.push(Part::Notice(text)),
             AskEvent::Tool(step) => {
                 round.parts.push(Part::Step(step));
                 RoundState::Replying
@@ -79,12 +117,13 @@ impl Discussion {
         for round in &self.rounds {
             let quoted: Vec<String> = round.question.lines().map(|line| format!("> {line}")).collect();
             blocks.extend(["## Question".to_owned(), quoted.join("\n"), "## Answer".to_owned()]);
-            blocks.extend(round.parts.iter().map(|part| match part {
-                Part::Text(text) => text.trim().to_owned(),
-                Part::Step(step) => format!("*({})*", step.summary()),
+            blocks.extend(round.parts.iter().filter_map(|part| match part {
+                Part::Text(text) => Some(text.trim().to_owned()),
+                Part::Step(step) => Some(format!("*({})*", step.summary())),
+                Part::Thinking(_) | Part::Notice(_) => None,
             }));
             blocks.extend(match &round.state {
-                RoundState::Done(answer) => answer.stopped.then(|| "*(stopped)*".to_owned()),
+                RoundState::Done(answer) => answer.ending().map(|ending| format!("*({ending})*")),
                 RoundState::Failed(message) => Some(format!("*(failed: {message})*")),
                 _ => Some("*(unfinished)*".to_owned()),
             });

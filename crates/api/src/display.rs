@@ -54,17 +54,35 @@ pub fn money(known: f64, unpriced: u64) -> String {
     }
 }
 
+/// An agent's name as people write it.
+pub fn agent_title(agent: &str) -> &str {
+    let titles = [
+        ("claude", "Claude Code"),
+        ("codex", "Codex"),
+        ("dsh", "DSH"),
+        ("opencode", "OpenCode"),
+        ("pi", "Pi"),
+    ];
+    titles.into_iter().find(|(name, _)| *name == agent).map_or(agent, |(_, title)| title)
+}
+
 impl Answer {
+    /// Why it ends early, if it does.
+    pub fn ending(&self) -> Option<String> {
+        let cut = self.cut.as_ref().map(|why| format!("cut short: {}", one_line(why)));
+        cut.or_else(|| self.stopped.then(|| "stopped".into()))
+    }
+
     /// `exact · read 151,040 of 151,040 cacheable · $0.04`
     pub fn summary(&self) -> String {
-        let mut parts = vec![match (self.tier, &self.reason) {
-            (Tier::Exact, _) => "exact".to_owned(),
-            (Tier::Rebuilt, reason) => {
-                format!("rebuilt ({})", reason.as_deref().unwrap_or("no reason given"))
-            }
+        let reason = self.reason.as_deref().unwrap_or("no reason given");
+        let mut parts = vec![match self.tier {
+            Tier::Exact => "exact".to_owned(),
+            Tier::Rebuilt => format!("rebuilt ({reason})"),
+            Tier::Agent => format!("through the agent's own process ({reason})"),
         }];
         parts.extend(self.quick.then(|| "quick".to_owned()));
-        parts.extend(self.stopped.then(|| "stopped".to_owned()));
+        parts.extend(self.ending());
         let Some(usage) = self.usage else { return format!("{} · usage not reported", parts.join(" · ")) };
         let of = self.cacheable.map(|cacheable| format!(" of {} cacheable", count(cacheable)));
         parts.push(format!("read {}{}", count(usage.cache_read), of.unwrap_or_default()));
@@ -101,11 +119,12 @@ impl Permission {
     }
 }
 
-/// `12s`, `5m` or `3h` since `time`.
+/// `12s`, `5m`, `3h` or `2d` since `time`.
 pub fn age(time: jiff::Timestamp) -> String {
     match jiff::Timestamp::now().duration_since(time).as_secs().max(0) {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds => format!("{}h", seconds / 3600),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
     }
 }

@@ -4,13 +4,37 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// One run of an agent. Requests that it forwards, and those to `/@ID/ROUTE/...`, are known to come from it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Launch {
     /// Chosen by the launcher, so that it outlives a gateway: letters and digits only.
     pub id: String,
     /// `pi`, `codex`, `claude`, `opencode`, `dsh`, or another program's name.
     pub agent: String,
     pub directory: String,
+    /// A process that every command of the agent's descends from.
+    #[serde(default)]
+    pub pid: Option<u32>,
+    /// Nobody types into it.
+    #[serde(default)]
+    pub batch: bool,
+    /// The session's file, for an agent that needs it to fork the session.
+    #[serde(default)]
+    pub log: Option<String>,
+    /// A variable gives it its login, so the account that its requests name may be another.
+    #[serde(default)]
+    pub given_login: bool,
+    /// It answers an aside, whose ticket is its `id`. Its requests never go round the gateway.
+    #[serde(default)]
+    pub fork: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Attach {
+    #[serde(flatten)]
+    pub launch: Launch,
+    /// The agent's, from which a fork takes its options. They are never shown or saved.
+    #[serde(default)]
+    pub arguments: Vec<String>,
 }
 
 /// What the gateway tells an attached launcher.
@@ -20,7 +44,7 @@ pub enum LaunchEvent {
     Attached,
     /// The user stopped the gateway on purpose: do not start it again.
     Stopping,
-    /// The user sent an aside back to one of this launch's sessions.
+    /// The user sent an aside back to one of this launch's sessions. It waits in the mailbox until it is collected.
     SendBack {
         session: String,
         text: String,
@@ -36,4 +60,10 @@ pub enum LaunchEvent {
     },
     #[serde(other)]
     Unknown,
+}
+
+impl From<Launch> for Attach {
+    fn from(launch: Launch) -> Self {
+        Self { launch, arguments: Vec::new() }
+    }
 }

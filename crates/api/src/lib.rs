@@ -16,13 +16,18 @@ mod forward;
 #[cfg(feature = "client")]
 mod home;
 mod launch;
+#[cfg(feature = "client")]
+pub mod mailbox;
 mod prices;
 #[cfg(feature = "client")]
 pub mod proof;
 mod quota;
 mod refusal;
 mod row;
+#[cfg(feature = "client")]
+pub mod saved;
 mod search;
+mod session;
 mod settings;
 mod status;
 mod usage;
@@ -44,6 +49,7 @@ pub use quota::*;
 pub use refusal::*;
 pub use row::*;
 pub use search::*;
+pub use session::*;
 pub use settings::*;
 pub use status::*;
 pub use usage::*;

@@ -81,6 +81,20 @@ impl Agent {
         self.profile().takes_launch_events
     }
 
+    /// Whether its own process can answer an aside.
+    pub fn forks(self) -> bool {
+        self.profile().forks
+    }
+
+    /// The account of its stored login, if `request` names one.
+    pub(crate) fn account(self, request: &Request) -> Option<String> {
+        (self.profile().account)(request)
+    }
+
+    pub(crate) fn is_batch(self, headers: &HeaderMap) -> bool {
+        (self.profile().is_batch)(headers)
+    }
+
     pub(crate) fn warms_itself(self) -> bool {
         self.profile().warms_itself
     }

@@ -9,7 +9,7 @@ use http::header::RETRY_AFTER;
 
 use crate::agent::Purpose;
 use crate::dialect::Api;
-use crate::dialect::reply::Reply;
+use crate::dialect::reply::{Piece, Reply};
 use crate::head::Head;
 use crate::pricing::Prices;
 use crate::reader::ReplyReader;
@@ -19,7 +19,7 @@ use crate::time::Time;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// A provider that asks for a longer pause is not tried again.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const LARGEST_PLAIN_BODY: usize = 8 << 20;
+const LARGEST_BODY: usize = 16 << 20;
 
 #[derive(Clone)]
 pub struct Call {
@@ -30,6 +30,8 @@ pub struct Call {
     pub(crate) purpose: Purpose,
     pub(crate) model: Option<String>,
     pub(crate) owner: Owner,
+    /// Its reply is wanted as bytes too.
+    pub(crate) keeps_body: bool,
 }
 
 impl Call {
@@ -41,7 +43,8 @@ impl Call {
             ..Record::open(now, &self.head, self.purpose)
         };
         let (api, headers) = (self.api, self.head.headers.clone());
-        OpenCall { record, api, headers, reader: None, plain_body: Vec::new(), retry_after: None }
+        let (reader, reply_headers, body) = Default::default();
+        OpenCall { record, api, headers, keeps_body: self.keeps_body, reader, reply_headers, body }
     }
 }
 
@@ -52,27 +55,34 @@ pub struct OpenCall {
     /// The request's.
     headers: HeaderMap,
     reader: Option<ReplyReader>,
-    plain_body: Vec<u8>,
-    retry_after: Option<Duration>,
+    reply_headers: HeaderMap,
+    keeps_body: bool,
+    body: Vec<u8>,
 }
 
 impl OpenCall {
     pub fn response(&mut self, now: Time, status: u16, headers: &HeaderMap) {
-        let seconds = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        self.retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        self.reply_headers = headers.clone();
         self.record.respond(now, &self.headers, status, headers);
         self.reader = self.record.api.map(|api| ReplyReader::new(api, status, headers));
     }
 
-    /// Calls `text` with each piece of the answer that `chunk` completes. False if the body has grown too large.
-    pub fn chunk(&mut self, chunk: Bytes, mut text: impl FnMut(&str)) -> bool {
-        match &mut self.reader {
-            Some(reader) => reader.push(chunk, |piece| {
-                piece.text().filter(|piece| !piece.is_empty()).into_iter().for_each(|piece| text(&piece));
-            }),
-            None => self.plain_body.extend_from_slice(&chunk),
+    /// Calls `say` with each piece of the reply that `chunk` completes. False if the body has grown too large.
+    pub fn chunk(&mut self, chunk: Bytes, mut say: impl FnMut(Piece<&str>)) -> bool {
+        if self.keeps_body || self.reader.is_none() {
+            self.body.extend_from_slice(&chunk);
         }
-        self.plain_body.len() <= LARGEST_PLAIN_BODY
+        if let Some(reader) = &mut self.reader {
+            reader.push(chunk, |piece| {
+                let (Piece::Text(json) | Piece::Thinking(json)) = &piece;
+                match (json.text().filter(|text| !text.is_empty()), &piece) {
+                    (Some(text), Piece::Text(_)) => say(Piece::Text(&text)),
+                    (Some(text), Piece::Thinking(_)) => say(Piece::Thinking(&text)),
+                    (None, _) => {}
+                }
+            });
+        }
+        self.body.len() <= LARGEST_BODY
     }
 
     /// An error says why the upstream was not reached.
@@ -86,8 +96,13 @@ impl OpenCall {
         if let (Purpose::Aside | Purpose::Compaction, Some(usage)) = (record.purpose, &record.billing) {
             record.saved_usd = record.tariff(prices).saving(usage);
         }
-        let (plain_body, retry_after) = (self.plain_body.into(), self.retry_after);
-        Outcome { record, reply, plain_body, retry_after, unreachable: ending.err() }
+        Outcome {
+            record,
+            reply,
+            headers: self.reply_headers,
+            body: self.body.into(),
+            unreachable: ending.err(),
+        }
     }
 }
 
@@ -95,19 +110,38 @@ impl OpenCall {
 pub struct Outcome {
     pub record: Record,
     pub reply: Reply,
-    /// From an endpoint that is no model's.
-    pub(crate) plain_body: Bytes,
-    retry_after: Option<Duration>,
+    pub(crate) headers: HeaderMap,
+    /// From an endpoint that is no model's, or for a call that keeps it.
+    pub(crate) body: Bytes,
     /// Why there is no status.
     pub(crate) unreachable: Option<String>,
 }
 
 impl Outcome {
+    fn retry_after(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?).ok()
+    }
+
     /// How long to wait before trying again, after `retries` earlier retries. `None` if that would not help.
     pub fn pause(&self, retries: u32) -> Option<Duration> {
-        let transient = self.reply.failure()?.is_transient(self.record.status?);
-        let pause = self.retry_after.unwrap_or(FIRST_PAUSE * 2u32.pow(retries));
+        let transient = self.reply.failure()?.is_transient(self.record.status?) && !self.is_exhausted();
+        let pause = self.retry_after().unwrap_or(FIRST_PAUSE * 2u32.pow(retries));
         (transient && pause <= LONGEST_PAUSE).then_some(pause)
+    }
+
+    /// Whether the account has nothing left for now. Hosts word that in endless ways and throttling in few, so a 429
+    /// counts unless it is seen to be throttling.
+    pub(crate) fn is_exhausted(&self) -> bool {
+        let Some(failure) = self.reply.failure() else { return false };
+        let is_used_up =
+            || self.record.quota.iter().flat_map(|quota| &quota.windows).any(|it| it.used >= 1.0);
+        let is_brief =
+            self.retry_after().map_or_else(|| failure.is_throttling(), |pause| pause <= LONGEST_PAUSE);
+        match self.record.status {
+            Some(402) => true,
+            Some(429) if !is_brief || is_used_up() => true,
+            _ => failure.is_exhaustion(),
+        }
     }
 
     /// What went wrong, for the user.
@@ -123,7 +157,9 @@ impl Outcome {
         let code = failure.code.as_ref().map(|code| format!(", {code}")).unwrap_or_default();
         let said = format!("(status {status}{code}): {}", failure.message);
         match status {
-            401 | 403 => format!("route {route} refused the conversation's credential {said}"),
+            401 | 403 if !self.is_exhausted() => {
+                format!("route {route} refused the conversation's credential {said}")
+            }
             200 | 408 | 429 | 500.. => format!("route {route} could not answer {said}"),
             _ => format!("route {route} refused the {} {said}", self.record.purpose.name()),
         }

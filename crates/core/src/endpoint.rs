@@ -21,7 +21,7 @@ pub const BUILT_IN: [(&str, &str); 5] = [
 /// The subscriptions.
 const CLAUDE: &str = "Claude";
 const CHATGPT: &str = "ChatGPT";
-const CHATGPT_ACCOUNT: &str = "chatgpt-account-id";
+pub(crate) const CHATGPT_ACCOUNT: &str = "chatgpt-account-id";
 
 /// The headers that say whose account pays for a request, at one host or another.
 pub(crate) const ACCOUNT_HEADERS: [&str; 7] = [
@@ -92,6 +92,9 @@ pub(crate) const OWN_KEY_COSTS: [&str; 2] =
 
 /// The member of a reply in which OpenRouter names the host that it passed the request to.
 pub(crate) const SERVED_BY: &str = "provider";
+
+/// A token by which the ChatGPT backend routes the requests of one turn: a header, and on a socket a note in the body.
+pub(crate) const TURN_STATE: &str = "x-codex-turn-state";
 
 /// The only member of a refusal by the ChatGPT backend.
 pub(crate) const BARE_REFUSAL: &str = "detail";

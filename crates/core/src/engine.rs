@@ -3,6 +3,7 @@
 //! Give it each [`Input`] with its time through [`Engine::handle`], then call [`Engine::poll`] until it has no more
 //! [`Output`]s. When the uptime reaches [`Engine::deadline`], give it [`Input::Tick`]. Its other methods only read.
 
+mod asides;
 mod rewrite;
 mod status;
 
@@ -23,6 +24,7 @@ use crate::feature::checkpoint::{Checkpoints, CompactionJob};
 use crate::feature::continuation::Continuation;
 use crate::feature::miss::{Fingerprint, Misses};
 use crate::feature::quota::Quotas;
+use crate::feature::session::{Known, Sessions};
 use crate::feature::warm::KeepWarm;
 use crate::id::{CallId, ExchangeId, LaunchId, RelayId, SessionId};
 use crate::reader::ReplyReader;
@@ -46,8 +48,15 @@ pub enum Input {
     },
     Settings(Arc<Settings>),
     /// What earlier gateways have stored, the oldest first.
-    Restored(Vec<Fingerprint>, Vec<Quota>),
+    Restored(Vec<Stored>, Vec<Quota>),
     Tick,
+}
+
+/// What is stored of a conversation for the next gateway, in place of the last of its kind.
+#[derive(Clone)]
+pub enum Stored {
+    Fingerprint(Box<Fingerprint>),
+    Session(Box<Known>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -75,8 +84,7 @@ pub enum Answer {
 pub enum Output {
     /// A request to an upstream is over.
     Recorded(Box<Record>),
-    /// To be stored, in place of the conversation's last.
-    Fingerprint(Box<Fingerprint>),
+    Store(Stored),
     Answer(Ticket, Answer),
     Effect(Effect),
 }
@@ -86,6 +94,7 @@ pub struct Engine {
     tracker: Tracker,
     misses: Misses,
     quotas: Quotas,
+    sessions: Sessions,
     continuation: Continuation,
     checkpoints: Checkpoints,
     warm: KeepWarm,
@@ -102,6 +111,7 @@ impl Engine {
             tracker: Tracker::new(seed),
             misses: Misses::default(),
             quotas: Quotas::default(),
+            sessions: Sessions::default(),
             continuation: Continuation::default(),
             checkpoints: Checkpoints::default(),
             warm: KeepWarm::default(),
@@ -132,10 +142,16 @@ impl Engine {
                 }
                 directory.into_iter().for_each(|it| self.tracker.report_directory(session.clone(), it));
             }
-            Input::Launch { id, is_attached } => self.warm.set_attached(id, is_attached),
+            Input::Launch { id, is_attached } => {
+                self.sessions.set_attached(id.clone(), is_attached);
+                self.warm.set_attached(id, is_attached);
+            }
             Input::Settings(settings) => self.settings = settings,
-            Input::Restored(fingerprints, quotas) => {
-                fingerprints.into_iter().for_each(|fingerprint| drop(self.misses.restore(fingerprint)));
+            Input::Restored(stored, quotas) => {
+                stored.into_iter().for_each(|stored| match stored {
+                    Stored::Fingerprint(fingerprint) => drop(self.misses.restore(*fingerprint)),
+                    Stored::Session(known) => self.sessions.restore(*known),
+                });
                 quotas.into_iter().for_each(|quota| self.quotas.add(quota));
             }
             Input::Tick => self.warm.tick(view, &mut self.effects),
@@ -192,7 +208,10 @@ impl Engine {
     fn event(&mut self, now: Time, event: Event) -> Option<()> {
         let view = self.tracker.view(now, &self.settings);
         match event {
-            Event::Understood(id) => self.checkpoints.understood(view.exchange(id)?.request.as_ref()?),
+            Event::Understood(id) => {
+                self.checkpoints.understood(view.exchange(id)?.request.as_ref()?);
+                self.sessions.begin(view, view.exchange(id)?);
+            }
             Event::Refreshing(conversation) => self.warm.leave_to_agent(view, conversation),
             Event::Replied(id) => {
                 let error = self.continuation.replied(view, view.exchange(id)?, &mut self.effects)?;
@@ -225,7 +244,7 @@ impl Engine {
             if request.purpose.is_turn() {
                 let entry = entry.without_sums(&request.baseline, why.is_some());
                 let fingerprint = self.misses.remember(request.conversation, &entry);
-                self.outputs.extend(fingerprint.map(Box::new).map(Output::Fingerprint));
+                self.outputs.extend(fingerprint.map(Box::new).map(Stored::Fingerprint).map(Output::Store));
                 self.tracker.keep_cache_entry(request.conversation, entry);
             }
         }
@@ -234,6 +253,7 @@ impl Engine {
             self.continuation.forget(conversation);
             self.checkpoints.forget(conversation);
             self.warm.forget(conversation);
+            self.sessions.forget(self.tracker.view(now, &self.settings), conversation);
         }
         let turn = exchange.request.filter(|request| request.purpose.is_turn())?;
         self.warm.turn_closed(self.tracker.view(now, &self.settings), turn.conversation, &mut self.effects);
@@ -242,6 +262,8 @@ impl Engine {
 
     fn record(&mut self, record: Record, why: Option<Why>) {
         self.tracker.charge(&record, why);
+        let known = self.sessions.count(record.started.wall + record.duration, &record);
+        self.outputs.extend(known.map(Box::new).map(Stored::Session).map(Output::Store));
         self.outputs.push_back(Output::Recorded(Box::new(record)));
     }
 }

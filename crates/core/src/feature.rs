@@ -10,4 +10,5 @@ pub mod continuation;
 pub mod miss;
 pub mod quota;
 pub mod search;
+pub mod session;
 pub(crate) mod warm;

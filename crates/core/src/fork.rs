@@ -1,7 +1,8 @@
 //! An aside's requests: the observed request with turns appended, and nothing else changed.
 //!
 //! Each round appends the last reply, a result for each of its open calls, optionally a user message, and the
-//! agent's trailing configuration item. [`Fork::body`] hands out no bytes until it has read them back and found
+//! agent's trailing configuration item. Where a user message would cost the cache, its text goes into the last result.
+//! [`Fork::body`] hands out no bytes until it has read them back and found
 //! that they extend the observation and cannot make the provider act.
 
 mod gain;
@@ -15,6 +16,7 @@ use crate::dialect::edits::ToolResult;
 use crate::dialect::markers;
 use crate::dialect::reply::{Reply, ToolCall};
 use crate::dialect::request::{Item, Kind, ParseError, Request};
+use crate::model::{Family, Interjection};
 use crate::wire::json::Json;
 
 const UNFINISHED: &str = "(This reply is not finished yet.)";
@@ -47,18 +49,35 @@ pub struct Fork {
     observed: Arc<Request>,
     request: Request,
     quick: bool,
+    /// Messages travel in a tool's result where there is one.
+    speaks_in_results: bool,
 }
 
 impl Fork {
     /// Asks `question` after the observed request and its reply, which may still be streaming.
     pub fn new(observed: Arc<Request>, reply: &Reply, question: &str) -> Self {
-        let mut fork = Self::at(observed);
+        let speaks_in_results = interjection(&observed) != Interjection::Free;
+        Self { speaks_in_results, ..Self::at(observed) }.asking(reply, question)
+    }
+
+    /// As [`new`](Self::new), for a server that has refused a user message after a result. `None` without an open call.
+    pub fn in_result(&self, reply: &Reply, question: &str) -> Option<Self> {
+        let fork = Self { speaks_in_results: true, ..Self::at(self.observed.clone()) };
+        (!self.speaks_in_results && !fork.open_calls(reply).is_empty()).then(|| fork.asking(reply, question))
+    }
+
+    fn asking(self, reply: &Reply, question: &str) -> Self {
+        let mut fork = self;
+        fork.speaks_in_results &= !fork.open_calls(reply).is_empty();
         fork.advance(reply, |_| Ok(NOT_SEEN.into()), Some(question));
         fork.or_before_reply(question)
     }
 
     /// As [`new`](Self::new), with what followed the reply in `host_request`, the host's own rendering of its history.
     pub fn with_gain(observed: Arc<Request>, reply: &Reply, host_request: &Request, question: &str) -> Self {
+        if interjection(&observed) != Interjection::Free && reply.succeeded() {
+            return Self::new(observed, reply, question);
+        }
         let entries = match gain::reply_and_since(&observed, reply, host_request) {
             Some(entries) => entries,
             None if reply.succeeded() => return Self::new(observed, reply, question),
@@ -89,11 +108,11 @@ impl Fork {
         request.history[at] = Item::new(request.api, message);
         let mut before = request.clone();
         before.history.truncate(at);
-        Some(Self { observed: Arc::new(before), request, quick: false })
+        Some(Self { observed: Arc::new(before), request, quick: false, speaks_in_results: false })
     }
 
     fn at(observed: Arc<Request>) -> Self {
-        Self { request: Request::clone(&observed), observed, quick: false }
+        Self { request: Request::clone(&observed), observed, quick: false, speaks_in_results: false }
     }
 
     /// The calls that `reply`, the answer to this fork's last request, leaves open.
@@ -111,7 +130,7 @@ impl Fork {
         &mut self,
         reply: &Reply,
         mut answer: impl FnMut(&ToolCall) -> Outcome,
-        message: Option<&str>,
+        mut message: Option<&str>,
     ) {
         let entries = match reply.replay(&self.request) {
             Some(replay) => {
@@ -119,11 +138,11 @@ impl Fork {
                     let outcome = answer(call);
                     ToolResult { call, is_error: outcome.is_err(), text: outcome.unwrap_or_else(|text| text) }
                 };
-                let results = self
-                    .request
-                    .api
-                    .dialect()
-                    .tool_results(&replay.calls.iter().map(result).collect::<Vec<_>>());
+                let mut results = Vec::from_iter(replay.calls.iter().map(result));
+                if let Some(last) = results.last_mut().filter(|_| self.speaks_in_results) {
+                    last.text.extend(message.take().into_iter().flat_map(|text| ["\n\n", text]));
+                }
+                let results = self.request.api.dialect().tool_results(&results);
                 [replay.items, results].concat()
             }
             None => vec![self.request.assistant_message(if reply.succeeded() { EMPTY } else { UNFINISHED })],
@@ -157,6 +176,11 @@ impl Fork {
         self.quick = true;
     }
 
+    /// A follow-up would then be the user message that it has avoided.
+    pub fn speaks_in_results(&self) -> bool {
+        self.speaks_in_results
+    }
+
     pub fn is_quick(&self) -> bool {
         self.quick
     }
@@ -171,6 +195,21 @@ impl Fork {
         let body = self.request.to_bytes();
         check(&self.observed, &body).map(|()| body)
     }
+}
+
+/// What a user message would do to the turn that `request` is in.
+fn interjection(request: &Request) -> Interjection {
+    let mut turn = request.history.iter().rev().take_while(|item| item.kind != Kind::User);
+    match Family::of(&request.model().unwrap_or_default()).interjection {
+        Interjection::DropsReasoning if !turn.any(Item::has_reasoning) => Interjection::Free,
+        Interjection::RewritesTurn if !turn.any(|item| item.kind == Kind::Assistant) => Interjection::Free,
+        known => known,
+    }
+}
+
+/// Whether a fork of `request` keeps its cache only with an open call, and so should wait for the whole reply.
+pub fn needs_open_call(request: &Request) -> bool {
+    matches!(interjection(request), Interjection::DropsReasoning | Interjection::RewritesTurn)
 }
 
 /// Proves that all the provider can do with `request` is to answer it.

@@ -47,7 +47,7 @@ impl Head {
     }
 
     /// The subscription whose login it carries.
-    pub(crate) fn subscription(&self) -> Option<&'static str> {
+    pub fn subscription(&self) -> Option<&'static str> {
         endpoint::login(&self.route, &self.headers).map(|login| login.name)
     }
 

@@ -16,6 +16,13 @@ impl ConversationId {
         Self(std::array::from_fn(|at| digest.as_ref()[at]))
     }
 
+    /// The inverse of how it is displayed.
+    pub fn parse(text: &str) -> Option<Self> {
+        let [_, _, _, bytes @ ..] =
+            u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 10)?.to_be_bytes();
+        Some(Self(bytes))
+    }
+
     /// The one to try when this one is taken.
     pub(crate) fn next(self) -> Self {
         Self::of_parts([self.0])

@@ -8,6 +8,7 @@ pub mod agent;
 pub mod call;
 pub mod cause;
 pub mod conversation;
+mod destination;
 pub mod dialect;
 pub mod effect;
 pub mod endpoint;

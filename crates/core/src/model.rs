@@ -16,20 +16,27 @@ const FAMILIES: &[(Name, Family)] = &[
     (Name::GptSince(5, 6), GPT_WITH_BREAKPOINTS),
     (Name::GptSince(5, 5), Family { regime: Regime::Steps { step: 2048, minimum: 1024 }, ..GPT }),
     (Name::GptSince(0, 0), GPT),
-    (Name::Has(&["claude", "haiku"]), Family { forgets_reasoning: true, ..CLAUDE }),
-    (Name::ClaudeBefore("opus", (4, 5)), Family { forgets_reasoning: true, ..CLAUDE }),
-    (Name::ClaudeBefore("sonnet", (4, 6)), Family { forgets_reasoning: true, ..CLAUDE }),
+    (Name::Has(&["claude", "haiku"]), FORGETFUL_CLAUDE),
+    (Name::ClaudeBefore("opus", (4, 5)), FORGETFUL_CLAUDE),
+    (Name::ClaudeBefore("sonnet", (4, 6)), FORGETFUL_CLAUDE),
     (Name::Has(&["claude"]), CLAUDE),
     // Its clean hits read up to 900 tokens less than the prompt, in no fixed block.
-    (Name::Starts("gemini"), Family { slack: 1024, forgets_reasoning: false, ..UNKNOWN }),
-    (Name::StartsWithoutVendor("deepseek"), Family { needs_reasoning: true, ..DEEPSEEK }),
+    (
+        Name::Starts("gemini"),
+        Family { slack: 1024, forgets_reasoning: false, interjection: Interjection::Free, ..UNKNOWN },
+    ),
+    (
+        Name::StartsWithoutVendor("deepseek"),
+        Family { needs_reasoning: true, interjection: Interjection::Free, ..DEEPSEEK },
+    ),
     (Name::Starts("deepseek"), DEEPSEEK),
     // A relay's aliases, such as `claude/sonnet`. Its usage may not show the writes.
-    (
-        Name::Anywhere(&["claude", "haiku"]),
-        Family { regime: Regime::Unknown, forgets_reasoning: true, ..CLAUDE },
-    ),
+    (Name::Anywhere(&["claude", "haiku"]), Family { regime: Regime::Unknown, ..FORGETFUL_CLAUDE }),
     (Name::Anywhere(&["claude"]), Family { regime: Regime::Unknown, ..CLAUDE }),
+    (Name::Has(&["qwen3"]), Family { interjection: Interjection::RewritesTurn, ..UNKNOWN }),
+    (Name::Has(&["glm"]), Family { interjection: Interjection::RewritesTurn, ..UNKNOWN }),
+    // Mistral, Devstral, Codestral and the rest.
+    (Name::Has(&["stral"]), Family { interjection: Interjection::Refused, ..UNKNOWN }),
 ];
 
 const UNKNOWN: Family = Family {
@@ -40,6 +47,7 @@ const UNKNOWN: Family = Family {
     is_claude: false,
     // The templates of most open models do.
     forgets_reasoning: true,
+    interjection: Interjection::DropsReasoning,
     needs_reasoning: false,
     takes_configuration: false,
     refuses_old_limit: false,
@@ -49,6 +57,7 @@ const GPT: Family = Family {
     regime: Regime::Steps { step: 128, minimum: 1024 },
     lifetime: Some(Lifetime::ByRetention { usual: 30, short: 5 }),
     has_other_hosts: false,
+    interjection: Interjection::Free,
     refuses_old_limit: true,
     caches_across_tool_choice: true,
     ..UNKNOWN
@@ -65,8 +74,11 @@ const CLAUDE: Family = Family {
     has_other_hosts: false,
     is_claude: true,
     forgets_reasoning: false,
+    interjection: Interjection::Free,
     ..UNKNOWN
 };
+const FORGETFUL_CLAUDE: Family =
+    Family { forgets_reasoning: true, interjection: Interjection::DropsReasoning, ..CLAUDE };
 const DEEPSEEK: Family = Family { regime: Regime::Steps { step: 64, minimum: 0 }, ..UNKNOWN };
 
 pub(crate) struct Family {
@@ -81,6 +93,7 @@ pub(crate) struct Family {
     pub is_claude: bool,
     /// A user's message may make it forget the reasoning of the turn before.
     pub forgets_reasoning: bool,
+    pub interjection: Interjection,
     /// It refuses an assistant turn without reasoning once tools are in use.
     pub needs_reasoning: bool,
     /// It takes a change of options as a history entry, even from an agent that sends none.
@@ -89,6 +102,18 @@ pub(crate) struct Family {
     pub refuses_old_limit: bool,
     /// OpenAI leaves the choice of tools out of the cache key. Other hosts of its APIs promise nothing.
     pub caches_across_tool_choice: bool,
+}
+
+/// What a user's message in the middle of a tool loop is known to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Interjection {
+    Free,
+    /// The prompt changes from the turn's first reasoning on.
+    DropsReasoning,
+    /// It changes from the turn's first reply on, which loses even an empty block of reasoning.
+    RewritesTurn,
+    /// None may follow a tool's result.
+    Refused,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,9 +4,8 @@ use bytes::Bytes;
 use http::HeaderMap;
 
 use crate::dialect::Api;
-use crate::dialect::reply::Reply;
+use crate::dialect::reply::{Piece, Reply};
 use crate::wire::decode::Decoder;
-use crate::wire::json::Json;
 use crate::wire::sse::{self, MAX_EVENT};
 
 /// Told apart by the first byte, because some backends stream without a content type.
@@ -32,8 +31,8 @@ impl ReplyReader {
         Self { status, reply: Reply::new(api), decoder: Decoder::of(headers).ok(), framing }
     }
 
-    /// Calls `text` with each piece of the answer that `chunk` completes.
-    pub fn push(&mut self, chunk: Bytes, mut text: impl FnMut(Json)) {
+    /// Calls `text` with each piece of the reply that `chunk` completes.
+    pub fn push(&mut self, chunk: Bytes, mut text: impl FnMut(Piece)) {
         let Some(Ok(chunk)) = self.decoder.as_mut().map(|decoder| decoder.push(chunk)) else {
             return self.give_up();
         };

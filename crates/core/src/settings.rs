@@ -64,10 +64,17 @@ impl Default for Ledger {
     }
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Aside {
     pub question_mark: bool,
+    pub save: bool,
+}
+
+impl Default for Aside {
+    fn default() -> Self {
+        Self { question_mark: false, save: true }
+    }
 }
 
 #[derive(Clone, Deserialize)]

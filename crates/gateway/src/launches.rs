@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use sidewire_api::{Launch, LaunchEvent};
+use hashlink::LruCache;
+use sidewire_api::{Attach, Launch, LaunchEvent};
 use sidewire_core::engine::Input;
 use sidewire_core::id::LaunchId;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -11,9 +12,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use crate::analyst::Analyst;
 use crate::sync::lock;
 
+const REMEMBERED: usize = 300;
+
 #[derive(Clone)]
 pub struct Launches {
     attached: Arc<Mutex<BTreeMap<LaunchId, Attached>>>,
+    /// Also of launches that have ended.
+    arguments: Arc<Mutex<LruCache<LaunchId, Vec<String>>>>,
     analyst: Analyst,
 }
 
@@ -31,12 +36,15 @@ pub struct Attachment {
 
 impl Launches {
     pub fn new(analyst: Analyst) -> Self {
-        Self { attached: Arc::default(), analyst }
+        Self { attached: Arc::default(), arguments: Arc::new(Mutex::new(LruCache::new(REMEMBERED))), analyst }
     }
 
-    pub fn attach(&self, launch: Launch) -> Attachment {
+    pub fn attach(&self, Attach { launch, arguments }: Attach) -> Attachment {
         let (id, launch, (sender, events)) = (LaunchId::from(&launch), Arc::new(launch), unbounded_channel());
         let _ = sender.send(LaunchEvent::Attached);
+        if !launch.fork {
+            lock(&self.arguments).insert(id.clone(), arguments);
+        }
         let mut attached = lock(&self.attached);
         attached.insert(id.clone(), Attached { launch: launch.clone(), events: sender });
         self.analyst.post(Input::Launch { id, is_attached: true });
@@ -45,6 +53,10 @@ impl Launches {
 
     pub fn get(&self, id: &LaunchId) -> Option<Arc<Launch>> {
         lock(&self.attached).get(id).map(|attached| attached.launch.clone())
+    }
+
+    pub fn arguments(&self, id: &LaunchId) -> Vec<String> {
+        lock(&self.arguments).get(id).cloned().unwrap_or_default()
     }
 
     /// False if the launch is not attached.

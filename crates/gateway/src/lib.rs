@@ -12,6 +12,7 @@ mod connection;
 mod control;
 mod effects;
 mod feature;
+mod forks;
 mod guard;
 mod handover;
 mod host_requests;

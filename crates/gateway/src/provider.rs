@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use sidewire_core::call::{Call, OpenCall, Outcome};
+use sidewire_core::dialect::reply::Piece;
 use sidewire_core::engine::Input;
 use sidewire_core::record::Ending;
 use tokio_util::sync::CancellationToken;
@@ -52,8 +53,13 @@ impl ProviderClient {
         (sending.await, true)
     }
 
-    /// Calls `say` with each piece of the answer's text, streamed or not.
-    pub async fn stream(&self, call: &Call, stop: &CancellationToken, mut say: impl FnMut(&str)) -> Outcome {
+    /// Calls `say` with each piece of the reply. One that is not streamed has only its text.
+    pub async fn stream(
+        &self,
+        call: &Call,
+        stop: &CancellationToken,
+        mut say: impl FnMut(Piece<&str>),
+    ) -> Outcome {
         let mut unclosed = Unclosed(self, None);
         let (open, mut has_streamed) = (unclosed.1.insert(call.start(clock::now())), false);
         let exchange = async {
@@ -61,8 +67,8 @@ impl ProviderClient {
             open.response(clock::now(), response.status().as_u16(), response.headers());
             let mut chunks = response.into_body().into_data_stream();
             while let Some(chunk) = chunks.next().await {
-                let text = |piece: &str| {
-                    has_streamed = true;
+                let text = |piece: Piece<&str>| {
+                    has_streamed |= matches!(piece, Piece::Text(_));
                     say(piece);
                 };
                 if !chunk.is_ok_and(|chunk| open.chunk(chunk, text)) {
@@ -76,7 +82,7 @@ impl ProviderClient {
         if !has_streamed {
             let text = outcome.reply.text();
             if !text.is_empty() {
-                say(&text);
+                say(Piece::Text(&text));
             }
         }
         outcome

@@ -39,6 +39,7 @@ pub use self::refusal::{Code, Refusal};
 use crate::analyst::{Analyst, Tap};
 use crate::clock;
 use crate::config::Config;
+use crate::forks::Forks;
 use crate::host_requests::HostRequests;
 use crate::launches::Launches;
 use crate::lifecycle::Lifecycle;
@@ -55,6 +56,7 @@ pub struct Relay {
     pub egress: Arc<Egress>,
     pub analyst: Analyst,
     pub host_requests: HostRequests,
+    pub forks: Forks,
 }
 
 impl Relay {
@@ -62,6 +64,9 @@ impl Relay {
         let settings = self.config.current();
         let uri = request.uri().clone();
         let outcome = match self.head(&settings, forwarding, &request) {
+            Ok(head) if head.launch.as_ref().is_some_and(|launch| launch.fork) => {
+                self.hand_to_aside(head, request.into_body()).await
+            }
             Ok(head) if head.headers.contains_key(HOST_REQUEST_LABEL) => {
                 self.keep(head, request.into_body()).await
             }
@@ -140,6 +145,17 @@ impl Relay {
         let mut response = Response::new(Body::empty());
         *response.status_mut() = StatusCode::ACCEPTED;
         Ok(response)
+    }
+
+    /// A refusal is the agent's to see: it must not send the request by another way. Without a socket it uses HTTP.
+    async fn hand_to_aside(&self, head: Head, body: Incoming) -> Result<Response<Body>, Refusal> {
+        let (body, path) = (collect(body).await?, head.url.path().to_owned());
+        let (code, response) = match head.launch_id().filter(|_| head.api.is_some()) {
+            _ if asks_for_websocket(&head.headers) => (Code::NoSocket, None),
+            Some(LaunchId(ticket)) => (Code::NotAnAside, self.forks.request(&ticket, head, body).await),
+            None => (Code::NotAnAside, None),
+        };
+        Ok(response.unwrap_or_else(|| Refusal::new(code, "an aside sends no such request").respond(&path)))
     }
 
     async fn forward(&self, head: Head, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {

@@ -73,7 +73,7 @@ fn operations() -> Vec<Operation<Handles>> {
         || routes!(launch::forward),
         || routes!(launch::attach),
         || routes!(launch::settings),
-        || routes!(launch::session),
+        || routes!(launch::sessions, launch::session),
     ];
     [general, aside::routes(), checkpoint::routes(), miss::routes(), search::routes(), warm::routes()]
         .concat()

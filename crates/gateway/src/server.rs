@@ -19,6 +19,7 @@ use crate::connection::{self, Services};
 use crate::effects;
 use crate::feature::aside::Asides;
 use crate::feature::search::Searches;
+use crate::forks::Forks;
 use crate::guard::Guard;
 use crate::handover::Descriptors;
 use crate::host_requests::HostRequests;
@@ -185,6 +186,7 @@ fn assemble(
     let provider =
         ProviderClient { upstreams: Upstreams::default(), analyst: analyst.clone(), config: config.clone() };
     tokio::spawn(effects::run(to_carry_out, provider.clone(), launches.clone(), lifecycle.clone()));
+    let forks = Forks::default();
     let relay = Relay {
         config: config.clone(),
         lifecycle: lifecycle.clone(),
@@ -194,6 +196,7 @@ fn assemble(
         egress: egress.clone(),
         analyst: analyst.clone(),
         host_requests: host_requests.clone(),
+        forks: forks.clone(),
     };
     let (address, guard) = (guard.address, Arc::new(guard));
     let monitor = Monitor {
@@ -206,8 +209,10 @@ fn assemble(
     };
     let control = router(Handles {
         asides: Arc::new(Asides::new(
+            home,
             provider.clone(),
             host_requests.clone(),
+            forks,
             launches.clone(),
             lifecycle.clone(),
         )),

@@ -4,7 +4,7 @@ pub mod ledger;
 pub(crate) mod metrics;
 pub(crate) mod telemetry;
 
-use sidewire_core::feature::miss::Fingerprint;
+use sidewire_core::engine::Stored;
 use sidewire_core::record::Record;
 use sidewire_core::settings::Settings;
 
@@ -13,7 +13,7 @@ pub(crate) trait Sink: Send + Sync {
     fn count(&self, record: &Record, settings: &Settings);
 
     /// For a sink that the next gateway reads.
-    fn store(&self, _fingerprint: &Fingerprint) {}
+    fn store(&self, _stored: &Stored) {}
 }
 
 impl Sink for ledger::Ledger {
@@ -21,7 +21,7 @@ impl Sink for ledger::Ledger {
         self.record(ledger::Entry { row: record.row(), billing: record.billing.clone() });
     }
 
-    fn store(&self, fingerprint: &Fingerprint) {
-        self.keep(fingerprint.clone());
+    fn store(&self, stored: &Stored) {
+        self.keep(stored.clone());
     }
 }

@@ -91,3 +91,8 @@ fn is_for_child(origin: &Origin) -> bool {
         _ => true,
     }
 }
+
+/// Makes the command lead a process group of its own.
+pub fn lead_group(command: &mut Command) {
+    command.process_group(0);
+}

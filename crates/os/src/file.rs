@@ -24,6 +24,11 @@ pub fn open_without_waiting(folder: &Dir, path: &Path) -> io::Result<cap_std::fs
     folder.open_with(path, options.read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()))
 }
 
+/// The terminal, for a process whose standard input is something else.
+pub fn terminal() -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).open("/dev/tty")
+}
+
 /// Where an administrator keeps a program's settings. Some systems go by its package's name, and some by its product's.
 pub fn system_settings_folder(package: &str, product: &str) -> PathBuf {
     if cfg!(target_os = "macos") {

@@ -9,6 +9,7 @@ use listeners::{Protocol, SocketState};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 const MOST_LOOKS: usize = 6;
+const MOST_ANCESTORS: usize = 64;
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -61,6 +62,12 @@ impl Process {
 
     pub fn with_id(pid: u32) -> Option<Self> {
         Self::read(ProcessesToUpdate::Some(&[Pid::from_u32(pid)])).pop()
+    }
+
+    /// The ids of this process's parent, of that one's parent, and so on.
+    pub fn ancestors() -> Vec<u32> {
+        let parent = |pid: &u32| Self::with_id(*pid)?.parent.filter(|parent| parent != pid);
+        std::iter::successors(parent(&std::process::id()), parent).take(MOST_ANCESTORS).collect()
     }
 
     pub fn all() -> Vec<Self> {

@@ -34,6 +34,13 @@ impl Signal {
         }
     }
 
+    /// To a process that [leads a group](crate::child::lead_group), and all that it has started.
+    pub fn send_to_group(self, leader: u32) {
+        if let Some(leader) = i32::try_from(leader).ok().and_then(Pid::from_raw) {
+            let _ = process::kill_process_group(leader, self.native());
+        }
+    }
+
     /// Ends this process as if the signal had never been caught.
     pub fn die(self) -> io::Result<()> {
         signal_hook::low_level::emulate_default_handler(self.native().as_raw())

@@ -9,7 +9,7 @@ mod screen;
 mod top;
 mod wrap;
 
-use sidewire_api::{Ask, Client};
+use sidewire_api::{Ask, Client, Session};
 
 pub use panel::Left;
 use panel::Panel;
@@ -29,12 +29,22 @@ pub enum Error {
     Gateway(#[from] sidewire_api::Error),
     #[error("the gateway does not answer")]
     Silent,
-    #[error("there is no aside to reopen; ask a new question")]
-    NoAside,
+    #[error(transparent)]
+    Fork(std::io::Error),
+}
+
+/// What only the program that knows the agents can do.
+#[derive(Clone, Copy)]
+pub struct Agents {
+    /// The sessions that the user could mean.
+    pub fitting: fn(&[Session]) -> Vec<Session>,
+    pub name: fn(&Session) -> Option<String>,
+    /// Starts the agent's fork for the question with this ticket.
+    pub fork: fn(&str) -> std::io::Result<()>,
 }
 
 /// Shows the aside panel until the user leaves it. `template` is as for [`Panel::open`].
-pub async fn panel(client: Client, template: Ask) -> Result<Left, Error> {
-    let panel = Panel::open(client, template).await?;
+pub async fn panel(client: Client, template: Ask, agents: Agents) -> Result<Left, Error> {
+    let panel = Panel::open(client, template, agents).await?;
     panel.run(&mut Screen::enter()?).await
 }

@@ -4,6 +4,7 @@
 //! asked. Every question is detached: leaving an aside never stops its reply.
 
 mod editor;
+mod switcher;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -12,20 +13,23 @@ mod view;
 use std::time::Duration;
 
 use sidewire_api::display::inert;
-use sidewire_api::{Aside, Ask, AskEvent, Client, Events};
+use sidewire_api::{Aside, Ask, AskEvent, Client, Events, Session};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::{Error, Screen};
+use crate::{Agents, Error, Screen};
 use view::{Action, View};
 
 /// Events that arrive within this time are drawn together.
 const FRAME: Duration = Duration::from_millis(25);
 /// Keys wait while the gateway is being called, so no call may take longer.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How many sessions the switcher has.
+const OFFERED: usize = 30;
 
 pub struct Panel {
     client: Client,
     template: Ask,
+    agents: Agents,
     view: View,
     /// Of the aside on show, until its newest question is over.
     events: Option<Events<AskEvent>>,
@@ -39,17 +43,15 @@ pub struct Left {
 }
 
 impl Panel {
-    /// Questions are asked with the conversation, directory, effort and permissions of `template`. Its `aside` or `follow` names
-    /// an aside to reopen; without them the panel starts empty.
-    pub async fn open(client: Client, template: Ask) -> Result<Self, Error> {
-        let mut panel = Self { client, template, view: View::default(), events: None };
+    /// Questions are asked with the conversation, directory, effort and permissions of `template`. Without a
+    /// conversation, each new aside goes to the session that fits then. Its `aside` is one to reopen.
+    pub async fn open(client: Client, template: Ask, agents: Agents) -> Result<Self, Error> {
+        let mut panel = Self { client, template, agents, view: View::default(), events: None };
         patiently(async {
             panel.list().await?;
-            let last = || panel.view.asides.first().map(|aside| aside.id.clone()).ok_or(Error::NoAside);
             match panel.template.aside.clone() {
                 Some(aside) => panel.show(&aside).await,
-                None if panel.template.follow => panel.show(&last()?).await,
-                None => Ok(()),
+                None => panel.find_session(false).await.map(drop),
             }
         })
         .await?;
@@ -85,29 +87,16 @@ impl Panel {
     /// Returns what is to be copied.
     async fn perform(&mut self, action: Action) -> Result<Option<String>, Error> {
         match action {
-            Action::Ask(question) => {
-                let aside = self.view.aside().map(String::from);
-                let ask = Ask {
-                    question,
-                    aside,
-                    follow: false,
-                    detached: true,
-                    interactive: true,
-                    ..self.template.clone()
-                };
-                let (first, events) = started(self.client.ask(&ask).await?).await?;
-                self.view.asked(first);
-                self.events = Some(events);
-                self.list().await?;
-            }
+            Action::Ask { question, refork } => self.ask(question, refork).await?,
             Action::Decide(decision) => _ = self.client.decide(&decision).await?,
             Action::Stop(aside) => _ = self.client.stop_aside(&aside).await?,
             Action::Copy(text) => {
                 self.view.tell("Copied, if this terminal lets programs set the clipboard.");
                 return Ok(Some(text));
             }
-            Action::SendBack(aside) => {
-                let sent = self.client.send_back(&aside).await?;
+            Action::SendBack(aside, text) => {
+                let sent = self.client.send_back(&aside, text).await?;
+                self.view.sent_back();
                 if !sent.delivered {
                     self.view
                         .tell("This agent cannot take it, so it was copied. Paste it into your next prompt.");
@@ -118,6 +107,14 @@ impl Panel {
             Action::New => {
                 self.events = None;
                 self.view.clear();
+                self.find_session(false).await?;
+            }
+            Action::ListSessions => self.offer(self.client.sessions().await?),
+            Action::Choose(conversation) => {
+                (self.template.conversation, self.events) = (Some(conversation), None);
+                self.view.clear();
+                self.list().await?;
+                self.find_session(false).await?;
             }
             Action::Switch { older } => {
                 self.list().await?;
@@ -156,7 +153,65 @@ impl Panel {
         self.view.clear();
         self.view.apply(first);
         self.events = Some(events);
+        let shown = self.view.asides.iter().find(|it| Some(&*it.id) == self.view.aside());
+        let sessions = self.client.sessions().await?;
+        self.view.session = shown.map(|aside| self.named(aside.session_among(&sessions)));
         Ok(())
+    }
+
+    async fn ask(&mut self, question: String, refork: bool) -> Result<(), Error> {
+        let aside = self.view.aside().map(String::from);
+        if aside.is_none() && !self.find_session(true).await? {
+            return Ok(());
+        }
+        let conversation = self.view.session.as_ref().map(|it| it.conversation.clone());
+        let conversation = conversation.or(self.template.conversation.clone());
+        let (detached, interactive, can_fork) = (true, true, true);
+        let ask = Ask {
+            question,
+            conversation,
+            aside,
+            refork,
+            detached,
+            interactive,
+            can_fork,
+            ..self.template.clone()
+        };
+        let (first, events) = started(self.client.ask(&ask).await?).await?;
+        if let AskEvent::Question { fork: Some(ticket), .. } = &first {
+            (self.agents.fork)(ticket).map_err(Error::Fork)?;
+        }
+        self.view.asked(first);
+        self.events = Some(events);
+        self.list().await
+    }
+
+    /// Shows the session of a new aside. False if the user has to choose it first.
+    async fn find_session(&mut self, is_needed: bool) -> Result<bool, Error> {
+        let all = self.client.sessions().await?;
+        let mut fitting = match &self.template.conversation {
+            Some(chosen) => all.iter().filter(|it| it.conversation == *chosen).cloned().collect(),
+            None => (self.agents.fitting)(&all),
+        };
+        let is_elsewhere = fitting.is_empty() && !all.is_empty() && self.template.conversation.is_none();
+        self.view.session = None;
+        if fitting.len() > 1 || (is_elsewhere && is_needed) {
+            self.offer(if is_elsewhere { all } else { fitting });
+            return Ok(false);
+        }
+        self.view.session = fitting.pop().map(|session| self.named(session));
+        Ok(true)
+    }
+
+    fn offer(&mut self, mut sessions: Vec<Session>) {
+        sessions.retain(|session| !session.subagent);
+        sessions.sort_by_key(|session| !session.live);
+        let named = sessions.into_iter().take(OFFERED).map(|session| self.named(session)).collect();
+        self.view.offer(named);
+    }
+
+    fn named(&self, session: Session) -> Session {
+        Session { name: (self.agents.name)(&session), ..session }
     }
 
     async fn list(&mut self) -> Result<(), Error> {

@@ -9,14 +9,14 @@ use sidewire_api::{Activity, Ask, Client, Home, Quota};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use crate::panel::Panel;
-use crate::{Error, Screen};
+use crate::{Agents, Error, Screen};
 use view::{Action, View};
 
 const REFRESH: Duration = Duration::from_millis(500);
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Runs until the user leaves. It outlives a gateway, and finds the next one.
-pub async fn top(home: &Home) -> Result<(), Error> {
+pub async fn top(home: &Home, agents: Agents) -> Result<(), Error> {
     Client::find(home)?;
     let (mut screen, mut view, mut ticks) = (Screen::enter()?, View::default(), interval(REFRESH));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -27,7 +27,7 @@ pub async fn top(home: &Home) -> Result<(), Error> {
                 Some(Action::Leave) => return Ok(()),
                 Some(Action::Aside(conversation)) => {
                     let template = Ask { conversation: Some(conversation), ..Ask::default() };
-                    match screen.during(async { Panel::open(Client::find(home)?, template).await }).await? {
+                    match screen.during(async { Panel::open(Client::find(home)?, template, agents).await }).await? {
                         Ok(panel) => drop(panel.run(&mut screen).await?),
                         Err(error) => view.update(Err(error)),
                     }

@@ -1,4 +1,4 @@
-//! The `UserPromptSubmit` hook, by which Claude Code runs `sidewire hook`.
+//! The hooks by which Claude Code runs sidewire.
 
 use std::path::Path;
 
@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::background;
 
-/// Delivers asides that were sent back. Claude Code runs the command in a shell.
-pub(super) fn settings() -> Result<Value> {
-    let command = format!("{} hook", shlex::try_quote(&background::executable()?.to_string_lossy())?);
+/// A hook that runs sidewire with these words. Claude Code runs the command in a shell.
+pub(super) fn settings(words: &str) -> Result<Value> {
+    let command = format!("{} {words}", shlex::try_quote(&background::executable()?.to_string_lossy())?);
     Ok(json!({"hooks": [{"type": "command", "command": command, "timeout": 5}]}))
 }
 

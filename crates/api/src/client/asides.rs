@@ -1,7 +1,7 @@
 //! The control calls for asides.
 
 use super::{Client, Error, Events, Method, answer};
-use crate::{Aside, Ask, AskEvent, Decision, SentBack};
+use crate::{Aside, Ask, AskEvent, Decision, Discussion, ForkExit, ForkJob, SendBack, SentBack, Session};
 
 impl Client {
     /// The events of this one question.
@@ -19,6 +19,15 @@ impl Client {
         Events::open(self.request(Method::GET, "/asides/events").query(&[("aside", aside)])).await
     }
 
+    /// A whole aside, once its newest question is over.
+    pub async fn discussion(&self, aside: &str) -> Result<Discussion, Error> {
+        let (mut events, mut discussion) = (self.reopen(aside).await?, Discussion::default());
+        while let Some(event) = events.next().await? {
+            discussion.apply(event);
+        }
+        Ok(discussion)
+    }
+
     /// Stops the reply under way, and keeps what has arrived.
     pub async fn stop_aside(&self, aside: &str) -> Result<Aside, Error> {
         answer(self.request(Method::POST, "/asides/stop").query(&[("aside", aside)])).await
@@ -29,7 +38,27 @@ impl Client {
         answer(self.request(Method::POST, "/asides/decisions").json(decision)).await
     }
 
-    pub async fn send_back(&self, aside: &str) -> Result<SentBack, Error> {
-        answer(self.request(Method::POST, "/asides/send-back").query(&[("aside", aside)])).await
+    /// Sends `text`, or without one the whole discussion.
+    pub async fn send_back(&self, aside: &str, text: Option<String>) -> Result<SentBack, Error> {
+        let request = self.request(Method::POST, "/asides/send-back").query(&[("aside", aside)]);
+        answer(request.json(&SendBack { text })).await
+    }
+
+    pub async fn delete_aside(&self, aside: &str) -> Result<Aside, Error> {
+        answer(self.request(Method::DELETE, "/asides").query(&[("aside", aside)])).await
+    }
+
+    /// Newest first.
+    pub async fn sessions(&self) -> Result<Vec<Session>, Error> {
+        answer(self.request(Method::GET, "/sessions")).await
+    }
+
+    /// The job, and then nothing until the question is over.
+    pub async fn take_fork(&self, ticket: &str) -> Result<Events<ForkJob>, Error> {
+        Events::open(self.request(Method::POST, "/asides/forks").query(&[("ticket", ticket)])).await
+    }
+
+    pub async fn end_fork(&self, exit: &ForkExit) -> Result<(), Error> {
+        answer(self.request(Method::POST, "/asides/forks/exit").json(exit)).await
     }
 }

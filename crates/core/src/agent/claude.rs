@@ -7,6 +7,7 @@ use super::tools::{Parameter, Report, Tool};
 use super::{Purpose, header, helper};
 use crate::cause::Cause;
 use crate::dialect::request::{Item, Kind, Request};
+use crate::wire::json::Object;
 
 const SESSION: &str = "x-claude-code-session-id";
 const SUBAGENT: &str = "x-claude-code-agent-id";
@@ -19,6 +20,8 @@ pub const PROFILE: Profile = Profile {
     session_header: Some(SESSION),
     subagent_header: Some(SUBAGENT),
     purpose,
+    is_batch: |headers| header(headers, "user-agent").is_some_and(|client| client.contains(", sdk-")),
+    account,
     directory_label: DirectoryLabel::in_system(DIRECTORY),
     environment: Some(EnvironmentBlock {
         kind: Kind::System,
@@ -45,6 +48,7 @@ pub const PROFILE: Profile = Profile {
         ("Grep", Tool::Grep(Report::Files)),
         ("Glob", Tool::Find),
         ("LS", Tool::List),
+        ("Bash", Tool::ShellLine("command")),
     ],
     parameters: &[
         (Parameter::NumberedFile, "file_path"),
@@ -60,8 +64,14 @@ pub const PROFILE: Profile = Profile {
         ),
         (&[Cause::Expiry], "Set ENABLE_PROMPT_CACHING_1H=1, or run `sidewire warm` before a break."),
     ],
+    forks: true,
     ..Profile::PLAIN
 };
+
+fn account(request: &Request) -> Option<String> {
+    let user = request.api.conventions().fields.user(&request.fields)?;
+    Object::parse(&user.into()).ok()?.string("account_uuid").filter(|id| !id.is_empty())
+}
 
 fn purpose(headers: &HeaderMap, request: &Request) -> Purpose {
     let is_subagent = || {

@@ -21,6 +21,9 @@ pub const PROFILE: Profile = Profile {
     session_header: Some("thread-id"),
     parent_header: Some("x-codex-parent-thread-id"),
     purpose,
+    is_batch: |headers| {
+        header(headers, "originator").is_some_and(|it| it == "codex_exec" || it.contains("sdk"))
+    },
     directory_label: Some(DirectoryLabel {
         text: DIRECTORY,
         kind: Kind::User,
@@ -54,6 +57,7 @@ pub const PROFILE: Profile = Profile {
             "Start a new session with /new for a new task, so that fewer summaries are needed.",
         ),
     ],
+    forks: true,
     ..Profile::PLAIN
 };
 

@@ -44,6 +44,11 @@ impl Credential {
         self.login(route).is_some()
     }
 
+    /// Whether it is a JSON Web Token, which expires.
+    pub(crate) fn is_signed_token(&self) -> bool {
+        self.0.get("authorization").is_some_and(|value| value.as_bytes().starts_with(b"Bearer eyJ"))
+    }
+
     pub(crate) fn login(&self, route: &str) -> Option<&'static endpoint::Login> {
         endpoint::login(route, &self.0)
     }

@@ -22,6 +22,7 @@ pub const PROFILE: Profile = Profile {
         ("grep", Tool::Grep(Report::Lines)),
         ("find", Tool::Find),
         ("ls", Tool::List),
+        ("bash", Tool::ShellLine("command")),
     ],
     // It names a file by `path`, and is the one agent that shows it without line numbers.
     parameters: &[
@@ -36,6 +37,7 @@ pub const PROFILE: Profile = Profile {
     ),
     takes_launch_events: true,
     warms_itself: true,
+    forks: true,
     ..Profile::PLAIN
 };
 

@@ -17,6 +17,10 @@ pub struct Profile {
     pub parent_header: Option<&'static str>,
     /// For a request without sidewire's label. No text that a user can type into a prompt may decide it.
     pub purpose: fn(&HeaderMap, &Request) -> Purpose,
+    /// Whether its headers show a run that nobody types into.
+    pub is_batch: fn(&HeaderMap) -> bool,
+    /// The account of the login that it has stored, if its requests name one.
+    pub account: fn(&Request) -> Option<String>,
 
     pub directory_label: Option<DirectoryLabel>,
     /// For an agent that can leave the folder that it was started in.
@@ -43,6 +47,8 @@ pub struct Profile {
     /// Its own way to make it send its whole history again.
     pub resend_history: Option<&'static str>,
     pub takes_launch_events: bool,
+    /// Its own process can answer an aside.
+    pub forks: bool,
     pub warms_itself: bool,
 }
 
@@ -54,6 +60,8 @@ impl Profile {
         subagent_header: None,
         parent_header: None,
         purpose: |_, _| Purpose::Main,
+        is_batch: |_| false,
+        account: |_| None,
         directory_label: None,
         environment: None,
         workspaces: |_, _| Vec::new(),
@@ -67,6 +75,7 @@ impl Profile {
         remedies: &[],
         resend_history: None,
         takes_launch_events: false,
+        forks: false,
         warms_itself: false,
     };
 }

@@ -6,9 +6,11 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use super::{profiles, prompt};
 use crate::dialect::caching;
 use crate::dialect::request::Request;
+use crate::endpoint::TURN_STATE;
 
-/// They describe the observed body or its connection. A repeated idempotency key would get the old answer again.
-const OBSERVED_ONLY: [&str; 9] = [
+/// They describe the observed body, its turn or its connection. A repeated idempotency key would get the old answer again.
+const OBSERVED_ONLY: [&str; 10] = [
+    TURN_STATE,
     "content-length",
     "content-encoding",
     "accept-encoding",
@@ -54,6 +56,18 @@ pub fn headers(mut headers: HeaderMap, observed: &Request) -> HeaderMap {
         }
     }
     headers
+}
+
+/// Providers and relays choose a cache by these.
+const AFFINITIES: [&str; 5] =
+    ["session-id", "session_id", "x-session-id", "x-session-affinity", "x-client-request-id"];
+
+/// Gives each such header in `headers` the value that it has in `model`, or else `session`.
+pub(crate) fn share_session(headers: &mut HeaderMap, model: Option<&HeaderMap>, session: &str) {
+    for name in AFFINITIES {
+        let known = model.and_then(|model| model.get(name).cloned()).or_else(|| session.parse().ok());
+        headers.get_mut(name).zip(known).into_iter().for_each(|(own, known)| *own = known);
+    }
 }
 
 /// Names that tie any client's request to a conversation, or start such names.

@@ -3,6 +3,7 @@
 //! An aside keeps the agent's declarations, so calls arrive under the agent's names. No two agents give one name
 //! different meanings, which lets the name decide, whoever the agent is.
 
+mod posix;
 mod script;
 mod shell;
 #[cfg(test)]
@@ -80,6 +81,11 @@ pub struct Filter {
     pub globs: Vec<String>,
     /// ripgrep's names for file types.
     pub types: Vec<String>,
+    pub ignores_case: bool,
+    /// How many levels of folders count, the first included.
+    pub depth: Option<usize>,
+    /// Folders are wanted in place of files.
+    pub folders: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -181,11 +187,14 @@ impl Parameters {
             .spellings()
             .filter_map(|key| self.text(key).transpose())
             .collect::<Result<_, _>>()?;
-        self.request(Action::Grep(search, Filter { globs, types: self.text("type")?.into_iter().collect() }))
+        self.request(Action::Grep(
+            search,
+            Filter { globs, types: self.text("type")?.into_iter().collect(), ..Filter::default() },
+        ))
     }
 
     fn find(&self) -> Result<Request, Refusal> {
-        self.request(Action::Find(Filter { globs: vec![self.required("pattern")?], types: Vec::new() }))
+        self.request(Action::Find(Filter { globs: vec![self.required("pattern")?], ..Filter::default() }))
     }
 
     fn request(&self, action: Action) -> Result<Request, Refusal> {

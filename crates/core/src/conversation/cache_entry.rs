@@ -1,7 +1,5 @@
 //! What a conversation has left in the provider's cache.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 
 use super::{CacheState, Context, Exchange};
@@ -116,8 +114,7 @@ impl CacheEntry {
 
     pub fn cold_usd(&self, settings: &Settings, now: Timestamp) -> Option<f64> {
         self.usage.calls.last()?;
-        let long = self.state.own_lifetime().is_some_and(|lifetime| lifetime >= Duration::from_hours(1));
-        self.tariff(settings, now).going_cold(&self.usage, self.tokens(), long)
+        self.tariff(settings, now).going_cold(&self.usage, self.tokens(), self.state.is_long())
     }
 
     /// Whether `request` is a fork of this one's conversation, and has moved on from its last message.

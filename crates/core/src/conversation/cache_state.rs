@@ -141,6 +141,11 @@ impl CacheState {
         self.written_lifetime.or(self.asked_lifetime)
     }
 
+    /// Whether writing it costs the price of an hour.
+    pub fn is_long(&self) -> bool {
+        self.own_lifetime().is_some_and(|lifetime| lifetime >= Duration::from_hours(1))
+    }
+
     /// [`Duration::MAX`] where entries last forever.
     pub fn lifetime(&self, settings: &Settings) -> Option<Duration> {
         let configured = settings.routes.get(self.route.as_str()).and_then(|route| route.cache_lifetime);

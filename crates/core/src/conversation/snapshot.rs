@@ -9,6 +9,7 @@ use crate::agent::credential::Credential;
 use crate::agent::remedy::resend_history;
 use crate::agent::{Agent, Purpose, location, side};
 use crate::call::Call;
+use crate::dialect::caching;
 use crate::dialect::request::Request;
 use crate::head::Head;
 use crate::id::{ConversationId, ExchangeId, SessionId};
@@ -32,6 +33,10 @@ impl HostRequest {
 
     pub fn head(&self) -> &Head {
         &self.0.head
+    }
+
+    pub fn request(&self) -> &Arc<Request> {
+        &self.0.request
     }
 }
 
@@ -97,6 +102,17 @@ impl Snapshot {
         Ok(self)
     }
 
+    /// With the cache key and session headers of `session`'s own requests. A host gives its request an id of its own,
+    /// to keep it off the session's socket.
+    pub(crate) fn in_cache_of(mut self, latest: Option<&Context>) -> Self {
+        let Some(SessionId(session)) = self.session() else { return self };
+        let context = &mut self.turn.context;
+        caching::share_cache(Arc::make_mut(&mut context.request), latest.map(|it| &*it.request), &session);
+        let headers = &mut Arc::make_mut(&mut context.head).headers;
+        side::share_session(headers, latest.map(|it| &it.head.headers), &session);
+        self
+    }
+
     /// For a request that sidewire starts without the host.
     pub(crate) fn may_reuse_credential(&self, settings: &Settings) -> Result<(), String> {
         let route = &self.observed_head().route;
@@ -148,6 +164,6 @@ impl Snapshot {
     /// Sends `body` as the observed request was sent, and charges it to the conversation.
     pub(crate) fn call(&self, purpose: Purpose, body: Bytes) -> Call {
         let (api, model) = (self.observed().api, self.observed().model());
-        Call { head: self.head(), body, api, purpose, model, owner: self.owner.clone() }
+        Call { head: self.head(), body, api, purpose, model, owner: self.owner.clone(), keeps_body: false }
     }
 }

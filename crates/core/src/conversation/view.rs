@@ -19,7 +19,7 @@ pub enum Selector {
     /// A unique prefix of its id, as the user typed it.
     Prefix(String),
     Session(SessionId),
-    /// The newest main one, preferring those of `directory`, and only among those on `api`.
+    /// The newest main one, preferring those of `directory`. With an `api` it may be of any project, but is on that API.
     Newest {
         directory: Option<String>,
         api: Option<Api>,
@@ -169,9 +169,12 @@ impl<'a> View<'a> {
 
     fn newest(self, api: Option<Api>, directory: Option<&str>) -> Result<&'a Conversation, Unavailable> {
         let speaks = |it: &Conversation| api.is_none() || api == it.newest.as_ref().map(|newest| newest.api);
-        let newest = self.listed().filter(|it| it.is_main() && speaks(it)).max_by_key(|conversation| {
-            let holds_caller =
-                |project: &&str| directory.is_some_and(|it| Path::new(it).starts_with(project));
+        let holds_caller = |project: &&str| directory.is_some_and(|it| Path::new(it).starts_with(project));
+        let is_foreign = |it: &Conversation| {
+            api.is_none() && directory.is_some() && it.location.project().is_some_and(|it| !holds_caller(&it))
+        };
+        let candidates = self.listed().filter(|it| it.is_main() && speaks(it) && !is_foreign(it));
+        let newest = candidates.max_by_key(|conversation| {
             let only_failed = conversation.open.is_empty()
                 && conversation.observation.is_none()
                 && conversation.outcome == Outcome::Failed;
@@ -185,7 +188,7 @@ impl<'a> View<'a> {
                 "`sidewire log` shows it",
             ),
             None => Unavailable::new(
-                "no conversation has been observed since the gateway started",
+                "no conversation has been observed here since the gateway started",
                 "start an agent with `sidewire run AGENT`, send it a prompt, and ask again",
             ),
         })

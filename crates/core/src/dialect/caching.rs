@@ -95,6 +95,16 @@ pub(crate) fn is_cache_key(request: &Request, id: &str) -> bool {
     request.api.conventions().fields.cache_keys().iter().any(|(key, _)| request.fields.is(key, id))
 }
 
+/// Gives each cache key that `request` has the value that it has in `model`, or else `session`.
+pub(crate) fn share_cache(request: &mut Request, model: Option<&Request>, session: &str) {
+    for (key, _) in request.api.conventions().fields.cache_keys() {
+        if request.fields.get(key).is_some() {
+            let known = model.and_then(|model| model.fields.get(key).cloned());
+            request.fields.set(key, known.unwrap_or_else(|| session.into()));
+        }
+    }
+}
+
 /// What a reply's usage says about the cache.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Count {

@@ -17,6 +17,50 @@ pub(crate) struct Wordings {
     pub checkpoint: &'static [&'static str],
 }
 
+/// How hosts speak of money, or of an allowance that takes long to come back.
+const EXHAUSTION: [&str; 21] = [
+    "balance",
+    "budget",
+    "credits",
+    "daily",
+    "insufficient_",
+    "monthly",
+    "payment",
+    "per day",
+    "per-day",
+    "quota",
+    "recharge",
+    "spend",
+    "top up",
+    "usage limit",
+    "usage_limit",
+    "weekly",
+    "余额",
+    "充值",
+    "欠费",
+    "配额",
+    "额度",
+];
+/// How they speak of too many requests.
+const THROTTLING: [&str; 14] = [
+    "busy",
+    "capacity",
+    "concurren",
+    "frequen",
+    "overload",
+    "per min",
+    "rate limit",
+    "rate-limit",
+    "rate_limit",
+    "ratelimit",
+    "slow",
+    "throttl",
+    "too many",
+    "too_many",
+];
+/// A limit that is back within a minute may be called a quota too.
+const BRIEF: [&str; 3] = ["per min", "perminute", "per second"];
+
 type List = fn(&Wordings) -> &'static [&'static str];
 
 fn of_every_api(list: List) -> impl Iterator<Item = &'static str> {
@@ -36,6 +80,23 @@ impl Failure {
 
     fn has_code(&self, codes: List) -> bool {
         of_every_api(codes).any(|code| self.code.as_deref() == Some(code))
+    }
+
+    /// Without its links, which lead to a page about billing whatever is wrong.
+    fn mentions(&self, phrases: &[&str]) -> bool {
+        let said = self.said();
+        let words = Vec::from_iter(said.split_whitespace().filter(|word| !word.contains("://"))).join(" ");
+        phrases.iter().any(|phrase| words.contains(phrase))
+    }
+
+    /// Whether it says that a quota or a balance is used up.
+    pub(crate) fn is_exhaustion(&self) -> bool {
+        self.has_code(|wordings| wordings.exhausted) || (self.mentions(&EXHAUSTION) && !self.mentions(&BRIEF))
+    }
+
+    /// Whether a 429 says that there were too many requests, or says nothing.
+    pub(crate) fn is_throttling(&self) -> bool {
+        self.message.is_empty() || self.has_code(|wordings| wordings.transient) || self.mentions(&THROTTLING)
     }
 
     /// Whether the same request may succeed in a moment. An exhausted quota comes as 429 too, and will not.

@@ -28,6 +28,17 @@ pub(crate) trait Fields {
     /// Removes what holds only for the agent's own next request, and leaves the prompt and options.
     fn isolate(&self, fields: &mut Object);
 
+    /// As the newest change of options left it.
+    fn effort(&self, request: &Request) -> Option<String>;
+
+    fn service_tier(&self, fields: &Object) -> Option<String>;
+
+    /// How much of its reasoning the model is asked to show.
+    fn reasoning_summary(&self, fields: &Object) -> Option<String>;
+
+    /// What the client says of its user.
+    fn user(&self, fields: &Object) -> Option<String>;
+
     /// Different values of these have separate caches.
     fn cache_keys(&self) -> &'static [Field];
 

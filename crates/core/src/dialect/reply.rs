@@ -2,7 +2,7 @@
 //!
 //! Events that are not understood are skipped: a reply only counts as ended when the provider said so.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug, Display, Formatter};
 
 use bytes::Bytes;
 
@@ -24,9 +24,59 @@ pub struct Failure {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum End {
     Finished,
-    /// The model was stopped, by the output limit for instance.
-    Truncated,
+    Truncated(Cut),
     Failed(Failure),
+}
+
+/// Why the provider ended a reply before the model did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cut {
+    OutputLimit,
+    ContextWindow,
+    /// With the explanation, which may be empty.
+    Refused(String),
+    Filtered,
+    Paused,
+    /// With the provider's word for it, which may be empty.
+    Other(String),
+}
+
+impl Cut {
+    /// `reason` is any API's word for why a reply stopped. `None` if the model had finished.
+    pub(super) fn of(reason: &str) -> Option<Self> {
+        Some(match &*reason.to_ascii_lowercase() {
+            "max_tokens" | "max_output_tokens" | "length" => Self::OutputLimit,
+            "model_context_window_exceeded" | "model_length" => Self::ContextWindow,
+            "refusal" => Self::Refused(String::new()),
+            "content_filter" | "sensitive" | "safety" | "recitation" | "prohibited_content" => Self::Filtered,
+            "pause_turn" => Self::Paused,
+            "server_timeout" | "insufficient_system_resource" | "abort" | "network_error" => {
+                Self::Other(reason.into())
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Display for Cut {
+    fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+        let (what, detail) = match self {
+            Self::OutputLimit => ("the model reached the agent's output limit", ""),
+            Self::ContextWindow => ("the context window is full", ""),
+            Self::Refused(why) => ("the model refused", why.trim()),
+            Self::Filtered => ("the provider's content filter stopped it", ""),
+            Self::Paused => ("the provider paused the reply", ""),
+            Self::Other(reason) => ("the provider ended the reply early", reason.trim()),
+        };
+        if detail.is_empty() { formatter.write_str(what) } else { write!(formatter, "{what} ({detail})") }
+    }
+}
+
+/// What an event adds to a reply for a person to read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Piece<T = Json> {
+    Text(T),
+    Thinking(T),
 }
 
 /// How a stream came to its end without being cut.
@@ -45,10 +95,38 @@ const DONE: &[u8] = b"[DONE]";
 pub struct ToolCall {
     pub id: Json,
     pub name: String,
+    /// The group of tools that `name` is in, such as an MCP server's.
+    pub(crate) namespace: Option<String>,
     /// The item type of the call, which decides the type of its result.
     pub(crate) kind: String,
     /// An object, or a string for a tool that takes free text.
     pub input: Json,
+}
+
+impl ToolCall {
+    pub(crate) fn is_in_default_namespace(&self) -> bool {
+        matches!(self.namespace.as_deref(), None | Some("" | "functions"))
+    }
+}
+
+impl Api {
+    /// A reply's body, streamed or whole, in which the calls to one tool are to another. Inside a JSON string a quote is
+    /// escaped, so only members are found.
+    pub(crate) fn with_tool_renamed(self, body: &[u8], name: &str, new: &str) -> Bytes {
+        let (name, new) = (Json::from(name), Json::from(new));
+        let is_name = |before: &[u8]| {
+            before
+                .trim_ascii_end()
+                .strip_suffix(b":")
+                .is_some_and(|key| key.trim_ascii_end().ends_with(br#""name""#))
+        };
+        let (mut renamed, mut copied) = (Vec::new(), 0);
+        for at in memchr::memmem::find_iter(body, name.bytes()).filter(|&at| is_name(&body[..at])) {
+            renamed.extend([&body[copied..at], new.bytes()].concat());
+            copied = at + name.bytes().len();
+        }
+        [&renamed, &body[copied..]].concat().into()
+    }
 }
 
 /// A reply as valid input for the next request.
@@ -89,7 +167,7 @@ impl Progress {
 /// A reply's content while it arrives. The methods are explained at those of [`Reply`]; `size` is that of the event or
 /// body, all of which a slice keeps alive.
 pub(crate) trait Draft: CloneDraft + Debug + Send + Sync {
-    fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json>;
+    fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Piece>;
 
     fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress);
 
@@ -133,8 +211,8 @@ impl Reply {
         Self { progress: Progress::default(), api, draft: api.dialect().draft() }
     }
 
-    /// Takes the data of one event, and returns the text that it adds to the answer, as a JSON string.
-    pub fn event(&mut self, data: &Bytes) -> Option<Json> {
+    /// Takes the data of one event, and returns what it adds, as a JSON string.
+    pub fn event(&mut self, data: &Bytes) -> Option<Piece> {
         if data.trim_ascii() == DONE {
             self.draft.close(Closing::Announced, &mut self.progress);
             return None;
@@ -173,7 +251,14 @@ impl Reply {
     }
 
     pub fn succeeded(&self) -> bool {
-        matches!(self.progress.end, Some(End::Finished | End::Truncated))
+        matches!(self.progress.end, Some(End::Finished | End::Truncated(_)))
+    }
+
+    pub fn cut(&self) -> Option<&Cut> {
+        match &self.progress.end {
+            Some(End::Truncated(cut)) => Some(cut),
+            _ => None,
+        }
     }
 
     pub fn failure(&self) -> Option<&Failure> {

@@ -1,22 +1,28 @@
 //! Asides: a side question's fork and where it is sent, made for a first question and extended for each follow-up
 //! and round of tools.
 
+mod agent;
+mod cold;
+mod prompt;
 mod round;
 pub mod send_back;
 mod start;
+mod tally;
 
 use std::path::{Path, PathBuf};
 
-use sidewire_api::{AsideRequest, Tier};
+use sidewire_api::Tier;
 
+pub use self::agent::{Admission, AgentFork, Response};
+pub use self::cold::{Cache, Cold};
 pub use self::round::{Next, Question};
-pub use self::start::{Concern, Start};
+pub use self::start::{Concern, Observed, Start};
+pub use self::tally::Tally;
 use crate::agent::Agent;
 use crate::conversation::{HostRequest, Snapshot, View};
 use crate::dialect::reply::{Reply, ToolCall};
 use crate::fork::Fork;
-use crate::id::{ConversationId, LaunchId, SessionId};
-use crate::record::Record;
+use crate::id::{ConversationId, SessionId};
 
 const NOT_RUN: &str = "This call was not run.";
 
@@ -32,17 +38,19 @@ pub struct Thread {
     directory: Result<PathBuf, String>,
     /// SHA-256 of the request that was forked.
     forked: String,
+    /// The first question as the model gets it, if the fork can be made again with that in another place.
+    opening: Option<String>,
     /// The reply to the fork's last request, and its text. `None` before the first.
     last: Option<(Reply, String)>,
 }
 
 /// Whom an aside is about.
-#[derive(Clone, Default)]
 pub struct Subject {
     pub conversation: Option<ConversationId>,
     pub session: Option<SessionId>,
-    pub launch: Option<LaunchId>,
     pub agent: Option<Agent>,
+    /// Its project, if it has a launch.
+    pub directory: Option<String>,
 }
 
 impl Thread {
@@ -72,10 +80,19 @@ impl Thread {
         Ok(self)
     }
 
+    pub fn is_subscription(&self) -> bool {
+        self.snapshot.observed_head().subscription().is_some()
+    }
+
     pub fn subject(&self) -> Subject {
         let Self { snapshot, .. } = self;
-        let (conversation, launch) = (snapshot.owner.conversation, snapshot.observed_head().launch_id());
-        Subject { conversation, session: snapshot.session(), launch, agent: snapshot.agent() }
+        let directory = snapshot.observed_head().launch.as_ref().and(snapshot.owner.directory.clone());
+        Subject {
+            conversation: snapshot.owner.conversation,
+            session: snapshot.session(),
+            agent: snapshot.agent(),
+            directory,
+        }
     }
 
     /// Where tools may read, or why nowhere.
@@ -95,7 +112,7 @@ impl Thread {
 
     /// Reads what the next request should find in the cache. The main reply may have ended, and reported its usage,
     /// since the fork was made, so this is best asked late.
-    pub fn prediction(&self) -> impl FnOnce(View<'_>) -> Option<u64> + Send + use<> {
+    pub fn prediction(&self) -> impl FnOnce(View<'_>) -> Option<u64> + Clone + Send + use<> {
         let (turn, conversation) = (self.snapshot.turn.clone(), self.snapshot.owner.conversation);
         let after_last = self.last.as_ref().and_then(|(reply, _)| reply.cacheable(self.snapshot.observed()));
         move |view| {
@@ -111,11 +128,5 @@ impl Thread {
 
     fn tier(&self) -> Tier {
         if self.reason().is_some() { Tier::Rebuilt } else { Tier::Exact }
-    }
-
-    fn report(&self, record: &Record, predicted_read: Option<u64>) -> AsideRequest {
-        let Record { usage, cost_usd, .. } = *record;
-        let (model, forked) = (record.model.clone(), self.forked.clone());
-        AsideRequest { tier: self.tier(), model, predicted_read, usage, cost_usd, forked }
     }
 }

@@ -58,6 +58,12 @@ impl Misses {
         Some(why)
     }
 
+    /// What the conversation's last turn left in the cache, also if an earlier gateway saw it.
+    pub fn last_turn(&self, conversation: ConversationId) -> Option<&Fingerprint> {
+        let id = conversation.to_string();
+        self.fingerprints.iter().find(|known| known.conversation == id)
+    }
+
     /// Oldest first.
     pub fn recent(&self) -> Vec<Why> {
         self.recent.iter().cloned().collect()

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use sidewire_core::dialect::Api;
-use sidewire_core::dialect::reply::{End, Reply};
+use sidewire_core::dialect::reply::{Cut, End, Piece, Reply};
 use sidewire_core::reader::ReplyReader;
 use sidewire_core::usage::Tokens;
 
@@ -123,7 +123,7 @@ fn a_chat_stream_without_a_reason_is_finished_by_its_last_event_and_not_by_break
         (&[&*text, "[DONE]"][..], Some(End::Finished)),
         (&[&text, &empty], Some(End::Finished)),
         (&[&text, &usage], Some(End::Finished)),
-        (&[&cut, "[DONE]"], Some(End::Truncated)),
+        (&[&cut, "[DONE]"], Some(End::Truncated(Cut::Other(String::new())))),
         (&[&empty, &text], None),
         (&[&empty], None),
         (&["[DONE]"], None),
@@ -142,7 +142,7 @@ fn content_in_parts_is_the_answer_and_its_thinking_is_sent_back_in_parts() {
     let chunk = |content| json!({"choices": [{"delta": {"content": content}}]}).to_string();
     let mut reply =
         streamed(Api::Chat, &[chunk(json!([thinking("h")])), chunk(json!([thinking("m"), text("2+")]))]);
-    assert_eq!(reply.event(&bytes(chunk(json!([text("2")])))).unwrap().text().unwrap(), "2");
+    assert_eq!(reply.event(&bytes(chunk(json!([text("2")])))), Some(Piece::Text("2".into())));
     [chunk(json!("=4")), "[DONE]".into()].iter().for_each(|event| drop(reply.event(&bytes(event))));
     assert_eq!(reply.text(), "2+2=4");
     assert_eq!(appended(Api::Chat, json!({}), &reply)[0]["content"], json!([thinking("hm"), text("2+2=4")]));

@@ -16,9 +16,10 @@ fn asked() -> (World, Client, Question) {
 fn an_aside_is_charged_to_its_conversation_and_never_becomes_its_observation() {
     let (mut world, _, mut question) = asked();
     let before = world.fork("s");
-    let outcome = world.send(&question.call().unwrap(), message(&["because"], [50_000, 40]));
+    let outcome = world.send(&question.call()().unwrap(), message(&["because"], [50_000, 40]));
+    question.tally.say("because");
     let predicted = question.thread().prediction()(world.engine.view(world.now));
-    assert_eq!(question.count(&outcome.record, predicted).unwrap().predicted_read, Some(50_000));
+    assert_eq!(question.tally.count(&outcome.record, predicted).unwrap().predicted_read, Some(50_000));
     assert!(matches!(question.next(&outcome, false), Ok(Next::Finish)));
     assert_eq!((world.records[1].purpose, world.fork("s")), (Purpose::Aside, before));
     let costs = world.records.iter().map(|record| record.cost_usd.unwrap());
@@ -28,11 +29,12 @@ fn an_aside_is_charged_to_its_conversation_and_never_becomes_its_observation() {
 #[test]
 fn an_overloaded_provider_is_asked_five_times_with_growing_pauses() {
     let (mut world, _, mut question) = asked();
-    let (call, mut pauses) = (question.call().unwrap(), Vec::new());
+    let (call, mut pauses) = (question.call()().unwrap(), Vec::new());
     let error = loop {
-        match question.next(&world.send(&call, refusal(529, "overloaded_error")), false) {
-            Ok(Next::Repeat(pause)) => pauses.push(pause.as_millis()),
-            other => break other.err().unwrap(),
+        let outcome = world.send(&call, refusal(529, "overloaded_error"));
+        match question.tally.pause(&outcome) {
+            Some(pause) => pauses.push(pause.as_millis()),
+            None => break question.next(&outcome, false).err().unwrap(),
         }
     };
     assert_eq!(pauses, [500, 1000, 2000, 4000]);
@@ -42,12 +44,13 @@ fn an_overloaded_provider_is_asked_five_times_with_growing_pauses() {
 #[test]
 fn a_follow_up_keeps_its_fork_and_takes_the_newest_credential() {
     let (mut world, client, mut question) = asked();
-    let outcome = world.send(&question.call().unwrap(), message(&["because"], [50_000, 40]));
+    let outcome = world.send(&question.call()().unwrap(), message(&["because"], [50_000, 40]));
+    question.tally.say("because");
     question.next(&outcome, false).unwrap();
     world.turn(&mut client.header("x-api-key", "new"), "second", [50_000, 10]);
     let (_, thread) = question.finish(AsideId("a1".into()));
-    let thread = thread.follow_up(world.engine.view(world.now), "and then?", None).unwrap();
-    let call = Question::new(thread, false).call().unwrap();
+    let thread = thread.unwrap().follow_up(world.engine.view(world.now), "and then?", None).unwrap();
+    let call = Question::new(thread, false).call()().unwrap();
     assert_eq!(call.head.headers["x-api-key"], "new");
     let messages = parsed(&call.body)["messages"].to_string();
     assert!(messages.contains("because") && messages.contains("and then?") && !messages.contains("second"));

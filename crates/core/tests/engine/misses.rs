@@ -31,7 +31,7 @@ fn an_aside_that_reads_the_entry_renews_it() {
     world.turn(&mut client, "first", [0, 50_000]);
     let expires = world.only().account.expires.unwrap();
     world.wait(200);
-    let call = world.ask("s").unwrap().call().unwrap();
+    let call = world.ask("s").unwrap().call()().unwrap();
     world.send(&call, message(&["because"], [50_000, 40]));
     assert_eq!(world.only().account.expires.unwrap().duration_since(expires).as_secs(), 200);
     world.wait(200);

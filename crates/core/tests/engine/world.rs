@@ -9,11 +9,11 @@ use http::HeaderMap;
 use serde_json::{Value, json};
 use sidewire_api::{Ask, Conversation, Launch, LaunchEvent};
 use sidewire_core::call::{Call, Outcome};
-use sidewire_core::conversation::{Attempt, Lookup, Selector, Traffic};
+use sidewire_core::conversation::{Attempt, Selector, Traffic};
 use sidewire_core::dialect::Api;
 use sidewire_core::effect::Effect;
-use sidewire_core::engine::{Answer, Command, Engine, Input, Output, Ticket};
-use sidewire_core::feature::aside::{Question, Start};
+use sidewire_core::engine::{Answer, Command, Engine, Input, Output, Stored, Ticket};
+use sidewire_core::feature::aside::{Observed, Question, Start};
 use sidewire_core::head::Head;
 use sidewire_core::id::{CallId, RelayId};
 use sidewire_core::reader::ReplyReader;
@@ -59,7 +59,16 @@ impl World {
     /// Replaces the engine with one that knows only what this one has stored.
     pub fn restart(&mut self) {
         self.engine = Engine::new(self.settings.clone(), b"another seed");
-        let stored = self.stored.iter().map(|json| serde_json::from_str(json).unwrap()).collect();
+        let stored = self
+            .stored
+            .iter()
+            .map(|json| {
+                serde_json::from_str(json)
+                    .map(Stored::Fingerprint)
+                    .or_else(|_| serde_json::from_str(json).map(Stored::Session))
+                    .unwrap()
+            })
+            .collect();
         self.give(Input::Restored(stored, Vec::new()));
     }
 
@@ -73,7 +82,10 @@ impl World {
         self.engine.handle(self.now, input);
         while let Some(output) = self.engine.poll() {
             match output {
-                Output::Fingerprint(fingerprint) => {
+                Output::Store(Stored::Session(known)) => {
+                    self.stored.push(serde_json::to_string(&known).unwrap())
+                }
+                Output::Store(Stored::Fingerprint(fingerprint)) => {
                     self.stored.push(serde_json::to_string(&fingerprint).unwrap())
                 }
                 Output::Recorded(record) => self.records.push(*record),
@@ -174,19 +186,20 @@ impl World {
     /// A side question to a session, or why there can be none now.
     pub fn ask(&self, session: &str) -> Result<Question, String> {
         let ask = Ask { question: "why?".into(), session: Some(session.into()), ..Ask::default() };
-        let observed =
-            match self.engine.view(self.now).snapshot(&Selector::of(&None, &ask.session, &None, None)) {
-                Ok(Lookup::Waiting(_)) => return Err("waiting".into()),
-                Ok(Lookup::Ready(snapshot)) => Ok(*snapshot),
-                Err(why) => Err(why),
-            };
-        let start = Start { ask: &ask, settings: &self.settings, canonicalize: |_| None };
+        let selector = Selector::of(&None, &ask.session, &None, None);
+        let observed = Observed::of(self.engine.view(self.now), &selector).map_err(|_| "waiting")?;
+        let start = Start {
+            ask,
+            earlier: Default::default(),
+            settings: self.settings.clone(),
+            canonicalize: |_| None,
+        };
         Ok(Question::new(start.thread(observed, None)?.0, false))
     }
 
     /// The body of an aside on a session.
     pub fn fork(&self, session: &str) -> String {
-        String::from_utf8(self.ask(session).unwrap().call().unwrap().body.into()).unwrap()
+        String::from_utf8(self.ask(session).unwrap().call()().unwrap().body.into()).unwrap()
     }
 }
 
@@ -239,7 +252,12 @@ impl Client {
     }
 
     pub fn launched(self, id: &str) -> Self {
-        let launch = Launch { id: id.into(), agent: "script".into(), directory: "/project".into() };
+        let launch = Launch {
+            id: id.into(),
+            agent: "script".into(),
+            directory: "/project".into(),
+            ..Launch::default()
+        };
         Self { launch: Some(Arc::new(launch)), ..self }
     }
 

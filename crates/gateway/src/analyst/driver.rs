@@ -47,8 +47,8 @@ impl Driver {
 
     /// It begins with what `home`'s ledger has of earlier gateways. If that cannot be read, its writer says why.
     pub fn run(mut self, home: &Home, queue: &Receiver<Vec<Posted>>) {
-        let (fingerprints, quotas) = ledger::restore(home).unwrap_or_default();
-        self.guarded(clock::now(), Job::Input(Input::Restored(fingerprints, quotas)));
+        let (stored, quotas) = ledger::restore(home).unwrap_or_default();
+        self.guarded(clock::now(), Job::Input(Input::Restored(stored, quotas)));
         loop {
             let received = match self.engine.deadline() {
                 Some(deadline) => queue.recv_timeout(deadline.saturating_sub(clock::now().uptime)),
@@ -113,9 +113,7 @@ impl Driver {
                 Output::Recorded(record) => {
                     self.sinks.iter().for_each(|sink| sink.count(&record, &self.settings))
                 }
-                Output::Fingerprint(fingerprint) => {
-                    self.sinks.iter().for_each(|sink| sink.store(&fingerprint))
-                }
+                Output::Store(stored) => self.sinks.iter().for_each(|sink| sink.store(&stored)),
                 Output::Answer(ticket, answer) => {
                     drop(self.unanswered.remove(&ticket).map(|to| to.send(answer)))
                 }

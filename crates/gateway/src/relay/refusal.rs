@@ -16,6 +16,8 @@ pub enum Code {
     BadBody,
     BadPath,
     Signed,
+    NotAnAside,
+    NoSocket,
     Forbidden,
     UnknownRoute,
     RequestTooLarge,
@@ -26,7 +28,8 @@ pub enum Code {
 impl Code {
     pub fn status(self) -> StatusCode {
         match self {
-            Self::BadBody | Self::BadPath | Self::Signed => StatusCode::BAD_REQUEST,
+            Self::BadBody | Self::BadPath | Self::Signed | Self::NotAnAside => StatusCode::BAD_REQUEST,
+            Self::NoSocket => StatusCode::UPGRADE_REQUIRED,
             Self::Forbidden => StatusCode::FORBIDDEN,
             Self::UnknownRoute => StatusCode::NOT_FOUND,
             Self::RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,

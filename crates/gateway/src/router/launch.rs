@@ -8,9 +8,9 @@ use axum::{Extension, Json};
 use futures_util::stream;
 use http::StatusCode;
 use sidewire_api::{
-    Forward, HostSettings, Launch, LaunchEvent, Route, RouteRequest, SessionEvent, SessionReply,
+    Attach, Forward, HostSettings, LaunchEvent, Route, RouteRequest, Session, SessionEvent, SessionReply,
 };
-use sidewire_core::engine::Input;
+use sidewire_core::engine::{Engine, Input};
 use sidewire_core::id::SessionId;
 
 use crate::analyst::Analyst;
@@ -47,18 +47,18 @@ pub async fn forward(
 #[utoipa::path(
     post,
     path = "/launches",
-    request_body = Launch,
+    request_body = Attach,
     responses((status = 200, body = LaunchEvent, content_type = EVENTS))
 )]
 pub async fn attach(
     State(launches): State<Launches>,
     State(lifecycle): State<Lifecycle>,
-    Payload(launch): Payload<Launch>,
+    Payload(attach): Payload<Attach>,
 ) -> Result<Response, Refused> {
-    if launch.id.is_empty() || !launch.id.chars().all(|c| c.is_ascii_alphanumeric()) {
+    if attach.launch.id.is_empty() || !attach.launch.id.chars().all(|c| c.is_ascii_alphanumeric()) {
         return Err(Refused::invalid("a launch's id must be letters and digits"));
     }
-    Ok(lines(stream::unfold(Some((launches.attach(launch), lifecycle)), async |attached| {
+    Ok(lines(stream::unfold(Some((launches.attach(attach), lifecycle)), async |attached| {
         let (mut attachment, lifecycle) = attached?;
         match lifecycle.closing.run_until_cancelled(attachment.events.recv()).await {
             Some(event) => Some((event?, Some((attachment, lifecycle)))),
@@ -79,6 +79,12 @@ pub async fn settings(State(config): State<Config>) -> Json<HostSettings> {
     })
 }
 
+/// What an aside can be about, newest first
+#[utoipa::path(get, path = "/sessions", responses((status = 200, body = Vec<Session>)))]
+pub async fn sessions(State(analyst): State<Analyst>) -> Json<Vec<Session>> {
+    Json(analyst.read(Engine::sessions).await.unwrap_or_default())
+}
+
 /// Report what the wire shows late
 #[utoipa::path(post, path = "/sessions", request_body = SessionEvent, responses((status = 200, body = SessionReply)))]
 pub async fn session(
@@ -87,5 +93,5 @@ pub async fn session(
     Payload(SessionEvent { session, kind, directory }): Payload<SessionEvent>,
 ) -> Json<SessionReply> {
     analyst.post(Input::Session(SessionId(session.clone()), kind, directory));
-    Json(SessionReply { sent_back: asides.session_event(SessionId(session), kind) })
+    Json(SessionReply { sent_back: asides.session_event(SessionId(session), kind).await })
 }

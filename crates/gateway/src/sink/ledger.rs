@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use sidewire_api::{Home, Row};
-use sidewire_core::feature::miss::{FINGERPRINTS, Fingerprint};
+use sidewire_core::engine::Stored;
 use sidewire_core::usage::Usage;
 use tokio::sync::oneshot;
 
@@ -87,10 +87,10 @@ impl Ledger {
     }
 
     /// Queues it for the batch of its turn's row, which follows.
-    pub(crate) fn keep(&self, fingerprint: Fingerprint) {
-        let fingerprints = &mut self.mailbox.lock().fingerprints;
-        if fingerprints.len() < FINGERPRINTS {
-            fingerprints.insert(fingerprint.conversation.clone(), fingerprint);
+    pub(crate) fn keep(&self, stored: Stored) {
+        let waiting = &mut self.mailbox.lock().stored;
+        if waiting.len() < 2 * latest::KEPT {
+            waiting.insert(latest::key(&stored), stored);
         }
     }
 

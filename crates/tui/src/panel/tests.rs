@@ -4,7 +4,7 @@ use proptest::test_runner::RngSeed;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::buffer::CellWidth;
-use sidewire_api::{Answer, Aside, AskEvent, Step, Tier, Usage};
+use sidewire_api::{Answer, Aside, AskEvent, Session, Step, Tier, Usage};
 
 use super::view::{Action, View};
 
@@ -55,6 +55,7 @@ fn done() -> AskEvent {
         cost_usd: Some(0.04),
         subscription: None,
         stopped: false,
+        cut: None,
         quick: false,
     };
     AskEvent::Done { answer }
@@ -62,8 +63,8 @@ fn done() -> AskEvent {
 
 fn ask(view: &mut View, question: &str) {
     write(view, question);
-    assert_eq!(press(view, KeyCode::Enter), Some(Action::Ask(question.into())));
-    view.asked(AskEvent::Question { aside: "a1".into(), text: question.into() });
+    assert_eq!(press(view, KeyCode::Enter), Some(Action::Ask { question: question.into(), refork: false }));
+    view.asked(AskEvent::Question { aside: "a1".into(), text: question.into(), fork: None });
 }
 
 fn after(events: impl IntoIterator<Item = AskEvent>) -> View {
@@ -110,7 +111,7 @@ fn a_follow_up_moves_the_earlier_cost_under_its_answer() {
     ask(&mut view, "and?");
     view.apply(AskEvent::Waiting);
     let rows = screen(&mut view, 80, 14);
-    assert_eq!(rows[0], "aside a1 · waiting for the agent's reply to begin…");
+    assert_eq!(rows[0], "aside a1 · waiting for the agent's reply…");
     assert!(rows[6].starts_with("exact · read 151,040") && rows[8] == "› and?", "{rows:#?}");
 }
 
@@ -139,7 +140,7 @@ fn keys_act_on_the_aside_on_show() {
     assert_eq!(view.handle(control('c')), Some(Action::Stop("a1".into())));
     view.apply(done());
     assert_eq!(view.handle(control('c')), None);
-    assert_eq!(view.handle(control('s')), Some(Action::SendBack("a1".into())));
+    assert_eq!(view.handle(control('s')), Some(Action::SendBack("a1".into(), None)));
     assert_eq!(
         view.handle(control('y')),
         Some(Action::Copy("## Question\n\n> why?\n\n## Answer\n\nSo.\n".into()))
@@ -152,13 +153,16 @@ fn a_draft_outlasts_a_busy_aside_a_refusal_and_a_failure() {
     write(&mut view, "next");
     assert_eq!(press(&mut view, KeyCode::Enter), None);
     view.apply(AskEvent::Failed { message: "overloaded".into() });
-    let again = Some(Action::Ask("next".into()));
+    let again = Some(Action::Ask { question: "next".into(), refork: false });
     assert_eq!(press(&mut view, KeyCode::Enter), again);
     view.warn("refused");
     assert_eq!(press(&mut view, KeyCode::Enter), again);
 
     let mut failed = after([AskEvent::Failed { message: "overloaded".into() }]);
-    assert_eq!(press(&mut failed, KeyCode::Enter), Some(Action::Ask("why?".into())));
+    assert_eq!(
+        press(&mut failed, KeyCode::Enter),
+        Some(Action::Ask { question: "why?".into(), refork: false })
+    );
 }
 
 #[test]
@@ -169,7 +173,10 @@ fn a_paste_keeps_its_lines_and_asks_nothing() {
     view.handle(control('a'));
     write(&mut view, "日本 ");
     assert_eq!(screen(&mut view, 20, 12)[8..11], ["› one", "  two", "  日本 three"]);
-    assert_eq!(press(&mut view, KeyCode::Enter), Some(Action::Ask("one\ntwo\n日本 three".into())));
+    assert_eq!(
+        press(&mut view, KeyCode::Enter),
+        Some(Action::Ask { question: "one\ntwo\n日本 three".into(), refork: false })
+    );
 }
 
 #[test]
@@ -183,14 +190,7 @@ fn a_long_draft_wraps_and_comes_back_whole_in_a_wider_terminal() {
 
 #[test]
 fn tab_goes_round_the_asides() {
-    let listed = |id: &str| Aside {
-        id: id.into(),
-        conversation: None,
-        question: String::new(),
-        questions: 2,
-        replying: false,
-        updated: jiff::Timestamp::UNIX_EPOCH,
-    };
+    let listed = |id: &str| Aside { id: id.into(), questions: 2, ..Aside::default() };
     let neighbours = |view: &View| [true, false].map(|older| view.neighbour(older).unwrap_or_default());
     let mut view = after([done()]);
     assert_eq!(neighbours(&view), ["", ""]);
@@ -226,7 +226,7 @@ proptest! {
         words in awkward(),
         moments in prop::collection::vec((input(), 0..40u16, 0..14u16), 1..12),
     ) {
-        let question = AskEvent::Question { aside: words.clone(), text: words.clone() };
+        let question = AskEvent::Question { aside: words.clone(), text: words.clone(), fork: None };
         let failure = AskEvent::Failed { message: words.clone() };
         let mut view = after([done(), question, text(&words), step(&words, Some(&words)), failure]);
         for (input, width, height) in moments {
@@ -236,4 +236,48 @@ proptest! {
             prop_assert!(!shown.contains(|c: char| c.is_control() || c == '\u{202e}'), "{shown:?}");
         }
     }
+}
+
+#[test]
+fn thinking_is_folded_until_a_key_shows_it() {
+    let mut view = after([AskEvent::Thinking { text: "Let me see.".into() }, text("So."), done()]);
+    assert!(screen(&mut view, 80, 16).contains(&"▸ Thinking, 3 words (Ctrl+T)".into()));
+    view.handle(control('t'));
+    assert!(screen(&mut view, 80, 16).contains(&"▾ Let me see.".into()));
+    assert!(matches!(view.handle(control('y')), Some(Action::Copy(text)) if !text.contains("see")));
+}
+
+#[test]
+fn a_follow_up_can_fork_again_and_an_answer_can_be_edited_before_it_is_sent_back() {
+    let AskEvent::Done { answer } = done() else { unreachable!() };
+    let mut view = after([text("So."), AskEvent::Done { answer: Answer { answer: "So.".into(), ..answer } }]);
+    let alt = |letter| Event::Key(KeyEvent::new(KeyCode::Char(letter), KeyModifiers::ALT));
+    assert_eq!(view.handle(alt('s')), Some(Action::SendBack("a1".into(), Some("So.".into()))));
+    view.handle(alt('e'));
+    write(&mut view, " Or not.");
+    assert_eq!(
+        press(&mut view, KeyCode::Enter),
+        Some(Action::SendBack("a1".into(), Some("So. Or not.".into())))
+    );
+    view.sent_back();
+    view.handle(control('r'));
+    write(&mut view, "and now?");
+    assert_eq!(
+        press(&mut view, KeyCode::Enter),
+        Some(Action::Ask { question: "and now?".into(), refork: true })
+    );
+}
+
+#[test]
+fn the_switcher_takes_the_keys_and_leaves_the_draft() {
+    let (mut view, session) =
+        (View::default(), |id: &str| Session { conversation: id.into(), ..Session::default() });
+    write(&mut view, "why?");
+    view.offer(vec![session("one"), session("two")]);
+    assert_eq!([KeyCode::Char('x'), KeyCode::Down].map(|key| press(&mut view, key)), [None, None]);
+    assert_eq!(press(&mut view, KeyCode::Enter), Some(Action::Choose("two".into())));
+    assert_eq!(
+        press(&mut view, KeyCode::Enter),
+        Some(Action::Ask { question: "why?".into(), refork: false })
+    );
 }

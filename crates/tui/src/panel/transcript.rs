@@ -19,6 +19,7 @@ pub struct Transcript {
     total: usize,
     /// The first row in the window. Without one, the window follows the end.
     top: Option<usize>,
+    shows_thinking: bool,
 }
 
 impl Transcript {
@@ -29,6 +30,11 @@ impl Transcript {
     pub fn apply(&mut self, event: AskEvent) {
         self.rounds.truncate(self.discussion.rounds.len().saturating_sub(1));
         self.discussion.apply(event);
+    }
+
+    pub fn toggle_thinking(&mut self) {
+        self.shows_thinking ^= true;
+        self.rounds.clear();
     }
 
     pub fn scroll(&mut self, rows: isize) {
@@ -56,7 +62,7 @@ impl Transcript {
         }
         let count = self.discussion.rounds.len();
         for (at, round) in self.discussion.rounds.iter().enumerate().skip(self.rounds.len()) {
-            self.rounds.push(lay_out(round, at + 1 == count, area.width.into()));
+            self.rounds.push(lay_out(round, at + 1 == count, self.shows_thinking, area.width.into()));
         }
         let total = self.rounds.iter().map(Vec::len).sum();
         if resized {
@@ -69,11 +75,19 @@ impl Transcript {
     }
 }
 
-fn lay_out(round: &Round, is_newest: bool, width: usize) -> Vec<Row> {
+fn lay_out(round: &Round, is_newest: bool, shows_thinking: bool, width: usize) -> Vec<Row> {
     let mut blocks = vec![hang("› ", &round.question, Style::new().bold().magenta(), width)];
     for run in round.parts.chunk_by(|a, b| matches!((a, b), (Part::Step(_), Part::Step(_)))) {
         let rows = run.iter().flat_map(|part| match part {
             Part::Text(text) => markdown::render(text, width),
+            Part::Thinking(text) if shows_thinking => {
+                hang("▾ ", text.trim(), Style::new().dim().italic(), width)
+            }
+            Part::Thinking(text) => {
+                let folded = format!("Thinking, {} words (Ctrl+T)", text.split_whitespace().count());
+                hang("▸ ", &folded, Style::new().dim(), width)
+            }
+            Part::Notice(text) => hang("! ", text, Style::new().yellow(), width),
             Part::Step(step) if step.error.is_some() => {
                 hang("✗ ", &step.summary(), Style::new().yellow(), width)
             }

@@ -7,9 +7,10 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 use ratatui::widgets::{Block, Borders, Paragraph};
-use sidewire_api::{Aside, AskEvent, Decision, Permission, Round, RoundState, Tier};
+use sidewire_api::{Aside, AskEvent, Decision, Permission, Round, RoundState, Session, Tier};
 
 use super::editor::Editor;
+use super::switcher::Switcher;
 use super::transcript::Transcript;
 use crate::wrap::{Row, hang, wrap};
 
@@ -20,25 +21,51 @@ Ctrl+J     new line
 Ctrl+C     stop the reply
 Ctrl+Y     copy the discussion
 Ctrl+S     send it back to the agent
+Alt+S      send the last answer only
+Alt+E      edit that, then send it
+Ctrl+R     follow up from the agent's newest turn
+Ctrl+T     show or fold the model's thinking
 Ctrl+N     new question
+Ctrl+O     other sessions
 Tab        other asides
 PgUp PgDn  scroll
 Esc        leave; the reply goes on";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
-    Ask(String),
+    Ask {
+        question: String,
+        refork: bool,
+    },
     Decide(Decision),
     Stop(String),
     Copy(String),
-    SendBack(String),
+    /// With a text, that in place of the whole discussion.
+    SendBack(String, Option<String>),
     New,
-    Switch { older: bool },
+    ListSessions,
+    Choose(String),
+    Switch {
+        older: bool,
+    },
     Leave,
+}
+
+/// What Enter does with the draft.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Mode {
+    #[default]
+    Ask,
+    Refork,
+    SendBack,
 }
 
 #[derive(Default)]
 pub struct View {
+    /// That of the aside on show, or of the next.
+    pub session: Option<Session>,
+    switcher: Option<Switcher>,
+    mode: Mode,
     /// Newest first.
     pub asides: Vec<Aside>,
     transcript: Transcript,
@@ -82,8 +109,24 @@ impl View {
     pub fn asked(&mut self, event: AskEvent) {
         self.asked_here = Some(self.editor.text());
         self.editor.clear();
+        self.mode = Mode::Ask;
         self.transcript.apply(event);
         self.transcript.scroll(isize::MAX);
+    }
+
+    /// The gateway has taken what was to be sent back.
+    pub fn sent_back(&mut self) {
+        if self.mode == Mode::SendBack {
+            self.editor.clear();
+            self.mode = Mode::Ask;
+        }
+    }
+
+    pub fn offer(&mut self, sessions: Vec<Session>) {
+        self.switcher = Switcher::new(sessions, self.session.as_ref());
+        if self.switcher.is_none() {
+            self.tell("No session is known yet.");
+        }
     }
 
     pub fn apply(&mut self, event: AskEvent) {
@@ -98,7 +141,7 @@ impl View {
     }
 
     pub fn clear(&mut self) {
-        (self.transcript, self.asked_here) = Default::default();
+        (self.transcript, self.asked_here, self.mode) = Default::default();
     }
 
     pub fn tell(&mut self, notice: &str) {
@@ -124,7 +167,13 @@ impl View {
     fn key(&mut self, key: KeyEvent) -> Option<Action> {
         const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
         let aside = self.aside().map(String::from);
+        if let Some(switcher) = &mut self.switcher {
+            let chosen = switcher.key(key);
+            self.switcher.take_if(|_| chosen.is_some() || key.code == KeyCode::Esc);
+            return chosen.map(Action::Choose);
+        }
         match (key.modifiers, key.code) {
+            (_, KeyCode::Esc) if self.mode == Mode::SendBack => self.sent_back(),
             (_, KeyCode::Esc) => return Some(Action::Leave),
             (_, KeyCode::Tab) => return Some(Action::Switch { older: true }),
             (_, KeyCode::BackTab) => return Some(Action::Switch { older: false }),
@@ -133,11 +182,19 @@ impl View {
             (CONTROL, KeyCode::Char('c')) if self.is_replying() => return aside.map(Action::Stop),
             // It never leaves, because the reply may have ended just before the key.
             (CONTROL, KeyCode::Char('c')) => self.tell("There is no reply to stop. Esc leaves."),
-            (CONTROL, KeyCode::Char('y' | 's')) if aside.is_none() => self.tell("Ask a question first."),
+            (CONTROL, KeyCode::Char('o')) => return Some(Action::ListSessions),
+            (CONTROL, KeyCode::Char('t')) => self.transcript.toggle_thinking(),
+            (CONTROL, KeyCode::Char('y' | 's' | 'r')) if aside.is_none() => {
+                self.tell("Ask a question first.")
+            }
+            (CONTROL, KeyCode::Char('r')) => {
+                self.mode = if self.mode == Mode::Refork { Mode::Ask } else { Mode::Refork }
+            }
+            (KeyModifiers::ALT, KeyCode::Char(letter @ ('s' | 'e'))) => return self.send_last(letter == 'e'),
             (CONTROL, KeyCode::Char('y')) => {
                 return Some(Action::Copy(self.transcript.discussion().markdown()));
             }
-            (CONTROL, KeyCode::Char('s')) => return aside.map(Action::SendBack),
+            (CONTROL, KeyCode::Char('s')) => return aside.map(|aside| Action::SendBack(aside, None)),
             (_, KeyCode::PageUp) => self.transcript.scroll(-self.transcript.page()),
             (_, KeyCode::PageDown) => self.transcript.scroll(self.transcript.page()),
             (_, KeyCode::Up) if !self.tall_draft => self.transcript.scroll(-1),
@@ -160,11 +217,27 @@ impl View {
             return decision.map(Action::Decide);
         }
         let question = Some(self.editor.text().trim().to_owned()).filter(|question| !question.is_empty())?;
+        if self.mode == Mode::SendBack {
+            return Some(Action::SendBack(self.aside()?.into(), Some(question)));
+        }
         if self.is_replying() {
             self.tell("Still replying. Ctrl+C stops it, and Ctrl+N starts another aside.");
             return None;
         }
-        Some(Action::Ask(question))
+        Some(Action::Ask { question, refork: self.mode == Mode::Refork })
+    }
+
+    fn send_last(&mut self, edits: bool) -> Option<Action> {
+        match self.transcript.discussion().last_answer().map(String::from) {
+            None => self.tell("There is no answer to send back."),
+            Some(answer) if !edits => return Some(Action::SendBack(self.aside()?.into(), Some(answer))),
+            Some(_) if !self.editor.is_empty() => self.tell("Ask or delete your draft first."),
+            Some(answer) => {
+                self.editor.insert(&answer);
+                self.mode = Mode::SendBack;
+            }
+        }
+        None
     }
 
     fn round(&self) -> Option<&Round> {
@@ -200,7 +273,9 @@ impl View {
         let header_area = cut_top(&mut body, rows(header.len()));
         let (upper, lower) = (cut_top(&mut body, has_room.into()), cut_bottom(&mut body, has_room.into()));
 
-        if self.aside().is_some() {
+        if let Some(switcher) = &self.switcher {
+            switcher.draw(frame, body);
+        } else if self.aside().is_some() {
             self.transcript.draw(frame, body);
         } else {
             frame.render_widget(Paragraph::new(hang("", HELP, Style::new().dim(), width)), body);
@@ -216,12 +291,24 @@ impl View {
         frame.render_widget(Paragraph::new(header), header_area);
         frame.render_widget(Paragraph::new(footer), footer_area);
         frame.render_widget("›".bold().magenta(), draft);
-        let usual = if self.aside().is_some() { "Follow up" } else { "Ask a side question" };
+        let usual = match self.aside() {
+            Some(_) if self.mode == Mode::Refork => "Follow up from the agent's newest turn",
+            Some(_) => "Follow up",
+            None => "Ask a side question",
+        };
         let placeholder = self.permission().map_or(usual, Permission::choices);
         self.editor.draw(frame, Rect { x: draft.x + 2, width: draft_width, ..draft }, placeholder);
     }
 
     fn header(&self, width: usize) -> Vec<Row> {
+        if self.switcher.is_some() {
+            return wrap(&["Which session?".bold()], width);
+        }
+        let session = self.session.iter().flat_map(|session| wrap(&[session.title().cyan()], width));
+        self.state(width).into_iter().chain(session).collect()
+    }
+
+    fn state(&self, width: usize) -> Vec<Row> {
         let count = self.asides.len();
         let title = match (self.aside(), self.position()) {
             (Some(aside), Some(at)) if count > 1 => format!("aside {aside} ({}/{count})", at + 1),
@@ -231,13 +318,15 @@ impl View {
         let state = match self.round().map(|round| &round.state) {
             None if count == 0 => return wrap(&[title.bold()], width),
             None => format!("{count} more under Tab").dim(),
-            Some(RoundState::Waiting) => "waiting for the agent's reply to begin…".yellow(),
+            Some(RoundState::Waiting) => "waiting for the agent's reply…".yellow(),
             Some(RoundState::Retrying) => "the provider is busy; trying again…".yellow(),
             Some(RoundState::Consulting) => "waiting for the agent's permission hooks…".yellow(),
             Some(RoundState::Asking(_)) => "waiting for your permission".yellow(),
             Some(RoundState::Replying) => "replying…".yellow(),
             Some(RoundState::Failed(_)) => "failed".red(),
-            Some(RoundState::Done(answer)) if answer.tier == Tier::Exact => answer.summary().green(),
+            Some(RoundState::Done(answer)) if answer.tier != Tier::Rebuilt && answer.cut.is_none() => {
+                answer.summary().green()
+            }
             Some(RoundState::Done(answer)) => answer.summary().yellow(),
         };
         wrap(&[title.bold(), " · ".dim(), state], width)
@@ -249,13 +338,27 @@ impl View {
             return hang("", notice, *style, width);
         }
         let keys: &[&str] = match self.aside() {
-            None => &["Esc leave", "Enter ask"],
+            _ if self.switcher.is_some() => &["Esc close", "Enter choose", "↑↓ move"],
+            None => &["Esc leave", "Enter ask", "^O sessions"],
+            Some(_) if self.mode == Mode::SendBack => &["Esc cancel", "Enter send back", "^J new line"],
+            Some(_) if self.mode == Mode::Refork => {
+                &["Esc leave", "Enter ask from the newest turn", "^R cancel"]
+            }
             Some(_) if self.permission().is_some() => &["Esc leave", "Enter answer", "^C stop"],
             Some(_) if self.is_replying() => &["Esc leave", "^C stop", "^Y copy", "^N new", "Tab next"],
-            Some(_) => &["Esc leave", "Enter follow up", "^Y copy", "^S send back", "^N new", "Tab next"],
+            Some(_) => &[
+                "Esc leave",
+                "Enter follow up",
+                "^Y copy",
+                "^S send back",
+                "^N new",
+                "Tab next",
+                "^R refork",
+                "^O sessions",
+            ],
         };
         let mut lines = (1..=keys.len()).rev().map(|count| keys[..count].join("  "));
-        lines.find(|line| line.len() <= width).map(|line| line.dim().into()).into_iter().collect()
+        lines.find(|line| line.chars().count() <= width).map(|line| line.dim().into()).into_iter().collect()
     }
 }
 

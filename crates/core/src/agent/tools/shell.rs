@@ -1,20 +1,23 @@
-//! Codex reads files through a shell. A plain `cat`, `sed -n`, `ls` or `rg` is interpreted here, and whatever would
+//! Agents read and search through a shell. A plain `cat`, `sed -n`, `ls`, `rg`, `grep` or `find` is interpreted here, and whatever would
 //! need a real shell, or a flag whose effect we do not have, is refused.
 
 use std::collections::VecDeque;
 
-use super::{Action, Case, Filter, Refusal, Report, Request, Search, Window};
+use super::{Action, Case, Filter, Refusal, Report, Request, Search, Window, posix};
 
 pub(super) const USAGE: &str = "No shell runs here. These work, one command at a time, without pipes, redirection, \
     substitution or unquoted wildcards: `cat [-n] FILE...`, `sed -n 'A,Bp' FILE`, `ls [-a] [PATH...]`, \
-    `rg [-n -i -S -F -w -U -l -c] [-A|-B|-C N] [-g 'GLOB'] [-t TYPE] [-e] PATTERN [PATH...]` and \
-    `rg --files [-g 'GLOB'] [PATH...]`.";
+    `rg [-n -i -S -F -w -U -l -c] [-A|-B|-C N] [-g 'GLOB'] [-t TYPE] [-e] PATTERN [PATH...]`, \
+    `rg --files [-g 'GLOB'] [PATH...]`, `grep [-r -n -i -E -F -w -l -c] [-A|-B|-C N] [--include='GLOB'] PATTERN [PATH...]` \
+    and `find [PATH...] [-maxdepth N] [-type f|d] [-name|-iname|-path 'GLOB']`.";
 
 pub(super) fn line(line: &str, workdir: &str) -> Result<Vec<Request>, Refusal> {
-    if let Some(special) = special(line.trim()) {
+    // Models add it out of habit, and it changes no result.
+    let line = line.trim().trim_end_matches(" 2>/dev/null");
+    if let Some(special) = special(line) {
         return Err(Refusal::Command(format!("The shell's {special:?}")));
     }
-    words(&shlex::split(line.trim()).ok_or_else(|| Refusal::Command("An unclosed quote".into()))?, workdir)
+    words(&shlex::split(line).ok_or_else(|| Refusal::Command("An unclosed quote".into()))?, workdir)
 }
 
 pub(super) fn words(words: &[String], workdir: &str) -> Result<Vec<Request>, Refusal> {
@@ -29,6 +32,8 @@ pub(super) fn words(words: &[String], workdir: &str) -> Result<Vec<Request>, Ref
         ("sed", _) => (Action::Read { numbered: false }, sed(&mut arguments)?),
         ("ls", _) => (ls(&mut arguments)?, Window::default()),
         ("rg", _) => (rg(&mut arguments)?, Window::default()),
+        ("grep", _) => (posix::grep(&mut arguments)?, Window::default()),
+        ("find", _) => (posix::find(&mut arguments)?, Window::default()),
         _ => return Err(Refusal::Command(format!("`{program}`"))),
     };
     let mut paths = arguments.operands;
@@ -115,54 +120,75 @@ fn rg(arguments: &mut Arguments) -> Result<Action, Refusal> {
     while let Some(flag) = arguments.flag()? {
         match flag.as_str() {
             "--files" => files = true,
-            "-e" | "--regexp" => search.patterns.push(arguments.value(&flag)?),
             "-g" | "--glob" => filter.globs.push(arguments.value(&flag)?),
             "-t" | "--type" => filter.types.push(arguments.value(&flag)?),
-            "-i" | "--ignore-case" => search.case = Case::Insensitive,
             "-S" | "--smart-case" => search.case = Case::Smart,
             "-s" | "--case-sensitive" => search.case = Case::Sensitive,
-            "-F" | "--fixed-strings" => search.literal = true,
-            "-w" | "--word-regexp" => search.word = true,
             "-U" | "--multiline" => search.multiline = true,
-            "-l" | "--files-with-matches" => search.report = Report::Files,
-            "-c" | "--count" => search.report = Report::Counts,
-            "-A" | "--after-context" => search.after = arguments.count(&flag)?,
-            "-B" | "--before-context" => search.before = arguments.count(&flag)?,
-            "-C" | "--context" => {
-                search.before = arguments.count(&flag)?;
-                search.after = search.before;
-            }
-            "--color" => _ = arguments.value(&flag)?,
             // These ask for what every search here does.
-            "-n" | "--line-number" | "-H" | "--with-filename" | "--no-heading" | "--hidden" => {}
-            _ => return Err(unknown(&flag)),
+            "--no-heading" | "--hidden" => {}
+            "--color" => _ = arguments.value(&flag)?,
+            _ => search_flag(&flag, &mut search, arguments)?,
         }
     }
     if files {
         return Ok(Action::Find(filter));
     }
-    if search.patterns.is_empty() {
-        let pattern = arguments.operands.pop_front();
-        search.patterns.push(pattern.ok_or_else(|| Refusal::Command("`rg` without a pattern".into()))?);
-    }
+    take_pattern("rg", &mut search, arguments)?;
     Ok(Action::Grep(search, filter))
 }
 
-fn unknown(flag: &str) -> Refusal {
+/// Applies a flag that means the same to `rg` and to `grep`.
+pub(super) fn search_flag(flag: &str, search: &mut Search, arguments: &mut Arguments) -> Result<(), Refusal> {
+    match flag {
+        "-e" | "--regexp" => search.patterns.push(arguments.value(flag)?),
+        "-i" | "--ignore-case" => search.case = Case::Insensitive,
+        "-F" | "--fixed-strings" => search.literal = true,
+        "-w" | "--word-regexp" => search.word = true,
+        "-l" | "--files-with-matches" => search.report = Report::Files,
+        "-c" | "--count" => search.report = Report::Counts,
+        "-A" | "--after-context" => search.after = arguments.count(flag)?,
+        "-B" | "--before-context" => search.before = arguments.count(flag)?,
+        "-C" | "--context" => {
+            search.before = arguments.count(flag)?;
+            search.after = search.before;
+        }
+        "-n" | "--line-number" | "-H" | "--with-filename" => {}
+        _ => return Err(unknown(flag)),
+    }
+    Ok(())
+}
+
+/// Without `-e`, the first operand is the pattern.
+pub(super) fn take_pattern(
+    program: &str,
+    search: &mut Search,
+    arguments: &mut Arguments,
+) -> Result<(), Refusal> {
+    if search.patterns.is_empty() {
+        let pattern = arguments.operands.pop_front();
+        search
+            .patterns
+            .push(pattern.ok_or_else(|| Refusal::Command(format!("`{program}` without a pattern")))?);
+    }
+    Ok(())
+}
+
+pub(super) fn unknown(flag: &str) -> Refusal {
     Refusal::Command(format!("The flag `{flag}`"))
 }
 
 /// Hands out a command's flags one by one, and sets its operands aside.
 #[derive(Default)]
-struct Arguments {
-    words: VecDeque<String>,
-    operands: VecDeque<String>,
+pub(super) struct Arguments {
+    pub words: VecDeque<String>,
+    pub operands: VecDeque<String>,
     /// What follows the last flag in its word: more flags, or its value.
     attached: String,
 }
 
 impl Arguments {
-    fn flag(&mut self) -> Result<Option<String>, Refusal> {
+    pub fn flag(&mut self) -> Result<Option<String>, Refusal> {
         while self.attached.is_empty() {
             let Some(word) = self.words.pop_front() else { return Ok(None) };
             if word == "--" {
@@ -182,7 +208,7 @@ impl Arguments {
         Ok(Some(format!("-{}", self.attached.remove(0))))
     }
 
-    fn value(&mut self, flag: &str) -> Result<String, Refusal> {
+    pub fn value(&mut self, flag: &str) -> Result<String, Refusal> {
         let attached = std::mem::take(&mut self.attached);
         if attached.is_empty() {
             return self
@@ -193,7 +219,7 @@ impl Arguments {
         Ok(attached.strip_prefix('=').unwrap_or(&attached).into())
     }
 
-    fn count(&mut self, flag: &str) -> Result<usize, Refusal> {
+    pub fn count(&mut self, flag: &str) -> Result<usize, Refusal> {
         self.value(flag)?.parse().map_err(|_| Refusal::Command(format!("`{flag}` without a number")))
     }
 }

@@ -21,7 +21,7 @@ fn search(pattern: &str) -> Search {
 }
 
 fn glob(glob: &str) -> Filter {
-    Filter { globs: vec![glob.into()], types: Vec::new() }
+    Filter { globs: vec![glob.into()], ..Filter::default() }
 }
 
 const PLAIN: Action = Action::Read { numbered: false };
@@ -70,7 +70,7 @@ fn find_and_ls_go_by_several_names() {
 
 #[test]
 fn other_tools_are_unavailable_and_a_bad_parameter_is_named() {
-    for name in ["bash", "Bash", "edit", "Write", "apply_patch", "write_stdin", "webfetch", "exec"] {
+    for name in ["edit", "Write", "apply_patch", "write_stdin", "webfetch", "exec"] {
         assert_eq!(call(name, r#"{"command":"cat a","path":"a"}"#), Err(Refusal::Unavailable), "{name}");
     }
     for (name, input, parameter) in [

@@ -5,11 +5,14 @@ use super::edits::acceptable;
 use crate::dialect::common::{arguments, failure, message};
 use crate::dialect::growing::Growing;
 use crate::dialect::openai::{self, UsageFields};
-use crate::dialect::reply::{Closing, Draft, End, Progress, Replay, ToolCall};
+use crate::dialect::reply::{Closing, Cut, Draft, End, Piece, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
 use crate::wire::json::{Json, Object};
 
-const TEXTS: [&str; 5] = ["content", "refusal", REASONING, "reasoning", "reasoning_text"];
+const THOUGHTS: [&str; 3] = [REASONING, "reasoning", "reasoning_text"];
+const TEXTS: [&str; 2] = ["content", "refusal"];
+/// Signed reasoning that comes whole and must be sent back: Copilot's, Gemini's and Ark's.
+const SIGNED: [&str; 3] = ["reasoning_opaque", "extra_content", "encrypted_content"];
 const USAGE: UsageFields = UsageFields {
     prompt: "prompt_tokens",
     prompt_details: "prompt_tokens_details",
@@ -35,7 +38,7 @@ pub struct Choice {
 }
 
 impl Draft for Choice {
-    fn event(&mut self, chunk: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
+    fn event(&mut self, chunk: &Object, size: usize, progress: &mut Progress) -> Option<Piece> {
         progress.begun |= chunk.get("choices").is_some();
         if progress.model.is_none() {
             progress.note_origin(chunk);
@@ -50,7 +53,7 @@ impl Draft for Choice {
             progress.usage = usage;
         }
         let delta = choice.get("delta").or(choice.get("message")).map(Json::object).unwrap_or_default();
-        TEXTS.iter().for_each(|key| self.message.append(key, delta.get(key)));
+        TEXTS.iter().chain(&THOUGHTS).for_each(|key| self.message.append(key, delta.get(key)));
         let parts = self.grow_parts(&delta.elements("content"));
         let is_empty = |(key, value): (&Json, &Json)| key.is("role") || *value == Json::NULL || value.is("");
         self.may_be_over = progress.producing
@@ -58,6 +61,12 @@ impl Draft for Choice {
             && delta.members().all(is_empty);
         progress.producing |= !delta.members().all(is_empty);
         let mut holds_slice = false;
+        for key in SIGNED {
+            if let Some(signed) = delta.get(key).filter(|signed| !signed.is("")) {
+                self.message.object.set(key, signed.clone());
+                holds_slice = true;
+            }
+        }
         for call in delta.elements("tool_calls") {
             holds_slice |= self.grow_call(call.object());
         }
@@ -68,14 +77,16 @@ impl Draft for Choice {
             self.pinned += size;
         }
         if let Some(reason) = choice.text("finish_reason").filter(|reason| !reason.is_empty()) {
-            self.truncated = matches!(&*reason, "length" | "content_filter");
+            let cut = Cut::of(&reason);
+            self.truncated = cut.is_some();
             progress.end.get_or_insert(match &*reason {
                 "error" => End::Failed(failure(&choice).unwrap_or_default()),
-                _ if self.truncated => End::Truncated,
-                _ => End::Finished,
+                _ => self.ending(cut),
             });
         }
-        delta.get("content").filter(|text| text.is_string()).cloned().or(parts)
+        let said = |key: &str| delta.get(key).filter(|text| text.is_string() && !text.is("")).cloned();
+        let thinking = || THOUGHTS.into_iter().find_map(said).map(Piece::Thinking);
+        said("content").or(parts).map(Piece::Text).or_else(thinking)
     }
 
     /// A whole body has the shape of a chunk, with `message` for `delta`.
@@ -96,7 +107,7 @@ impl Draft for Choice {
                     .is_some_and(|text| !text.is("") && !arguments(Some(text)).is_object())
             };
             self.truncated = self.calls.iter().any(is_cut);
-            progress.end = Some(if self.truncated { End::Truncated } else { End::Finished });
+            progress.end = Some(self.ending(self.truncated.then(|| Cut::Other(String::new()))));
         }
     }
 
@@ -114,6 +125,7 @@ impl Draft for Choice {
             calls.push(ToolCall {
                 id: call.get("id")?.clone(),
                 name: inner.string("name")?,
+                namespace: None,
                 kind: kind.clone(),
                 input,
             });
@@ -159,6 +171,11 @@ impl Draft for Choice {
 }
 
 impl Choice {
+    fn ending(&self, cut: Option<Cut>) -> End {
+        let refusal = self.message.build().string("refusal").filter(|why| !why.is_empty());
+        refusal.map(Cut::Refused).or(cut).map_or(End::Finished, End::Truncated)
+    }
+
     /// Takes content that is a list. Returns the text that it adds to the answer.
     fn grow_parts(&mut self, parts: &[Json]) -> Option<Json> {
         let mut added = Growing::default();

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Common, hosted, markers};
+use super::{Common, configuration, hosted, markers};
 use crate::dialect::caching::Field;
 use crate::dialect::fields::Fields;
 use crate::dialect::request::Request;
+use crate::endpoint::TURN_STATE;
 use crate::model::{Family, Lifetime};
 use crate::wire::json::{Json, Object};
 
@@ -15,6 +16,8 @@ const PER_TURN: [&str; 6] =
 const CACHE_OPTIONS: &str = "prompt_cache_options";
 /// Asks to have the request compared with an earlier reply's.
 const COMPARISON: &str = "comparison_response_id";
+/// Pays for one retry of a refused request, and is valid only with that request's body.
+const CREDIT: &str = "fallback_credit_token";
 
 impl Fields for Common {
     fn model(&self, fields: &Object) -> Option<String> {
@@ -54,6 +57,32 @@ impl Fields for Common {
     fn isolate(&self, fields: &mut Object) {
         leave_container(fields);
         forget_comparison(fields);
+        fields.remove(CREDIT);
+        let notes = self.client_notes(fields);
+        if notes.get(TURN_STATE).is_some() {
+            fields.set("client_metadata", notes.without(&[TURN_STATE]));
+        }
+    }
+
+    fn effort(&self, request: &Request) -> Option<String> {
+        let of = |fields: &Object| {
+            let nested =
+                ["output_config", "reasoning"].iter().find_map(|key| fields.object(key).string("effort"));
+            nested.or_else(|| fields.string("reasoning_effort"))
+        };
+        configuration(request).and_then(|item| of(&item)).or_else(|| of(&request.fields))
+    }
+
+    fn service_tier(&self, fields: &Object) -> Option<String> {
+        fields.string("service_tier")
+    }
+
+    fn reasoning_summary(&self, fields: &Object) -> Option<String> {
+        fields.object("reasoning").string("summary")
+    }
+
+    fn user(&self, fields: &Object) -> Option<String> {
+        fields.object("metadata").string("user_id")
     }
 
     fn cache_keys(&self) -> &'static [Field] {

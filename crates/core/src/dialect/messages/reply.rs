@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::dialect::common::usage::stated_cost;
 use crate::dialect::common::{message, text_of};
 use crate::dialect::growing::Growing;
-use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
+use crate::dialect::reply::{Cut, Draft, End, Piece, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
 use crate::usage::{Call, Tokens, Usage};
 use crate::wire::json::{Json, Object, unescape};
@@ -24,12 +24,14 @@ pub struct Blocks {
     /// The count that opens a stream is a placeholder.
     has_output_count: bool,
     stop_reason: Option<String>,
+    /// Why it was refused.
+    explanation: Option<String>,
     /// The size of the events that it holds slices of.
     pinned: usize,
 }
 
 impl Draft for Blocks {
-    fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
+    fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Piece> {
         let index = event.count("index").unwrap_or_default();
         match &*event.text("type")? {
             "message_start" => self.start(&event.object("message"), size, progress),
@@ -38,11 +40,11 @@ impl Draft for Blocks {
                 let text = block.get("text").filter(|text| !text.is("")).cloned();
                 self.blocks.insert(index, Growing::new(block));
                 self.pinned += size;
-                return text;
+                return text.map(Piece::Text);
             }
             "content_block_delta" => return self.grow(index, event.object("delta"), size),
             "message_delta" => {
-                self.stop_reason = event.object("delta").string("stop_reason").or(self.stop_reason.take());
+                self.note_stop(&event.object("delta"));
                 self.restate(event.object("usage"));
                 self.pinned += size;
                 progress.usage = self.bill(event, &event.object("delta"));
@@ -103,7 +105,7 @@ impl Blocks {
         self.pinned = size;
         let blocks = message.elements("content").into_iter().map(|block| Growing::new(block.object()));
         self.blocks = (0..).zip(blocks).collect();
-        self.stop_reason = message.string("stop_reason");
+        self.note_stop(message);
         self.usage = message.object("usage");
         let diagnosis = message.object("diagnostics").object("cache_miss_reason").string("type");
         let (handle, usage) = (message.string("id"), self.bill(message, message));
@@ -143,7 +145,7 @@ impl Blocks {
         Some(Usage { is_waived, lacks_output, reported_cost: stated_cost(&self.usage, envelope), ..usage })
     }
 
-    fn grow(&mut self, index: u64, delta: Object, size: usize) -> Option<Json> {
+    fn grow(&mut self, index: u64, delta: Object, size: usize) -> Option<Piece> {
         let block = self.blocks.get_mut(&index)?;
         if let Some(citation) = delta.get("citation") {
             let citations = block.object.elements("citations");
@@ -155,17 +157,24 @@ impl Blocks {
         if block.merge(&delta, &["text", "thinking", "content", PARTIAL_INPUT]) {
             self.pinned += size;
         }
-        delta.get("text").cloned()
+        let thinking = || delta.get("thinking").cloned().map(Piece::Thinking);
+        delta.get("text").cloned().map(Piece::Text).or_else(thinking)
+    }
+
+    fn note_stop(&mut self, stop: &Object) {
+        self.stop_reason = stop.string("stop_reason").or(self.stop_reason.take());
+        let details = stop.object("stop_details");
+        self.explanation =
+            details.string("explanation").or(details.string("category")).or(self.explanation.take());
     }
 
     fn stop(&self, progress: &mut Progress) {
-        let cut = matches!(
-            self.stop_reason.as_deref(),
-            Some(
-                "max_tokens" | "model_context_window_exceeded" | "server_timeout" | "refusal" | "pause_turn"
-            )
-        );
-        progress.end.get_or_insert(if cut { End::Truncated } else { End::Finished });
+        progress.end.get_or_insert(match self.stop_reason.as_deref().and_then(Cut::of) {
+            Some(Cut::Refused(_)) => {
+                End::Truncated(Cut::Refused(self.explanation.clone().unwrap_or_default()))
+            }
+            cut => cut.map_or(End::Finished, End::Truncated),
+        });
     }
 }
 
@@ -184,6 +193,7 @@ fn tool_call(block: &Object) -> Option<ToolCall> {
     Some(ToolCall {
         id: block.get("id")?.clone(),
         name: block.string("name")?,
+        namespace: None,
         kind: "tool_use".into(),
         input,
     })

@@ -6,7 +6,7 @@ use super::search::is_billable_search;
 use crate::dialect::common::usage::stated_cost;
 use crate::dialect::common::{arguments, failure, text_of};
 use crate::dialect::openai::{self, UsageFields};
-use crate::dialect::reply::{Draft, End, Progress, Replay, ToolCall};
+use crate::dialect::reply::{Cut, Draft, End, Piece, Progress, Replay, ToolCall};
 use crate::dialect::request::Request;
 use crate::usage::Usage;
 use crate::wire::json::{Json, Object};
@@ -37,14 +37,18 @@ pub struct Output {
 }
 
 impl Draft for Output {
-    fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Json> {
+    fn event(&mut self, event: &Object, size: usize, progress: &mut Progress) -> Option<Piece> {
         let kind = event.text("type")?;
         let kind = kind.strip_prefix("response.")?;
         progress.begun = true;
         progress.producing |=
             progress.end.is_none() && !matches!(kind, "created" | "queued" | "in_progress" | "failed");
         match kind {
-            "output_text.delta" => return event.get("delta").cloned(),
+            "output_text.delta" => return event.get("delta").cloned().map(Piece::Text),
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => {
+                return event.get("delta").cloned().map(Piece::Thinking);
+            }
+            "reasoning_summary_part.done" => return Some(Piece::Thinking("\n\n".into())),
             "created" => identify(&event.object("response"), progress),
             "output_item.done" => {
                 let index = event.count("output_index").unwrap_or(self.items.len() as u64);
@@ -96,7 +100,13 @@ impl Draft for Output {
             } else if kind.ends_with("_call") {
                 let input = item.get("input").cloned().unwrap_or_else(|| arguments(item.get("arguments")));
                 let name = item.string("name").unwrap_or_else(|| kind.trim_end_matches("_call").to_owned());
-                calls.push(ToolCall { id: id.clone(), name, kind, input });
+                calls.push(ToolCall {
+                    id: id.clone(),
+                    name,
+                    namespace: item.string("namespace"),
+                    kind,
+                    input,
+                });
             }
         }
         let answerable = calls.iter().all(|call| ANSWERABLE.contains(&call.kind.as_str()));
@@ -128,9 +138,17 @@ impl Output {
         let status = response.text("status").filter(|_| matches!(event, "completed" | "done"));
         progress.end.get_or_insert(match status.as_deref().unwrap_or(event) {
             "failed" | "cancelled" => End::Failed(failure(response).unwrap_or_default()),
-            "incomplete" => End::Truncated,
-            _ => End::Finished,
+            "incomplete" => {
+                let reason = response.object("incomplete_details").string("reason").unwrap_or_default();
+                End::Truncated(Cut::of(&reason).unwrap_or(Cut::Other(reason)))
+            }
+            _ => self.refusal().map_or(End::Finished, |why| End::Truncated(Cut::Refused(why))),
         });
+    }
+
+    fn refusal(&self) -> Option<String> {
+        let parts = self.items.values().flat_map(|item| item.object().elements("content"));
+        parts.map(|part| part.object()).find(|part| part.is("type", "refusal"))?.string("refusal")
     }
 }
 

@@ -1,36 +1,27 @@
-//! One question's rounds: a request, the tools that its reply calls, and the next request, until there is an answer.
+//! The rounds of a question that the gateway sends: a request, the tools that its reply calls, and the next request,
+//! until there is an answer.
 
-use std::time::Duration;
+use sidewire_api::Answer;
 
-use sidewire_api::{Answer, AsideRequest};
-
+use super::tally::{ROUNDS, Tally, endless};
 use super::{NOT_RUN, Thread};
 use crate::agent::Purpose;
 use crate::call::{Call, Outcome};
 use crate::dialect::reply::ToolCall;
 use crate::fork;
 use crate::id::AsideId;
-use crate::record::Record;
 
-const ROUNDS: usize = 8;
-const RETRIES: u32 = 4;
 const ANSWER_NOW: &str = "No more tools will run. Answer the side question now, from what you have.";
 
-/// Send [`call`](Self::call), pass its text to [`say`](Self::say), and do what [`next`](Self::next) makes of its outcome.
+/// Send [`call`](Self::call), keep the tally, and do what [`next`](Self::next) makes of the outcome.
 pub struct Question {
     thread: Thread,
-    round: usize,
-    retries: u32,
-    /// Of all rounds, and of this one.
-    text: String,
-    said: String,
-    requests: Vec<AsideRequest>,
-    is_answered: bool,
+    pub tally: Tally,
 }
 
 pub enum Next {
-    /// Send the same call again after this pause.
-    Repeat(Duration),
+    /// The request has changed its form. Send the new call.
+    Resend,
     /// Run these calls, and give the results to [`Question::advance`].
     Run(Vec<ToolCall>),
     Finish,
@@ -41,93 +32,56 @@ impl Question {
         if is_quick {
             thread.fork.lower_effort();
         }
-        let (text, said) = Default::default();
-        Self { thread, round: 0, retries: 0, text, said, requests: Vec::new(), is_answered: false }
+        Self { tally: Tally::new(thread.tier(), thread.reason(), thread.forked.clone()), thread }
     }
 
     pub fn thread(&self) -> &Thread {
         &self.thread
     }
 
-    pub fn call(&self) -> Result<Call, String> {
-        let body =
-            self.thread.fork.body().map_err(|mismatch| format!("the aside was not sent: {mismatch}"))?;
-        Ok(self.thread.snapshot.call(Purpose::Aside, body))
-    }
-
-    /// Returns the piece as the user gets it. A round's text is a new paragraph.
-    pub fn say(&mut self, piece: &str) -> String {
-        let separator = if self.said.is_empty() && !self.text.is_empty() { "\n\n" } else { "" };
-        self.said.push_str(piece);
-        self.text.extend([separator, piece]);
-        format!("{separator}{piece}")
-    }
-
-    /// Counts a request if the provider accepted it, and may therefore bill it.
-    pub fn count(&mut self, record: &Record, predicted_read: Option<u64>) -> Option<AsideRequest> {
-        record.status.filter(|status| (200..300).contains(status))?;
-        self.requests.push(self.thread.report(record, predicted_read));
-        self.requests.last().cloned()
+    /// Making it takes time in proportion to the conversation.
+    pub fn call(&self) -> impl FnOnce() -> Result<Call, String> + Send + use<> {
+        let (fork, snapshot) = (self.thread.fork.clone(), self.thread.snapshot.clone());
+        move || {
+            let body = fork.body().map_err(|mismatch| format!("the aside was not sent: {mismatch}"))?;
+            Ok(snapshot.call(Purpose::Aside, body))
+        }
     }
 
     pub fn next(&mut self, outcome: &Outcome, is_stopped: bool) -> Result<Next, String> {
-        let may_repeat = !is_stopped && self.said.is_empty() && self.retries < RETRIES;
-        if let Some(pause) = outcome.pause(self.retries).filter(|_| may_repeat) {
-            self.retries += 1;
-            return Ok(Next::Repeat(pause));
-        }
-        if !outcome.reply.succeeded() && !is_stopped {
-            return Err(format!("{}\n{}", outcome.explain(), remedy(outcome.record.status)));
+        if !is_stopped && self.move_into_result(outcome).is_some() {
+            return Ok(Next::Resend);
         }
         let calls = self.thread.fork.open_calls(&outcome.reply);
-        self.thread.last = Some((outcome.reply.clone(), std::mem::take(&mut self.said)));
-        self.is_answered = calls.is_empty() && outcome.reply.succeeded();
-        match self.round {
-            _ if calls.is_empty() || is_stopped => Ok(Next::Finish),
-            ROUNDS => Err(format!(
-                "the model called tools for {ROUNDS} rounds and then still gave no answer; ask something narrower"
-            )),
-            _ => Ok(Next::Run(calls)),
+        let (said, goes_on) = self.tally.close(outcome, calls.len(), is_stopped)?;
+        self.thread.last = Some((outcome.reply.clone(), said));
+        match goes_on {
+            false => Ok(Next::Finish),
+            true if self.tally.round > ROUNDS => Err(endless()),
+            true => Ok(Next::Run(calls)),
         }
+    }
+
+    /// Some servers refuse a user message after a tool's result, each in words of its own. A template that does so
+    /// fails as a server error.
+    fn move_into_result(&mut self, outcome: &Outcome) -> Option<()> {
+        let Thread { fork, snapshot, opening, last: None, .. } = &mut self.thread else { return None };
+        let (failure, status) = (outcome.reply.failure()?, outcome.record.status?);
+        (status == 500 || failure.is_about_form(status)).then_some(())?;
+        *fork = fork.in_result(&snapshot.turn.reply, opening.as_ref()?)?;
+        Some(())
     }
 
     pub fn advance(&mut self, results: Vec<fork::Outcome>) {
         let Some((reply, _)) = &self.thread.last else { return };
-        (self.round, self.retries) = (self.round + 1, 0);
         let mut results = results.into_iter();
         let result = |_: &ToolCall| results.next().unwrap_or_else(|| Err(NOT_RUN.into()));
-        self.thread.fork.advance(reply, result, (self.round == ROUNDS).then_some(ANSWER_NOW));
+        self.thread.fork.advance(reply, result, (self.tally.round == ROUNDS).then_some(ANSWER_NOW));
     }
 
-    /// Also gives the thread that a follow-up extends.
-    pub fn finish(self, AsideId(aside): AsideId) -> (Answer, Thread) {
-        let Self { thread, requests, .. } = self;
-        let billed: Vec<&AsideRequest> = requests.iter().filter(|request| request.usage.is_some()).collect();
-        let answer = Answer {
-            answer: self.text,
-            aside,
-            conversation: thread.snapshot.owner.conversation.map(|id| id.to_string()),
-            tier: thread.tier(),
-            reason: thread.reason(),
-            cacheable: requests.first().and_then(|request| request.predicted_read),
-            usage: billed.first().and_then(|request| request.usage),
-            cost_usd: billed.first().and(billed.iter().map(|request| request.cost_usd).sum()),
-            subscription: thread.snapshot.observed_head().subscription().map(Into::into),
-            stopped: !self.is_answered,
-            quick: thread.fork.is_quick(),
-        };
-        (answer, thread)
-    }
-}
-
-fn remedy(status: Option<u16>) -> &'static str {
-    match status {
-        Some(401 | 403) => {
-            "It may have expired. Send the agent a prompt, so that it uses a fresh one, and ask again."
-        }
-        Some(400..=407 | 409..=428) => {
-            "The agent's conversation is untouched; ask again after its next request."
-        }
-        _ => "Ask again in a moment.",
+    /// Also gives the thread that a follow-up extends, unless that needs a fork of its own.
+    pub fn finish(self, aside: AsideId) -> (Answer, Option<Thread>) {
+        let answer = Answer { quick: self.thread.fork.is_quick(), ..self.tally.finish(aside) };
+        (answer, Some(self.thread).filter(|thread| !thread.fork.speaks_in_results()))
     }
 }

@@ -3,27 +3,53 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sidewire_api::Ask;
+use sidewire_api::{Ask, Discussion};
 
-use super::Thread;
-use crate::conversation::{HostRequest, Snapshot, Unavailable};
+use super::{Thread, prompt};
+use crate::conversation::{Context, HostRequest, Lookup, Selector, Snapshot, Unavailable, View};
 use crate::dialect::request::Request;
-use crate::fork::{Fork, Mismatch};
+use crate::fork::{self, Fork, Mismatch};
+use crate::id::ConversationId;
 use crate::settings::Settings;
 use crate::wire::digest::sha256;
 
-const NOTICE: &str = "The user has stepped out of the session to ask you a side question. This is a temporary side \
-conversation: the agent that is doing the work carries on separately and will not see it. Do not continue the task.";
-const WITH_TOOLS: &str = "If you need to look something up, you can read, search and list files in the working \
-directory (through a shell tool only if you have no other: one plain cat, sed -n, ls or rg). Nothing else will run.";
-const WITHOUT_TOOLS: &str = "Tools are not available here, so answer from what you already know.";
 const NO_ROOT: &str = "only an agent that `sidewire run` started has a directory to read";
 
-pub struct Start<'a> {
-    pub ask: &'a Ask,
-    pub settings: &'a Settings,
+pub struct Start {
+    pub ask: Ask,
+    /// What the question follows up on, if it does.
+    pub earlier: Discussion,
+    pub settings: Arc<Settings>,
     /// The real path of a directory, if it exists.
     pub canonicalize: fn(&Path) -> Option<PathBuf>,
+}
+
+/// What the gateway has of the conversation that a question is about.
+pub struct Observed {
+    snapshot: Result<Snapshot, Unavailable>,
+    /// Its newest turn's request, also if that cannot be forked.
+    latest: Option<Context>,
+}
+
+impl Observed {
+    /// An error is the conversation to look up again, once its reply has got far enough to be forked.
+    pub fn of(view: View<'_>, selector: &Selector) -> Result<Self, ConversationId> {
+        let conversation = view.select(selector).ok();
+        let snapshot = match view.snapshot(selector) {
+            Ok(Lookup::Waiting(id)) => return Err(id),
+            Ok(Lookup::Ready(snapshot)) => Ok(*snapshot),
+            Err(why) => Err(why),
+        };
+        let is_early =
+            |it: &Snapshot| it.turn.reply.progress.end.is_none() && fork::needs_open_call(it.observed());
+        match conversation {
+            Some(conversation) if snapshot.as_ref().is_ok_and(is_early) => Err(conversation.id),
+            _ => Ok(Self {
+                snapshot,
+                latest: conversation.and_then(|it| it.latest.as_ref()).map(Context::from),
+            }),
+        }
+    }
 }
 
 /// Why a thread may be sent only if the user says yes.
@@ -34,10 +60,10 @@ pub struct Concern {
     pub remedy: &'static str,
 }
 
-impl Start<'_> {
+impl Start {
     pub fn thread(
         &self,
-        observed: Result<Snapshot, Unavailable>,
+        Observed { snapshot: observed, latest }: Observed,
         host: Option<HostRequest>,
     ) -> Result<(Thread, Option<Concern>), String> {
         let directory = self.root(host.as_ref(), observed.as_ref().ok());
@@ -45,7 +71,7 @@ impl Start<'_> {
             None => {
                 let thread =
                     observed.and_then(|it| self.exact(it, None, directory)).map_err(|why| why.to_string())?;
-                thread.snapshot.may_reuse_credential(self.settings).map(|()| thread)?
+                thread.snapshot.may_reuse_credential(&self.settings).map(|()| thread)?
             }
             Some(host) => {
                 let conversation = observed.as_ref().ok().and_then(|snapshot| snapshot.owner.conversation);
@@ -56,7 +82,9 @@ impl Start<'_> {
                 {
                     Ok(thread) => thread,
                     Err(why) => {
-                        self.rebuilt(Snapshot::of_host_request(host, conversation), why.reason, directory)?
+                        let snapshot =
+                            Snapshot::of_host_request(host, conversation).in_cache_of(latest.as_ref());
+                        self.rebuilt(snapshot, why.reason, directory)?
                     }
                 }
             }
@@ -99,7 +127,7 @@ impl Start<'_> {
             }
             _ => Unavailable::new(mismatch, "the aside was not sent"),
         })?;
-        Ok(Thread { disabled, ..unsent(snapshot, fork, directory) })
+        Ok(Thread { disabled, opening: Some(question), ..unsent(snapshot, fork, directory) })
     }
 
     fn rebuilt(
@@ -118,8 +146,7 @@ impl Start<'_> {
     }
 
     fn framed(&self, request: &Request, has_directory: bool) -> String {
-        let tools = if has_directory && !request.forbids_tools() { WITH_TOOLS } else { WITHOUT_TOOLS };
-        format!("<aside>\n{NOTICE} {tools}\n</aside>\n\n{}", self.ask.question)
+        prompt::framed(&self.ask.question, &self.earlier, has_directory && !request.forbids_tools())
     }
 
     /// Where the host or the launcher says that the agent works. What a prompt says never chooses it.
@@ -142,5 +169,5 @@ impl Start<'_> {
 
 fn unsent(snapshot: Snapshot, fork: Fork, directory: Result<PathBuf, String>) -> Thread {
     let forked = sha256(&snapshot.observed().to_bytes());
-    Thread { snapshot, fork, rebuilt: None, disabled: None, directory, forked, last: None }
+    Thread { snapshot, fork, rebuilt: None, disabled: None, directory, forked, opening: None, last: None }
 }

@@ -24,7 +24,7 @@ const MOST_PARTS: usize = 256;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     pub conversation: String,
-    pub(super) state: CacheState,
+    pub(crate) state: CacheState,
     api: String,
     tools: Vec<u32>,
     system: Vec<u32>,
@@ -120,7 +120,7 @@ impl Fingerprint {
             && request.has_reply_after(self.end(request))
     }
 
-    pub(super) fn is_twice_as_long_as(&self, request: &Request) -> bool {
+    pub(crate) fn is_twice_as_long_as(&self, request: &Request) -> bool {
         size(dialogue(request).0) * 2 < self.size
     }
 
@@ -165,6 +165,21 @@ impl Fingerprint {
             .or_else(|| field(options, Section::Options, Cause::Options))
             .or_else(|| field(keys, Section::Routing, Cause::Routing))
             .or_else(|| self.changed_history(request))
+    }
+
+    /// What makes `request` read little of the entry, if anything does.
+    pub(crate) fn obstacle(&self, request: &Request) -> Option<&'static str> {
+        if request.model().as_ref() != Some(&self.state.requested) {
+            return Some("model");
+        }
+        match self.first_difference(request)?.section {
+            Section::History => {
+                (self.shared(request).unwrap_or(0) * 2 < self.end(request)).then_some("history")
+            }
+            Section::Tools => Some("tools"),
+            Section::System => Some("system prompt"),
+            _ => Some("options"),
+        }
     }
 
     fn changed_tool(&self, request: &Request) -> Option<Finding> {

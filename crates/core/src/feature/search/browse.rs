@@ -59,15 +59,15 @@ impl Browser {
         Ok(Some(self.0.call(Purpose::Probe, body)))
     }
 
-    pub fn output(&self, Outcome { record, plain_body, unreachable, .. }: &Outcome) -> Result<String, Fault> {
+    pub fn output(&self, Outcome { record, body, unreachable, .. }: &Outcome) -> Result<String, Fault> {
         let route = self.route();
         let Some(status) = record.status.filter(|_| record.complete) else {
             let cause = unreachable.as_deref().unwrap_or("its reply broke off or was too large");
             return Err(Fault::Other(format!("route {route} did not answer: {cause}")));
         };
         let mut reply = Reply::new(search::API);
-        reply.whole(status, plain_body);
-        match (status, reply.failure(), search::alpha_output(plain_body)) {
+        reply.whole(status, body);
+        match (status, reply.failure(), search::alpha_output(body)) {
             (_, None, Some(output)) => Ok(output),
             (404 | 405, ..) | (_, None, None) => {
                 Err(Fault::Unsupported(format!("route {route} does not have the stateful search protocol")))

@@ -14,7 +14,7 @@ use futures_util::{Stream, stream};
 use sidewire_api::{Ask, AskEvent, Decision, HookCheck, Permission, Verdict, random_id};
 use sidewire_core::agent::Agent;
 use sidewire_core::dialect::reply::ToolCall;
-use sidewire_core::feature::aside::Concern;
+use sidewire_core::feature::aside::{Cold, Concern};
 use sidewire_core::id::SessionId;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -27,6 +27,7 @@ const PATIENCE: Duration = Duration::from_mins(10);
 /// A hook that takes longer is probably showing a dialog, which the asker may not be looking at.
 const QUICK: Duration = Duration::from_secs(1);
 const UNANSWERED: &str = "not read: the agent's permission hooks gave no answer, or were cut off; ask again";
+const NOT_SENT: &str = "the aside was not sent: you did not allow it";
 const NOT_ALLOWED: &str = "The user has not allowed this aside to read that. Answer from what you have.";
 
 type Host = mpsc::UnboundedSender<HookCheck>;
@@ -147,7 +148,7 @@ impl Gate<'_> {
     }
 
     fn host(&self) -> Option<Host> {
-        let host = self.permissions.host(&self.aside.subject().session?);
+        let host = self.permissions.host(&SessionId(self.aside.summary().session?));
         self.is_hosted.fetch_or(host.is_some(), Relaxed);
         host
     }
@@ -167,8 +168,21 @@ impl Gate<'_> {
     pub async fn send(&self, Concern { text: concern, remedy }: Concern) -> Result<(), String> {
         match self.user(format!("Send this aside? It {concern}."), false).await {
             Some(Verdict::Allow | Verdict::Always) => Ok(()),
-            Some(Verdict::Deny | Verdict::Ask) => Err("the aside was not sent: you did not allow it".into()),
+            Some(Verdict::Deny | Verdict::Ask) => Err(NOT_SENT.into()),
             None => Err(format!("the aside was not sent: it {concern}; {remedy}")),
+        }
+    }
+
+    /// Says what a cold cache will cost. A user who can be asked has to agree.
+    pub async fn pay(&self, cold: Option<Cold>, is_subscription: bool) -> Result<(), String> {
+        let Some(estimate) = cold.map(|cold| cold.estimate(is_subscription)) else { return Ok(()) };
+        if self.ask.uncached || !self.ask.interactive {
+            self.aside.emit(AskEvent::Notice { text: estimate });
+            return Ok(());
+        }
+        match self.user(format!("{estimate} Send this aside?"), false).await {
+            Some(Verdict::Allow | Verdict::Always) => Ok(()),
+            _ => Err(NOT_SENT.into()),
         }
     }
 

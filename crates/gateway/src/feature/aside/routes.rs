@@ -5,24 +5,31 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{FromRef, FromRequestParts, Query, State};
 use axum::response::Response;
-use futures_util::StreamExt;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use http::request::Parts;
 use serde::Deserialize;
-use sidewire_api::{Aside, Ask, AskEvent, Decision, HookCheck, HookOffer, SentBack};
+use sidewire_api::{
+    Aside, Ask, AskEvent, Decision, ForkExit, ForkJob, HookCheck, HookOffer, SendBack, SentBack,
+};
+use sidewire_core::feature::aside::send_back::framed as framed_text;
 use sidewire_core::id::SessionId;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{Asides, log};
 use crate::control::{EVENTS, Operation, Payload, Refused, lines};
+use crate::forks::Message;
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Vec<Operation<S>>
 where
     Arc<Asides>: FromRef<S>,
 {
     vec![
-        || routes!(list_asides, ask),
+        || routes!(list_asides, ask, delete_aside),
+        || routes!(take_fork),
+        || routes!(end_fork),
         || routes!(follow_aside),
         || routes!(stop_aside),
         || routes!(framed),
@@ -51,15 +58,16 @@ where
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refused> {
         let which =
             Query::<Which>::try_from_uri(&parts.uri).map_err(|error| Refused::invalid(error.body_text()))?;
-        let found = Arc::<Asides>::from_ref(state).kept.find(&which.aside);
+        let asides = Arc::<Asides>::from_ref(state);
+        let found = asides.kept.find(&which.aside).await;
         found.map(Self).map_err(|message| Refused(StatusCode::NOT_FOUND, message))
     }
 }
 
-/// The asides in memory, newest first
+/// The asides in memory and the last 100 saved, newest first
 #[utoipa::path(get, path = "/asides", responses((status = 200, body = Vec<Aside>)))]
 async fn list_asides(State(asides): State<Arc<Asides>>) -> Json<Vec<Aside>> {
-    Json(asides.kept.list())
+    Json(asides.kept.list().await)
 }
 
 /// Ask a side question
@@ -70,7 +78,7 @@ async fn list_asides(State(asides): State<Arc<Asides>>) -> Json<Vec<Aside>> {
     responses((status = 200, body = AskEvent, content_type = EVENTS))
 )]
 async fn ask(State(asides): State<Arc<Asides>>, Payload(ask): Payload<Ask>) -> Result<Response, Refused> {
-    asides.ask(ask).map(lines).map_err(Refused::invalid)
+    asides.ask(ask).await.map(lines).map_err(Refused::invalid)
 }
 
 /// An aside from its start
@@ -93,7 +101,7 @@ async fn stop_aside(Named(aside): Named) -> Json<Aside> {
 
 /// An aside as its agent gets it
 ///
-/// For a plug-in that sends an aside back itself. An event could arrive after the user's next prompt.
+/// For a client that hands it to the agent itself.
 #[utoipa::path(
     get,
     path = "/asides/framed",
@@ -101,13 +109,74 @@ async fn stop_aside(Named(aside): Named) -> Json<Aside> {
     responses((status = 200, body = String, content_type = "application/json"))
 )]
 async fn framed(Named(aside): Named) -> Json<String> {
-    Json(aside.framed())
+    Json(framed_text(&aside.discussion().markdown()))
 }
 
 /// Send an aside to its agent
-#[utoipa::path(post, path = "/asides/send-back", params(Which), responses((status = 200, body = SentBack)))]
-async fn send_back(State(asides): State<Arc<Asides>>, Named(aside): Named) -> Json<SentBack> {
-    Json(asides.send_back(&aside))
+///
+/// The body may be left out.
+#[utoipa::path(
+    post,
+    path = "/asides/send-back",
+    params(Which),
+    request_body = Option<SendBack>,
+    responses((status = 200, body = SentBack))
+)]
+async fn send_back(
+    State(asides): State<Arc<Asides>>,
+    Named(aside): Named,
+    body: Bytes,
+) -> Result<Json<SentBack>, Refused> {
+    let wish = (!body.is_empty()).then(|| serde_json::from_slice::<SendBack>(&body)).transpose();
+    let text = wish.map_err(|error| Refused::invalid(error.to_string()))?.and_then(|wish| wish.text);
+    asides.send_back(&aside, text).await.map(Json).map_err(failed)
+}
+
+/// Delete an aside, and its saved copy
+#[utoipa::path(delete, path = "/asides", params(Which), responses((status = 200, body = Aside)))]
+async fn delete_aside(
+    State(asides): State<Arc<Asides>>,
+    Named(aside): Named,
+) -> Result<Json<Aside>, Refused> {
+    asides.kept.delete(&aside).await.map(|()| Json(aside.summary())).map_err(failed)
+}
+
+fn failed(message: String) -> Refused {
+    Refused(StatusCode::INTERNAL_SERVER_ERROR, message)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Ticket {
+    /// From the `question` event.
+    ticket: String,
+}
+
+/// Run the agent's fork for a question while the stream is open
+#[utoipa::path(
+    post,
+    path = "/asides/forks",
+    params(Ticket),
+    responses((status = 200, body = ForkJob, content_type = EVENTS))
+)]
+async fn take_fork(
+    State(asides): State<Arc<Asides>>,
+    Query(which): Query<Ticket>,
+) -> Result<Response, Refused> {
+    let gone = || Refused(StatusCode::NOT_FOUND, "no question waits for this fork".into());
+    let (job, taken) = asides.forks.take(&which.ticket).ok_or_else(gone)?;
+    let over = async move {
+        taken.over.cancelled().await;
+        drop(taken);
+    };
+    Ok(lines(stream::iter([job]).chain(stream::pending().take_until(over))))
+}
+
+/// Report that the agent's fork has ended
+#[utoipa::path(post, path = "/asides/forks/exit", request_body = ForkExit, responses((status = 200, description = "Done")))]
+async fn end_fork(State(asides): State<Arc<Asides>>, Payload(exit): Payload<ForkExit>) -> Json<()> {
+    asides.forks.tell(&exit.ticket, Message::Exit(exit.message));
+    Json(())
 }
 
 /// Judge a session's reads while the stream is open

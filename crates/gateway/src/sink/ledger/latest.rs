@@ -7,20 +7,28 @@ use rusqlite::{Connection, Result, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sidewire_api::{Home, Quota};
-use sidewire_core::feature::miss::{FINGERPRINTS, Fingerprint};
+use sidewire_core::engine::Stored;
+use sidewire_core::feature::miss::FINGERPRINTS;
 
 use super::error::LedgerError;
 use super::rows::{json, nanoseconds, parsed};
 use super::store;
 
 const FINGERPRINT: &str = "fingerprint";
+const SESSION: &str = "session";
+/// Of each kind.
+pub(super) const KEPT: usize = FINGERPRINTS;
 const QUOTA: &str = "quota";
 /// Analysis waits for this at the start, and a locked ledger costs only one comparison.
 const LOCK_WAIT: Duration = Duration::from_millis(250);
 
 /// Each list has the oldest first.
-pub(crate) fn restore(home: &Home) -> std::result::Result<(Vec<Fingerprint>, Vec<Quota>), LedgerError> {
-    store::inspect_within(home, LOCK_WAIT, |db| Ok((select(db, FINGERPRINT)?, select(db, QUOTA)?)))
+pub(crate) fn restore(home: &Home) -> std::result::Result<(Vec<Stored>, Vec<Quota>), LedgerError> {
+    store::inspect_within(home, LOCK_WAIT, |db| {
+        let fingerprints = select(db, FINGERPRINT)?.into_iter().map(Stored::Fingerprint);
+        let sessions = select(db, SESSION)?.into_iter().map(Stored::Session);
+        Ok((fingerprints.chain(sessions).collect(), select(db, QUOTA)?))
+    })
 }
 
 /// The last reading of each account, the oldest first.
@@ -28,8 +36,20 @@ pub fn last_quotas(home: &Home) -> std::result::Result<Vec<Quota>, LedgerError> 
     store::inspect(home, |db| Ok(select(db, QUOTA)?))
 }
 
-pub(super) fn put_fingerprint(db: &Connection, fingerprint: &Fingerprint) -> Result<()> {
-    put(db, FINGERPRINT, &fingerprint.conversation, fingerprint.time(), fingerprint)
+/// Its kind and its conversation.
+pub(super) fn key(stored: &Stored) -> (&'static str, String) {
+    match stored {
+        Stored::Fingerprint(fingerprint) => (FINGERPRINT, fingerprint.conversation.clone()),
+        Stored::Session(known) => (SESSION, known.session.conversation.clone()),
+    }
+}
+
+pub(super) fn put_stored(db: &Connection, stored: &Stored) -> Result<()> {
+    let (kind, key) = key(stored);
+    match stored {
+        Stored::Fingerprint(fingerprint) => put(db, kind, &key, fingerprint.time(), fingerprint),
+        Stored::Session(known) => put(db, kind, &key, known.session.active, known),
+    }
 }
 
 pub(super) fn put_quota(db: &Connection, quota: &Quota) -> Result<()> {
@@ -42,7 +62,7 @@ pub(super) fn prune(db: &Connection, cutoff: Option<Timestamp>) -> Result<()> {
     let delete = "DELETE FROM latest WHERE time_ns < ?1 OR rowid IN (SELECT id FROM (
         SELECT rowid AS id, row_number() OVER (PARTITION BY kind ORDER BY time_ns DESC) AS place FROM latest
     ) WHERE place > ?2)";
-    db.execute(delete, [cutoff.map_or(i64::MIN, nanoseconds), FINGERPRINTS as i64]).map(drop)
+    db.execute(delete, [cutoff.map_or(i64::MIN, nanoseconds), KEPT as i64]).map(drop)
 }
 
 /// A gateway that is being replaced may write after its successor.
@@ -55,6 +75,6 @@ fn put(db: &Connection, kind: &str, key: &str, time: Timestamp, value: &impl Ser
 fn select<T: DeserializeOwned>(db: &Connection, kind: &str) -> Result<Vec<T>> {
     let mut select = db.prepare("SELECT json FROM latest WHERE kind = ? ORDER BY time_ns DESC LIMIT ?")?;
     let found: Vec<Option<T>> =
-        select.query_map(params![kind, FINGERPRINTS as i64], |row| parsed(row, 0))?.collect::<Result<_>>()?;
+        select.query_map(params![kind, KEPT as i64], |row| parsed(row, 0))?.collect::<Result<_>>()?;
     Ok(found.into_iter().flatten().rev().collect())
 }

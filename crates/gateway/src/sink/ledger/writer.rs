@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use sidewire_api::Home;
-use sidewire_core::feature::miss::Fingerprint;
+use sidewire_core::engine::Stored;
 use tokio::sync::oneshot;
 
 use super::error::Fault;
@@ -34,8 +34,8 @@ pub(super) struct Mailbox {
 #[derive(Default)]
 pub(super) struct State {
     pub rows: Vec<Entry>,
-    /// By conversation. They are written with the next rows.
-    pub fingerprints: HashMap<String, Fingerprint>,
+    /// By kind and conversation. They are written with the next rows.
+    pub stored: HashMap<(&'static str, String), Stored>,
     /// Counts `rows`, and those that the writer has taken but not yet written.
     pub unwritten: usize,
     pub dropped: u64,
@@ -74,12 +74,12 @@ impl Mailbox {
 
 pub(super) fn run(home: Home, mailbox: &Mailbox) {
     let mut writer =
-        Writer { home, store: None, batch: Vec::new(), fingerprints: Vec::new(), next_prune: Instant::now() };
+        Writer { home, store: None, batch: Vec::new(), stored: Vec::new(), next_prune: Instant::now() };
     loop {
         let (flushes, retention, ordered, closing) = {
             let mut state = mailbox.lock();
             writer.batch.extend(mem::take(&mut state.rows));
-            writer.fingerprints = mem::take(&mut state.fingerprints).into_values().collect();
+            writer.stored = mem::take(&mut state.stored).into_values().collect();
             if mem::take(&mut state.retention_changed) {
                 writer.next_prune = Instant::now();
             }
@@ -122,7 +122,7 @@ struct Writer {
     store: Option<Store>,
     batch: Vec<Entry>,
     /// After a fault these are lost, and not kept like the rows.
-    fingerprints: Vec<Fingerprint>,
+    stored: Vec<Stored>,
     next_prune: Instant,
 }
 
@@ -130,14 +130,14 @@ impl Writer {
     fn attempt(&mut self, retention: Option<Duration>, ordered: Option<Timestamp>) -> Result<(), Fault> {
         let kept = self.store.take().filter(|store| store.is_in_place(&self.home));
         let mut store = kept.map_or_else(|| Store::open(&self.home), Ok)?;
-        if !self.batch.is_empty() || !self.fingerprints.is_empty() {
+        if !self.batch.is_empty() || !self.stored.is_empty() {
             store.write(|db| {
                 rows::insert(db, &self.batch)?;
                 let mut quotas = self.batch.iter().filter_map(|entry| entry.row.quota.as_ref());
                 quotas.try_for_each(|quota| latest::put_quota(db, quota))?;
-                self.fingerprints.iter().try_for_each(|fingerprint| latest::put_fingerprint(db, fingerprint))
+                self.stored.iter().try_for_each(|stored| latest::put_stored(db, stored))
             })?;
-            (self.batch, self.fingerprints) = (Vec::new(), Vec::new());
+            (self.batch, self.stored) = (Vec::new(), Vec::new());
         }
         if Instant::now() >= self.next_prune {
             let deleted = store.write(|db| {

@@ -25,10 +25,11 @@ pub(super) struct Scope<'a> {
     include: GlobSet,
     exclude: GlobSet,
     types: Types,
+    filter: &'a Filter,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(tree: &'a Tree, start: &'a Place, workdir: Place, filter: &Filter) -> Result<Self, Fault> {
+    pub fn new(tree: &'a Tree, start: &'a Place, workdir: Place, filter: &'a Filter) -> Result<Self, Fault> {
         let (mut include, mut exclude) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for glob in &filter.globs {
             let (set, glob) =
@@ -44,7 +45,13 @@ impl<'a> Scope<'a> {
                 None if glob.contains('/') => glob.into(),
                 None => format!("**/{glob}"),
             };
-            set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(invalid)?);
+            let mut glob = GlobBuilder::new(&glob);
+            set.add(
+                glob.literal_separator(true)
+                    .case_insensitive(filter.ignores_case)
+                    .build()
+                    .map_err(invalid)?,
+            );
         }
         let mut types = TypesBuilder::new();
         types.add_defaults();
@@ -52,7 +59,7 @@ impl<'a> Scope<'a> {
             types.select(name);
         }
         let (include, exclude) = (include.build().map_err(invalid)?, exclude.build().map_err(invalid)?);
-        Ok(Self { tree, start, workdir, include, exclude, types: types.build().map_err(invalid)? })
+        Ok(Self { tree, start, workdir, include, exclude, types: types.build().map_err(invalid)?, filter })
     }
 
     /// ripgrep reads a glob from where it runs, and the other tools from where they search.
@@ -87,9 +94,12 @@ impl<'a> Scope<'a> {
                     continue;
                 }
                 let included = self.include.is_empty() || self.matches(&self.include, &place);
-                if place.is_dir {
+                let depth = place.path.iter().count() - self.start.path.iter().count();
+                if place.is_dir && self.filter.depth.is_none_or(|deepest| depth < deepest) {
                     pending.extend(self.tree.children(&place).unwrap_or_default().into_iter().rev());
-                } else if place.is_file && included && !self.types.matched(&place.path, false).is_ignore() {
+                }
+                let is_of_kind = if self.filter.folders { place.is_dir } else { place.is_file };
+                if is_of_kind && included && !self.types.matched(&place.path, false).is_ignore() {
                     visit(&place, output)?;
                 }
             }

@@ -93,3 +93,39 @@ fn an_error_names_its_cause_and_does_not_stop_the_other_paths() {
         "{both}"
     );
 }
+
+#[test]
+fn grep_and_find_give_what_the_real_ones_would() {
+    let project = project();
+    for (line, result) in [
+        ("grep -rn two .", "a.txt:2:two"),
+        (r"grep -rli 'one\|fn two()' 2>/dev/null", "a.txt\nsrc/b.rs"),
+        ("grep -rc --color 'one|two' a.txt", "[No matches. Ignored, secret and binary files are left out.]"),
+        ("grep -cE 'one|two' a.txt", "a.txt:2"),
+        ("grep -ril --include='*.rs' two", "src/b.rs"),
+        ("grep -ril two --exclude-dir=src .", "a.txt"),
+        ("find . -name '*.rs'", "src/b.rs\nsrc/deep/c.rs"),
+        ("find src -maxdepth 1 -type f", "src/b.rs"),
+        ("find . -type d", "src\nsrc/deep"),
+        (r"find . \( -iname 'A.*' -o -name '*.rs' \) -not -path '*/deep/*'", "a.txt\nsrc/b.rs"),
+        ("find . -path '*eep*'", "src/deep/c.rs"),
+    ] {
+        for (name, key) in [("Bash", "command"), ("bash", "command"), ("exec_command", "cmd")] {
+            assert_eq!(project.call(name, json!({ key: line })).unwrap(), result, "{line}");
+        }
+    }
+    for line in [
+        "find . -delete",
+        r"find . -exec rm '{}' \;",
+        "find . -fprint out",
+        "find . -name 'a*' -name '*.txt'",
+        "grep -f a.txt src",
+        "grep -v one a.txt",
+        "grep one a.txt >out",
+    ] {
+        assert!(
+            project.call("Bash", json!({"command": line})).unwrap_err().contains("not available"),
+            "{line}"
+        );
+    }
+}

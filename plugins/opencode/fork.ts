@@ -1,0 +1,84 @@
+/** OpenCode as a fork that answers an aside. Its fork is a new session, which has to pass for its parent at the cache. */
+
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fork, refusal } from "../shared/fork.ts";
+
+interface Message {
+  role: string;
+  agent?: string;
+  model?: unknown;
+}
+
+interface Turn {
+  info: Message;
+  parts: { synthetic?: boolean }[];
+}
+
+export interface Sessions {
+  messages(which: { path: { id: string } }): Promise<{ data?: Turn[] }>;
+  delete(which: { path: { id: string } }): Promise<{ error?: unknown }>;
+}
+
+export interface ForkHooks {
+  "chat.message"(input: { sessionID: string }, output: { message: Message }): Promise<void>;
+  "chat.params"(input: { sessionID: string }, output: { options: Record<string, unknown> }): Promise<void>;
+  "experimental.chat.messages.transform"(input: unknown, output: { messages: Turn[] }): Promise<void>;
+  "tool.execute.before"(input: { tool: string }, output: { args: unknown }): Promise<void>;
+}
+
+let own: string | undefined;
+
+/** Deletes the fork's session when the question is over. Should this process end before, a file tells sidewire which it is. */
+export function noteFork(sessions: Sessions, id: string | undefined): void {
+  if (!fork?.folder || !id || own || id === fork.parent) return;
+  const file = join(fork.folder, "session");
+  own = id;
+  writeFileSync(file, id);
+  process.once("SIGTERM", async () => {
+    const { error } = await sessions.delete({ path: { id } }).catch((error: unknown) => ({ error }));
+    if (!error) rmSync(file, { force: true });
+    process.exit(0);
+  });
+}
+
+/** With the parent's id in every header that has the fork's. */
+export function asParent(init: RequestInit | undefined): RequestInit | undefined {
+  if (!fork) return init;
+  const headers = Object.fromEntries(new Headers(init?.headers));
+  return { ...init, headers: replaced(headers, fork.parent) };
+}
+
+function replaced<T>(values: Record<string, T>, parent: string): Record<string, T | string> {
+  return Object.fromEntries(
+    Object.entries(values).map(([key, value]) => [key, value === own ? parent : value]),
+  );
+}
+
+export function forkHooks(sessions: Sessions): Partial<ForkHooks> {
+  if (!fork) return {};
+  const { parent } = fork;
+  return {
+    // It would take its default agent, which has other tools and another prompt.
+    async "chat.message"({ sessionID }, { message }) {
+      noteFork(sessions, sessionID);
+      const { data } = await sessions.messages({ path: { id: parent } });
+      const last = data?.findLast(({ info }) => info.role === "user")?.info;
+      if (last) Object.assign(message, { agent: last.agent, model: last.model });
+    },
+    async "chat.params"(_input, { options }) {
+      Object.assign(options, replaced(options, parent));
+    },
+    // It adds its reminders, as of plan mode, to the newest prompt alone. The cache has them on the one before.
+    async "experimental.chat.messages.transform"(_input, { messages }) {
+      const [question, prompt] = messages.filter(({ info }) => info.role === "user").toReversed();
+      if (!question || !prompt) return;
+      prompt.parts.push(...question.parts.filter(({ synthetic }) => synthetic));
+      question.parts = question.parts.filter(({ synthetic }) => !synthetic);
+    },
+    async "tool.execute.before"({ tool }, { args }) {
+      const reason = refusal(tool, args);
+      if (reason) throw new Error(reason);
+    },
+  };
+}

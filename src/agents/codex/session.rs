@@ -1,0 +1,84 @@
+//! Codex's sessions.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+use sidewire_api::random_id;
+use sidewire_os::process;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+
+use crate::agents::arguments;
+use crate::agents::forking::{Forking, Log, Target, words};
+use crate::agents::settings::folder;
+
+pub(super) const FORKING: Forking = Forking {
+    variable: Some("CODEX_THREAD_ID"),
+    name,
+    fork,
+    remove: |_| None,
+    promote: Some(|target, name, text| Box::pin(promote(target, name, text))),
+};
+
+/// Those that choose its provider, shape its prompt or limit what it may read.
+const OPTIONS: [&[&str]; 3] = [
+    &["--ignore-user-config", "--oss"],
+    &["-c", "--config", "--disable", "--enable", "--local-provider", "-p", "--profile"],
+    &[],
+];
+
+fn name(target: &Target) -> Option<String> {
+    let home = folder(&process::variables(), "CODEX_HOME", ".codex");
+    let last = |file: &str, pointer: &str| Log::of(&home.join(file)).last(&target.id, pointer);
+    last("session_index.jsonl", "/thread_name").or_else(|| last("history.jsonl", "/text"))
+}
+
+fn fork(Target { session, id, .. }: &Target, original: &[String], _: &Path) -> Result<Vec<String>> {
+    let mut args = words(&["exec", "--skip-git-repo-check", "--sandbox", "read-only"]);
+    args.extend(arguments::picked(original, OPTIONS));
+    args.extend(session.model.iter().map(|model| format!("--model={model}")));
+    let values = [
+        ("approval_policy", Some("never")),
+        ("model_reasoning_effort", session.effort.as_deref()),
+        ("model_reasoning_summary", session.reasoning_summary.as_deref().or(Some("none"))),
+        ("service_tier", session.service_tier.as_deref()),
+    ];
+    let overrides = values.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", json!(value?))));
+    // Its terminal interface always declares the tools for MCP resources, and `exec` only if it has a server.
+    let server = (!session.batch).then(|| r#"mcp_servers.sidewire_aside.command="true""#.to_owned());
+    args.extend(overrides.chain(server).flat_map(|value| ["-c".into(), value]));
+    args.extend(words(&["fork", "--ephemeral", "--thread-source", "aside", id, "-"]));
+    Ok(args)
+}
+
+async fn promote(target: &Target, name: &str, text: &str) -> Result<Vec<String>> {
+    let mut command = target.command(&random_id(8), &words(&["app-server"]))?;
+    let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let (mut input, output) = server.stdin.take().zip(server.stdout.take()).context("Codex has no pipes")?;
+    let mut lines = BufReader::new(output).lines();
+    let mut call = async |method: &str, params: Value| {
+        input
+            .write_all(format!("{}\n", json!({"id": method, "method": method, "params": params})).as_bytes())
+            .await?;
+        while let Some(line) = lines.next_line().await? {
+            let mut message: Value = line.parse().unwrap_or_default();
+            match message["error"]["message"].as_str() {
+                _ if message["id"] != method => {}
+                Some(error) => bail!("{error}"),
+                None => return Ok(message["result"].take()),
+            }
+        }
+        bail!("its app server ended")
+    };
+    let client = json!({"name": "sidewire", "version": env!("CARGO_PKG_VERSION")});
+    call("initialize", json!({"clientInfo": client, "capabilities": {"experimentalApi": true}})).await?;
+    let forked = call("thread/fork", json!({"threadId": target.id})).await?;
+    let id = forked["thread"]["id"].as_str().context("its fork has no id")?;
+    let item = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]});
+    call("thread/inject_items", json!({"threadId": id, "items": [item]})).await?;
+    call("thread/name/set", json!({"threadId": id, "name": name})).await?;
+    drop(input);
+    server.wait().await?;
+    Ok(words(&["resume", id]))
+}

@@ -1,0 +1,78 @@
+//! Pi's sessions.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::agents::arguments;
+use crate::agents::forking::{Forking, Log, Target, new_id, words};
+
+pub(super) const FORKING: Forking = Forking {
+    variable: Some("PI_SESSION_ID"),
+    name,
+    fork,
+    remove: |_| None,
+    promote: Some(|target, name, text| Box::pin(promote(target, name, text))),
+};
+
+/// Those that choose its account, shape its prompt or load extensions, which are its permission rules.
+const OPTIONS: [&[&str]; 3] = [
+    &[
+        "-a",
+        "--approve",
+        "-na",
+        "--no-approve",
+        "-nbt",
+        "--no-builtin-tools",
+        "-nc",
+        "--no-context-files",
+        "-ne",
+        "--no-extensions",
+        "--no-mcp",
+        "-ns",
+        "--no-skills",
+        "-nt",
+        "--no-tools",
+        "--offline",
+    ],
+    &[
+        "--agent-dir",
+        "--api-key",
+        "--append-system-prompt",
+        "-e",
+        "--extension",
+        "-xt",
+        "--exclude-tools",
+        "--skill",
+        "--system-prompt",
+        "-t",
+        "--tools",
+    ],
+    &[],
+];
+
+fn file(target: &Target) -> Result<&str> {
+    let file = target.session.launch.as_ref().and_then(|launch| launch.log.as_deref());
+    file.filter(|file| Path::new(file).is_absolute() && Path::new(file).exists())
+        .context("Pi has not saved the session")
+}
+
+fn name(target: &Target) -> Option<String> {
+    let log = Log::of(file(target).ok()?.as_ref());
+    log.last(r#""type":"session_info""#, "/name")
+        .or_else(|| log.last(r#""role":"user""#, "/message/content/0/text"))
+}
+
+/// With the session's own id, it has the session's cache key.
+fn fork(target: &Target, original: &[String], folder: &Path) -> Result<Vec<String>> {
+    let folder = folder.to_string_lossy();
+    let ours = words(&["-p", "--fork", file(target)?, "--session-dir", &folder, "--session-id", &target.id]);
+    Ok([arguments::picked(original, OPTIONS), ours].concat())
+}
+
+async fn promote(target: &Target, name: &str, text: &str) -> Result<Vec<String>> {
+    let id = new_id();
+    let args = words(&["-p", "--fork", file(target)?, "--session-id", &id, "--name", name]);
+    target.run_without_model(&args, text).await?;
+    Ok(words(&["--session", &id]))
+}

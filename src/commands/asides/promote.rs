@@ -1,0 +1,56 @@
+//! `asides --promote`: a new session of the agent's, with the history of the old one and then the aside.
+
+use std::io::{self, Write};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use sidewire_api::Home;
+use sidewire_api::display::{agent_title, one_line};
+use sidewire_api::saved::Saved;
+use sidewire_core::feature::aside::send_back::framed;
+use tokio::time::timeout;
+
+use crate::agents::forking::Target;
+use crate::commands::ask::{gateway, last_aside};
+use crate::sessions::{self, Place};
+use crate::{background, output};
+
+const PATIENCE: Duration = Duration::from_mins(2);
+const NAME_CHARS: usize = 50;
+
+pub async fn promote(home: &Home, id: Option<String>, opens: bool) -> Result<()> {
+    let (client, place) = (gateway(home).await?, Place::here());
+    let (asides, all) = (client.asides().await?, client.sessions().await?);
+    let aside = match id {
+        Some(id) => match asides.into_iter().find(|aside| aside.id == id) {
+            Some(aside) => aside,
+            None => Saved::read(home, &id)?.aside,
+        },
+        None => last_aside(&place, &asides, &all, None)?.clone(),
+    };
+    let session = aside.session_among(&all);
+    let target = Target::of(&session).filter(|_| aside.directory.is_some());
+    let (promote, target) = (target.and_then(|target| Some((target.forking.promote?, target)))).context(
+        "only an aside on a session that `sidewire run` started in Claude Code, Codex or Pi can be promoted",
+    )?;
+    output::note(sessions::with_name(&session).title());
+
+    let text = framed(&client.discussion(&aside.id).await?.markdown());
+    let name =
+        format!("Aside: {}", String::from_iter(one_line(&aside.question).chars().take(NAME_CHARS)).trim());
+    let agent = target.launcher.program();
+    let made = timeout(PATIENCE, promote(&target, &name, &text)).await.context("it took too long").flatten();
+    let args = made.with_context(|| format!("{} did not make the session", agent_title(agent)))?;
+
+    let (directory, words) = (target.directory()?, [vec!["run".into(), agent.into()], args].concat());
+    if opens {
+        let mut command = Command::new(background::executable()?);
+        command.args(words).current_dir(directory).env("PWD", directory).envs(background::home_variable()?);
+        return Err(sidewire_os::child::exec(&mut command).into());
+    }
+    let is_here = super::super::directory().is_some_and(|here| here == directory);
+    let cd = if is_here { String::new() } else { format!("cd {} && ", shlex::try_quote(directory)?) };
+    let line = format!("{cd}sidewire {}", shlex::try_join(words.iter().map(String::as_str))?);
+    Ok(writeln!(io::stdout(), "{}", one_line(&line))?)
+}

@@ -1,0 +1,57 @@
+//! `ask --send-back`.
+
+use std::io::{self, IsTerminal};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use sidewire_api::Client;
+use sidewire_api::display::inert;
+
+use crate::args::Ask;
+use crate::output;
+
+pub async fn send(client: &Client, aside: &str, args: &Ask) -> Result<()> {
+    let discussion = client.discussion(aside).await?;
+    let mut text = match args.last {
+        true => discussion.last_answer().context("the aside has no answer")?.to_owned(),
+        false => discussion.markdown(),
+    };
+    if args.edit {
+        text = edited(&inert(&text))?;
+    }
+    let sent = client.send_back(aside, Some(text.clone())).await;
+    if !sent.as_ref().is_ok_and(|sent| sent.delivered) && args.edit {
+        output::note(&text);
+    }
+    ensure!(
+        sent?.delivered,
+        "this agent cannot take it, or has not run `sidewire hook` yet; `sidewire asides {aside}` prints it for you to paste"
+    );
+    output::note("Sent back. The agent gets it with your next prompt, and it starts no turn.");
+    Ok(())
+}
+
+fn edited(text: &str) -> Result<String> {
+    let chosen = ["VISUAL", "EDITOR"]
+        .into_iter()
+        .filter_map(|name| std::env::var(name).ok())
+        .find(|it| !it.is_empty());
+    let editor = chosen.unwrap_or_else(|| "vi".into());
+    let words = shlex::split(&editor).filter(|words| !words.is_empty());
+    let words = words.with_context(|| format!("the editor {editor:?} is no command"))?;
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("aside.md");
+    std::fs::write(&file, text)?;
+    let mut command = Command::new(&words[0]);
+    if let (false, Ok(terminal)) = (io::stdin().is_terminal(), sidewire_os::file::terminal()) {
+        command.stdin(terminal);
+    }
+    let status =
+        command.args(&words[1..]).arg(&file).status().with_context(|| format!("cannot run {editor}"))?;
+    ensure!(status.success(), "nothing was sent back: the editor ended with {status}");
+    let saved = std::fs::read(&file)?;
+    ensure!(!saved.contains(&0), "nothing was sent back: the text was not saved as UTF-8");
+    let text = String::from_utf8_lossy(&saved).trim_start_matches('\u{feff}').to_owned();
+    ensure!(!text.trim().is_empty(), "nothing was sent back: the text is empty");
+    Ok(text)
+}

@@ -1,0 +1,97 @@
+//! The process that runs an agent's fork for one question. It has the asker's environment, and outlives a panel.
+//!
+//! The gateway takes the answer from the wire. This only starts the agent, says if it gives up, and ends it.
+
+use std::io;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use sidewire_api::{Client, Events, ForkExit, ForkJob, Home};
+use sidewire_core::agent::tools;
+use sidewire_core::wire::json::Json;
+use sidewire_os::signal::Signal;
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
+
+use crate::agents::forking::Target;
+use crate::background;
+
+/// How long the agent gets to end in good order.
+const PARTING: Duration = Duration::from_secs(2);
+const SHOWN_LINES: usize = 5;
+
+/// It ends when the fork has left nothing behind.
+pub fn start(ticket: &str) -> Result<tokio::process::Child> {
+    let mut command = background::command(&["internal", "fork", ticket])?;
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.spawn().context("cannot start the agent's fork")
+}
+
+pub async fn run(home: &Home, ticket: String) -> Result<()> {
+    let client = Client::find(home)?;
+    let mut question = client.take_fork(&ticket).await?;
+    let job = question.next().await?.context("the question is over")?;
+    let (folder, target) =
+        (tempfile::Builder::new().prefix("sidewire-").tempdir()?, Target::of(&job.session));
+    let ran = match &target {
+        Some(target) => supervise(target, &job, &ticket, folder.path(), &mut question).await,
+        None => Ok(Some("its session has an id that cannot be passed to it".into())),
+    };
+    if let Some(message) = ran.unwrap_or_else(|error| Some(format!("{error:#}"))) {
+        let _ = client.end_fork(&ForkExit { ticket: ticket.clone(), message }).await;
+    }
+    if let Some((target, args)) =
+        target.and_then(|it| (it.forking.remove)(folder.path()).map(|args| (it, args)))
+    {
+        target.command(&ticket, &args)?.stdin(Stdio::null()).status().await?;
+    }
+    Ok(())
+}
+
+/// Returns the agent's last words if it ends before the question does.
+async fn supervise(
+    target: &Target,
+    job: &ForkJob,
+    ticket: &str,
+    folder: &Path,
+    question: &mut Events<ForkJob>,
+) -> Result<Option<String>> {
+    let mut command = target.command(ticket, &(target.forking.fork)(target, &job.arguments, folder)?)?;
+    // It has no name, since agents print what they read.
+    let mut printed = tempfile::tempfile_in(folder)?;
+    command.env("SIDEWIRE_FORK_FOLDER", folder).stdout(printed.try_clone()?).stderr(printed.try_clone()?);
+    sidewire_os::child::lead_group(command.as_std_mut());
+    let mut agent = command.spawn()?;
+    let (pid, mut stdin) = agent.id().zip(agent.stdin.take()).context("it has ended at once")?;
+    let prompt = job.prompt.clone();
+    tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
+    let status = tokio::select! {
+        status = agent.wait() => Some(status?),
+        _ = question.next() => None,
+    };
+    Signal::Terminate.send_to_group(pid);
+    let _ = timeout(PARTING, agent.wait()).await;
+    Signal::Kill.send_to_group(pid);
+    let Some(status) = status else { return Ok(None) };
+    io::Seek::rewind(&mut printed)?;
+    let printed = io::read_to_string(printed).unwrap_or_default();
+    let lines = Vec::from_iter(printed.lines().filter(|line| !line.trim().is_empty()));
+    let last = lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n");
+    Ok(Some(if last.is_empty() { format!("it ended with {status}") } else { last }))
+}
+
+#[derive(Deserialize)]
+struct ToolUse {
+    tool_name: String,
+    tool_input: Box<serde_json::value::RawValue>,
+}
+
+/// A fork's hook before each tool call, for a request that has gone round the gateway. Fails unless the call only reads.
+pub fn guard() -> Result<()> {
+    let ToolUse { tool_name, tool_input } = serde_json::from_reader(io::stdin().lock())?;
+    tools::requests(&tool_name, &Json::parse(tool_input.get().to_owned().into())?)?;
+    Ok(())
+}
