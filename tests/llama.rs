@@ -19,12 +19,12 @@ fn system() -> String {
 
 const TASK: &str = "How many jars are on shelf 2?";
 
-async fn llama_server(user: &User, http: &reqwest::Client) -> (Child, String) {
+async fn llama_server(user: &User, http: &reqwest::Client, args: &[&str]) -> (Child, String) {
     require_isolation();
     let model = std::env::var("SIDEWIRE_TEST_MODEL").expect("SIDEWIRE_TEST_MODEL names a GGUF file");
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
     let mut command = user.command("llama-server", &["-m", &model, "--host", "127.0.0.1", "--port", &port]);
-    command.args("-c 4096 -np 1 -t 1 --offline --no-ui".split(' ')).stderr(Stdio::null());
+    command.args("-c 4096 -np 1 -t 1 --offline --no-ui".split(' ')).args(args).stderr(Stdio::null());
     let mut server = command.spawn().expect("llama-server is on PATH");
     let url = format!("http://127.0.0.1:{port}");
     eventually(async || {
@@ -36,8 +36,8 @@ async fn llama_server(user: &User, http: &reqwest::Client) -> (Child, String) {
 }
 
 /// The server, and the URL of a route to it.
-async fn behind_gateway(user: &User, http: &reqwest::Client) -> (Child, String) {
-    let (server, url) = llama_server(user, http).await;
+async fn behind_gateway(user: &User, http: &reqwest::Client, args: &[&str]) -> (Child, String) {
+    let (server, url) = llama_server(user, http, args).await;
     user.write("sidewire/config.toml", format!("[routes.llama]\nurl = \"{url}\""));
     (server, format!("{}/llama", user.json(&["start"]).await[0]["url"].as_str().unwrap()))
 }
@@ -48,7 +48,7 @@ fn prompt_tokens(usage: &Value) -> u64 {
 
 async fn an_aside_reads_the_main_request(path: &str, mut body: Value) {
     let (user, http) = (User::new(), http());
-    let (_server, url) = behind_gateway(&user, &http).await;
+    let (_server, url) = behind_gateway(&user, &http, &[]).await;
 
     body["model"] = "smollm2".into();
     body["stream"] = true.into();
@@ -95,7 +95,7 @@ async fn an_aside_reads_98_percent_on_chat_completions() {
 #[ignore = "needs llama.cpp: .ci/run llama"]
 async fn an_edit_in_the_middle_of_a_history_is_located() {
     let (user, http) = (User::new(), http());
-    let (_server, url) = behind_gateway(&user, &http).await;
+    let (_server, url) = behind_gateway(&user, &http, &[]).await;
     let said = |turn: usize| {
         let words = format!("Note {turn}: {}", "the bees are out on the heather. ".repeat(6));
         json!({ "role": if turn.is_multiple_of(2) { "user" } else { "assistant" }, "content": words })
@@ -118,4 +118,41 @@ async fn an_edit_in_the_middle_of_a_history_is_located() {
         json!([null, 3, "history", 4])
     );
     assert_eq!(why["cause"], "replay");
+}
+
+#[tokio::test]
+#[ignore = "needs llama.cpp: .ci/run llama"]
+async fn an_aside_in_a_tool_loop_reads_95_percent_with_a_template_that_drops_reasoning() {
+    let (user, http) = (User::new(), http());
+    let template = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/llama/drops_reasoning.jinja");
+    let (_server, url) = behind_gateway(&user, &http, &["--jinja", "--chat-template-file", template]).await;
+    let call = json!({"id": "c1", "type": "function", "function": {"name": "look", "arguments": "{}"}});
+    let tool = json!({"name": "look", "parameters": {"type": "object", "properties": {}, "additionalProperties": false}});
+    // So small a model calls a tool only if it must, and at once only if it has no other word.
+    let mut body = json!({
+        "model": "smollm2", "temperature": 0, "max_tokens": 200, "tool_choice": "required", "parallel_tool_calls": false,
+        "tools": [{"type": "function", "function": tool}],
+        "messages": [
+            {"role": "user", "content": TASK},
+            {"role": "assistant", "reasoning_content": "I have to look at the shelves.", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c1", "content": system()},
+        ],
+    });
+    let send = async |body: &Value| {
+        let response = http.post(format!("{url}/v1/chat/completions")).json(body).send().await.unwrap();
+        response.json::<Value>().await.unwrap()
+    };
+    let main = send(&body).await;
+    assert!(main["choices"][0]["message"]["tool_calls"].is_array(), "{main}");
+    let total = main["usage"]["prompt_tokens"].as_u64().unwrap();
+
+    let ask = user.sidewire(&["ask", "And on shelf 3?"]).stderr(Stdio::null()).spawn().unwrap();
+    let aside = eventually(async || user.json(&["log"]).await.into_iter().nth(1)).await;
+    drop(ask);
+    body["messages"].as_array_mut().unwrap().push(json!({"role": "user", "content": "And on shelf 3?"}));
+    body["max_tokens"] = 1.into();
+    let as_message = send(&body).await["usage"]["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap();
+    let read = aside["usage"]["cache_read"].as_u64().unwrap();
+    println!("of {total} tokens the aside read {read}, and a user message {as_message}");
+    assert!(read * 100 >= total * 95 && as_message * 2 < total);
 }

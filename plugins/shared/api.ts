@@ -436,6 +436,7 @@ export interface Session {
   id?: string | null;
   launch?: Launch | null;
   live?: boolean;
+  live_search?: boolean | null;
   model?: string | null;
   name?: string | null;
   reasoning_summary?: string | null;

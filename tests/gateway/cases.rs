@@ -173,20 +173,21 @@ async fn an_answer_that_is_cut_says_why_and_an_empty_one_fails() {
         json!({"status": status, "incomplete_details": {"reason": reason}, "output": output})
     };
     let (limit, filter, refusal) = (Some("output limit"), Some("content filter"), Some("refused"));
-    let apis: [(_, &dyn Fn(&str, &'static str) -> Value, _); 3] = [
+    type Reply = fn(&str, &'static str) -> Value;
+    let apis: [(_, Reply, _); 3] = [
         (
             "aside-refused",
-            &messages,
+            messages,
             [("max_tokens", limit), ("pause_turn", Some("paused")), ("refusal", refusal), ("end_turn", None)],
         ),
         (
             "aside-quota",
-            &chat,
+            chat,
             [("length", limit), ("content_filter", filter), ("refusal", refusal), ("stop", None)],
         ),
         (
             "aside-turn-state",
-            &responses,
+            responses,
             [("max_output_tokens", limit), ("content_filter", filter), ("refusal", refusal), ("stop", None)],
         ),
     ];

@@ -31,11 +31,13 @@ pub struct Session {
     pub answered: bool,
     #[schema(value_type = String, format = DateTime)]
     pub active: Timestamp,
-    /// This and the next three are as its last request had them.
+    /// This and the rest are as its last request had them.
     pub model: Option<String>,
     pub effort: Option<String>,
     pub service_tier: Option<String>,
     pub reasoning_summary: Option<String>,
+    /// Whether the provider's search tool may reach the web, and not only its index.
+    pub live_search: Option<bool>,
 }
 
 /// What the process that forks a session is to do. It ends the agent when the stream that brought this ends.

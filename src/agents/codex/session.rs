@@ -43,6 +43,8 @@ fn fork(Target { session, id, .. }: &Target, original: &[String], _: &Path) -> R
         ("model_reasoning_effort", session.effort.as_deref()),
         ("model_reasoning_summary", session.reasoning_summary.as_deref().or(Some("none"))),
         ("service_tier", session.service_tier.as_deref()),
+        // Its default follows the sandbox.
+        ("web_search", session.live_search.map(|is_live| if is_live { "live" } else { "cached" })),
     ];
     let overrides = values.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", json!(value?))));
     // Its terminal interface always declares the tools for MCP resources, and `exec` only if it has a server.

@@ -32,9 +32,7 @@ pub const PROFILE: Profile = Profile {
         (Parameter::Limit, "limit"),
     ],
     remedies: &[(&[Cause::Expiry], "Set PI_CACHE_RETENTION=long, or compact before a long break.")],
-    resend_history: Some(
-        "use /aside in Pi, or quit Pi, resume with `sidewire run pi --continue` and send it a prompt",
-    ),
+    resend_history: Some("use /aside in Pi, or `sidewire ask`"),
     takes_launch_events: true,
     warms_itself: true,
     forks: true,

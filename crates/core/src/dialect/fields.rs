@@ -28,13 +28,16 @@ pub(crate) trait Fields {
     /// Removes what holds only for the agent's own next request, and leaves the prompt and options.
     fn isolate(&self, fields: &mut Object);
 
-    /// As the newest change of options left it.
-    fn effort(&self, request: &Request) -> Option<String>;
+    /// The one in the cache key. A change of options in the history leaves it alone.
+    fn effort(&self, fields: &Object) -> Option<String>;
 
     fn service_tier(&self, fields: &Object) -> Option<String>;
 
     /// How much of its reasoning the model is asked to show.
     fn reasoning_summary(&self, fields: &Object) -> Option<String>;
+
+    /// Whether the provider's search tool may reach the web, if its declaration says.
+    fn live_search(&self, request: &Request) -> Option<bool>;
 
     /// What the client says of its user.
     fn user(&self, fields: &Object) -> Option<String>;

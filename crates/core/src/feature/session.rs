@@ -63,9 +63,10 @@ impl Sessions {
             answered: self.known.get(&conversation.id).is_some_and(|known| known.session.answered),
             active: view.now.wall,
             model: request.model(),
-            effort: fields.effort(request),
+            effort: fields.effort(&request.fields),
             service_tier: fields.service_tier(&request.fields),
             reasoning_summary: fields.reasoning_summary(&request.fields),
+            live_search: fields.live_search(request),
         };
         let is_lasting =
             agent.is_some() && session.id.is_some() && session.launch.is_some() && !session.subagent;

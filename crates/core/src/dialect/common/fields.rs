@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Common, configuration, hosted, markers};
+use super::{Common, hosted, markers};
 use crate::dialect::caching::Field;
 use crate::dialect::fields::Fields;
 use crate::dialect::request::Request;
@@ -16,6 +16,7 @@ const PER_TURN: [&str; 6] =
 const CACHE_OPTIONS: &str = "prompt_cache_options";
 /// Asks to have the request compared with an earlier reply's.
 const COMPARISON: &str = "comparison_response_id";
+const LIVE_SEARCH: &str = "external_web_access";
 /// Pays for one retry of a refused request, and is valid only with that request's body.
 const CREDIT: &str = "fallback_credit_token";
 
@@ -64,13 +65,10 @@ impl Fields for Common {
         }
     }
 
-    fn effort(&self, request: &Request) -> Option<String> {
-        let of = |fields: &Object| {
-            let nested =
-                ["output_config", "reasoning"].iter().find_map(|key| fields.object(key).string("effort"));
-            nested.or_else(|| fields.string("reasoning_effort"))
-        };
-        configuration(request).and_then(|item| of(&item)).or_else(|| of(&request.fields))
+    fn effort(&self, fields: &Object) -> Option<String> {
+        let nested =
+            ["output_config", "reasoning"].iter().find_map(|key| fields.object(key).string("effort"));
+        nested.or_else(|| fields.string("reasoning_effort"))
     }
 
     fn service_tier(&self, fields: &Object) -> Option<String> {
@@ -79,6 +77,11 @@ impl Fields for Common {
 
     fn reasoning_summary(&self, fields: &Object) -> Option<String> {
         fields.object("reasoning").string("summary")
+    }
+
+    fn live_search(&self, request: &Request) -> Option<bool> {
+        let tool = request.tools.iter().rfind(|tool| tool.mentions(LIVE_SEARCH))?.json.object();
+        Some(*tool.get(LIVE_SEARCH)? == Json::TRUE)
     }
 
     fn user(&self, fields: &Object) -> Option<String> {
