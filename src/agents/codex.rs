@@ -186,12 +186,13 @@ fn config(codex_home: &Path, directory: &Path, args: &[OsString]) -> Result<Valu
     for file in files {
         merge(&mut config, load(&file, settings::toml)?);
     }
-    // A project cannot name a provider, but it can say what its commands get.
+    // A project cannot name a provider, but it can say what its commands get and may read.
     for project in
         directory.ancestors().map(|folder| folder.join(".codex")).filter(|folder| folder != codex_home)
     {
         let layer = load(&project.join("config.toml"), settings::toml).unwrap_or_default();
-        let picked = ["shell_environment_policy", "features"].map(|key| (key.to_owned(), layer[key].clone()));
+        let picked = ["shell_environment_policy", "features", "default_permissions", "permissions"]
+            .map(|key| (key.to_owned(), layer[key].clone()));
         merge(&mut config, Value::Object(picked.into_iter().collect()));
     }
     for flag in arguments::values(args, OVERRIDE) {

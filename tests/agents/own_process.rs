@@ -308,3 +308,21 @@ async fn an_ended_session_is_forked_under_its_own_rules_and_only_for_its_own_acc
         last.contains("shallows") && !last.contains(FOUND) && !world.user.path("project/stopped").exists()
     );
 }
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn codexs_fork_keeps_the_files_that_the_users_profile_denies() {
+    let (world, _) = world().await;
+    let rule = format!("permissions.mine.filesystem.{:?} = 'deny'", world.user.path("project/clue.txt"));
+    set_up_codex(
+        &world,
+        &format!("default_permissions = 'mine'\npermissions.mine.extends = ':workspace'\n{rule}"),
+    )
+    .await;
+    let config = std::fs::read_to_string(world.user.path(".codex/config.toml")).unwrap();
+    world.user.write(".codex/config.toml", config.replace("sandbox_mode", "#"));
+    succeed(&mut world.run("codex exec -m gpt-5.5 Hello")).await;
+    ask(&world, &[r#"[[call exec_command {"cmd": "cat clue.txt", "login": false}]]"#]).await;
+    let last = world.sim.exchanges().pop().unwrap().text();
+    assert!(last.contains("Permission denied") && !last.contains(FOUND));
+}

@@ -67,6 +67,7 @@ fn fork(target: &Target, original: &[String], _: &Path) -> Result<Vec<String>> {
         "--permission-mode",
         "dontAsk",
     ]));
+    args.push("--thinking-display=summarized".into());
     args.extend(target.session.effort.iter().map(|effort| format!("--effort={effort}")));
     Ok(args)
 }

@@ -1,6 +1,6 @@
 //! Codex's sessions.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
@@ -28,15 +28,23 @@ const OPTIONS: [&[&str]; 3] = [
     &[],
 ];
 
+fn home() -> PathBuf {
+    folder(&process::variables(), "CODEX_HOME", ".codex")
+}
+
 fn name(target: &Target) -> Option<String> {
-    let home = folder(&process::variables(), "CODEX_HOME", ".codex");
-    let last = |file: &str, pointer: &str| Log::of(&home.join(file)).last(&target.id, pointer);
+    let last = |file: &str, pointer: &str| Log::of(&home().join(file)).last(&target.id, pointer);
     last("session_index.jsonl", "/thread_name").or_else(|| last("history.jsonl", "/text"))
 }
 
-fn fork(Target { session, id, .. }: &Target, original: &[String], _: &Path) -> Result<Vec<String>> {
-    let mut args = words(&["exec", "--skip-git-repo-check", "--sandbox", "read-only"]);
-    args.extend(arguments::picked(original, OPTIONS));
+fn fork(target @ Target { session, id, .. }: &Target, original: &[String], _: &Path) -> Result<Vec<String>> {
+    let mut args = [words(&["exec", "--skip-git-repo-check"]), arguments::picked(original, OPTIONS)].concat();
+    let config =
+        super::config(&home(), target.directory()?.as_ref(), &Vec::from_iter(args.iter().map(Into::into)))?;
+    // The sandbox would take the place of the user's profile, and with it of the files that it denies.
+    if config["default_permissions"].is_null() && config["permissions"].is_null() {
+        args.extend(words(&["--sandbox", "read-only"]));
+    }
     args.extend(session.model.iter().map(|model| format!("--model={model}")));
     let values = [
         ("approval_policy", Some("never")),

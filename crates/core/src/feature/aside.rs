@@ -23,6 +23,7 @@ use crate::conversation::{HostRequest, Snapshot, View};
 use crate::dialect::reply::{Reply, ToolCall};
 use crate::fork::Fork;
 use crate::id::{ConversationId, SessionId};
+use crate::settings::Settings;
 
 const NOT_RUN: &str = "This call was not run.";
 
@@ -78,6 +79,10 @@ impl Thread {
             last => self.fork.advance_stopped(last.as_ref().map_or("", |(_, text)| text), question),
         }
         Ok(self)
+    }
+
+    pub fn needs_login_consent(&self, settings: &Settings) -> bool {
+        self.snapshot.may_reuse_credential(settings).is_err()
     }
 
     pub fn is_subscription(&self) -> bool {

@@ -125,7 +125,11 @@ impl Asides {
 
     /// Also makes `ask` name the conversation that it is about, where that is known.
     async fn way(&self, aside: &Aside, ask: &mut Ask) -> Way {
-        if let Some(thread) = aside.thread().filter(|_| !ask.refork) {
+        let may_fork = ask.can_fork && ask.loan.is_none();
+        // A plug-in may have begun the aside with a login that only it can use.
+        let is_usable =
+            |thread: &Thread| !may_fork || !thread.needs_login_consent(&self.provider.config.current());
+        if let Some(thread) = aside.thread().filter(|thread| !ask.refork && is_usable(thread)) {
             return Way::Gateway(Some(Box::new(thread)));
         }
         let earlier = aside.summary();
@@ -143,7 +147,7 @@ impl Asides {
         let Some((fork, session)) = found.await.flatten() else { return Way::Gateway(None) };
         aside.set_session(&session);
         ask.conversation = Some(session.conversation.clone());
-        let Some(fork) = fork.filter(|_| ask.can_fork && ask.loan.is_none()) else {
+        let Some(fork) = fork.filter(|_| may_fork) else {
             return Way::Gateway(None);
         };
         let arguments =
