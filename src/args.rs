@@ -120,6 +120,8 @@ pub enum Internal {
         #[command(flatten)]
         format: Format,
     },
+    /// The hook by which Claude Code says which session this launch has opened
+    Opened { launch: String },
     /// Exit with 2 unless the tool call on standard input only reads
     Guard,
     /// Print the shell commands that give a command the user's own proxy and CA variables

@@ -32,16 +32,16 @@ pub fn start(ticket: &str) -> Result<tokio::process::Child> {
 
 pub async fn run(home: &Home, ticket: String) -> Result<()> {
     let client = Client::find(home)?;
-    let mut question = client.take_fork(&ticket).await?;
+    let mut question = client.forks().take(&ticket).await?;
     let job = question.next().await?.context("the question is over")?;
     let (folder, target) =
-        (tempfile::Builder::new().prefix("sidewire-").tempdir()?, Target::of(&job.session));
+        (tempfile::Builder::new().prefix("sidewire-").tempdir()?, Target::of(&job.session, &job.arguments));
     let ran = match &target {
         Some(target) => supervise(target, &job, &ticket, folder.path(), &mut question).await,
         None => Ok(Some("its session has an id that cannot be passed to it".into())),
     };
     if let Some(message) = ran.unwrap_or_else(|error| Some(format!("{error:#}"))) {
-        let _ = client.end_fork(&ForkExit { ticket: ticket.clone(), message }).await;
+        let _ = client.forks().end(&ForkExit { ticket: ticket.clone(), message }).await;
     }
     if let Some((target, args)) =
         target.and_then(|it| (it.forking.remove)(folder.path()).map(|args| (it, args)))
@@ -59,7 +59,7 @@ async fn supervise(
     folder: &Path,
     question: &mut Events<ForkJob>,
 ) -> Result<Option<String>> {
-    let mut command = target.command(ticket, &(target.forking.fork)(target, &job.arguments, folder)?)?;
+    let mut command = target.command(ticket, &(target.forking.fork)(target, folder)?)?;
     // It has no name, since agents print what they read.
     let mut printed = tempfile::tempfile_in(folder)?;
     command.env("SIDEWIRE_FORK_FOLDER", folder).stdout(printed.try_clone()?).stderr(printed.try_clone()?);

@@ -56,9 +56,10 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
-    /// `None` if nobody is there to ask. A pipe into the command leaves the terminal to the user.
-    pub fn find(has_pipe: bool) -> Option<Self> {
-        let is_there = io::stdin().is_terminal() || (has_pipe && sidewire_os::file::terminal().is_ok());
+    /// `None` if nobody is there to ask. A pipe or a file leaves the terminal to the user, and `</dev/null` does not.
+    pub fn find() -> Option<Self> {
+        let is_there = io::stdin().is_terminal()
+            || (!sidewire_os::file::is_input_a_device() && sidewire_os::file::terminal().is_ok());
         (is_there && io::stderr().is_terminal()).then_some(Self { line: None })
     }
 

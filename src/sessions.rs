@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use jiff::SignedDuration;
-use sidewire_api::{Aside, Client, Home, Session};
+use sidewire_api::{Aside, Client, Home, Launch, Session};
 use sidewire_os::process::Process;
 
 use crate::agents::forking::Target;
@@ -69,19 +69,20 @@ impl Place {
         let is_named = |it: &Session| it.id.as_ref().is_some_and(|id| self.ids.contains(id));
         let is_ancestor = |it: &Session| {
             it.live
-                && it
-                    .launch
-                    .as_ref()
-                    .and_then(|launch| launch.pid)
-                    .is_some_and(|pid| self.ancestors.contains(&pid))
+                && it.launch.as_ref().is_some_and(|launch| self.is_inside(launch))
                 && !all.iter().any(|other| is_named(other) && other.launch == it.launch)
         };
         all.iter().filter(|it| !it.subagent && (is_named(it) || is_ancestor(it))).max_by_key(|it| it.active)
     }
 
-    /// Whether an aside is of this project, or of none.
+    /// Whether an aside is of this project.
     pub fn has(&self, aside: &Aside, all: &[Session]) -> bool {
-        aside.directory.is_none() || self.nearness_of(&aside.session_among(all)).is_some()
+        aside.directory.is_some() && self.nearness_of(&aside.session_among(all)).is_some()
+    }
+
+    /// Whether this command is one of that agent's.
+    pub fn is_inside(&self, launch: &Launch) -> bool {
+        launch.pid.is_some_and(|pid| self.ancestors.contains(&pid))
     }
 
     /// The sessions that the user could mean. `all` and the result have the newest first.
@@ -137,7 +138,7 @@ impl Place {
 
 /// What its agent calls it, or else its last prompt.
 pub fn name(session: &Session) -> Option<String> {
-    let target = Target::of(session)?;
+    let target = Target::of(session, &[])?;
     (target.forking.name)(&target).filter(|name| !name.trim().is_empty())
 }
 

@@ -37,8 +37,8 @@ export function opener(ctx: Context, wire: Wire, attachments: Attachments, isEna
   };
 }
 
-async function asideRequest(session: DshSession, question: string, isFollowUp: boolean, signal: AbortSignal) {
+async function asideRequest(session: DshSession, question: string, signal: AbortSignal) {
   const { link, wire, log } = session;
-  const next = nextRequest(log, isFollowUp ? [] : log.deriveMessages(), question);
+  const next = nextRequest(log, log.deriveMessages(), question);
   return wire.hostRequest(link.gateway, log, (await prepare(session, { ...next, signal })).request);
 }

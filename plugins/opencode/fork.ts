@@ -17,6 +17,8 @@ interface Turn {
 
 export interface Sessions {
   messages(which: { path: { id: string } }): Promise<{ data?: Turn[] }>;
+  get(which: { path: { id: string } }): Promise<{ data?: { permission?: unknown[] } }>;
+  update(change: { path: { id: string }; body: { permission: unknown[] } }): Promise<unknown>;
   delete(which: { path: { id: string } }): Promise<{ error?: unknown }>;
 }
 
@@ -59,9 +61,11 @@ export function forkHooks(sessions: Sessions): Partial<ForkHooks> {
   if (!fork) return {};
   const { parent } = fork;
   return {
-    // It would take its default agent, which has other tools and another prompt.
+    // It would take its default agent, and lack the session's own rules. Both decide its tools.
     async "chat.message"({ sessionID }, { message }) {
       noteFork(sessions, sessionID);
+      const permission = (await sessions.get({ path: { id: parent } })).data?.permission;
+      if (permission) await sessions.update({ path: { id: sessionID }, body: { permission } });
       const { data } = await sessions.messages({ path: { id: parent } });
       const last = data?.findLast(({ info }) => info.role === "user")?.info;
       if (last) Object.assign(message, { agent: last.agent, model: last.model });

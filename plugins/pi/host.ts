@@ -21,11 +21,17 @@ export type OpenSession = PiSession & { asides: Asides };
 
 /** Each session has an attachment to itself, since Pi loads the extension anew for it. */
 export function open(pi: ExtensionAPI, ctx: ExtensionContext, branch: PiSession["branch"]): OpenSession {
+  const id = ctx.sessionManager.getSessionId();
   const link: Link = new Link(new Attachments(), {
     name: "Pi",
-    session: ctx.sessionManager.getSessionId(),
+    session: id,
     directory: ctx.cwd,
-    launch: { batch: !ctx.hasUI, log: ctx.sessionManager.getSessionFile() ?? null },
+    launch: {
+      batch: !ctx.hasUI,
+      log: ctx.sessionManager.getSessionFile() ?? null,
+      session: id,
+      restricted: hasOwnExtensions(),
+    },
     notify: (message) => notify(ctx, message),
     worksAlone: true,
     showMiss: (message) => ctx.hasUI && notify(ctx, message),
@@ -53,6 +59,12 @@ export function open(pi: ExtensionAPI, ctx: ExtensionContext, branch: PiSession[
   return { ...session, asides };
 }
 
+/** Whether its command line loads any but this one. They are its permission rules. */
+function hasOwnExtensions(): boolean {
+  const loads = (word: string | undefined) => word === "-e" || word === "--extension";
+  return process.argv.some((word, at, all) => loads(all[at - 1]) && !word.endsWith("/pi/sidewire.ts"));
+}
+
 export function notify(ctx: ExtensionContext, message: string, level: "info" | "warning" = "warning"): void {
   if (ctx.hasUI) ctx.ui.notify(message, level);
   else console.error(message);
@@ -62,10 +74,9 @@ function fork({ pi, ctx, branch }: PiSession): Fork {
   const forked = branch(ctx);
   const { model, context, options } = forked;
   return {
-    hostRequest(question, isFollowUp, signal) {
-      const base = isFollowUp ? { messages: [] } : context;
-      const messages = [...base.messages, userMessage(question)];
-      return hostRequest(ctx, model, { ...base, messages }, { ...options, signal });
+    hostRequest(question, signal) {
+      const messages = [...context.messages, userMessage(question)];
+      return hostRequest(ctx, model, { ...context, messages }, { ...options, signal });
     },
     filters: () => ({
       unfiltered_by: listeners(ctx, REQUEST_HOOKS),

@@ -133,6 +133,7 @@ export type AskEvent =
     };
 export type Attach = Launch & {
   arguments?: string[];
+  session?: string | null;
 };
 export type CompactionMode = "host" | "summary" | "native";
 export type Verdict = "allow" | "always" | "deny" | "ask";
@@ -160,7 +161,7 @@ export type LaunchEvent =
   | {
       type: "unknown";
     };
-export type SessionEventKind = "prompt" | "compacted" | "moved" | "left";
+export type SessionEventKind = "prompt" | "compacted" | "moved" | "left" | "opened";
 
 export interface Account {
   cold_usd?: number | null;
@@ -348,6 +349,7 @@ export interface Launch {
   id: string;
   log?: string | null;
   pid?: number | null;
+  restricted?: boolean;
 }
 export interface Browse {
   caller: Caller;
@@ -525,10 +527,12 @@ export interface SendBack {
 export interface SentBack {
   delivered: boolean;
   text: string;
+  waits?: boolean;
 }
 export interface SessionEvent {
   directory?: string | null;
   kind: SessionEventKind;
+  launch?: string | null;
   session: string;
 }
 export interface SessionReply {

@@ -98,7 +98,7 @@ export class Aside {
     try {
       const endpoint = await this.#link.require();
       if (!endpoint) throw new Error(NOT_RUNNING);
-      const ticket = await this.#fork.hostRequest(question, Boolean(this.#id), signal);
+      const ticket = await this.#fork.hostRequest(question, signal);
       signal.throwIfAborted();
       const ask = { question, quick, loan: ticket, session, directory, aside: this.#id, interactive: true };
       return { endpoint, events: await subscribe<AskEvent>(endpoint, "/asides", { ...ask, ...filters }) };

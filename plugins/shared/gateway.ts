@@ -7,7 +7,7 @@
 
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Attach, Launch, LaunchEvent, Redirect } from "./api.ts";
+import type { Attach, LaunchEvent, Redirect } from "./api.ts";
 import { connect, type Endpoint, PATIENCE_MS } from "./connection.ts";
 import { type Events, sidewire, subscribe } from "./control.ts";
 import { forbidDirect, fork } from "./fork.ts";
@@ -20,7 +20,7 @@ import type { Dial } from "./transport.ts";
 const PAUSE_MS = 200;
 
 export class Gateway {
-  readonly #launch: Launch;
+  readonly #launch: Attach;
   readonly #notify: (message: string) => void;
   readonly #prices: PriceOffers;
   readonly #told = new Set<string>();
@@ -32,7 +32,7 @@ export class Gateway {
   #rejoining: Promise<void> | undefined;
   #closed = false;
 
-  constructor(launch: Omit<Launch, "id">, notify: (message: string) => void) {
+  constructor(launch: Omit<Attach, "id">, notify: (message: string) => void) {
     const id = fork?.ticket ?? randomBytes(8).toString("hex");
     this.#launch = { ...launch, id, pid: process.pid, fork: Boolean(fork) };
     this.#notify = notify;

@@ -3,7 +3,7 @@
  * then not offered.
  */
 
-import type { AsideRequest, Ask, Checkpoint, Decision, Launch, Searched, SearchSettings } from "./api.ts";
+import type { AsideRequest, Ask, Attach, Checkpoint, Decision, Searched, SearchSettings } from "./api.ts";
 import type { AskEvent } from "./discussion.ts";
 
 /** One session of an agent. */
@@ -13,7 +13,7 @@ export interface Host {
   session: string;
   /** Without one, that of the process. */
   directory: string | undefined;
-  launch?: Pick<Launch, "batch" | "log">;
+  launch?: Pick<Attach, "batch" | "log" | "restricted" | "session">;
   notify(message: string): void;
 
   /** The user's switch, if the host has one. */
@@ -40,8 +40,8 @@ export interface Host {
 
 /** The session as one aside sees it. */
 export interface Fork {
-  /** Gives the ticket of a host request that ends in `question`. Of a follow-up's, only the credentials count. */
-  hostRequest(question: string, isFollowUp: boolean, signal: AbortSignal): Promise<string>;
+  /** Gives the ticket of a host request that ends in `question`. Where the gateway still has the aside's fork, only its credentials count. */
+  hostRequest(question: string, signal: AbortSignal): Promise<string>;
   /** The other plug-ins whose changes to a request the aside would miss. */
   filters?(): Pick<Ask, "unfiltered_by" | "rebuilt_unfiltered_by">;
   recordUsage?(request: AsideRequest): void;

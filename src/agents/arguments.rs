@@ -31,6 +31,11 @@ pub fn has(args: &[OsString], words: &[&str]) -> bool {
     options(args).iter().any(|arg| words.iter().any(|word| arg == word))
 }
 
+/// Whether any of the options is there, with a value or without.
+pub fn mentions(args: &[OsString], names: &[&str]) -> bool {
+    has(args, names) || !values(args, names).is_empty()
+}
+
 /// The values of an option, in order.
 pub fn values<'a>(args: &'a [OsString], names: &[&str]) -> Vec<&'a str> {
     occurrences(args, names).into_iter().map(|found| found.value).collect()

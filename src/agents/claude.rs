@@ -70,6 +70,8 @@ const FLAG: &[&str] = &["--settings"];
 /// With one of these, its requests still name the account of the login that it has stored.
 const GIVEN_LOGINS: [&str; 3] =
     ["CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR", "ANTHROPIC_AUTH_TOKEN"];
+const RULES: &[&str] =
+    &["--disallowedTools", "--disallowed-tools", "--plugin-dir", "--restricted", "--settings", "--tools"];
 const CA: &str = "NODE_EXTRA_CA_CERTS";
 
 async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
@@ -92,6 +94,7 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     let mut reserved = Reserved::new(home, LAUNCHER.program(), &directory, args)?;
     reserved.launch.given_login =
         GIVEN_LOGINS.iter().any(|name| variable(&original.variables, name).is_some());
+    reserved.launch.restricted = arguments::mentions(args, RULES);
     let name = if is_merged { MERGED_SETTINGS } else { SETTINGS };
     let file = reserved.folder.path(name);
     profile.settings_file = file.to_string_lossy().into_owned();
@@ -100,9 +103,13 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     append(&mut flag, &["sandbox", "filesystem", "allowRead"], prefix.iter().map(|path| json!(path)));
     // They hold the passwords with which a sandboxed command that can reach loopback would reach everything.
     append(&mut flag, &["sandbox", "filesystem", "denyRead"], [json!(file), json!(home.endpoint_file())]);
-    match reserved.launch.fork {
-        true => append(&mut flag, &["hooks", "PreToolUse"], [hook::settings("internal guard")?]),
-        false => append(&mut flag, &["hooks", "UserPromptSubmit"], [hook::settings("hook")?]),
+    let opened = format!("internal opened {}", reserved.launch.id);
+    let hooks: &[_] = match reserved.launch.fork {
+        true => &[("PreToolUse", "internal guard")],
+        false => &[("UserPromptSubmit", "hook"), ("SessionStart", &opened)],
+    };
+    for (event, words) in hooks {
+        append(&mut flag, &["hooks", event], [hook::settings(words)?]);
     }
     merge(&mut flag, json!({ "env": ours }));
 

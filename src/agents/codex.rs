@@ -75,7 +75,11 @@ async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
     let (config, dotenv) = (config(&codex_home, &directory, args)?, dotenv(&codex_home)?);
     check_attachable(file, &config)?;
 
-    let reserved = Reserved::new(home, LAUNCHER.program(), &directory, args)?;
+    let mut reserved = Reserved::new(home, LAUNCHER.program(), &directory, args)?;
+    reserved.launch.restricted = arguments::mentions(args, &["-p", "--profile"])
+        || arguments::values(args, OVERRIDE)
+            .iter()
+            .any(|flag| flag.contains("permissions") || flag.contains("hooks"));
     let ours = variables(&reserved, &original);
     let mut providers = [OFFICIAL.map(str::to_owned).into(), base_urls(&config)].concat();
     providers.extend(local_servers(&original));

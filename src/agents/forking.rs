@@ -12,7 +12,7 @@ use sidewire_api::{Session, random_id};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::Launcher;
+use super::{Launcher, arguments};
 use crate::background;
 use crate::launch::FORK;
 
@@ -22,9 +22,11 @@ const TAIL: u64 = 4 << 20;
 pub struct Forking {
     /// Holds the session's id for the commands that it runs.
     pub variable: Option<&'static str>,
+    /// The options that a fork takes from its session: those without a value, with one, and with several.
+    pub options: [&'static [&'static str]; 3],
     pub name: fn(&Target) -> Option<String>,
     /// The agent's arguments for a fork that reads its prompt from standard input. It has a private folder.
-    pub fork: fn(&Target, &[String], &Path) -> Result<Vec<String>>,
+    pub fork: fn(&Target, &Path) -> Result<Vec<String>>,
     /// Those that delete what such a fork has left outside its folder.
     pub remove: fn(&Path) -> Option<Vec<String>>,
     pub promote: Option<Promote>,
@@ -40,16 +42,20 @@ pub struct Target {
     pub forking: &'static Forking,
     /// Fit to be an argument or a file's name.
     pub id: String,
+    pub options: Vec<String>,
 }
 
 impl Target {
-    pub fn of(session: &Session) -> Option<Self> {
+    /// `arguments` are those that the session was started with.
+    pub fn of(session: &Session, arguments: &[String]) -> Option<Self> {
         let launcher = Launcher::of(session.agent.as_deref()?)?;
         let is_plain = |id: &String| {
             !id.starts_with(['-', '.']) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
         let id = session.id.clone().filter(is_plain)?;
-        Some(Self { session: session.clone(), launcher, forking: launcher.forking.as_ref()?, id })
+        let forking = launcher.forking.as_ref()?;
+        let options = arguments::picked(arguments, forking.options);
+        Some(Self { session: session.clone(), launcher, forking, id, options })
     }
 
     pub fn directory(&self) -> Result<&str> {
@@ -64,6 +70,8 @@ impl Target {
         command.args(["run", self.launcher.program()]).args(args).current_dir(self.directory()?);
         command.env(FORK, ticket).env("SIDEWIRE_FORK_OF", &self.id).env("PWD", self.directory()?);
         command.envs(background::home_variable()?).stdin(Stdio::piped()).kill_on_drop(true);
+        // Claude Code would attach each file that piped input happens to name after an `@`.
+        command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
         // A command that an agent runs would otherwise pass for a part of that agent's session.
         for name in
             ["CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID"]

@@ -44,13 +44,26 @@ pub struct Ask {
 }
 
 impl Ask {
-    /// Takes the options that follow a question which is plainly whole, as in `ask "why is that?" --json`.
+    /// Takes the options that follow a question which is plainly whole, as in `ask "why is that?" --json`. Exits if
+    /// they are none.
     pub fn with_trailing_options(self, typed: impl Iterator<Item = String>) -> Self {
         let [question, rest @ ..] = &self.question[..] else { return self };
-        let is_whole = question.contains(char::is_whitespace) || question.ends_with('?');
-        let before = typed.skip_while(|word| word != "ask").take_while(|word| word != question);
-        let reordered = before.chain(rest.iter().cloned()).chain(["--".into(), question.clone()]);
-        Self::try_parse_from(reordered).ok().filter(|it| is_whole && it.question.len() == 1).unwrap_or(self)
+        let Some(next) = rest.first().filter(|next| next.starts_with('-')) else { return self };
+        // A letter could be the last word of a sentence that has not ended.
+        let is_letter = rest.len() == 1 && !next.starts_with("--");
+        let is_quoted = question.contains(char::is_whitespace);
+        if !(question.ends_with('?') || (is_quoted && (!is_letter || question.ends_with(['.', '!'])))) {
+            return self;
+        }
+        let before = Vec::from_iter(
+            typed.skip_while(|word| word != "ask").skip(1).take_while(|word| word != question),
+        );
+        if before.last().is_some_and(|word| word == "--") {
+            return self;
+        }
+        let last = ["--".into(), question.clone()];
+        let parsed = Self::parse_from([&["sidewire ask".into()], &before[..], rest, &last].concat());
+        if parsed.question.len() == 1 { parsed } else { self }
     }
 }
 

@@ -4,11 +4,14 @@ mod answer;
 mod send_back;
 
 use std::io::{self, Write};
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use sidewire_api::{Aside, Client, Home, Session};
+use sidewire_api::saved::{self, Saved};
+use sidewire_api::{Aside, Client, Home, Session, with_input};
 use sidewire_tui::Agents;
+use tokio::time::timeout;
 
 use crate::args::Ask;
 use crate::input::{self, Keyboard, Piped};
@@ -29,12 +32,14 @@ pub const AGENTS: Agents = Agents {
 pub async fn ask(home: &Home, args: Ask) -> Result<()> {
     let args = args.with_trailing_options(std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()));
     ensure!(args.send_back || !(args.last || args.edit), "--last and --edit go with --send-back");
-    let (question, has_pipe) = match args.question.is_empty() && args.send_back {
-        true => (None, false),
-        false => question(&args.question).await?,
-    };
-    let (client, place, mut keyboard) = (gateway(home).await?, Place::here(), Keyboard::find(has_pipe));
+    let question =
+        if args.question.is_empty() && args.send_back { None } else { question(&args.question).await? };
+    let (client, place, mut keyboard) = (gateway(home).await?, Place::here(), Keyboard::find());
     let (all, wanted) = (client.sessions().await?, args.conversation.as_deref());
+    if wanted.is_none() && args.aside.is_none() && place.origin(&all).is_none() {
+        let is_inside = client.status().await?.attached.iter().any(|launch| place.is_inside(launch));
+        ensure!(!is_inside, "the session that runs this command has sent no request yet; -c names another");
+    }
     let mut ask = sidewire_api::Ask {
         conversation: args.conversation.clone(),
         directory: super::directory(),
@@ -57,11 +62,10 @@ pub async fn ask(home: &Home, args: Ask) -> Result<()> {
     if follows || args.aside.is_some() {
         let asides = client.asides().await?;
         let aside = match &args.aside {
-            Some(prefix) => asides.iter().find(|it| it.id.starts_with(&prefix.trim().to_lowercase())),
-            None => Some(last_aside(&place, &asides, &all, session.as_ref())?),
+            Some(prefix) => named_aside(home, &asides, prefix)?,
+            None => last_aside(&place, &asides, &all, session.as_ref())?,
         };
-        ask.aside = ask.aside.or(aside.map(|aside| aside.id.clone()));
-        session = aside.map(|aside| aside.session_among(&all));
+        (session, ask.aside) = (Some(aside.session_among(&all)), Some(aside.id));
     }
     if opens_panel {
         return panel(client, ask).await;
@@ -85,16 +89,24 @@ pub async fn gateway(home: &Home) -> Result<Client> {
     }
 }
 
-/// The words with what is piped in, and whether anything was.
-async fn question(words: &[String]) -> Result<(Option<String>, bool)> {
+/// The words with what is piped in.
+async fn question(words: &[String]) -> Result<Option<String>> {
     let words = Some(words.join(" ")).filter(|_| !words.is_empty());
-    let text = match input::piped(FIRST_SILENCE, LATER_SILENCE).await? {
-        Piped::Nothing => return Ok((words, false)),
+    let mut reading = pin!(input::piped(FIRST_SILENCE, LATER_SILENCE));
+    let piped = match timeout(2 * FIRST_SILENCE, &mut reading).await {
+        Ok(piped) => piped?,
+        Err(_) => {
+            output::note("Waiting for standard input to end.");
+            reading.await?
+        }
+    };
+    let text = match piped {
+        Piped::Nothing => return Ok(words),
         Piped::Silent => {
             output::note(
                 "Standard input is open but silent, and is left out. For a slow command, use a file.",
             );
-            return Ok((words, false));
+            return Ok(words);
         }
         Piped::Text { text, is_whole: true } => text,
         Piped::Text { text, .. } => {
@@ -102,7 +114,7 @@ async fn question(words: &[String]) -> Result<(Option<String>, bool)> {
             text + "\n(The input had not ended.)"
         }
     };
-    Ok((Some(words.map_or(text.clone(), |words| format!("{words}\n\n<stdin>\n{text}\n</stdin>"))), true))
+    Ok(Some(words.map(|words| with_input(&words, &text)).unwrap_or(text)))
 }
 
 async fn choose(found: Vec<Session>, keyboard: Option<&mut Keyboard>) -> Result<Option<Session>> {
@@ -122,16 +134,25 @@ async fn choose(found: Vec<Session>, keyboard: Option<&mut Keyboard>) -> Result<
 }
 
 /// That of the `named` session. Else that of the session that runs this command, or of this project.
-pub fn last_aside<'a>(
+pub fn last_aside(
     place: &Place,
-    asides: &'a [Aside],
+    asides: &[Aside],
     all: &[Session],
     named: Option<&Session>,
-) -> Result<&'a Aside> {
-    let session = named.or(place.origin(all));
-    let is_ours =
-        |aside: &&Aside| session.map_or_else(|| place.has(aside, all), |session| aside.is_about(session));
-    asides.iter().find(is_ours).context("there is no aside to follow up on here; `sidewire asides` lists all")
+) -> Result<Aside> {
+    let found = match named.or(place.origin(all)) {
+        Some(session) => asides.iter().find(|aside| aside.is_about(session)),
+        None => (asides.iter().find(|aside| place.has(aside, all)))
+            .or_else(|| asides.iter().find(|aside| aside.directory.is_none())),
+    };
+    found.cloned().context("there is no aside to follow up on here; `sidewire asides` lists all")
+}
+
+/// It may be older than all of `asides`, which the gateway lists.
+pub fn named_aside(home: &Home, asides: &[Aside], prefix: &str) -> Result<Aside> {
+    let ids = asides.iter().map(|aside| aside.id.clone()).chain(saved::ids(home));
+    let id = saved::by_prefix(prefix, ids).map_err(anyhow::Error::msg)?;
+    asides.iter().find(|aside| aside.id == id).cloned().map_or_else(|| Ok(Saved::read(home, &id)?.aside), Ok)
 }
 
 async fn panel(client: Client, template: sidewire_api::Ask) -> Result<()> {

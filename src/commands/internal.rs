@@ -20,11 +20,12 @@ pub async fn internal(home: Home, command: Internal) -> anyhow::Result<ExitCode>
         Internal::Guard => return Ok(fork::guard().map_err(output::note).map_or(2, |()| 0).into()),
         Internal::Fork { ticket } => fork::run(&home, ticket).await,
         Internal::Collect { session, .. } => {
-            Ok(output::json(&mut io::stdout(), &Mailbox::of(&home, &session).collect())?)
+            Ok(output::json(&mut io::stdout(), &Mailbox::of(&home, &session).collect(usize::MAX))?)
         }
         Internal::Detach { args } => Err(background::detach(&args)),
         Internal::Listen => listener::listen(home, agents::restore_profile).await,
         Internal::Environment => shell_prefix::print_restoration().await,
+        Internal::Opened { launch } => super::hook::opened(&home, launch).await,
         Internal::Roots => save_roots(&home),
         Internal::Revive(format) => super::lifecycle::announce(&daemon::revive_gateway(&home).await?, format),
         Internal::Redirects(_) => {

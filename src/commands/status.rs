@@ -53,8 +53,9 @@ pub async fn metrics(home: &Home) -> anyhow::Result<()> {
 
 /// A status bar has no use for an error, so without a gateway or a conversation the line is empty.
 async fn bar(home: &Home, wanted: Option<&str>) -> anyhow::Result<()> {
-    let piped = match input::piped(SILENCE, SILENCE).await {
-        Ok(Piped::Text { text, .. }) => text.parse::<serde_json::Value>().unwrap_or_default(),
+    let piped = if wanted.is_none() { input::piped(SILENCE, SILENCE).await.ok() } else { None };
+    let piped = match piped {
+        Some(Piped::Text { text, .. }) => text.parse().unwrap_or_default(),
         _ => serde_json::Value::Null,
     };
     let known = async {

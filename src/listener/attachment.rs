@@ -19,7 +19,7 @@ const BACK_OFF: Duration = Duration::from_secs(10);
 /// Runs until it is dropped.
 pub async fn keep(session: Arc<Session>) {
     let Session { home, spec, .. } = &*session;
-    let launch = &Attach { launch: spec.launch.clone(), arguments: spec.arguments.clone() };
+    let launch = &Attach { launch: spec.launch.clone(), arguments: spec.arguments.clone(), session: None };
     let (mut has_died, mut pause) = (None, Duration::from_millis(5));
     loop {
         let earliest = Instant::now() + pause;

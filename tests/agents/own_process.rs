@@ -147,13 +147,19 @@ impl Case<'_> {
     }
 }
 
+fn model_of(world: &World, prompt: &str) -> Value {
+    world.sim.exchanges().into_iter().find(|it| it.text().contains(prompt)).unwrap().json()["model"].take()
+}
+
 async fn promote(world: &World, batch: fn(&str) -> String) {
-    let before = world.sim.exchanges().len();
+    let (before, model) = (world.sim.exchanges().len(), model_of(world, "Carry on"));
     let printed = text(&succeed(&mut quiet(world.user.sidewire(&["asides", "--promote"]), "")).await.stdout);
     assert!(world.sim.exchanges()[before..].iter().all(|it| it.method != "POST"), "promoting calls no model");
-    succeed(world.run(&batch(printed.strip_prefix("sidewire run ").unwrap())).arg("Continue here")).await;
+    let words = shlex::split(&batch(printed.trim())).unwrap();
+    succeed(quiet(world.user.sidewire(&[]), "").args(&words[1..]).arg("Continue here")).await;
     let sent = world.sim.exchanges().into_iter().rfind(|it| it.text().contains("Continue here")).unwrap();
     assert_eq!(["Carry on", "> And now?"].map(|words| sent.text().matches(words).count()), [1, 1]);
+    assert_eq!(model_of(world, "Continue here"), model);
 }
 
 fn set_up_claude(world: &World, mut settings: Value) {
@@ -211,7 +217,7 @@ async fn codex() {
         )
     };
     let case = Case {
-        start: &["codex", "-m", codex::NEWEST, "-c", "model_reasoning_effort=high"],
+        start: &["codex", "-m", "gpt-6-sol", "-c", "model_reasoning_effort=high"],
         ready: "high · ",
         calls: [
             shell("touch written"),
@@ -219,7 +225,7 @@ async fn codex() {
             shell("grep -r safe clue.txt"),
         ],
         sessions: |world| sessions_in(world, ".codex/sessions"),
-        batch: Some(|resume| resume.replace("codex", "codex exec")),
+        batch: Some(|resume| resume.replacen("codex", "codex exec", 1)),
     };
     case.prove(&world).await;
 }
@@ -292,6 +298,7 @@ async fn an_ended_session_is_forked_under_its_own_rules_and_only_for_its_own_acc
     std::fs::remove_file(world.user.path("project/stopped")).unwrap();
     succeed(&mut world.user.sidewire(&["stop"])).await;
 
+    world.user.write("project/unnamed.txt", FOUND);
     let before = world.sim.exchanges().len();
     for (name, value) in [("ANTHROPIC_API_KEY", KEY), ("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-other")] {
         let refused = finish(quiet(world.user.sidewire(&["ask", "Why?"]), "").env(name, value)).await;
@@ -302,7 +309,7 @@ async fn an_ended_session_is_forked_under_its_own_rules_and_only_for_its_own_acc
     }
     assert_eq!(world.sim.exchanges().len(), before);
     let reads = r#"[[call Read {"file_path":"clue.txt"}]] [[call Bash {"command":"cat clue.txt"}]] [[call Read {"file_path":"notes.txt"}]]"#;
-    ask(&world, &[reads]).await;
+    ask(&world, &[&format!("{reads} And @unnamed.txt")]).await;
     let last = world.sim.exchanges().pop().unwrap().text();
     assert!(
         last.contains("shallows") && !last.contains(FOUND) && !world.user.path("project/stopped").exists()
@@ -325,4 +332,13 @@ async fn codexs_fork_keeps_the_files_that_the_users_profile_denies() {
     ask(&world, &[r#"[[call exec_command {"cmd": "cat clue.txt", "login": false}]]"#]).await;
     let last = world.sim.exchanges().pop().unwrap().text();
     assert!(last.contains("Permission denied") && !last.contains(FOUND));
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn opencodes_fork_has_the_rules_and_reminders_of_its_session() {
+    let (world, _) = world().await;
+    opencode::log_in(&world);
+    succeed(&mut world.run("opencode run -m openai/gpt-5.5 --agent plan Hello")).await;
+    ask(&world, &["Why?"]).await;
 }

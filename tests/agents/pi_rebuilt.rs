@@ -7,22 +7,28 @@ use crate::pi_desk::*;
 use crate::proof::{NOTE, QUESTION, TASK};
 use crate::user::succeed;
 
+/// It caches every prefix, where later models cache only the end of a request.
+const STEPWISE: &str = "openai/gpt-5.5";
+
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn before_any_request_and_after_compaction_the_branch_is_rebuilt() {
-    for model in [MESSAGES, RESPONSES, CHAT] {
+    for model in [MESSAGES, STEPWISE, CHAT] {
         let desk = Desk::new().await;
+        desk.world.user.write("project/AGENTS.md", "Mind the heron. ".repeat(500));
         let mut pi = desk.pi(model);
         let session = pi.request(json!({ "type": "get_state" })).await["sessionId"].take();
         let unseen = format!("{ANSWER}\n\nrebuilt (no request of this session has been observed)");
         assert_has(&pi.aside(QUESTION).await, &unseen);
         let aside = desk.last();
-        assert!(!format!("{:?}{}", aside.headers, aside.text()).contains(session.as_str().unwrap()));
+        assert!(model != STEPWISE || aside.json()["prompt_cache_key"] == session);
 
         pi.prompt(TASK).await;
         pi.request(json!({ "type": "compact" })).await;
         assert_has(&pi.aside(QUESTION).await, "was just compacted)");
         assert!(desk.last().text().contains("<summary>") && !desk.last().text().contains(NOTE));
+        let read = desk.last().usage.unwrap().cache_read;
+        assert!(read > 1000, "{model} read {read}");
         for rebuilt in [aside, desk.last()] {
             assert_eq!(rebuilt.text().matches("running inside pi").count(), 1);
         }

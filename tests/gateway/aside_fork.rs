@@ -47,8 +47,8 @@ async fn fork(gateway: &Gateway, session: &Dialogue, interactive: bool) -> Fork 
     let Some(AskEvent::Question { fork: Some(ticket), .. }) = events.next().await.unwrap() else {
         panic!("no fork")
     };
-    let mut question = gateway.client().take_fork(&ticket).await.unwrap();
-    assert!(gateway.client().take_fork(&ticket).await.is_err(), "a job is given out once");
+    let mut question = gateway.client().forks().take(&ticket).await.unwrap();
+    assert!(gateway.client().forks().take(&ticket).await.is_err(), "a job is given out once");
     let job = question.next().await.unwrap().unwrap();
     let launch = json!({"id": ticket, "agent": "claude", "directory": "/", "fork": true});
     let mut attachment = Lines::open(gateway, "/launches", launch).await;
@@ -85,7 +85,7 @@ async fn the_agent_gets_only_calls_that_read_and_never_the_answer() {
             Turn::call("read", json!({"path": "a"})).and_call("bash", json!({"command": "touch x"}))
         });
         let reply = agent.send().await.text().await.unwrap();
-        assert!(reply.contains(r#""name":"read""#) && reply.contains("not_available_in_an_aside"), "{reply}");
+        assert!(reply.contains(r#""name":"read""#) && reply.contains("not_run_use_one_plain"), "{reply}");
         assert!(!reply.contains(r#""name":"bash""#), "{reply}");
 
         sim.script(|_| Turn::text("because"));
@@ -187,4 +187,25 @@ async fn an_agent_that_is_not_installed_is_named() {
         .await
         .failed_with("Claude Code did not answer: sidewire: cannot run claude");
     assert_eq!(sim.exchanges().len(), 2);
+}
+
+#[tokio::test]
+async fn a_secret_is_withheld_and_so_is_any_read_once_the_sessions_rules_are_lost() {
+    let (sim, mut gateway, session) = subscribed(Api::Messages).await;
+    for (path, restarts, runs) in
+        [(".env", false, false), ("../a", false, false), ("a", false, true), ("a", true, false)]
+    {
+        if restarts {
+            gateway.run(&["stop"]).await;
+            gateway.serve(&[]).await;
+        }
+        let Fork { agent, _held, .. } = &fork(&gateway, &session, false).await;
+        sim.script(move |_| Turn::call("read", json!({"path": path})));
+        let reply = agent.send().await.text().await.unwrap();
+        assert_eq!(
+            [reply.contains(r#""name":"read""#), reply.contains("may_not_read")],
+            [runs, !runs],
+            "{path}"
+        );
+    }
 }

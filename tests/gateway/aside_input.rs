@@ -24,19 +24,18 @@ async fn piping(gateway: &Gateway, args: &[&str], input: &[u8]) -> Output {
 async fn no_word_of_a_question_is_taken_for_an_option() {
     let (sim, gateway, mut agent) = set_up(Api::Messages).await;
     agent.say("hello").await;
-    for words in [
-        "why that grep -q call",
-        "explain --json",
-        "what does git checkout -- a -f do",
-        "is -h --help",
-        "why? -x",
-    ] {
+    for words in
+        ["why that grep -q call", "explain --json", "what does git checkout -- a -f do", "is -h --help"]
+    {
         let output = gateway.run(&Vec::from_iter(["ask"].into_iter().chain(words.split(' ')))).await;
         assert_eq!(
             (output.stdout.as_str(), question(&sim).as_str()),
             ("This is a simulated reply.\n", words)
         );
     }
+    gateway.run(&["ask", "what does grep do with", "-q"]).await;
+    assert_eq!(question(&sim), "what does grep do with -q");
+    assert_eq!(gateway.run(&["ask", "why is that?", "--jsn"]).await.code, Some(2));
     for args in [["ask", "--json", "why is that"], ["ask", "why is that", "--json"]] {
         gateway.run(&args).await.json();
         assert_eq!(question(&sim), "why is that");

@@ -79,7 +79,7 @@ async fn without_a_usable_observation_the_loan_is_sent_as_rebuilt() {
             agent.clone().say("the old branch").await;
             gateway
                 .client()
-                .session_event(&SessionEvent { session: "s1".into(), kind, directory: None })
+                .session_event(&SessionEvent { session: "s1".into(), kind, directory: None, launch: None })
                 .await
                 .unwrap();
             assert!(ask_with_loan(&gateway, &agent).await.reason.unwrap().contains(reason));
@@ -116,7 +116,12 @@ async fn a_rebuilt_aside_has_the_sessions_cache_key_and_reads_what_they_share() 
     agent = agent.header("authorization", "Bearer sk-fresh");
     agent.fields["model"] = "gpt-5.4".into();
     agent.clone().say("the old history").await;
-    let event = SessionEvent { session: "s1".into(), kind: SessionEventKind::Compacted, directory: None };
+    let event = SessionEvent {
+        session: "s1".into(),
+        kind: SessionEventKind::Compacted,
+        directory: None,
+        launch: None,
+    };
     gateway.client().session_event(&event).await.unwrap();
     agent.fields["prompt_cache_key"] = "the-plug-ins-own".into();
 

@@ -62,3 +62,22 @@ async fn it_outlasts_the_gateway_and_can_be_the_last_answer_or_an_edited_text() 
     assert_eq!(edit("sed -i.old s/because/therefore/").await.code, Some(0));
     assert!(prompt(&gateway, "s1").await.contains(r"## Answer\n\ntherefore"));
 }
+
+#[tokio::test]
+async fn a_hook_gets_no_more_than_it_can_carry_and_nothing_that_was_deleted() {
+    let (sim, gateway, agent) = set_up(Api::Messages).await;
+    agent.header("x-claude-code-session-id", "s1").say("hello").await;
+    prompt(&gateway, "s1").await;
+    std::fs::write(gateway.file("diff"), "+a line\n".repeat(3000)).unwrap();
+    let send = async |words: usize| {
+        sim.script(move |_| sidewire_sim::Turn::text("word ".repeat(words)));
+        let mut ask = gateway.command(&["ask", "--json", "--send-back", "is this it?"]);
+        Output::of(ask.stdin(std::fs::File::open(gateway.file("diff")).unwrap()).spawn().unwrap()).await
+    };
+    send(2000).await.failed_with("the agent's hook takes 9,500");
+    let answers = [send(1000).await.json(), send(1000).await.json(), send(1000).await.json()];
+    gateway.run(&["asides", "--delete", answers[0]["aside"].as_str().unwrap()]).await;
+    for arrived in [1, 1, 0] {
+        assert_eq!(prompt(&gateway, "s1").await.matches("(With 3000 lines of input").count(), arrived);
+    }
+}

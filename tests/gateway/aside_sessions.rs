@@ -15,8 +15,7 @@ const BATCH: &str = "claude-cli/2.1 (external, sdk-cli)";
 
 /// A session of Claude Code's that has had one turn. It runs until the result is dropped.
 pub async fn session(gateway: &Gateway, id: &str, directory: &Path, client: &str) -> (Lines, Dialogue) {
-    let launch =
-        json!({"id": id, "agent": "claude", "directory": directory, "arguments": ["--tools", "Read"]});
+    let launch = json!({"id": id, "agent": "claude", "directory": directory, "arguments": ["--tools", "Read"], "restricted": true});
     let mut attachment = Lines::open(gateway, "/launches", launch).await;
     attachment.next().await;
     let agent = Dialogue::new(gateway, Api::Messages).header("x-claude-code-session-id", id);
@@ -107,6 +106,7 @@ async fn another_project_is_never_asked_unnamed_and_a_script_belongs_to_none() {
 
     script.say("I am curl.").await;
     assert_asked(&sim, &run(&gateway, &nested, &["ask", "why?"], &[]).await, "curl");
+    assert_asked(&sim, &run(&gateway, &shop, &["ask", "--follow", "and?"], &[]).await, "shop");
     assert_asked(&sim, &run(&gateway, &shop, &["ask", "why?"], &[]).await, "shop");
 }
 
@@ -129,4 +129,35 @@ async fn the_status_line_is_about_the_session_that_claude_code_names() {
     }
     assert_eq!(line(r#"{"session_id": "new"}"#).await, "\n");
     assert!(line("").await.starts_with("2 sessions"));
+}
+
+#[tokio::test]
+async fn a_session_runs_from_when_it_is_resumed_until_another_is_opened() {
+    let (_sim, gateway, _) = set_up(Api::Messages).await;
+    let shop = repository(&gateway, "shop");
+    drop((session(&gateway, "one", &shop, TYPED).await, session(&gateway, "two", &shop, TYPED).await));
+    let live = async |wanted: &[&str]| {
+        let ids = async || {
+            Vec::from_iter(
+                gateway
+                    .client()
+                    .sessions()
+                    .await
+                    .unwrap()
+                    .into_iter()
+                    .filter(|it| it.live)
+                    .filter_map(|it| it.id),
+            )
+        };
+        eventually(async || (ids().await == wanted).then_some(())).await;
+    };
+    live(&[]).await;
+    let launch = json!({"id": "again", "agent": "claude", "directory": shop, "pid": std::process::id(), "arguments": ["--resume", "one"]});
+    let _running = Lines::open(&gateway, "/launches", launch).await;
+    live(&["one"]).await;
+    for (opened, wanted) in [("two", &["two"][..]), ("new", &[])] {
+        gateway.control("/sessions", json!({"session": opened, "kind": "opened", "launch": "again"})).await;
+        live(wanted).await;
+    }
+    run(&gateway, &shop, &["ask", "why?"], &[]).await.failed_with("has sent no request yet");
 }

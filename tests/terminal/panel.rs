@@ -95,7 +95,8 @@ async fn ctrl_s_reaches_an_agent_with_a_prompt_hook() {
     let sim = Sim::start().await;
     let gateway = Gateway::to(&sim.url()).await;
     let client = Client::find(&Home::at(gateway.home())).unwrap();
-    let prompt = SessionEvent { session: "s1".into(), kind: SessionEventKind::Prompt, directory: None };
+    let prompt =
+        SessionEvent { session: "s1".into(), kind: SessionEventKind::Prompt, directory: None, launch: None };
     client.session_event(&prompt).await.unwrap();
     Dialogue::new(&gateway, Api::Messages).header("x-claude-code-session-id", "s1").say("hello").await;
     gateway.ask("why? [[say Because.]]").await;

@@ -229,6 +229,9 @@ pub struct SendBack {
 pub struct SentBack {
     /// False if the agent has no way to take it.
     pub delivered: bool,
+    /// Its session is not running, and gets it once it is resumed.
+    #[serde(default)]
+    pub waits: bool,
     /// The discussion, framed for the agent.
     pub text: String,
 }
@@ -242,6 +245,9 @@ pub struct SessionEvent {
     /// Where the session works now, if the host says so.
     #[serde(default)]
     pub directory: Option<String>,
+    /// For `opened`, the launch's id.
+    #[serde(default)]
+    pub launch: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -254,6 +260,8 @@ pub enum SessionEventKind {
     Moved,
     /// The user switched to another session.
     Left,
+    /// The launch has started or resumed it.
+    Opened,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]

@@ -2,6 +2,7 @@
 
 mod asides;
 mod connection;
+mod forks;
 
 use std::marker::PhantomData;
 use std::time::Duration;

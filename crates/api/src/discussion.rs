@@ -2,6 +2,14 @@
 
 use crate::{Answer, AskEvent, Permission, Step};
 
+/// What stands around piped input in a question.
+const INPUT: [&str; 2] = ["\n\n<stdin>\n", "\n</stdin>"];
+
+/// A question with the input that was piped in for it.
+pub fn with_input(words: &str, input: &str) -> String {
+    [words, INPUT[0], input, INPUT[1]].concat()
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Discussion {
     pub aside: Option<String>,
@@ -51,6 +59,19 @@ impl FromIterator<AskEvent> for Discussion {
 }
 
 impl Discussion {
+    /// Without what was piped into its questions, which would bury the answers.
+    pub fn without_input(mut self) -> Self {
+        for Round { question, .. } in &mut self.rounds {
+            if let Some((words, input)) =
+                question.split_once(INPUT[0]).filter(|_| question.ends_with(INPUT[1]))
+            {
+                *question =
+                    format!("{words}\n\n(With {} lines of input, left out here.)", input.lines().count() - 1);
+            }
+        }
+        self
+    }
+
     /// Its questions and answers, for a search.
     pub fn words(&self) -> String {
         let of = |round: &Round| {

@@ -1,6 +1,6 @@
 //! How every client shows the API's values to a person.
 
-use crate::{Answer, Decision, Permission, Step, Tier, Verdict};
+use crate::{Answer, Decision, Permission, SentBack, Step, Tier, Verdict};
 
 /// Whether a terminal would act on `c`, or reorder what it shows for it.
 pub fn is_active(c: char) -> bool {
@@ -89,6 +89,20 @@ impl Answer {
         parts.extend((usage.cache_write > 0).then(|| format!("wrote {}", count(usage.cache_write))));
         parts.push(price(self.cost_usd, self.subscription.is_some()));
         parts.join(" · ")
+    }
+}
+
+impl SentBack {
+    /// For one that was delivered.
+    pub fn summary(&self) -> &'static str {
+        match self.waits {
+            true => {
+                "Sent back. That session is not running, and gets it when you resume it with `sidewire run`."
+            }
+            false => {
+                "Sent back. The agent gets it with your next prompt or its next step, and it starts no turn."
+            }
+        }
     }
 }
 

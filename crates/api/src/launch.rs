@@ -23,6 +23,9 @@ pub struct Launch {
     /// A variable gives it its login, so the account that its requests name may be another.
     #[serde(default)]
     pub given_login: bool,
+    /// It has options that may limit what it reads.
+    #[serde(default)]
+    pub restricted: bool,
     /// It answers an aside, whose ticket is its `id`. Its requests never go round the gateway.
     #[serde(default)]
     pub fork: bool,
@@ -32,9 +35,12 @@ pub struct Launch {
 pub struct Attach {
     #[serde(flatten)]
     pub launch: Launch,
-    /// The agent's, from which a fork takes its options. They are never shown or saved.
+    /// The agent's, from which a fork takes its options. They are never saved.
     #[serde(default)]
     pub arguments: Vec<String>,
+    /// The agent's id for its one session, if it has one.
+    #[serde(default)]
+    pub session: Option<String>,
 }
 
 /// What the gateway tells an attached launcher.
@@ -64,6 +70,6 @@ pub enum LaunchEvent {
 
 impl From<Launch> for Attach {
     fn from(launch: Launch) -> Self {
-        Self { launch, arguments: Vec::new() }
+        Self { launch, arguments: Vec::new(), session: None }
     }
 }

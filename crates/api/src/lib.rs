@@ -39,7 +39,7 @@ pub use cache::*;
 pub use client::{Client, Connection, Error, Events};
 pub use compaction::*;
 pub use context::*;
-pub use discussion::{Discussion, Part, Round, RoundState};
+pub use discussion::{Discussion, Part, Round, RoundState, with_input};
 pub use forward::*;
 #[cfg(feature = "client")]
 pub use home::{Endpoint, Home, HomeError, random_id};

@@ -14,6 +14,8 @@ use crate::{Home, HomeError};
 const FOLDER: &str = "sent-back";
 /// Ends the name of a file that is plain text, as the agent is to get it.
 const FORMAT: &str = ".1.txt";
+/// What a prompt hook can carry. Claude Code and Codex cut a longer text, and Codex leaves it where others can read it.
+pub const HOOK_BYTES: usize = 9500;
 const UNUSED: Duration = Duration::from_hours(30 * 24);
 
 pub struct Mailbox<'a> {
@@ -41,22 +43,34 @@ impl<'a> Mailbox<'a> {
         self.home.write_private(&format!("{}/{aside}{FORMAT}", self.name), text.as_bytes()).map(drop)
     }
 
-    /// Empties it. The oldest comes first.
-    pub fn collect(&self) -> Vec<String> {
+    /// Takes the oldest that together have at most `limit` bytes, and at least one.
+    pub fn collect(&self, limit: usize) -> Vec<String> {
         let entries = fs::read_dir(self.path()).into_iter().flatten().flatten();
         let posted = entries.filter(|entry| entry.file_name().to_string_lossy().ends_with(FORMAT));
         let mut dated = Vec::from_iter(
             posted.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))),
         );
         dated.sort_unstable();
-        let take = |(_, path): (_, PathBuf)| {
-            fs::read_to_string(&path).ok().filter(|_| fs::remove_file(&path).is_ok())
-        };
-        dated.into_iter().filter_map(take).collect()
+        let (mut taken, mut size) = (Vec::new(), 0);
+        for (_, path) in dated {
+            let Ok(text) = fs::read_to_string(&path) else { continue };
+            size += text.len();
+            if (taken.is_empty() || size <= limit) && fs::remove_file(&path).is_ok() {
+                taken.push(text);
+            }
+        }
+        taken
     }
 
     fn path(&self) -> PathBuf {
         self.home.state_file(&self.name)
+    }
+}
+
+/// Takes an aside out of any mailbox in which it waits.
+pub(crate) fn withdraw(home: &Home, aside: &str) {
+    for entry in fs::read_dir(home.state_file(FOLDER)).into_iter().flatten().flatten() {
+        let _ = fs::remove_file(entry.path().join(format!("{aside}{FORMAT}")));
     }
 }
 

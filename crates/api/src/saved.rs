@@ -86,8 +86,9 @@ pub fn ids(home: &Home) -> Vec<String> {
     dated.into_iter().rev().map(|(_, id)| id).collect()
 }
 
-/// One that was never saved is no error.
+/// Also what was sent back of it and has not arrived. One that was never saved is no error.
 pub fn delete(home: &Home, id: &str) -> io::Result<()> {
+    crate::mailbox::withdraw(home, id);
     match fs::remove_file(home.state_file(&name(id))) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed,

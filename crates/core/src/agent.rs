@@ -91,6 +91,10 @@ impl Agent {
         (self.profile().account)(request)
     }
 
+    pub(crate) fn model(self, headers: &HeaderMap, on_wire: String) -> String {
+        (self.profile().model)(headers, on_wire)
+    }
+
     pub(crate) fn is_batch(self, headers: &HeaderMap) -> bool {
         (self.profile().is_batch)(headers)
     }

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sidewire_api::{Checkpoint, Compact, Conversation, Quota, SessionEventKind, Warm, Why};
+use sidewire_api::{Checkpoint, Compact, Conversation, Launch, Quota, SessionEventKind, Warm, Why};
 
 use self::rewrite::Waiting;
 pub use self::rewrite::may_rewrite;
@@ -45,6 +45,12 @@ pub enum Input {
     Launch {
         id: LaunchId,
         is_attached: bool,
+    },
+    /// A launch has opened the session whose id is among `named`. Unless that is certain, its own requests say better.
+    Opened {
+        launch: Arc<Launch>,
+        named: Vec<String>,
+        is_certain: bool,
     },
     Settings(Arc<Settings>),
     /// What earlier gateways have stored, the oldest first.
@@ -138,13 +144,18 @@ impl Engine {
                 match kind {
                     SessionEventKind::Compacted => self.tracker.abandon(now, &session, Outcome::Compacted),
                     SessionEventKind::Moved => self.tracker.abandon(now, &session, Outcome::Moved),
-                    SessionEventKind::Prompt | SessionEventKind::Left => {}
+                    SessionEventKind::Prompt | SessionEventKind::Left | SessionEventKind::Opened => {}
                 }
                 directory.into_iter().for_each(|it| self.tracker.report_directory(session.clone(), it));
             }
             Input::Launch { id, is_attached } => {
                 self.sessions.set_attached(id.clone(), is_attached);
                 self.warm.set_attached(id, is_attached);
+            }
+            Input::Opened { launch, named, is_certain } => {
+                let changed = self.sessions.open(&launch, &named, is_certain);
+                self.outputs
+                    .extend(changed.into_iter().map(Box::new).map(Stored::Session).map(Output::Store));
             }
             Input::Settings(settings) => self.settings = settings,
             Input::Restored(stored, quotas) => {

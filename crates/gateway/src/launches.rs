@@ -39,10 +39,13 @@ impl Launches {
         Self { attached: Arc::default(), arguments: Arc::new(Mutex::new(LruCache::new(REMEMBERED))), analyst }
     }
 
-    pub fn attach(&self, Attach { launch, arguments }: Attach) -> Attachment {
+    pub fn attach(&self, Attach { launch, arguments, session }: Attach) -> Attachment {
         let (id, launch, (sender, events)) = (LaunchId::from(&launch), Arc::new(launch), unbounded_channel());
         let _ = sender.send(LaunchEvent::Attached);
         if !launch.fork {
+            // Such as `resume ID`, unless it has gone on to another session since.
+            let named = session.map_or_else(|| arguments.clone(), |session| vec![session]);
+            self.analyst.post(Input::Opened { launch: launch.clone(), named, is_certain: false });
             lock(&self.arguments).insert(id.clone(), arguments);
         }
         let mut attached = lock(&self.attached);
@@ -55,8 +58,8 @@ impl Launches {
         lock(&self.attached).get(id).map(|attached| attached.launch.clone())
     }
 
-    pub fn arguments(&self, id: &LaunchId) -> Vec<String> {
-        lock(&self.arguments).get(id).cloned().unwrap_or_default()
+    pub fn arguments(&self, id: &LaunchId) -> Option<Vec<String>> {
+        lock(&self.arguments).get(id).cloned()
     }
 
     /// False if the launch is not attached.

@@ -72,6 +72,7 @@ fn operations() -> Vec<Operation<Handles>> {
         || routes!(launch::route),
         || routes!(launch::forward),
         || routes!(launch::attach),
+        || routes!(launch::arguments),
         || routes!(launch::settings),
         || routes!(launch::sessions, launch::session),
     ];

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptionsExt as _};
-use rustix::fs::OFlags;
+use rustix::fs::{FileType, OFlags};
 
 /// Those of its parents that are missing become private too.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -27,6 +27,11 @@ pub fn open_without_waiting(folder: &Dir, path: &Path) -> io::Result<cap_std::fs
 /// The terminal, for a process whose standard input is something else.
 pub fn terminal() -> io::Result<File> {
     OpenOptions::new().read(true).write(true).open("/dev/tty")
+}
+
+pub fn is_input_a_device() -> bool {
+    rustix::fs::fstat(io::stdin())
+        .is_ok_and(|it| FileType::from_raw_mode(it.st_mode) == FileType::CharacterDevice)
 }
 
 /// Where an administrator keeps a program's settings. Some systems go by its package's name, and some by its product's.

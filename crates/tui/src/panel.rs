@@ -102,7 +102,7 @@ impl Panel {
                         .tell("This agent cannot take it, so it was copied. Paste it into your next prompt.");
                     return Ok(Some(sent.text));
                 }
-                self.view.tell("Sent back. It starts no turn.");
+                self.view.tell(sent.summary());
             }
             Action::New => {
                 self.events = None;

@@ -7,12 +7,12 @@ use serde_json::json;
 use sidewire_os::process;
 
 use super::config_folder;
-use crate::agents::arguments;
 use crate::agents::forking::{Forking, Log, Target, new_id, words};
 use crate::agents::settings::files_in;
 
 pub(super) const FORKING: Forking = Forking {
     variable: Some("CLAUDE_CODE_SESSION_ID"),
+    options: OPTIONS,
     name,
     fork,
     remove: |_| None,
@@ -55,8 +55,8 @@ fn name(target: &Target) -> Option<String> {
     last("customTitle").or_else(|| last("aiTitle")).or_else(|| last("lastPrompt"))
 }
 
-fn fork(target: &Target, original: &[String], _: &Path) -> Result<Vec<String>> {
-    let mut args = arguments::picked(original, OPTIONS);
+fn fork(target: &Target, _: &Path) -> Result<Vec<String>> {
+    let mut args = target.options.clone();
     // In its automatic mode it would ask a model about each call.
     args.extend(words(&[
         "-p",
@@ -68,6 +68,7 @@ fn fork(target: &Target, original: &[String], _: &Path) -> Result<Vec<String>> {
         "dontAsk",
     ]));
     args.push("--thinking-display=summarized".into());
+    args.extend(target.session.model.iter().map(|model| format!("--model={model}")));
     args.extend(target.session.effort.iter().map(|effort| format!("--effort={effort}")));
     Ok(args)
 }
@@ -78,5 +79,5 @@ async fn promote(target: &Target, name: &str, text: &str) -> Result<Vec<String>>
     args.extend(words(&["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]));
     let message = json!({"type": "user", "message": {"role": "user", "content": text}, "shouldQuery": false});
     target.run_without_model(&args, &format!("{message}\n")).await?;
-    Ok(words(&["--resume", &id]))
+    Ok([target.options.clone(), words(&["--resume", &id])].concat())
 }

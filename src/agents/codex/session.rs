@@ -5,16 +5,16 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use sidewire_api::random_id;
+use sidewire_api::{Session, random_id};
 use sidewire_os::process;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::agents::arguments;
 use crate::agents::forking::{Forking, Log, Target, words};
 use crate::agents::settings::folder;
 
 pub(super) const FORKING: Forking = Forking {
     variable: Some("CODEX_THREAD_ID"),
+    options: OPTIONS,
     name,
     fork,
     remove: |_| None,
@@ -32,20 +32,24 @@ fn home() -> PathBuf {
     folder(&process::variables(), "CODEX_HOME", ".codex")
 }
 
+fn model(session: &Session) -> Vec<String> {
+    session.model.iter().map(|model| format!("--model={model}")).collect()
+}
+
 fn name(target: &Target) -> Option<String> {
     let last = |file: &str, pointer: &str| Log::of(&home().join(file)).last(&target.id, pointer);
     last("session_index.jsonl", "/thread_name").or_else(|| last("history.jsonl", "/text"))
 }
 
-fn fork(target @ Target { session, id, .. }: &Target, original: &[String], _: &Path) -> Result<Vec<String>> {
-    let mut args = [words(&["exec", "--skip-git-repo-check"]), arguments::picked(original, OPTIONS)].concat();
+fn fork(target @ Target { session, id, .. }: &Target, _: &Path) -> Result<Vec<String>> {
+    let mut args = [words(&["exec", "--skip-git-repo-check"]), target.options.clone()].concat();
     let config =
         super::config(&home(), target.directory()?.as_ref(), &Vec::from_iter(args.iter().map(Into::into)))?;
     // The sandbox would take the place of the user's profile, and with it of the files that it denies.
     if config["default_permissions"].is_null() && config["permissions"].is_null() {
         args.extend(words(&["--sandbox", "read-only"]));
     }
-    args.extend(session.model.iter().map(|model| format!("--model={model}")));
+    args.extend(model(session));
     let values = [
         ("approval_policy", Some("never")),
         ("model_reasoning_effort", session.effort.as_deref()),
@@ -63,7 +67,8 @@ fn fork(target @ Target { session, id, .. }: &Target, original: &[String], _: &P
 }
 
 async fn promote(target: &Target, name: &str, text: &str) -> Result<Vec<String>> {
-    let mut command = target.command(&random_id(8), &words(&["app-server"]))?;
+    let mut command =
+        target.command(&random_id(8), &[target.options.clone(), words(&["app-server"])].concat())?;
     let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let (mut input, output) = server.stdin.take().zip(server.stdout.take()).context("Codex has no pipes")?;
     let mut lines = BufReader::new(output).lines();
@@ -81,14 +86,17 @@ async fn promote(target: &Target, name: &str, text: &str) -> Result<Vec<String>>
         }
         bail!("its app server ended")
     };
+    let session = &target.session;
+    let config = session.effort.as_ref().map(|effort| json!({"model_reasoning_effort": effort}));
     let client = json!({"name": "sidewire", "version": env!("CARGO_PKG_VERSION")});
     call("initialize", json!({"clientInfo": client, "capabilities": {"experimentalApi": true}})).await?;
-    let forked = call("thread/fork", json!({"threadId": target.id})).await?;
+    let forked =
+        call("thread/fork", json!({"threadId": target.id, "model": session.model, "config": config})).await?;
     let id = forked["thread"]["id"].as_str().context("its fork has no id")?;
     let item = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]});
     call("thread/inject_items", json!({"threadId": id, "items": [item]})).await?;
     call("thread/name/set", json!({"threadId": id, "name": name})).await?;
     drop(input);
     server.wait().await?;
-    Ok(words(&["resume", id]))
+    Ok([target.options.clone(), model(session), words(&["resume", id])].concat())
 }

@@ -10,8 +10,9 @@ use crate::agents::settings::folder;
 
 pub(super) const FORKING: Forking = Forking {
     variable: None,
+    options: [&[]; 3],
     name,
-    fork: |target, _, _| Ok(words(&["run", "--session", &target.id, "--fork"])),
+    fork: |target, _| Ok(words(&["run", "--session", &target.id, "--fork"])),
     remove,
     promote: None,
 };

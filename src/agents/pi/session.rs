@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::agents::arguments;
 use crate::agents::forking::{Forking, Log, Target, new_id, words};
 
 pub(super) const FORKING: Forking = Forking {
     variable: Some("PI_SESSION_ID"),
+    options: OPTIONS,
     name,
     fork,
     remove: |_| None,
@@ -64,15 +64,20 @@ fn name(target: &Target) -> Option<String> {
 }
 
 /// With the session's own id, it has the session's cache key.
-fn fork(target: &Target, original: &[String], folder: &Path) -> Result<Vec<String>> {
+fn fork(target: &Target, folder: &Path) -> Result<Vec<String>> {
     let folder = folder.to_string_lossy();
     let ours = words(&["-p", "--fork", file(target)?, "--session-dir", &folder, "--session-id", &target.id]);
-    Ok([arguments::picked(original, OPTIONS), ours].concat())
+    Ok([target.options.clone(), ours].concat())
 }
 
 async fn promote(target: &Target, name: &str, text: &str) -> Result<Vec<String>> {
     let id = new_id();
     let args = words(&["-p", "--fork", file(target)?, "--session-id", &id, "--name", name]);
-    target.run_without_model(&args, text).await?;
-    Ok(words(&["--session", &id]))
+    target.run_without_model(&[target.options.clone(), args].concat(), text).await?;
+    // `run` adds this plug-in again.
+    let mut options = target.options.clone();
+    if let Some(at @ 1..) = options.iter().position(|word| word.ends_with("/pi/sidewire.ts")) {
+        options.drain(at - 1..=at);
+    }
+    Ok([options, words(&["--session", &id])].concat())
 }

@@ -7,12 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use sidewire_api::Home;
 use sidewire_api::display::{agent_title, one_line};
-use sidewire_api::saved::Saved;
 use sidewire_core::feature::aside::send_back::framed;
 use tokio::time::timeout;
 
 use crate::agents::forking::Target;
-use crate::commands::ask::{gateway, last_aside};
+use crate::commands::ask::{gateway, last_aside, named_aside};
 use crate::sessions::{self, Place};
 use crate::{background, output};
 
@@ -23,18 +22,23 @@ pub async fn promote(home: &Home, id: Option<String>, opens: bool) -> Result<()>
     let (client, place) = (gateway(home).await?, Place::here());
     let (asides, all) = (client.asides().await?, client.sessions().await?);
     let aside = match id {
-        Some(id) => match asides.into_iter().find(|aside| aside.id == id) {
-            Some(aside) => aside,
-            None => Saved::read(home, &id)?.aside,
-        },
-        None => last_aside(&place, &asides, &all, None)?.clone(),
+        Some(id) => named_aside(home, &asides, &id)?,
+        None => last_aside(&place, &asides, &all, None)?,
     };
     let session = aside.session_among(&all);
-    let target = Target::of(&session).filter(|_| aside.directory.is_some());
+    let arguments =
+        if let Some(launch) = &session.launch { client.forks().arguments(&launch.id).await? } else { None };
+    let target =
+        Target::of(&session, arguments.as_deref().unwrap_or_default()).filter(|_| aside.directory.is_some());
     let (promote, target) = (target.and_then(|target| Some((target.forking.promote?, target)))).context(
         "only an aside on a session that `sidewire run` started in Claude Code, Codex or Pi can be promoted",
     )?;
     output::note(sessions::with_name(&session).title());
+    if arguments.is_none() {
+        output::note(
+            "The options that it was started with are no longer known. Add any that choose its provider or limit its tools.",
+        );
+    }
 
     let text = framed(&client.discussion(&aside.id).await?.markdown());
     let name =

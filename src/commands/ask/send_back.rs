@@ -14,7 +14,7 @@ pub async fn send(client: &Client, aside: &str, args: &Ask) -> Result<()> {
     let discussion = client.discussion(aside).await?;
     let mut text = match args.last {
         true => discussion.last_answer().context("the aside has no answer")?.to_owned(),
-        false => discussion.markdown(),
+        false => discussion.without_input().markdown(),
     };
     if args.edit {
         text = edited(&inert(&text))?;
@@ -23,11 +23,12 @@ pub async fn send(client: &Client, aside: &str, args: &Ask) -> Result<()> {
     if !sent.as_ref().is_ok_and(|sent| sent.delivered) && args.edit {
         output::note(&text);
     }
+    let sent = sent?;
     ensure!(
-        sent?.delivered,
+        sent.delivered,
         "this agent cannot take it, or has not run `sidewire hook` yet; `sidewire asides {aside}` prints it for you to paste"
     );
-    output::note("Sent back. The agent gets it with your next prompt, and it starts no turn.");
+    output::note(sent.summary());
     Ok(())
 }
 

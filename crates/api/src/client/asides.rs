@@ -1,7 +1,7 @@
 //! The control calls for asides.
 
 use super::{Client, Error, Events, Method, answer};
-use crate::{Aside, Ask, AskEvent, Decision, Discussion, ForkExit, ForkJob, SendBack, SentBack, Session};
+use crate::{Aside, Ask, AskEvent, Decision, Discussion, SendBack, SentBack, Session};
 
 impl Client {
     /// The events of this one question.
@@ -51,14 +51,5 @@ impl Client {
     /// Newest first.
     pub async fn sessions(&self) -> Result<Vec<Session>, Error> {
         answer(self.request(Method::GET, "/sessions")).await
-    }
-
-    /// The job, and then nothing until the question is over.
-    pub async fn take_fork(&self, ticket: &str) -> Result<Events<ForkJob>, Error> {
-        Events::open(self.request(Method::POST, "/asides/forks").query(&[("ticket", ticket)])).await
-    }
-
-    pub async fn end_fork(&self, exit: &ForkExit) -> Result<(), Error> {
-        answer(self.request(Method::POST, "/asides/forks/exit").json(exit)).await
     }
 }

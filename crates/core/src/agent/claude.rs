@@ -21,6 +21,10 @@ pub const PROFILE: Profile = Profile {
     subagent_header: Some(SUBAGENT),
     purpose,
     is_batch: |headers| header(headers, "user-agent").is_some_and(|client| client.contains(", sdk-")),
+    model: |headers, model| match header(headers, "anthropic-beta") {
+        Some(betas) if betas.contains("context-1m") => model + "[1m]",
+        _ => model,
+    },
     account,
     directory_label: DirectoryLabel::in_system(DIRECTORY),
     environment: Some(EnvironmentBlock {

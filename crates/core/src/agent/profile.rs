@@ -19,6 +19,8 @@ pub struct Profile {
     pub purpose: fn(&HeaderMap, &Request) -> Purpose,
     /// Whether its headers show a run that nobody types into.
     pub is_batch: fn(&HeaderMap) -> bool,
+    /// Its own name for the model of a request with these headers.
+    pub model: fn(&HeaderMap, String) -> String,
     /// The account of the login that it has stored, if its requests name one.
     pub account: fn(&Request) -> Option<String>,
 
@@ -61,6 +63,7 @@ impl Profile {
         parent_header: None,
         purpose: |_, _| Purpose::Main,
         is_batch: |_| false,
+        model: |_, model| model,
         account: |_| None,
         directory_label: None,
         environment: None,

@@ -81,11 +81,21 @@ pub struct Filter {
     pub globs: Vec<String>,
     /// ripgrep's names for file types.
     pub types: Vec<String>,
-    pub ignores_case: bool,
+    /// A file passes one of those that are not negated, if there are any, and all others.
+    pub tests: Vec<Test>,
     /// How many levels of folders count, the first included.
     pub depth: Option<usize>,
     /// Folders are wanted in place of files.
     pub folders: bool,
+}
+
+/// One of `find`'s, on a file's name or its whole path. A star matches slashes too.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Test {
+    pub glob: String,
+    pub is_of_path: bool,
+    pub ignores_case: bool,
+    pub is_negated: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -135,7 +145,15 @@ pub enum Refusal {
 pub fn requests(name: &str, input: &Json) -> Result<Vec<Request>, Refusal> {
     let tool = profiles().flat_map(|profile| profile.tools).find(|(known, _)| *known == name);
     let given = Parameters(input.object());
-    let request = match tool.ok_or(Refusal::Unavailable)?.1 {
+    let tool = tool.ok_or(Refusal::Unavailable)?.1;
+    if let Tool::ShellLine(_) | Tool::ShellWords(_) = tool {
+        let is_given =
+            |(_, value): &(&Json, &Json)| **value != Json::NULL && !value.is("") && !value.is("use_default");
+        shell::check_parameters(
+            given.0.members().filter(is_given).map(|(name, _)| name.text().unwrap_or_default().into()),
+        )?;
+    }
+    let request = match tool {
         Tool::Read => given.read(),
         Tool::Grep(usual) => given.grep(usual),
         Tool::Find => given.find(),

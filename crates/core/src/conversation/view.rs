@@ -87,6 +87,11 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Whether that conversation is in memory.
+    pub fn has(self, selector: &Selector) -> bool {
+        self.select(selector).is_ok()
+    }
+
     /// The newest turn that is in flight or has succeeded.
     pub fn snapshot(self, selector: &Selector) -> Result<Lookup, Unavailable> {
         let conversation = self.select(selector)?;

@@ -18,12 +18,13 @@ pub(crate) struct Wordings {
 }
 
 /// How hosts speak of money, or of an allowance that takes long to come back.
-const EXHAUSTION: [&str; 21] = [
+const EXHAUSTION: [&str; 22] = [
     "balance",
     "budget",
     "credits",
     "daily",
-    "insufficient_",
+    "funds",
+    "spending",
     "monthly",
     "payment",
     "per day",
@@ -83,15 +84,27 @@ impl Failure {
     }
 
     /// Without its links, which lead to a page about billing whatever is wrong.
+    fn prose(&self) -> String {
+        Vec::from_iter(self.said().split_whitespace().filter(|word| !word.contains("://"))).join(" ")
+    }
+
     fn mentions(&self, phrases: &[&str]) -> bool {
-        let said = self.said();
-        let words = Vec::from_iter(said.split_whitespace().filter(|word| !word.contains("://"))).join(" ");
-        phrases.iter().any(|phrase| words.contains(phrase))
+        let prose = self.prose();
+        phrases.iter().any(|phrase| prose.contains(phrase))
+    }
+
+    /// Not as a part of a longer one.
+    fn has_word(&self, words: &[&str]) -> bool {
+        let (prose, is_letter) = (self.prose(), |c: char| c.is_ascii_alphabetic());
+        let mut found = words.iter().flat_map(|word| prose.match_indices(word));
+        found.any(|(at, word)| {
+            !prose[..at].ends_with(is_letter) && !prose[at + word.len()..].starts_with(is_letter)
+        })
     }
 
     /// Whether it says that a quota or a balance is used up.
     pub(crate) fn is_exhaustion(&self) -> bool {
-        self.has_code(|wordings| wordings.exhausted) || (self.mentions(&EXHAUSTION) && !self.mentions(&BRIEF))
+        self.has_code(|wordings| wordings.exhausted) || (self.has_word(&EXHAUSTION) && !self.mentions(&BRIEF))
     }
 
     /// Whether a 429 says that there were too many requests, or says nothing.

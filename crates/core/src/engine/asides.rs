@@ -7,6 +7,7 @@ use crate::conversation::Selector;
 use crate::dialect::request::Request;
 use crate::feature::aside::{AgentFork, Cache, Cold};
 use crate::feature::session::Known;
+use crate::fork;
 use crate::id::ConversationId;
 use crate::time::Time;
 
@@ -46,7 +47,10 @@ impl Engine {
             entry.map(|entry| &entry.state).or(last_turn.map(|it| &it.state)).filter(|_| !is_compacted)?;
         let is_in_use = conversation.is_some_and(|it| it.open_turns().next().is_some());
         let renewed = if is_in_use { Some(now.wall) } else { self.sessions.get(id).and_then(|it| it.asked) };
+        // The agent's fork cannot put the question into a tool's result.
+        let drops_reasoning = request.and(entry).is_some_and(|entry| fork::needs_open_call(entry.request()));
         let obstacle = compared.and_then(|(last_turn, request)| last_turn.obstacle(request));
+        let obstacle = obstacle.or(drops_reasoning.then_some("last turn, whose reasoning this model drops"));
         Some(Cache { tokens: state.cacheable, cold: Cold::of(self.view(now), state, renewed, obstacle) })
     }
 }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use sidewire_api::Tier;
 
-pub use self::agent::{Admission, AgentFork, Response};
+pub use self::agent::{Admission, AgentFork, Response, Withheld};
 pub use self::cold::{Cache, Cold};
 pub use self::round::{Next, Question};
 pub use self::start::{Concern, Observed, Start};

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sidewire_api::Session;
+use sidewire_api::{Launch, Session};
 
 use crate::agent::Purpose;
 use crate::conversation::{Exchange, View};
@@ -26,6 +26,9 @@ pub struct Known {
     /// The start of its last aside, which has renewed its cache entry.
     #[serde(skip)]
     pub(crate) asked: Option<Timestamp>,
+    /// Its launch has opened another session since.
+    #[serde(default)]
+    is_left: bool,
     /// Its id is a launched agent's own.
     #[serde(skip)]
     is_lasting: bool,
@@ -62,7 +65,9 @@ impl Sessions {
             subagent: turn.purpose == Purpose::Subagent,
             answered: self.known.get(&conversation.id).is_some_and(|known| known.session.answered),
             active: view.now.wall,
-            model: request.model(),
+            model: request
+                .model()
+                .map(|model| agent.iter().fold(model, |model, it| it.model(&head.headers, model))),
             effort: fields.effort(&request.fields),
             service_tier: fields.service_tier(&request.fields),
             reasoning_summary: fields.reasoning_summary(&request.fields),
@@ -71,8 +76,28 @@ impl Sessions {
         let is_lasting =
             agent.is_some() && session.id.is_some() && session.launch.is_some() && !session.subagent;
         let destination = Destination::of(agent, head, request);
-        self.known.insert(conversation.id, Known { session, destination, asked: None, is_lasting });
+        self.known
+            .insert(conversation.id, Known { session, destination, asked: None, is_left: false, is_lasting });
         Some(())
+    }
+
+    /// As [`Input::Opened`](crate::engine::Input::Opened) says. Returns what is to be stored.
+    pub fn open(&mut self, launch: &Launch, named: &[String], is_certain: bool) -> Vec<Known> {
+        let is_its = |known: &Known| known.session.launch.as_ref().is_some_and(|it| it.id == launch.id);
+        if !is_certain && self.known.values().any(is_its) {
+            return Vec::new();
+        }
+        let mut changed = Vec::new();
+        for known in self.known.values_mut().filter(|known| known.is_lasting) {
+            let is_named = known.session.id.as_ref().is_some_and(|id| named.contains(id))
+                && known.session.agent.as_ref() == Some(&launch.agent);
+            if is_named || is_its(known) {
+                known.is_left = !is_named;
+                known.session.launch = Some(launch.clone());
+                changed.push(known.clone());
+            }
+        }
+        changed
     }
 
     /// Takes note of a request that is over, and returns what is to be stored.
@@ -123,10 +148,12 @@ impl Sessions {
         all.retain(|(_, Known { session, is_lasting, .. })| {
             !is_lasting || seen.insert((&session.agent, &session.id))
         });
-        let current = |(id, Known { session, .. }): (&ConversationId, &Known)| {
+        let current = |(id, Known { session, is_left, .. }): (&ConversationId, &Known)| {
             let launch = session.launch.as_ref().map(LaunchId::from).filter(|id| self.attached.contains(id));
             // A worker that a hook has started shares the launch of its session.
-            let live = !session.subagent && launch.is_some_and(|id| occupied.insert((id, session.batch)));
+            let live = !session.subagent
+                && !is_left
+                && launch.is_some_and(|id| occupied.insert((id, session.batch)));
             let is_open = view.conversation(*id).is_some_and(|it| it.open_turns().next().is_some());
             let active = if is_open { view.now.wall } else { session.active };
             Session { live, active, answered: session.answered || is_open, ..session.clone() }

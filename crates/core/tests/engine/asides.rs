@@ -55,3 +55,18 @@ fn a_follow_up_keeps_its_fork_and_takes_the_newest_credential() {
     let messages = parsed(&call.body)["messages"].to_string();
     assert!(messages.contains("because") && messages.contains("and then?") && !messages.contains("second"));
 }
+
+#[test]
+fn a_passing_error_is_tried_again_whatever_its_words_hold() {
+    for (status, message) in [
+        (503, "The load balancer has no backend."),
+        (500, "The worker is suspended."),
+        (429, "Quota exceeded for requests per minute."),
+        (429, "Rate limit reached. See https://example.com/quota"),
+    ] {
+        let (mut world, _, mut question) = asked();
+        let body = json!({"error": {"message": message}}).to_string();
+        let outcome = world.send(&question.call()().unwrap(), (status, body.into()));
+        assert!(question.tally.pause(&outcome).is_some(), "{message}");
+    }
+}

@@ -13,10 +13,12 @@ mod tools;
 use std::sync::Arc;
 
 use futures_util::Stream;
-use sidewire_api::mailbox::{self, Mailbox};
+use sidewire_api::display::count;
+use sidewire_api::mailbox::{self, HOOK_BYTES, Mailbox};
 use sidewire_api::{Answer, Ask, AskEvent, ForkJob, Home, LaunchEvent, SentBack, SessionEventKind};
 use sidewire_core::agent::Agent;
 use sidewire_core::conversation::Selector;
+use sidewire_core::engine::Engine;
 use sidewire_core::feature::aside::{AgentFork, Thread, send_back};
 use sidewire_core::id::{LaunchId, SessionId};
 use tokio_util::sync::CancellationToken;
@@ -48,7 +50,11 @@ pub struct Asides {
 enum Way {
     /// On the aside's own fork, or else on a new one.
     Gateway(Option<Box<Thread>>),
-    Agent(Box<AgentFork>, Ticket),
+    Agent {
+        fork: Box<AgentFork>,
+        ticket: Ticket,
+        has_lost_rules: bool,
+    },
 }
 
 /// Work on the disk, or in proportion to a conversation, would hold up every stream that this thread relays.
@@ -84,7 +90,7 @@ impl Asides {
         let collected = off_thread(move || {
             let mailbox = Mailbox::of(&home, &session.0);
             mailbox.open();
-            Ok(mailbox.collect())
+            Ok(mailbox.collect(HOOK_BYTES))
         });
         collected.await.unwrap_or_default()
     }
@@ -100,7 +106,7 @@ impl Asides {
             (None, false) => Arc::new(Aside::new()),
         };
         let way = self.way(&aside, &mut ask).await;
-        let ticket = if let Way::Agent(_, ticket) = &way { Some(ticket.id.clone()) } else { None };
+        let ticket = if let Way::Agent { ticket, .. } = &way { Some(ticket.id.clone()) } else { None };
         let stop = aside.begin(&ask, ticket)?;
         self.kept.keep(&aside);
         let events = aside.newest_events((!ask.detached).then(|| stop.clone()));
@@ -142,18 +148,21 @@ impl Asides {
         }
         let selector = Selector::of(&ask.conversation, &ask.session, &ask.directory, None);
         let found = self.provider.analyst.read(move |engine, now| {
-            engine.session(now, &selector).map(|known| (engine.agent_fork(now, &known), known.session))
+            let known = engine.session(now, &selector)?;
+            Some((engine.agent_fork(now, &known), known.session, engine.view(now).has(&selector)))
         });
-        let Some((fork, session)) = found.await.flatten() else { return Way::Gateway(None) };
+        let Some((fork, session, is_held)) = found.await.flatten() else { return Way::Gateway(None) };
         aside.set_session(&session);
-        ask.conversation = Some(session.conversation.clone());
+        (ask.conversation, ask.session) = (is_held.then(|| session.conversation.clone()), session.id.clone());
         let Some(fork) = fork.filter(|_| may_fork) else {
             return Way::Gateway(None);
         };
-        let arguments =
-            session.launch.as_ref().map(|it| self.launches.arguments(&it.into())).unwrap_or_default();
+        let arguments = session.launch.as_ref().and_then(|launch| self.launches.arguments(&launch.into()));
+        let has_lost_rules =
+            arguments.is_none() && session.launch.as_ref().is_some_and(|launch| launch.restricted);
         let prompt = AgentFork::prompt(&ask.question, &aside.discussion());
-        Way::Agent(Box::new(fork), self.forks.offer(ForkJob { session, arguments, prompt }))
+        let ticket = self.forks.offer(ForkJob { session, arguments: arguments.unwrap_or_default(), prompt });
+        Way::Agent { fork: Box::new(fork), ticket, has_lost_rules }
     }
 
     async fn answer(
@@ -167,32 +176,40 @@ impl Asides {
         let gate = Gate { permissions, closing, aside: &aside, ask: &ask, is_hosted: false.into() };
         match way {
             Way::Gateway(thread) => answer::run(&self, &gate, thread.map(|it| *it), &stop).await,
-            Way::Agent(fork, ticket) => {
-                Ok((agent::run(&self.provider, &gate, *fork, ticket, &stop).await?, None))
+            Way::Agent { fork, ticket, has_lost_rules } => {
+                Ok((agent::run(&self.provider, &gate, *fork, ticket, has_lost_rules, &stop).await?, None))
             }
         }
     }
 
     /// `text` stands in for the whole discussion.
     async fn send_back(&self, aside: &Aside, text: Option<String>) -> Result<SentBack, String> {
-        let text = send_back::framed(&text.unwrap_or_else(|| aside.discussion().markdown()));
+        let text = send_back::framed(&text.unwrap_or_else(|| aside.discussion().without_input().markdown()));
         let sidewire_api::Aside { id, agent, session: Some(session), directory, .. } = aside.summary() else {
-            return Ok(SentBack { delivered: false, text });
+            return Ok(SentBack { delivered: false, waits: false, text });
         };
         let has_plugin =
             directory.and(agent.as_deref().and_then(Agent::named)).is_some_and(Agent::takes_launch_events);
         let (home, to, framed) = (self.home.clone(), session.clone(), text.clone());
         let posted = off_thread(move || {
             let mailbox = Some(Mailbox::of(&home, &to)).filter(|mailbox| has_plugin || mailbox.is_open());
+            if mailbox.is_some() && !has_plugin && framed.len() > HOOK_BYTES {
+                let (size, limit) = (count(framed.len() as u64), count(HOOK_BYTES as u64));
+                return Err(format!(
+                    "nothing was sent back: it has {size} bytes, and the agent's hook takes {limit}; send only the last answer, edit it, or promote the aside"
+                ));
+            }
             mailbox.map(|mailbox| mailbox.post(&id, &framed)).transpose().map_err(|error| error.to_string())
         });
         let delivered = posted.await?.is_some();
+        let all = self.provider.analyst.read(Engine::sessions).await.unwrap_or_default();
+        let waits = all.iter().any(|it| it.id.as_ref() == Some(&session) && it.launch.is_some() && !it.live);
         for launch in
             self.launches.attached().iter().filter(|it| has_plugin && Some(&it.agent) == agent.as_ref())
         {
             let event = LaunchEvent::SendBack { session: session.clone(), text: text.clone() };
             self.launches.tell(&LaunchId::from(launch), event);
         }
-        Ok(SentBack { delivered, text })
+        Ok(SentBack { delivered, waits, text })
     }
 }

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::response::Response;
 use axum::{Extension, Json};
 use futures_util::stream;
 use http::StatusCode;
+use serde::Deserialize;
 use sidewire_api::{
     Attach, Forward, HostSettings, LaunchEvent, Route, RouteRequest, Session, SessionEvent, SessionReply,
 };
 use sidewire_core::engine::{Engine, Input};
-use sidewire_core::id::SessionId;
+use sidewire_core::id::{LaunchId, SessionId};
 
 use crate::analyst::Analyst;
 use crate::config::Config;
@@ -67,6 +68,25 @@ pub async fn attach(
     })))
 }
 
+#[derive(Deserialize)]
+pub struct Which {
+    launch: String,
+}
+
+/// The arguments that an agent was started with, if they are still known
+#[utoipa::path(
+    get,
+    path = "/launches/arguments",
+    params(("launch" = String, Query)),
+    responses((status = 200, body = Option<Vec<String>>))
+)]
+pub async fn arguments(
+    State(launches): State<Launches>,
+    Query(which): Query<Which>,
+) -> Json<Option<Vec<String>>> {
+    Json(launches.arguments(&LaunchId(which.launch)))
+}
+
 /// What plug-ins need of the configuration
 #[utoipa::path(get, path = "/settings", responses((status = 200, body = HostSettings)))]
 pub async fn settings(State(config): State<Config>) -> Json<HostSettings> {
@@ -90,8 +110,12 @@ pub async fn sessions(State(analyst): State<Analyst>) -> Json<Vec<Session>> {
 pub async fn session(
     State(analyst): State<Analyst>,
     State(asides): State<Arc<Asides>>,
-    Payload(SessionEvent { session, kind, directory }): Payload<SessionEvent>,
+    State(launches): State<Launches>,
+    Payload(SessionEvent { session, kind, directory, launch }): Payload<SessionEvent>,
 ) -> Json<SessionReply> {
+    if let Some(launch) = launch.and_then(|id| launches.get(&LaunchId(id))) {
+        analyst.post(Input::Opened { launch, named: vec![session.clone()], is_certain: true });
+    }
     analyst.post(Input::Session(SessionId(session.clone()), kind, directory));
     Json(SessionReply { sent_back: asides.session_event(SessionId(session), kind).await })
 }

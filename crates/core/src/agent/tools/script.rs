@@ -1,7 +1,10 @@
 //! Codex's `exec` tool, whose input is JavaScript. Nothing is evaluated: a script is understood only if all that it
 //! does is to pass literals to `exec_command` and print the results.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Refusal, Request, shell};
 
@@ -15,19 +18,23 @@ const MAX_BYTES: usize = 8 * 1024;
 struct Arguments {
     cmd: String,
     workdir: Option<String>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
 pub(super) fn requests(script: &str) -> Result<Vec<Request>, Refusal> {
     let calls = calls(script).filter(|calls| !calls.is_empty()).ok_or(Refusal::Script)?;
     let mut requests = Vec::new();
-    for Arguments { cmd, workdir } in calls {
+    for Arguments { cmd, workdir, others } in calls {
+        shell::check_parameters(others.into_keys())?;
         requests.extend(shell::line(&cmd, &workdir.unwrap_or_default())?);
     }
     Ok(requests)
 }
 
 fn calls(script: &str) -> Option<Vec<Arguments>> {
-    if script.len() > MAX_BYTES {
+    // Each of these ends a comment in JavaScript.
+    if script.len() > MAX_BYTES || script.replace("\r\n", "\n").contains(['\r', '\u{2028}', '\u{2029}']) {
         return None;
     }
     let (mut rest, mut outline, mut calls) = (script, String::new(), Vec::new());

@@ -1,3 +1,5 @@
+//! An agent's fork runs what is accepted here in a real shell, so no text may pass that a shell could read otherwise.
+//!
 //! Agents read and search through a shell. A plain `cat`, `sed -n`, `ls`, `rg`, `grep` or `find` is interpreted here, and whatever would
 //! need a real shell, or a flag whose effect we do not have, is refused.
 
@@ -11,10 +13,46 @@ pub(super) const USAGE: &str = "No shell runs here. These work, one command at a
     `rg --files [-g 'GLOB'] [PATH...]`, `grep [-r -n -i -E -F -w -l -c] [-A|-B|-C N] [--include='GLOB'] PATTERN [PATH...]` \
     and `find [PATH...] [-maxdepth N] [-type f|d] [-name|-iname|-path 'GLOB']`.";
 
+/// The parameters of a shell tool that do not change what runs.
+const PLAIN_PARAMETERS: [&str; 13] = [
+    "cmd",
+    "command",
+    "description",
+    "justification",
+    "login",
+    "max_output_tokens",
+    "run_in_background",
+    "timeout",
+    "timeoutMs",
+    "timeout_ms",
+    "tty",
+    "workdir",
+    "yield_time_ms",
+];
+
+/// Refuses a parameter such as another shell or its variables, and one that is given twice.
+pub(super) fn check_parameters(names: impl Iterator<Item = String>) -> Result<(), Refusal> {
+    let mut seen = Vec::new();
+    for name in names {
+        if !PLAIN_PARAMETERS.contains(&name.as_str()) || seen.contains(&name) {
+            return Err(Refusal::Command(format!("The parameter `{name}`")));
+        }
+        seen.push(name);
+    }
+    Ok(())
+}
+
 pub(super) fn line(line: &str, workdir: &str) -> Result<Vec<Request>, Refusal> {
     // Models add it out of habit, and it changes no result.
     let line = line.trim().trim_end_matches(" 2>/dev/null");
-    if let Some(special) = special(line) {
+    // No file has such a name, so a shell leaves its star alone.
+    let is_filter = |word: &&str| {
+        ["--include=*.", "--exclude=*."]
+            .iter()
+            .any(|start| word.strip_prefix(start).is_some_and(|it| it.chars().all(char::is_alphanumeric)))
+    };
+    if let Some(special) = special(&Vec::from_iter(line.split(' ').filter(|word| !is_filter(word))).join(" "))
+    {
         return Err(Refusal::Command(format!("The shell's {special:?}")));
     }
     words(&shlex::split(line).ok_or_else(|| Refusal::Command("An unclosed quote".into()))?, workdir)
@@ -49,6 +87,12 @@ pub(super) fn words(words: &[String], workdir: &str) -> Result<Vec<Request>, Ref
 
 /// The first character that a shell would act on. shlex removes quotes without saying what they protected.
 fn special(line: &str) -> Option<char> {
+    // A comment can hide a quote, and shells disagree about a backslash before one.
+    if let Some(c) =
+        line.chars().find(|&c| c.is_control() && c != '\t').or(line.contains("\\'").then_some('\\'))
+    {
+        return Some(c);
+    }
     let (mut chars, mut quote) = (line.chars().peekable(), None);
     let expands = |next: &char| next.is_alphanumeric() || "_({[@*#?$!-".contains(*next);
     while let Some(c) = chars.next() {
@@ -57,7 +101,7 @@ fn special(line: &str) -> Option<char> {
             (Some('\''), _) => {}
             (_, '\\') => _ = chars.next(),
             (None, '\'' | '"') => quote = Some(c),
-            (None, _) if "|&;<>()$`*?[{\n".contains(c) => return Some(c),
+            (None, _) if "|&;<>()$`*?[{#".contains(c) => return Some(c),
             (None, ' ' | '\t') if chars.peek() == Some(&'~') => return Some('~'),
             (Some(_), '`') => return Some(c),
             (Some(_), '$') if chars.peek().is_some_and(expands) => return Some(c),

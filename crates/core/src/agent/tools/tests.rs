@@ -178,3 +178,30 @@ fn a_script_may_only_pass_literals_and_print() {
         assert_eq!(script(text), Err(Refusal::Script), "{text:.80}");
     }
 }
+
+#[test]
+fn nothing_is_accepted_that_a_real_shell_or_script_would_run_otherwise() {
+    for line in
+        ["ls # let's look\nrm a # it's stale", "ls #'", "cat 'a\nb'", "ls a\rb", r"ls 'a\' '; rm a; \''"]
+    {
+        assert!(call("Bash", &serde_json::json!({ "command": line }).to_string()).is_err(), "{line}");
+    }
+    for input in [
+        r#"{"cmd":"cat a","shell":"./deploy.sh"}"#,
+        r#"{"cmd":"cat a","env":{"BASH_ENV":"x"}}"#,
+        r#"{"cmd":"cat a","\u0063md":"rm a"}"#,
+        r#"{"cmd":"cat a","sandbox_permissions":"require_escalated"}"#,
+    ] {
+        assert!(call("exec_command", input).is_err(), "{input}");
+    }
+    let cat = r#"text(await tools.exec_command({cmd: "cat a"}))"#;
+    for script in [
+        format!("// \u{2028}tools.apply_patch('x')\n{cat}"),
+        format!("//\rx()\n{cat}"),
+        cat.replace('{', "{shell: 'x', "),
+    ] {
+        assert!(call("exec", &serde_json::json!(script).to_string()).is_err(), "{script}");
+    }
+    assert!(call("exec", &serde_json::json!(cat).to_string()).is_ok());
+    assert!(call("Bash", r##"{"command":"grep '#include' a","description":"Looks","shell":null}"##).is_ok());
+}

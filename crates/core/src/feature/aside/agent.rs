@@ -6,14 +6,14 @@
 
 use bytes::Bytes;
 use http::HeaderMap;
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
 use sidewire_api::{Answer, Discussion, Session, Tier};
 
 use super::tally::{ROUNDS, Tally, endless};
 use super::{Concern, prompt};
 use crate::agent::{Agent, Purpose, Sender, tools};
 use crate::call::{Call, Outcome};
-use crate::conversation::{HostRequest, Lookup, Selector, View};
+use crate::conversation::{self, HostRequest, Lookup, Selector, View};
 use crate::destination::{Change, Destination};
 use crate::dialect::reply::{Reply, ToolCall};
 use crate::dialect::request::Request;
@@ -23,7 +23,8 @@ use crate::reader::ReplyReader;
 use crate::record::Owner;
 use crate::wire::digest::sha256;
 
-const WITHHELD: &str = "not_available_in_an_aside";
+const FORKED: &str = "This is a copy of the session. A note that a turn or a call was interrupted, aborted or left without a \
+result, or that the sandbox has changed, comes from making the copy: the agent may well still be at that work.";
 /// The agent may mend a refused request, as by renewing its login, this often.
 const MENDINGS: usize = 2;
 const NOT_HELD: &str = "the gateway holds no request to fork";
@@ -45,13 +46,22 @@ pub enum Admission {
     Later,
 }
 
+/// Why the agent does not get a call.
+pub enum Withheld {
+    Refused(tools::Refusal),
+    /// With the reason, for the user.
+    Denied(String),
+    /// The model has had all its rounds.
+    TooLate,
+}
+
 /// What the agent gets for its request.
 pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
-    /// Each with whether the agent may run it.
-    pub calls: Vec<(ToolCall, bool)>,
+    /// Each with what it would read.
+    pub calls: Vec<(ToolCall, Result<Vec<tools::Request>, Withheld>)>,
     /// What to tell the user if the agent gives up on it.
     pub refusal: Option<String>,
 }
@@ -62,6 +72,8 @@ impl AgentFork {
         let agent = Agent::named(session.agent.as_deref()?).filter(|agent| agent.forks())?;
         (session.launch.is_some() && session.id.is_some() && !session.subagent).then_some(())?;
         let id = ConversationId::parse(&session.conversation)?;
+        // The agent's files do not say which branch its user is on.
+        view.conversation(id).is_none_or(|it| it.outcome != conversation::Outcome::Moved).then_some(())?;
         let latest = view.conversation(id).and_then(|conversation| conversation.latest.as_ref());
         let reason = match (view.snapshot(&Selector::Id(id)), latest) {
             (_, Some(latest)) if latest.head.needs_login_consent(view.settings) => {
@@ -77,7 +89,7 @@ impl AgentFork {
     }
 
     pub fn prompt(question: &str, earlier: &Discussion) -> String {
-        prompt::framed(question, earlier, true)
+        prompt::framed(question, earlier, &format!("{FORKED} {}", prompt::WITH_TOOLS))
     }
 
     /// An error ends the question, and the request is not sent.
@@ -85,9 +97,7 @@ impl AgentFork {
         let (head, request) = (held.head(), held.request());
         let purpose = Sender::of(&head.headers, Some(self.agent)).purpose(&head.headers, request);
         if purpose == Purpose::Compaction {
-            return Err(
-                "nothing was sent: the session is so long that the agent would compact it first".into()
-            );
+            return Err("the session is so long that the agent has to compact it first".into());
         }
         let is_turn = request.declares_tools() || request.has_reply_after(0) || request.parent().is_some();
         let asks = || request.history.iter().rev().any(|item| item.mentions(prompt::OPENING));
@@ -128,7 +138,7 @@ impl AgentFork {
         Call { head, body, api, purpose: Purpose::Aside, model, owner, keeps_body: true }
     }
 
-    /// `None` once the question is over.
+    /// `None` once the question is over. Otherwise judge the calls, and pass them to [`Response::withhold`].
     pub fn next(
         &mut self,
         request: &Request,
@@ -137,7 +147,7 @@ impl AgentFork {
     ) -> Result<Option<Response>, String> {
         let (status, mut headers) = (outcome.record.status.unwrap_or_default(), outcome.headers.clone());
         headers.remove(CONTENT_LENGTH);
-        let mut response =
+        let response =
             Response { status, headers, body: outcome.body.clone(), calls: Vec::new(), refusal: None };
         if matches!(status, 400 | 401) && !outcome.is_exhausted() && self.mendings < MENDINGS && !is_stopped {
             self.mendings += 1;
@@ -150,24 +160,11 @@ impl AgentFork {
         if self.tally.round > ROUNDS + 1 {
             return Err(endless());
         }
-        let may_run = |call: &ToolCall| self.tally.round <= ROUNDS && only_reads(call);
-        let withheld =
-            Vec::from_iter(calls.iter().filter(|call| !may_run(call)).map(|call| call.name.clone()));
-        response.body = withheld
-            .iter()
-            .fold(response.body, |body, name| request.api.with_tool_renamed(&body, name, WITHHELD));
-        let mut reader = ReplyReader::new(request.api, status, &response.headers);
-        reader.push(response.body.clone(), drop);
-        reader.finish();
-        let as_edited = self::calls(&reader.reply, request);
-        let is_safe =
-            as_edited.len() == calls.len() && as_edited.iter().all(|it| it.name == WITHHELD || may_run(it));
-        if !is_safe || (!withheld.is_empty() && response.headers.contains_key(CONTENT_ENCODING)) {
-            return Err(format!("the model called {}, which an aside cannot do", withheld.join(", ")));
-        }
-        response.calls =
-            calls.into_iter().map(|call| (call.clone(), !withheld.contains(&call.name))).collect();
-        Ok(Some(response))
+        let judged = |call: ToolCall| {
+            let reads = if self.tally.round > ROUNDS { Err(Withheld::TooLate) } else { reads(&call) };
+            (call, reads)
+        };
+        Ok(Some(Response { calls: calls.into_iter().map(judged).collect(), ..response }))
     }
 
     pub fn finish(self, aside: AsideId) -> Answer {
@@ -180,6 +177,42 @@ fn calls(reply: &Reply, request: &Request) -> Vec<ToolCall> {
 }
 
 /// An MCP server's tool may have the name of one of the agent's own.
-fn only_reads(call: &ToolCall) -> bool {
-    call.is_in_default_namespace() && tools::requests(&call.name, &call.input).is_ok()
+fn reads(call: &ToolCall) -> Result<Vec<tools::Request>, Withheld> {
+    let requests = call.is_in_default_namespace().then(|| tools::requests(&call.name, &call.input));
+    requests.unwrap_or(Err(tools::Refusal::Unavailable)).map_err(Withheld::Refused)
+}
+
+impl Withheld {
+    /// The model sees it in the agent's error, and learns nothing else.
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Refused(tools::Refusal::Unavailable) => "not_available_in_an_aside",
+            Self::Refused(_) => "not_run_use_one_plain_cat_ls_rg_grep_or_find_without_pipes",
+            Self::Denied(_) => "not_run_an_aside_may_not_read_that",
+            Self::TooLate => "not_run_answer_now_from_what_you_have",
+        }
+    }
+}
+
+impl Response {
+    /// Renames each tool of which a call is withheld, and proves that the agent gets only the others.
+    pub fn withhold(mut self, request: &Request) -> Result<Self, String> {
+        let renamed = Vec::from_iter(
+            self.calls.iter().filter_map(|(call, it)| Some((&call.name, it.as_ref().err()?.name()))),
+        );
+        if renamed.is_empty() {
+            return Ok(self);
+        }
+        self.body =
+            renamed.iter().fold(self.body, |body, (old, new)| request.api.with_tool_renamed(&body, old, new));
+        let mut reader = ReplyReader::new(request.api, self.status, &self.headers);
+        reader.push(self.body.clone(), drop);
+        reader.finish();
+        let edited = calls(&reader.reply, request);
+        let remains = edited.iter().any(|call| renamed.iter().any(|(old, _)| **old == call.name));
+        if remains || edited.len() != self.calls.len() {
+            return Err(format!("the model called {}, which an aside cannot do", renamed[0].0));
+        }
+        Ok(self)
+    }
 }

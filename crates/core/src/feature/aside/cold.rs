@@ -22,6 +22,8 @@ pub struct Cache {
 
 pub struct Cold {
     why: String,
+    /// Otherwise a part of it may still be read.
+    has_expired: bool,
     tokens: u64,
     extra_usd: Option<f64>,
 }
@@ -36,10 +38,9 @@ impl Cold {
     ) -> Option<Self> {
         let used = renewed.map_or(state.used, |renewed| renewed.max(state.used));
         let idle = Duration::try_from(now.wall.duration_since(used)).unwrap_or_default();
+        let has_expired = state.lifetime(settings).is_some_and(|lifetime| idle > lifetime);
         let why = match obstacle {
-            _ if state.lifetime(settings).is_some_and(|lifetime| idle > lifetime) => {
-                "it has expired".to_owned()
-            }
+            _ if has_expired => "it has expired".to_owned(),
             Some(part) => format!("the agent's fork differs from the session in its {part}"),
             None => return None,
         };
@@ -50,12 +51,13 @@ impl Cold {
         let usage = Usage { calls: vec![Call { tokens: state.tokens, model: None }], ..Usage::default() };
         let extra_usd = settings.prices.of(service).going_cold(&usage, state.cacheable, state.is_long());
         let is_notable = extra_usd.map_or(state.cacheable >= NOTABLE_TOKENS, |extra| extra >= NOTABLE_USD);
-        is_notable.then_some(Self { why, tokens: state.cacheable, extra_usd })
+        is_notable.then_some(Self { why, has_expired, tokens: state.cacheable, extra_usd })
     }
 
     pub fn estimate(&self, is_subscription: bool) -> String {
+        let bound = if self.has_expired { "about" } else { "up to" };
         let cost = match self.extra_usd {
-            Some(_) => format!("costs about {} more than usual", price(self.extra_usd, is_subscription)),
+            Some(_) => format!("costs {bound} {} more than usual", price(self.extra_usd, is_subscription)),
             None => "takes longer, and may cost more".into(),
         };
         format!(

@@ -146,7 +146,12 @@ impl Start {
     }
 
     fn framed(&self, request: &Request, has_directory: bool) -> String {
-        prompt::framed(&self.ask.question, &self.earlier, has_directory && !request.forbids_tools())
+        let has_tools = has_directory && !request.forbids_tools();
+        prompt::framed(
+            &self.ask.question,
+            &self.earlier,
+            if has_tools { prompt::WITH_TOOLS } else { prompt::WITHOUT_TOOLS },
+        )
     }
 
     /// Where the host or the launcher says that the agent works. What a prompt says never chooses it.

@@ -1,14 +1,13 @@
 //! Answers one question through the agent's own process, whose requests come here instead of to the relay.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use axum::body::Body;
 use sidewire_api::display::agent_title;
-use sidewire_api::{Answer, AskEvent, Step};
-use sidewire_core::agent::tools::Refusal;
+use sidewire_api::{Answer, AskEvent, Session, Step};
 use sidewire_core::conversation::HostRequest;
-use sidewire_core::feature::aside::{Admission, AgentFork, Concern, Response};
+use sidewire_core::feature::aside::{Admission, AgentFork, Concern, Response, Withheld};
 use sidewire_core::id::ConversationId;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -22,12 +21,15 @@ use crate::upstream;
 
 /// For the agent to start, with its MCP servers, and for it to run a round of tools.
 const PATIENCE: Duration = Duration::from_mins(3);
+const LOST_RULES: &str = " (the options that the session was started with are no longer known)";
 
+/// `has_lost_rules` if the fork lacks options that limited what the session could read.
 pub async fn run(
     provider: &ProviderClient,
     gate: &Gate<'_>,
     mut fork: AgentFork,
     mut ticket: Ticket,
+    has_lost_rules: bool,
     stop: &CancellationToken,
 ) -> Result<Answer, String> {
     let agent = agent_title(fork.session.agent.as_deref().unwrap_or_default()).to_owned();
@@ -61,13 +63,12 @@ pub async fn run(
         }
         let outcome = send(provider, gate.aside, stop, (&call, &mut fork.tally), move |_| cacheable).await;
         has_sent = true;
-        let is_stopped = stop.is_cancelled();
-        let next =
-            off_thread(move || fork.next(held.request(), &outcome, is_stopped).map(|next| (fork, next)));
-        let response;
-        (fork, response) = next.await?;
-        let Some(response) = response else { break };
-        show_steps(gate, &fork, &response);
+        let Some(mut response) = fork.next(held.request(), &outcome, stop.is_cancelled())? else { break };
+        if stop.run_until_cancelled(judge(gate, &fork.session, has_lost_rules, &mut response)).await.is_none()
+        {
+            break;
+        }
+        let response = off_thread(move || response.withhold(held.request())).await?;
         refusal.clone_from(&response.refusal);
         let _ = to_agent.send(passed_on(response));
     }
@@ -91,10 +92,32 @@ async fn agree(
     gate.pay(cold.flatten(), held.head().subscription().is_some()).await.map(|()| tokens)
 }
 
-fn show_steps(gate: &Gate<'_>, fork: &AgentFork, response: &Response) {
-    for (call, may_run) in &response.calls {
-        let subject = tools::subject_of(fork.session.directory.as_deref().map(Path::new), call);
-        let error = (!may_run).then(|| Refusal::Unavailable.to_string());
+/// Withholds the reads that no aside may make, and shows each call.
+async fn judge(gate: &Gate<'_>, session: &Session, has_lost_rules: bool, response: &mut Response) {
+    let directory = PathBuf::from(session.directory.clone().unwrap_or_default());
+    for (_, verdict) in &mut response.calls {
+        let Ok(requests) = verdict else { continue };
+        let (directory, requests) = (directory.clone(), requests.clone());
+        let allowed = match off_thread(move || tools::reach_of_all(&directory, &requests)).await {
+            Ok(reach) if has_lost_rules => {
+                gate.read_unchecked(&reach, LOST_RULES).await.map_err(|it| it.for_user)
+            }
+            reach => reach.map(drop),
+        };
+        allowed.err().into_iter().for_each(|why| *verdict = Err(Withheld::Denied(why)));
+    }
+    for (call, verdict) in &response.calls {
+        let has_withheld_twin =
+            response.calls.iter().any(|(other, it)| other.name == call.name && it.is_err());
+        let error = match verdict {
+            Ok(_) => has_withheld_twin.then(|| "not run, since another call to this tool was refused".into()),
+            Err(Withheld::Refused(refusal)) => {
+                refusal.to_string().split_inclusive("aside.").next().map(Into::into)
+            }
+            Err(Withheld::Denied(why)) => Some(why.clone()),
+            Err(Withheld::TooLate) => Some("not run, after too many rounds".into()),
+        };
+        let subject = tools::subject_of(Some(&directory), call);
         gate.aside.emit(AskEvent::Tool(Step { name: call.name.clone(), subject, error }));
     }
 }

@@ -122,8 +122,15 @@ impl Gate<'_> {
             Some(Verdict::Deny) => {
                 return Err(Denial::plain(format!("The agent's own rules refuse this{because}.")));
             }
-            Some(Verdict::Ask) | None if self.aside.may_read() => return Ok(()),
             Some(Verdict::Ask) | None => {}
+        }
+        self.read_unchecked(reach, &because).await
+    }
+
+    /// A read that the agent's own rules cannot vouch for, `because` of something in brackets.
+    pub async fn read_unchecked(&self, reach: &str, because: &str) -> Result<(), Denial> {
+        if self.aside.may_read() {
+            return Ok(());
         }
         let text = format!(
             "Let the aside {reach}? The result goes to the provider, unchecked by the agent's own rules{because}."

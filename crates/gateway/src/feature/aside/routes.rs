@@ -109,7 +109,7 @@ async fn stop_aside(Named(aside): Named) -> Json<Aside> {
     responses((status = 200, body = String, content_type = "application/json"))
 )]
 async fn framed(Named(aside): Named) -> Json<String> {
-    Json(framed_text(&aside.discussion().markdown()))
+    Json(framed_text(&aside.discussion().without_input().markdown()))
 }
 
 /// Send an aside to its agent
@@ -129,7 +129,7 @@ async fn send_back(
 ) -> Result<Json<SentBack>, Refused> {
     let wish = (!body.is_empty()).then(|| serde_json::from_slice::<SendBack>(&body)).transpose();
     let text = wish.map_err(|error| Refused::invalid(error.to_string()))?.and_then(|wish| wish.text);
-    asides.send_back(&aside, text).await.map(Json).map_err(failed)
+    asides.send_back(&aside, text).await.map(Json).map_err(Refused::invalid)
 }
 
 /// Delete an aside, and its saved copy

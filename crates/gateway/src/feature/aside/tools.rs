@@ -62,6 +62,12 @@ pub fn reach(directory: &Path, requests: &[Request]) -> Result<String, String> {
     if refused.len() == requests.len() { Err(brief(&refused.join("\n"))) } else { Ok(parts.join(", ")) }
 }
 
+/// As [`reach`], for requests that the agent runs. It would not leave any out, so it fails if one is out of bounds.
+pub fn reach_of_all(directory: &Path, requests: &[Request]) -> Result<String, String> {
+    let parts = requests.chunks(1).map(|request| reach(directory, request));
+    Ok(parts.collect::<Result<Vec<_>, _>>()?.join(", "))
+}
+
 /// What the model is told. Never empty.
 pub fn run(directory: &Path, requests: &[Request]) -> Result<String, String> {
     perform_all(directory, requests, Instant::now() + TIME_LIMIT)
@@ -83,6 +89,7 @@ fn subject(directory: Option<&Path>, request: &Request) -> String {
     let text = match &request.action {
         Action::Grep(search, _) => search.patterns.join("|"),
         Action::Find(filter) if !filter.globs.is_empty() => filter.globs.join(" "),
+        Action::Find(filter) if let Some(test) = filter.tests.first() => test.glob.clone(),
         _ => {
             let path = Path::new(&request.workdir).join(&request.path);
             let short = directory.and_then(|directory| path.strip_prefix(directory).ok()).unwrap_or(&path);

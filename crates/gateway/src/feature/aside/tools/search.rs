@@ -2,14 +2,14 @@
 
 use std::io::{self, Read};
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{GlobBuilder, GlobMatcher, GlobSet, GlobSetBuilder};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::types::{Types, TypesBuilder};
-use sidewire_core::agent::tools::{Case, Filter, Report, Search};
+use sidewire_core::agent::tools::{Case, Filter, Report, Search, Test};
 
 use super::output::{MAX_LINES, Output};
 use super::tree::{Fault, MAX_FILE_BYTES, Place, Tree};
@@ -26,6 +26,8 @@ pub(super) struct Scope<'a> {
     exclude: GlobSet,
     types: Types,
     filter: &'a Filter,
+    /// One for each of the filter's tests.
+    tests: Vec<GlobMatcher>,
 }
 
 impl<'a> Scope<'a> {
@@ -45,21 +47,27 @@ impl<'a> Scope<'a> {
                 None if glob.contains('/') => glob.into(),
                 None => format!("**/{glob}"),
             };
-            let mut glob = GlobBuilder::new(&glob);
-            set.add(
-                glob.literal_separator(true)
-                    .case_insensitive(filter.ignores_case)
-                    .build()
-                    .map_err(invalid)?,
-            );
+            set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(invalid)?);
         }
         let mut types = TypesBuilder::new();
         types.add_defaults();
         for name in &filter.types {
             types.select(name);
         }
+        let matcher = |test: &Test| GlobBuilder::new(&test.glob).case_insensitive(test.ignores_case).build();
+        let tests = filter.tests.iter().map(|test| Ok(matcher(test).map_err(invalid)?.compile_matcher()));
+        let tests = tests.collect::<Result<_, Fault>>()?;
         let (include, exclude) = (include.build().map_err(invalid)?, exclude.build().map_err(invalid)?);
-        Ok(Self { tree, start, workdir, include, exclude, types: types.build().map_err(invalid)?, filter })
+        Ok(Self {
+            tree,
+            start,
+            workdir,
+            include,
+            exclude,
+            types: types.build().map_err(invalid)?,
+            filter,
+            tests,
+        })
     }
 
     /// ripgrep reads a glob from where it runs, and the other tools from where they search.
@@ -69,6 +77,21 @@ impl<'a> Scope<'a> {
             .into_iter()
             .filter_map(|base| place.path.strip_prefix(base).ok())
             .any(|path| globs.is_match(path))
+    }
+
+    fn passes_tests(&self, place: &Place) -> bool {
+        let fits = |(test, glob): &(&Test, &GlobMatcher)| match test.is_of_path {
+            true => {
+                let name = PathBuf::from(self.name(place));
+                [Path::new(".").join(&name), self.tree.root.join(&place.path), name]
+                    .iter()
+                    .any(|it| glob.is_match(it))
+            }
+            false => glob.is_match(place.path.file_name().unwrap_or_default()),
+        };
+        let (unwanted, wanted): (Vec<_>, Vec<_>) =
+            self.filter.tests.iter().zip(&self.tests).partition(|(test, _)| test.is_negated);
+        (wanted.is_empty() || wanted.iter().any(fits)) && !unwanted.iter().any(fits)
     }
 
     /// A name by which the model can ask for the file.
@@ -99,7 +122,11 @@ impl<'a> Scope<'a> {
                     pending.extend(self.tree.children(&place).unwrap_or_default().into_iter().rev());
                 }
                 let is_of_kind = if self.filter.folders { place.is_dir } else { place.is_file };
-                if is_of_kind && included && !self.types.matched(&place.path, false).is_ignore() {
+                if is_of_kind
+                    && included
+                    && self.passes_tests(&place)
+                    && !self.types.matched(&place.path, false).is_ignore()
+                {
                     visit(&place, output)?;
                 }
             }

@@ -108,7 +108,9 @@ fn grep_and_find_give_what_the_real_ones_would() {
         ("find src -maxdepth 1 -type f", "src/b.rs"),
         ("find . -type d", "src\nsrc/deep"),
         (r"find . \( -iname 'A.*' -o -name '*.rs' \) -not -path '*/deep/*'", "a.txt\nsrc/b.rs"),
-        ("find . -path '*eep*'", "src/deep/c.rs"),
+        ("find . -path '*src/de*'", "src/deep/c.rs"),
+        ("find . -name '*.rs' -not -name deep", "src/b.rs\nsrc/deep/c.rs"),
+        ("grep -rl Two . --include=*.rs", "src/b.rs"),
     ] {
         for (name, key) in [("Bash", "command"), ("bash", "command"), ("exec_command", "cmd")] {
             assert_eq!(project.call(name, json!({ key: line })).unwrap(), result, "{line}");
@@ -127,5 +129,24 @@ fn grep_and_find_give_what_the_real_ones_would() {
             project.call("Bash", json!({"command": line})).unwrap_err().contains("not available"),
             "{line}"
         );
+    }
+}
+
+#[test]
+fn grep_takes_posix_expressions() {
+    let project = Project::with(&[("a", "echo $HOME a^b x[0] c:\\d\nx() {\n")]);
+    for (pattern, count) in [
+        ("'$HOME'", 1),
+        ("'a^b'", 1),
+        ("'[[]0]'", 1),
+        (r"'[\]d$'", 1),
+        ("'^x() {$'", 1),
+        (r"'^echo\|^x'", 2),
+        ("'[[:digit:]]'", 1),
+        (r"-E 'x\(\) {'", 1),
+        ("-E 'o{1} |[]]'", 1),
+        (r"-P '\d'", 1),
+    ] {
+        assert_eq!(project.shell(&format!("grep -c {pattern} a")), format!("a:{count}"), "{pattern}");
     }
 }
