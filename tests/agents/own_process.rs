@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sidewire_sim::{Gate, Hold, Turn};
 
 use crate::common::eventually;
-use crate::proof::{CLAUDE_TOKEN, FAR_FUTURE, KEY, World};
+use crate::proof::{CHATGPT_TOKEN, CLAUDE_TOKEN, FAR_FUTURE, KEY, World};
 use crate::screen::Screen;
 use crate::user::{finish, quiet, succeed, text};
 use crate::{codex, opencode};
@@ -341,4 +341,21 @@ async fn opencodes_fork_has_the_rules_and_reminders_of_its_session() {
     opencode::log_in(&world);
     succeed(&mut world.run("opencode run -m openai/gpt-5.5 --agent plan Hello")).await;
     ask(&world, &["Why?"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn a_fork_of_a_session_on_a_socket_goes_over_http() {
+    for start in ["codex exec Hello", "pi -p --model openai-codex/gpt-6-sol Hello"] {
+        let (world, _) = world().await;
+        world.sim.configure(|options| options.websockets = true);
+        set_up_codex(&world, "").await;
+        let login =
+            json!({"type": "oauth", "access": CHATGPT_TOKEN, "refresh": "fake", "expires": FAR_FUTURE});
+        world.user.write(".pi/agent/auth.json", json!({"openai-codex": login}));
+        succeed(&mut world.run(start)).await;
+        assert!(world.sim.exchanges().pop().unwrap().socket.is_some());
+        ask(&world, &["Why?"]).await;
+        assert!(world.sim.exchanges().pop().unwrap().socket.is_none());
+    }
 }

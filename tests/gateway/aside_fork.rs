@@ -209,3 +209,16 @@ async fn a_secret_is_withheld_and_so_is_any_read_once_the_sessions_rules_are_los
         );
     }
 }
+
+#[tokio::test]
+async fn the_hook_behind_the_gateway_blocks_all_but_reads() {
+    let gateway = Gateway::unstarted("");
+    let bash = |command| json!({"tool_name": "Bash", "tool_input": {"command": command}}).to_string();
+    for (input, code) in [(bash("cat a"), 0), (bash("touch a"), 2), ("no JSON".into(), 2)] {
+        std::fs::write(gateway.file("input"), &input).unwrap();
+        let mut guard = gateway.command(&["internal", "guard"]);
+        let status =
+            guard.stdin(std::fs::File::open(gateway.file("input")).unwrap()).output().await.unwrap().status;
+        assert_eq!(status.code(), Some(code), "{input}");
+    }
+}
