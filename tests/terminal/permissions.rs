@@ -20,7 +20,7 @@ async fn asking() -> (Sim, Gateway, Project, Tmux) {
     let tmux = Tmux::start(&gateway);
 
     tmux.prompt().await;
-    tmux.enter("sidewire ask what");
+    tmux.enter(&format!("cd {}; sidewire ask what", project.path().display()));
     tmux.shows("n: no]").await;
     (sim, gateway, project, tmux)
 }

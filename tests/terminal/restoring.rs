@@ -80,5 +80,5 @@ async fn what_cannot_be_opened_is_refused_in_plain_text() {
     gateway.run(&["ask"]).await.failed_with("terminal");
     tmux.prompt().await;
     tmux.enter(&watched("sidewire ask --follow"));
-    assert!(restored(&tmux, 1).await.contains("there is no aside to reopen"));
+    assert!(restored(&tmux, 1).await.contains("there is no aside to follow up on"));
 }
