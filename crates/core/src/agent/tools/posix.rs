@@ -9,14 +9,14 @@ const SWAPPED: &str = "|+?(){}";
 pub(super) fn grep(arguments: &mut Arguments) -> Result<Action, Refusal> {
     let (mut search, mut filter, mut is_basic, mut is_perl) =
         (Search::default(), Filter::default(), true, false);
-    // Its `--color` takes a value only after `=`.
-    arguments.words.retain(|word| word != "--color" && !word.starts_with("--color="));
     while let Some(flag) = arguments.flag()? {
         match flag.as_str() {
             "-E" | "--extended-regexp" => is_basic = false,
             "-P" | "--perl-regexp" => is_perl = true,
             "--include" => filter.globs.push(arguments.value(&flag)?),
             "--exclude" | "--exclude-dir" => filter.globs.push(format!("!{}", arguments.value(&flag)?)),
+            // It takes a value only after `=`.
+            "--color" => arguments.attached.clear(),
             "-r" | "-R" | "--recursive" | "-I" | "-s" => {}
             _ => search_flag(&flag, &mut search, arguments)?,
         }

@@ -228,7 +228,7 @@ pub(super) struct Arguments {
     pub words: VecDeque<String>,
     pub operands: VecDeque<String>,
     /// What follows the last flag in its word: more flags, or its value.
-    attached: String,
+    pub attached: String,
 }
 
 impl Arguments {

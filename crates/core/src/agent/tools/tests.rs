@@ -205,3 +205,19 @@ fn nothing_is_accepted_that_a_real_shell_or_script_would_run_otherwise() {
     assert!(call("exec", &serde_json::json!(cat).to_string()).is_ok());
     assert!(call("Bash", r##"{"command":"grep '#include' a","description":"Looks","shell":null}"##).is_ok());
 }
+
+#[test]
+fn greps_color_is_a_flag_only_where_grep_takes_it_for_one() {
+    for (line, pattern) in [
+        ("grep --color x a", "x"),
+        ("grep --color=never x a", "x"),
+        ("grep -e --color a", "--color"),
+        ("grep -- --color a", "--color"),
+    ] {
+        assert_eq!(
+            command(line),
+            one("a", Action::Grep(search(pattern), Filter::default()), 0, None),
+            "{line}"
+        );
+    }
+}
