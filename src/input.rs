@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
@@ -42,12 +42,17 @@ pub async fn piped(first: Duration, later: Duration) -> Result<Piped> {
         }
         ensure!(bytes.len() <= LONGEST_MIB << 20, "standard input is longer than {LONGEST_MIB} MiB");
     };
-    ensure!(!bytes.contains(&0), "standard input is binary or UTF-16, and not text in UTF-8");
-    Ok(match String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}') {
+    let text = text(&bytes).context("standard input is binary or UTF-16, and not text in UTF-8")?;
+    Ok(match text.as_str() {
         "" if !is_whole => Piped::Silent,
         text if text.trim().is_empty() => Piped::Nothing,
         text => Piped::Text { text: text.trim_end().into(), is_whole },
     })
+}
+
+/// Without a byte-order mark. `None` if it is binary or UTF-16.
+pub fn text(bytes: &[u8]) -> Option<String> {
+    (!bytes.contains(&0)).then(|| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').into())
 }
 
 /// Lines that the user types. A read that outlives its question serves the next.

@@ -20,6 +20,8 @@ const LISTED: usize = 10;
 /// Where a command runs.
 pub struct Place {
     directory: PathBuf,
+    repository: Option<PathBuf>,
+    user_home: Option<PathBuf>,
     /// The sessions that its variables name.
     ids: Vec<String>,
     ancestors: Vec<u32>,
@@ -37,23 +39,22 @@ impl Place {
     pub fn here() -> Self {
         let variables = agents::programs().filter_map(|name| Launcher::of(name)?.forking.as_ref()?.variable);
         let ids = variables.filter_map(|name| std::env::var(name).ok()).collect();
-        Self { directory: real("."), ids, ancestors: Process::ancestors() }
+        let (directory, user_home) = (real("."), std::env::home_dir().map(real));
+        let repository = repository(&directory).map(Into::into);
+        Self { directory, repository, user_home, ids, ancestors: Process::ancestors() }
     }
 
     /// Whether a session in `directory` is of this project. If it is, the longer the path that it shares, the nearer.
     fn nearness(&self, directory: &str) -> Option<usize> {
         let directory = real(directory);
-        let (ours, theirs) = (repository(&self.directory), repository(&directory));
+        let (ours, theirs) = (self.repository.as_deref(), repository(&directory));
         // All of a user's projects lie below these.
-        let is_too_wide =
-            directory.parent().is_none() || std::env::home_dir().map(real).as_ref() == Some(&directory);
+        let is_too_wide = directory.parent().is_none() || self.user_home.as_ref() == Some(&directory);
         let is_above =
             self.directory.starts_with(&directory) && (!is_too_wide || self.directory == directory);
         match theirs {
             _ if is_above && (theirs.is_none() || theirs == ours) => Some(directory.iter().count()),
-            Some(root) if theirs == ours && std::env::home_dir().map(real).as_deref() != Some(root) => {
-                Some(0)
-            }
+            Some(root) if theirs == ours && self.user_home.as_deref() != Some(root) => Some(0),
             _ => None,
         }
     }
@@ -137,7 +138,7 @@ impl Place {
 }
 
 /// What its agent calls it, or else its last prompt.
-pub fn name(session: &Session) -> Option<String> {
+fn name(session: &Session) -> Option<String> {
     let target = Target::of(session, &[])?;
     (target.forking.name)(&target).filter(|name| !name.trim().is_empty())
 }

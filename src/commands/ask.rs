@@ -25,7 +25,7 @@ const LATER_SILENCE: Duration = Duration::from_secs(10);
 /// What the panel needs of the agents.
 pub const AGENTS: Agents = Agents {
     fitting: |all| Place::here().fitting(all),
-    name: sessions::name,
+    with_name: sessions::with_name,
     fork: |ticket| fork::start(ticket).map(drop).map_err(io::Error::other),
 };
 

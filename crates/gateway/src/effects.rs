@@ -28,7 +28,7 @@ pub async fn run(
                     provider.analyst.post(Input::Answered(id, Box::new(outcome)));
                 });
             }
-            Effect::Notify(launch, event) => _ = launches.tell(&launch, event),
+            Effect::Notify(launch, event) => launches.tell(&launch, event),
             Effect::Warn(text) => tracing::warn!("{text}"),
         }
     }

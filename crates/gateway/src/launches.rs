@@ -62,9 +62,9 @@ impl Launches {
         lock(&self.arguments).get(id).cloned()
     }
 
-    /// False if the launch is not attached.
-    pub fn tell(&self, id: &LaunchId, event: LaunchEvent) -> bool {
-        lock(&self.attached).get(id).is_some_and(|attached| attached.events.send(event).is_ok())
+    /// Does nothing if the launch is not attached.
+    pub fn tell(&self, id: &LaunchId, event: LaunchEvent) {
+        lock(&self.attached).get(id).map(|attached| attached.events.send(event));
     }
 
     pub fn attached(&self) -> Vec<Launch> {

@@ -38,7 +38,7 @@ pub enum Error {
 pub struct Agents {
     /// The sessions that the user could mean.
     pub fitting: fn(&[Session]) -> Vec<Session>,
-    pub name: fn(&Session) -> Option<String>,
+    pub with_name: fn(&Session) -> Session,
     /// Starts the agent's fork for the question with this ticket.
     pub fork: fn(&str) -> std::io::Result<()>,
 }

@@ -155,7 +155,7 @@ impl Panel {
         self.events = Some(events);
         let shown = self.view.asides.iter().find(|it| Some(&*it.id) == self.view.aside());
         let sessions = self.client.sessions().await?;
-        self.view.session = shown.map(|aside| self.named(aside.session_among(&sessions)));
+        self.view.session = shown.map(|aside| (self.agents.with_name)(&aside.session_among(&sessions)));
         Ok(())
     }
 
@@ -189,7 +189,7 @@ impl Panel {
     /// Shows the session of a new aside. False if the user has to choose it first.
     async fn find_session(&mut self, is_needed: bool) -> Result<bool, Error> {
         let all = self.client.sessions().await?;
-        let mut fitting = match &self.template.conversation {
+        let fitting = match &self.template.conversation {
             Some(chosen) => all.iter().filter(|it| it.conversation == *chosen).cloned().collect(),
             None => (self.agents.fitting)(&all),
         };
@@ -199,19 +199,15 @@ impl Panel {
             self.offer(if is_elsewhere { all } else { fitting });
             return Ok(false);
         }
-        self.view.session = fitting.pop().map(|session| self.named(session));
+        self.view.session = fitting.first().map(self.agents.with_name);
         Ok(true)
     }
 
     fn offer(&mut self, mut sessions: Vec<Session>) {
         sessions.retain(|session| !session.subagent);
         sessions.sort_by_key(|session| !session.live);
-        let named = sessions.into_iter().take(OFFERED).map(|session| self.named(session)).collect();
+        let named = sessions.iter().take(OFFERED).map(self.agents.with_name).collect();
         self.view.offer(named);
-    }
-
-    fn named(&self, session: Session) -> Session {
-        Session { name: (self.agents.name)(&session), ..session }
     }
 
     async fn list(&mut self) -> Result<(), Error> {

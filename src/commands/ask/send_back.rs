@@ -8,7 +8,7 @@ use sidewire_api::Client;
 use sidewire_api::display::inert;
 
 use crate::args::Ask;
-use crate::output;
+use crate::{input, output};
 
 pub async fn send(client: &Client, aside: &str, args: &Ask) -> Result<()> {
     let discussion = client.discussion(aside).await?;
@@ -51,8 +51,7 @@ fn edited(text: &str) -> Result<String> {
         command.args(&words[1..]).arg(&file).status().with_context(|| format!("cannot run {editor}"))?;
     ensure!(status.success(), "nothing was sent back: the editor ended with {status}");
     let saved = std::fs::read(&file)?;
-    ensure!(!saved.contains(&0), "nothing was sent back: the text was not saved as UTF-8");
-    let text = String::from_utf8_lossy(&saved).trim_start_matches('\u{feff}').to_owned();
+    let text = input::text(&saved).context("nothing was sent back: the text was not saved as UTF-8")?;
     ensure!(!text.trim().is_empty(), "nothing was sent back: the text is empty");
     Ok(text)
 }

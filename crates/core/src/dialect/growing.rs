@@ -51,6 +51,14 @@ impl Growing {
         self.strings.iter().map(|(_, text)| text.len()).sum()
     }
 
+    /// One member as [`build`](Self::build) would have it, without joining the others.
+    pub fn string(&self, key: &str) -> Option<String> {
+        match self.strings.iter().find(|(name, _)| *name == key) {
+            Some((_, text)) => Json::from_escaped(text).text().map(Into::into),
+            None => self.object.string(key),
+        }
+    }
+
     pub fn build(&self) -> Object {
         let joined = self.strings.iter().map(|(key, text)| (*key, Json::from_escaped(text)));
         joined.fold(self.object.clone(), |object, (key, text)| object.with(key, text))

@@ -184,7 +184,7 @@ impl Asides {
 
     /// `text` stands in for the whole discussion.
     async fn send_back(&self, aside: &Aside, text: Option<String>) -> Result<SentBack, String> {
-        let text = send_back::framed(&text.unwrap_or_else(|| aside.discussion().without_input().markdown()));
+        let text = text.map_or_else(|| aside.framed(), |text| send_back::framed(&text));
         let sidewire_api::Aside { id, agent, session: Some(session), directory, .. } = aside.summary() else {
             return Ok(SentBack { delivered: false, waits: false, text });
         };

@@ -172,7 +172,7 @@ impl Draft for Choice {
 
 impl Choice {
     fn ending(&self, cut: Option<Cut>) -> End {
-        let refusal = self.message.build().string("refusal").filter(|why| !why.is_empty());
+        let refusal = self.message.string("refusal").filter(|why| !why.is_empty());
         refusal.map(Cut::Refused).or(cut).map_or(End::Finished, End::Truncated)
     }
 

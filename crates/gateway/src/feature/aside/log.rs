@@ -6,7 +6,7 @@ use futures_util::{Stream, stream};
 use jiff::Timestamp;
 use sidewire_api::saved::Saved;
 use sidewire_api::{Ask, AskEvent, Discussion, Session, random_id};
-use sidewire_core::feature::aside::{Subject, Thread};
+use sidewire_core::feature::aside::{Subject, Thread, send_back};
 use sidewire_core::id::AsideId;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -135,6 +135,11 @@ impl Aside {
 
     pub fn discussion(&self) -> Discussion {
         self.log.borrow().iter().cloned().collect()
+    }
+
+    /// The discussion as the agent gets it.
+    pub fn framed(&self) -> String {
+        send_back::framed(&self.discussion().without_input().markdown())
     }
 
     /// The events of the question that has just begun. Dropping them cancels `stop`.

@@ -13,7 +13,6 @@ use serde::Deserialize;
 use sidewire_api::{
     Aside, Ask, AskEvent, Decision, ForkExit, ForkJob, HookCheck, HookOffer, SendBack, SentBack,
 };
-use sidewire_core::feature::aside::send_back::framed as framed_text;
 use sidewire_core::id::SessionId;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -109,7 +108,7 @@ async fn stop_aside(Named(aside): Named) -> Json<Aside> {
     responses((status = 200, body = String, content_type = "application/json"))
 )]
 async fn framed(Named(aside): Named) -> Json<String> {
-    Json(framed_text(&aside.discussion().without_input().markdown()))
+    Json(aside.framed())
 }
 
 /// Send an aside to its agent
