@@ -92,10 +92,20 @@ pub enum AtHome {
         #[arg(long)]
         force: bool,
     },
-    /// The prompt hook of Claude Code and Codex, which delivers asides that were sent back
-    Hook,
+    /// The hook of Claude Code and Codex, which delivers asides that were sent back and shows cache misses
+    Hook {
+        /// What to tell the user once, if it applies; `run` passes this
+        #[arg(long, hide = true, value_enum)]
+        hint: Option<Hint>,
+    },
     #[command(subcommand, hide = true)]
     Internal(Internal),
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Hint {
+    Pane,
+    Key,
 }
 
 fn agent_help() -> String {
@@ -114,6 +124,8 @@ pub enum Internal {
     Listen,
     /// Run an agent's fork for the question with this ticket
     Fork { ticket: String },
+    /// Do what was typed into an agent's pane, and print what that is to show
+    Pane,
     /// Print what was sent back to a session, and remove it
     Collect {
         session: String,

@@ -9,6 +9,7 @@ pub mod hook;
 pub mod internal;
 pub mod lifecycle;
 pub mod log;
+mod pane;
 pub mod prices;
 pub mod quota;
 pub mod report;

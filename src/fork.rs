@@ -12,6 +12,7 @@ use serde::Deserialize;
 use sidewire_api::{Client, Events, ForkExit, ForkJob, Home};
 use sidewire_core::agent::tools;
 use sidewire_core::wire::json::Json;
+use sidewire_os::process::Variables;
 use sidewire_os::signal::Signal;
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
@@ -25,7 +26,15 @@ const SHOWN_LINES: usize = 5;
 
 /// It ends when the fork has left nothing behind.
 pub fn start(ticket: &str) -> Result<tokio::process::Child> {
+    start_with(ticket, None)
+}
+
+/// As [`start`], with these variables in place of the asker's.
+pub fn start_with(ticket: &str, variables: Option<Variables>) -> Result<tokio::process::Child> {
     let mut command = background::command(&["internal", "fork", ticket])?;
+    if let Some(variables) = variables {
+        command.env_clear().envs(variables);
+    }
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command.spawn().context("cannot start the agent's fork")
 }

@@ -9,7 +9,7 @@ use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use sidewire_os::process::Variables;
+use sidewire_os::process::{Process, Variables};
 
 use self::listener::Listener;
 use crate::output;
@@ -54,4 +54,18 @@ pub fn fork_ticket() -> Option<String> {
     std::env::var(FORK)
         .ok()
         .filter(|ticket| !ticket.is_empty() && ticket.chars().all(|c| c.is_ascii_hexdigit()))
+}
+
+/// Makes a command count as one of the agent's whose `run` has this process id.
+pub const BESIDE: &str = "SIDEWIRE_BESIDE";
+
+/// The user's variables, as the `run` with this process id got them. Its agent's commands lack its login.
+pub fn environment_of(run: u32) -> Option<Variables> {
+    let Process { args, mut variables, directory, .. } = Process::with_id(run)?;
+    if let Some((home, directory)) =
+        variables.get_mut("SIDEWIRE_HOME").filter(|it| !it.is_empty()).zip(directory)
+    {
+        *home = directory.join(&home).to_string_lossy().into_owned();
+    }
+    (args.get(1)? == "run").then_some(variables)
 }

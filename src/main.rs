@@ -17,6 +17,7 @@ mod ledger;
 mod listener;
 mod output;
 mod sessions;
+mod tmux;
 
 use std::process::ExitCode;
 
@@ -59,7 +60,11 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
     if !matches!(
         command,
-        AtHome::Stop { .. } | AtHome::Restart(_) | AtHome::Doctor(_) | AtHome::Hook | AtHome::Internal(_)
+        AtHome::Stop { .. }
+            | AtHome::Restart(_)
+            | AtHome::Doctor(_)
+            | AtHome::Hook { .. }
+            | AtHome::Internal(_)
     ) && let Some(warning) = commands::lifecycle::other_version(&home)
     {
         output::note(format_args!("Warning: {warning}"));
@@ -75,6 +80,7 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
         AtHome::Doctor(format) => commands::doctor::doctor(&home, format).await,
         AtHome::Stop { force } => commands::lifecycle::stop(&home, force).await,
         AtHome::Status(args) => commands::status::status(&home, args).await,
+        AtHome::Ask(args) if args.beside => return tmux::beside(),
         AtHome::Ask(args) => commands::ask::ask(&home, args).await,
         AtHome::Asides(args) => commands::asides::asides(&home, args).await,
         AtHome::Search(args) => commands::search::search(&home, args).await,
@@ -85,7 +91,7 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
         AtHome::Top => commands::status::top(&home).await,
         AtHome::Metrics => commands::status::metrics(&home).await,
         AtHome::Warm(args) => commands::warm::warm(&home, args).await,
-        AtHome::Hook => commands::hook::hook(&home).await,
+        AtHome::Hook { hint } => commands::hook::hook(&home, hint).await,
         AtHome::Log(args) => commands::log::log(&home, args).await,
     }?;
     Ok(ExitCode::SUCCESS)

@@ -10,6 +10,7 @@ use sidewire_os::process::Process;
 
 use crate::agents::forking::Target;
 use crate::agents::{self, Launcher};
+use crate::launch::BESIDE;
 
 /// Of sessions that have ended, those this close to the newest could be meant too.
 const RIVALRY: SignedDuration = SignedDuration::from_hours(1);
@@ -41,7 +42,9 @@ impl Place {
         let ids = variables.filter_map(|name| std::env::var(name).ok()).collect();
         let (directory, user_home) = (real("."), std::env::home_dir().map(real));
         let repository = repository(&directory).map(Into::into);
-        Self { directory, repository, user_home, ids, ancestors: Process::ancestors() }
+        let beside = std::env::var(BESIDE).ok().and_then(|run| run.parse().ok());
+        let ancestors = Process::ancestors().into_iter().chain(beside).collect();
+        Self { directory, repository, user_home, ids, ancestors }
     }
 
     /// Whether a session in `directory` is of this project. If it is, the longer the path that it shares, the nearer.

@@ -3,31 +3,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fork, refusal } from "../shared/fork.ts";
-
-interface Message {
-  role: string;
-  agent?: string;
-  model?: unknown;
-}
-
-interface Turn {
-  info: Message;
-  parts: { synthetic?: boolean }[];
-}
-
-export interface Sessions {
-  messages(which: { path: { id: string } }): Promise<{ data?: Turn[] }>;
-  get(which: { path: { id: string } }): Promise<{ data?: { permission?: unknown[] } }>;
-  update(change: { path: { id: string }; body: { permission: unknown[] } }): Promise<unknown>;
-  delete(which: { path: { id: string } }): Promise<{ error?: unknown }>;
-}
-
-export interface ForkHooks {
-  "chat.message"(input: { sessionID: string }, output: { message: Message }): Promise<void>;
-  "chat.params"(input: { sessionID: string }, output: { options: Record<string, unknown> }): Promise<void>;
-  "experimental.chat.messages.transform"(input: unknown, output: { messages: Turn[] }): Promise<void>;
-  "tool.execute.before"(input: { tool: string }, output: { args: unknown }): Promise<void>;
-}
+import type { Hooks, Sessions } from "./types.ts";
 
 let own: string | undefined;
 
@@ -57,7 +33,7 @@ function replaced<T>(values: Record<string, T>, parent: string): Record<string, 
   );
 }
 
-export function forkHooks(sessions: Sessions): Partial<ForkHooks> {
+export function forkHooks(sessions: Sessions): Hooks {
   if (!fork) return {};
   const { parent } = fork;
   return {

@@ -15,6 +15,7 @@ export interface Model {
   providerID: string;
   /** `id` is the name that it has on the wire. */
   api?: { id: string };
+  limit?: { context: number };
   cost?: Cost & { tiers?: (Cost & { tier: { size: number } })[]; experimentalOver200K?: Cost };
 }
 

@@ -1,6 +1,6 @@
 /**
  * The OpenCode plug-in: sends each session's model requests through the gateway by wrapping `fetch`, which sees a URL
- * wherever it came from.
+ * wherever it came from. Its hooks deliver what was sent back, and have the gateway write summaries. `terminal/` has `/aside`.
  *
  * It adds no header. OpenCode names the session in its own, so a request that escapes the wrapper carries nothing of
  * ours, and is noticed by its absence.
@@ -9,29 +9,25 @@
 import { isMainThread } from "node:worker_threads";
 import { Attachments } from "../shared/attachments.ts";
 import { oneLine } from "../shared/display.ts";
+import { fork } from "../shared/fork.ts";
 import { Link } from "../shared/link.ts";
 import { isModelCall, redirect } from "../shared/redirect.ts";
-import { asParent, type ForkHooks, forkHooks, noteFork, type Sessions } from "./fork.ts";
+import { Summary } from "./compaction.ts";
+import { asParent, forkHooks, noteFork } from "./fork.ts";
 import { type Model, pricedFor } from "./prices.ts";
+import { typedAside } from "./typed.ts";
+import type { Hooks, Instance } from "./types.ts";
 
-/** The part of OpenCode's plug-in interface that is used here. */
-interface Instance {
-  directory: string;
-  client: {
-    session: Sessions;
-    tui: { showToast(toast: { body: { message: string; variant: string } }): Promise<unknown> };
-  };
-}
-
-interface Hooks extends Partial<ForkHooks> {
-  "chat.headers"(request: { sessionID: string; model: Model }): Promise<void>;
-  "shell.env"(input: unknown, output: { env: Record<string, string> }): Promise<void>;
-  event(input: { event: { type: string; properties: { sessionID?: string } } }): Promise<void>;
-}
+const TOAST_MS = 10_000;
+/** The variables that `sidewire run` has changed. It keeps each one's own value under this prefix. */
+const CHANGED = ["OPENCODE_CONFIG_CONTENT", "OPENCODE_TUI_CONFIG"];
+const ORIGINAL = "SIDEWIRE_";
 
 interface Session {
   link: Link;
   provider: string;
+  /** Of the model of its last turn. */
+  window: number | undefined;
   /** The last few that OpenCode has announced, the newest first: a title's may come between a turn's and its request. */
   models: Model[];
   /** How many requests OpenCode has announced that the wrapper has not seen. */
@@ -41,6 +37,9 @@ interface Session {
 /** One OpenCode serves many directories, and calls the plug-in more than once for each. */
 const attachments = new Attachments();
 const sessions = new Map<string, Session>();
+const summaries = new Map<string, Summary>();
+/** A summary is left to the hook that edits a reply only once OpenCode has been seen to call it. */
+let editsReplies = false;
 
 // Now, before another plug-in's function saves it.
 const original = globalThis.fetch;
@@ -69,27 +68,65 @@ function report(session: Session | undefined): void {
 
 export async function sidewire({ directory, client }: Instance): Promise<Hooks> {
   // The terminal interface runs the server in a worker, and owns the screen.
-  const notify = (message: string): void => {
-    if (isMainThread) console.error(oneLine(message));
-    else
-      void client.tui.showToast({ body: { message: oneLine(message), variant: "warning" } }).catch(() => {});
-  };
+  const toast = (message: string, variant = "warning"): void =>
+    void client.tui
+      .showToast({ body: { message: oneLine(message), variant, duration: TOAST_MS } })
+      .catch(() => {});
+  const notify = (message: string): void => (isMainThread ? console.error(oneLine(message)) : toast(message));
   const launch = { batch: isMainThread && process.argv.includes("run") };
-  const instance = { name: "OpenCode", directory, launch, notify };
+  const instance = {
+    name: "OpenCode",
+    directory,
+    launch,
+    notify,
+    showMiss: launch.batch ? undefined : toast,
+  };
+  const linkOf = (session: string) => new Link(attachments, { ...instance, session });
   attachments.attach(instance);
   return {
-    ...forkHooks(client.session),
-    async "chat.headers"({ sessionID, model }) {
+    async "chat.message"({ sessionID }, { message, parts }) {
+      if (typedAside(parts) !== undefined)
+        throw new Error("/aside works only in OpenCode's terminal interface; use `sidewire ask`");
+      // Added as a message of its own while the agent is busy, it would be answered.
+      const last = parts.at(-1)?.id;
+      const texts = last ? await linkOf(sessionID).collect() : [];
+      if (texts.length === 0) return;
+      const part = { id: `${last}0`, sessionID, messageID: message.id, type: "text", synthetic: true };
+      parts.push({ ...part, text: texts.join("\n\n") });
+      toast("sidewire: the aside that you sent back went with this prompt", "info");
+    },
+    async "chat.headers"({ sessionID, agent, model }) {
+      const isTurn = agent !== "compaction" && agent !== "title";
+      if (isTurn) summaries.delete(sessionID);
+      else if (agent === "compaction") summaries.get(sessionID)?.close();
       sessions.set(sessionID, {
-        link: new Link(attachments, { ...instance, session: sessionID }),
+        window: isTurn ? model.limit?.context : sessions.get(sessionID)?.window,
+        link: linkOf(sessionID),
         provider: model.providerID,
         models: [model, ...(sessions.get(sessionID)?.models.slice(0, 2) ?? [])],
         awaited: (sessions.get(sessionID)?.awaited ?? 0) + 1,
       });
     },
-    async "shell.env"(_input, { env }) {
-      env.OPENCODE_CONFIG_CONTENT ??= process.env.SIDEWIRE_OPENCODE_CONFIG_CONTENT ?? "";
+    async "experimental.session.compacting"({ sessionID }, wish) {
+      if (!fork) summaries.set(sessionID, new Summary(wish));
     },
+    // It follows that hook with the span, and also comes before each turn.
+    async "experimental.chat.messages.transform"(_input, { messages }) {
+      const id = messages[0]?.info.sessionID ?? "";
+      const window = sessions.get(id)?.window;
+      await summaries.get(id)?.prepare(linkOf(id), client.session, messages, window, editsReplies);
+    },
+    async "experimental.text.complete"({ sessionID }, reply) {
+      editsReplies = true;
+      reply.text = summaries.get(sessionID)?.complete(reply.text) ?? reply.text;
+    },
+    async "shell.env"(_input, { env }) {
+      for (const name of CHANGED) {
+        const original = process.env[ORIGINAL + name];
+        if (original !== undefined) env[name] ??= original;
+      }
+    },
+    ...forkHooks(client.session),
     async event({ event: { type, properties } }) {
       if (type === "session.created") noteFork(client.session, properties.sessionID);
       if (type === "session.idle") report(sessions.get(properties.sessionID ?? ""));

@@ -161,7 +161,7 @@ export type LaunchEvent =
   | {
       type: "unknown";
     };
-export type SessionEventKind = "prompt" | "compacted" | "moved" | "left" | "opened";
+export type SessionEventKind = "prompt" | "replied" | "compacted" | "moved" | "left" | "opened";
 
 export interface Account {
   cold_usd?: number | null;
@@ -384,7 +384,8 @@ export interface Checkpoint {
 }
 export interface Compact {
   instructions?: string | null;
-  loan: string;
+  last_prompt?: number | null;
+  loan?: string | null;
   previous?: Checkpoint | null;
   session: string;
   summary_only?: boolean;
@@ -536,6 +537,7 @@ export interface SessionEvent {
   session: string;
 }
 export interface SessionReply {
+  misses?: string[];
   sent_back: string[];
 }
 export interface Status {

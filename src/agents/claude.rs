@@ -6,6 +6,7 @@
 
 mod background;
 pub mod hook;
+pub mod pane;
 mod profile;
 mod session;
 pub mod shell_prefix;
@@ -103,10 +104,15 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     append(&mut flag, &["sandbox", "filesystem", "allowRead"], prefix.iter().map(|path| json!(path)));
     // They hold the passwords with which a sandboxed command that can reach loopback would reach everything.
     append(&mut flag, &["sandbox", "filesystem", "denyRead"], [json!(file), json!(home.endpoint_file())]);
+    let is_interactive = !is_printing && std::io::stdin().is_terminal();
+    if is_interactive && profile.may_load_plugin(&original.variables) {
+        ours.extend(pane::variables(home, &original.variables).unwrap_or_default());
+    }
+    let prompt = if is_interactive { "hook --hint pane" } else { "hook" };
     let opened = format!("internal opened {}", reserved.launch.id);
     let hooks: &[_] = match reserved.launch.fork {
         true => &[("PreToolUse", "internal guard")],
-        false => &[("UserPromptSubmit", "hook"), ("SessionStart", &opened)],
+        false => &[("UserPromptSubmit", prompt), ("SessionStart", &opened)],
     };
     for (event, words) in hooks {
         append(&mut flag, &["hooks", event], [hook::settings(words)?]);

@@ -1,8 +1,10 @@
 //! Codex: the listener as its proxy, and the launch's CA, in its environment.
 
+mod hooks;
 mod session;
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -19,6 +21,7 @@ use super::{Attachment, DocsRow, Launcher, arguments};
 use crate::launch::listener::Reserved;
 use crate::launch::{Plan, path};
 use crate::listener::profile::{Profile, Role, SavedProfile, View, restore, roots_in};
+use crate::tmux;
 
 pub static LAUNCHER: Launcher = Launcher {
     agent: Agent::Codex,
@@ -84,21 +87,22 @@ async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
     let mut providers = [OFFICIAL.map(str::to_owned).into(), base_urls(&config)].concat();
     providers.extend(local_servers(&original));
     let profile = Codex { bundle: reserved.bundle(), providers, dotenv, backends: Arc::default() };
+    let is_fork = reserved.launch.fork;
     let listener =
         reserved.start(SavedProfile::new(Some(LAUNCHER.program()), profile)?, ours.clone()).await?;
 
     // Codex takes `-c` after a subcommand too, and then drops those before it.
     let (mut args, position) = (args.to_vec(), arguments::after_last(args, OVERRIDE));
-    let policy = &config["shell_environment_policy"];
-    let mut restored = restorations(policy, &ours, &original);
-    if restored.is_empty() {
-        // Without any `-c`, it would use its shared background server, which has another shell's environment.
-        restored.push(format!(
-            "shell_environment_policy.inherit={}",
-            json!(policy["inherit"].as_str().unwrap_or("all"))
-        ));
+    let mut flags = restorations(&config["shell_environment_policy"], &ours, &original);
+    let is_interactive = std::io::stdout().is_terminal() && !arguments::has(&args, &["exec", "e", "review"]);
+    // Without any `-c`, it would also use its shared background server, which has another shell's environment.
+    if !is_fork {
+        flags.push(hooks::flag(&args, is_interactive)?);
     }
-    args.splice(position..position, restored.into_iter().flat_map(|flag| ["-c".into(), flag.into()]));
+    if is_interactive {
+        tmux::offer_key();
+    }
+    args.splice(position..position, flags.into_iter().flat_map(|flag| ["-c".into(), flag.into()]));
     Ok(Plan::behind(listener, args, ours))
 }
 

@@ -5,15 +5,19 @@
 mod session;
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use include_dir::{Dir, include_dir};
 use jsonc_parser::cst::CstRootNode;
 use sidewire_api::Home;
 use sidewire_core::agent::Agent;
+use sidewire_core::wire::digest::Digest;
 
 use super::{Attachment, DocsRow, Launcher, arguments};
 use crate::launch::{Plan, plugin};
+use crate::output;
 
 pub static LAUNCHER: Launcher = Launcher {
     agent: Agent::OpenCode,
@@ -41,8 +45,9 @@ pub static LAUNCHER: Launcher = Launcher {
 };
 
 const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
-/// From it, the plug-in gives the agent's commands the user's own content back.
-const ORIGINAL_CONTENT: &str = "SIDEWIRE_OPENCODE_CONFIG_CONTENT";
+const TERMINAL: &str = "OPENCODE_TUI_CONFIG";
+/// Under this prefix the plug-in finds the user's own values, which it gives the agent's commands back.
+const ORIGINAL: &str = "SIDEWIRE_";
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/opencode");
 
@@ -56,13 +61,37 @@ fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
         "the server that it attaches to sends the requests; start that with `sidewire run opencode serve`"
     );
 
-    let file = plugin::unpack(home, "opencode", &FILES)?.join("opencode/sidewire.ts");
-    let url = url::Url::from_file_path(&file).map_err(|()| anyhow!("{} has no URL", file.display()))?;
-    let original = std::env::var(CONTENT).unwrap_or_default();
+    let folder = plugin::unpack(home, "opencode", &FILES)?.join("opencode");
+    let original = |name| std::env::var(name).unwrap_or_default();
+    let content = with_plugin(&original(CONTENT), &url_of(&folder.join("sidewire.ts"))?).context(CONTENT)?;
+    let mut ours = vec![(CONTENT, content.into())];
+    match terminal_config(home, &folder, &original(TERMINAL)) {
+        Ok(file) => ours.push((TERMINAL, file.into())),
+        Err(error) => output::note(format_args!("sidewire: /aside is not available: {TERMINAL}: {error:#}")),
+    }
     let mut plan = plugin::plan(args.to_vec())?;
-    plan.env.push((CONTENT.into(), with_plugin(&original, url.as_str()).context(CONTENT)?.into()));
-    plan.env.push((ORIGINAL_CONTENT.into(), original.into()));
+    for (name, value) in ours {
+        plan.env.extend([(format!("{ORIGINAL}{name}"), original(name).into()), (name.into(), value)]);
+    }
     Ok(plan)
+}
+
+fn url_of(file: &Path) -> Result<String> {
+    Ok(url::Url::from_file_path(file).map_err(|()| anyhow!("{} has no URL", file.display()))?.into())
+}
+
+/// OpenCode takes one such file, so ours is a copy of the one that the user names, if any.
+fn terminal_config(home: &Home, folder: &Path, users: &str) -> Result<PathBuf> {
+    let content = match std::fs::read_to_string(users) {
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        read => read?,
+    };
+    let has_paths = ["\"./", "\"../", "{file:"].iter().any(|start| content.contains(start));
+    ensure!(!has_paths, "the paths in it would not hold in a copy");
+    let url = url_of(&folder.join("terminal/sidewire.ts"))?;
+    let content = with_plugin(content.trim_start_matches('\u{feff}'), &url)?;
+    let name = format!("opencode/tui-{}.json", Digest::of_parts([&content]).hex(6));
+    Ok(std::path::absolute(plugin::save(home, &name, content)?)?)
 }
 
 fn with_plugin(content: &str, url: &str) -> Result<String> {

@@ -35,6 +35,9 @@ pub struct Ask {
     /// Edit it in $VISUAL or $EDITOR before it is sent back
     #[arg(long)]
     pub edit: bool,
+    /// In a new tmux pane: open the panel on the agent of the pane before
+    #[arg(long, exclusive = true)]
+    pub beside: bool,
     #[command(flatten)]
     pub format: Format,
     /// The question, to which piped input is added. From its first word on nothing is an option, unless it is one quoted

@@ -1,6 +1,6 @@
 //! `asides`: those that are saved, and those that only the gateway has. It needs no gateway.
 
-mod promote;
+pub(super) mod promote;
 
 use std::cmp::Reverse;
 use std::fs::File;

@@ -38,7 +38,10 @@ pub async fn ask(home: &Home, args: Ask) -> Result<()> {
     let (all, wanted) = (client.sessions().await?, args.conversation.as_deref());
     if wanted.is_none() && args.aside.is_none() && place.origin(&all).is_none() {
         let is_inside = client.status().await?.attached.iter().any(|launch| place.is_inside(launch));
-        ensure!(!is_inside, "the session that runs this command has sent no request yet; -c names another");
+        ensure!(
+            !is_inside,
+            "this session has sent no request yet; send it a prompt first, or name another with -c"
+        );
     }
     let mut ask = sidewire_api::Ask {
         conversation: args.conversation.clone(),

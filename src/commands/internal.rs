@@ -26,6 +26,7 @@ pub async fn internal(home: Home, command: Internal) -> anyhow::Result<ExitCode>
         Internal::Listen => listener::listen(home, agents::restore_profile).await,
         Internal::Environment => shell_prefix::print_restoration().await,
         Internal::Opened { launch } => super::hook::opened(&home, launch).await,
+        Internal::Pane => super::pane::pane(&home).await,
         Internal::Roots => save_roots(&home),
         Internal::Revive(format) => super::lifecycle::announce(&daemon::revive_gateway(&home).await?, format),
         Internal::Redirects(_) => {

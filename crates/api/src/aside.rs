@@ -255,6 +255,8 @@ pub struct SessionEvent {
 pub enum SessionEventKind {
     /// The user has sent a prompt. The answer carries what was sent back since the last one.
     Prompt,
+    /// The agent has had a reply. The answer to this and to `prompt` carries the misses that the user has yet to see.
+    Replied,
     Compacted,
     /// The user moved to another branch.
     Moved,
@@ -267,4 +269,6 @@ pub enum SessionEventKind {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct SessionReply {
     pub sent_back: Vec<String>,
+    #[serde(default)]
+    pub misses: Vec<String>,
 }

@@ -18,7 +18,9 @@ pub enum CompactionMode {
 pub struct Compact {
     pub session: String,
     /// The ticket of a host request that holds the span, and then one user message that is left out.
-    pub loan: String,
+    pub loan: Option<String>,
+    /// Without `loan`, the span is the conversation's last turn, provided that its prompt had this many tokens.
+    pub last_prompt: Option<u64>,
     /// The model's context window, in tokens.
     pub window: u64,
     /// What the user wants the summary to focus on.

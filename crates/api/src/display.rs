@@ -1,6 +1,6 @@
 //! How every client shows the API's values to a person.
 
-use crate::{Answer, Decision, Permission, SentBack, Step, Tier, Verdict};
+use crate::{Answer, Decision, Permission, RoundState, SentBack, Step, Tier, Verdict};
 
 /// Whether a terminal would act on `c`, or reorder what it shows for it.
 pub fn is_active(c: char) -> bool {
@@ -89,6 +89,22 @@ impl Answer {
         parts.extend((usage.cache_write > 0).then(|| format!("wrote {}", count(usage.cache_write))));
         parts.push(price(self.cost_usd, self.subscription.is_some()));
         parts.join(" · ")
+    }
+}
+
+impl RoundState {
+    /// What the question waits for, or its summary line.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Waiting => "waiting for the agent's reply…",
+            Self::Retrying => "the provider is busy; trying again…",
+            Self::Consulting => "waiting for the agent's permission hooks…",
+            Self::Asking(_) => "waiting for your permission",
+            Self::Replying => "replying…",
+            Self::Failed(_) => "failed",
+            Self::Done(answer) => return answer.summary(),
+        }
+        .into()
     }
 }
 

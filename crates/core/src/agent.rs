@@ -81,6 +81,10 @@ impl Agent {
         self.profile().takes_launch_events
     }
 
+    pub fn judges_reads(self) -> bool {
+        self.profile().judges_reads
+    }
+
     /// Whether its own process can answer an aside.
     pub fn forks(self) -> bool {
         self.profile().forks

@@ -75,7 +75,7 @@ pub enum Command {
     Retry(RelayId, ReplyReader),
     ShowCheckpoint(Checkpoint),
     /// With the request that holds the span, and a random id.
-    Compact(Compact, HostRequest, String),
+    Compact(Compact, Option<HostRequest>, String),
     Warm(Warm),
 }
 
@@ -144,7 +144,7 @@ impl Engine {
                 match kind {
                     SessionEventKind::Compacted => self.tracker.abandon(now, &session, Outcome::Compacted),
                     SessionEventKind::Moved => self.tracker.abandon(now, &session, Outcome::Moved),
-                    SessionEventKind::Prompt | SessionEventKind::Left | SessionEventKind::Opened => {}
+                    _ => {}
                 }
                 directory.into_iter().for_each(|it| self.tracker.report_directory(session.clone(), it));
             }

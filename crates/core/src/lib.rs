@@ -20,7 +20,7 @@ pub mod id;
 pub mod model;
 pub mod pricing;
 pub mod reader;
-mod recent;
+pub mod recent;
 pub mod record;
 pub mod settings;
 pub mod time;

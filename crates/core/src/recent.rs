@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 /// Appends `value`, and drops the oldest entry if the list already holds `limit`.
-pub(crate) fn push_bounded<T>(list: &mut VecDeque<T>, value: T, limit: usize) {
+pub fn push_bounded<T>(list: &mut VecDeque<T>, value: T, limit: usize) {
     if list.len() == limit {
         list.pop_front();
     }

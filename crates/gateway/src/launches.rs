@@ -1,18 +1,20 @@
 //! The agents that are attached now. A launch counts for as long as its launcher holds the connection.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use hashlink::LruCache;
 use sidewire_api::{Attach, Launch, LaunchEvent};
 use sidewire_core::engine::Input;
 use sidewire_core::id::LaunchId;
+use sidewire_core::recent::push_bounded;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::analyst::Analyst;
 use crate::sync::lock;
 
 const REMEMBERED: usize = 300;
+const UNSEEN_MISSES: usize = 3;
 
 #[derive(Clone)]
 pub struct Launches {
@@ -23,6 +25,8 @@ pub struct Launches {
 }
 
 struct Attached {
+    /// The newest with their sessions, for an agent that shows them only when its hook asks.
+    misses: VecDeque<(String, String)>,
     launch: Arc<Launch>,
     events: UnboundedSender<LaunchEvent>,
 }
@@ -49,7 +53,8 @@ impl Launches {
             lock(&self.arguments).insert(id.clone(), arguments);
         }
         let mut attached = lock(&self.attached);
-        attached.insert(id.clone(), Attached { launch: launch.clone(), events: sender });
+        attached
+            .insert(id.clone(), Attached { launch: launch.clone(), events: sender, misses: VecDeque::new() });
         self.analyst.post(Input::Launch { id, is_attached: true });
         Attachment { launches: self.clone(), launch, events }
     }
@@ -64,7 +69,23 @@ impl Launches {
 
     /// Does nothing if the launch is not attached.
     pub fn tell(&self, id: &LaunchId, event: LaunchEvent) {
-        lock(&self.attached).get(id).map(|attached| attached.events.send(event));
+        let mut all = lock(&self.attached);
+        let Some(attached) = all.get_mut(id) else { return };
+        if let LaunchEvent::Miss { session: Some(session), text } = &event {
+            push_bounded(&mut attached.misses, (session.clone(), text.clone()), UNSEEN_MISSES);
+        }
+        let _ = attached.events.send(event);
+    }
+
+    /// Each is given once.
+    pub fn take_misses(&self, session: &str) -> Vec<String> {
+        let mut taken = Vec::new();
+        for Attached { misses, .. } in lock(&self.attached).values_mut() {
+            let ours: VecDeque<_>;
+            (ours, *misses) = misses.drain(..).partition(|(of, _)| of == session);
+            taken.extend(ours.into_iter().map(|(_, text)| text));
+        }
+        taken
     }
 
     pub fn attached(&self) -> Vec<Launch> {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::background;
 
-/// A hook that runs sidewire with these words. Claude Code runs the command in a shell.
-pub(super) fn settings(words: &str) -> Result<Value> {
+/// A hook that runs sidewire with these words, in a shell. Codex's have the same form.
+pub fn settings(words: &str) -> Result<Value> {
     let command = format!("{} {words}", shlex::try_quote(&background::executable()?.to_string_lossy())?);
     Ok(json!({"hooks": [{"type": "command", "command": command, "timeout": 5}]}))
 }

@@ -19,6 +19,7 @@ use crate::listener::profile::{Profile, Role, View, roots_in};
 
 const OFFICIAL: &str = "https://api.anthropic.com";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+const NO_PLUGINS: &str = "disableSideloadFlags";
 
 /// Switches to providers with endpoints and request signing of their own.
 const OTHER_PROVIDERS: &[&str] = &[
@@ -99,6 +100,12 @@ impl Claude {
         Ok(View { variables, providers, obstacle, is_sandboxed })
     }
 
+    /// Where its organisation forbids that, a launch which names a plug-in does not start.
+    pub fn may_load_plugin(&self, variables: &Variables) -> bool {
+        self.managed_layers(variables)
+            .is_ok_and(|layers| layers.iter().all(|layer| layer[NO_PLUGINS] != true))
+    }
+
     /// The user's and the project's settings, from the weakest to the strongest, and any doubt whether they apply.
     fn unmanaged_layers(
         &self,
@@ -153,7 +160,7 @@ impl Claude {
 }
 
 fn relevant(settings: Value) -> Value {
-    json!({ "env": settings["env"], "sandbox": settings["sandbox"] })
+    json!({ "env": settings["env"], "sandbox": settings["sandbox"], NO_PLUGINS: settings[NO_PLUGINS] })
 }
 
 /// A layer's `env`, where numbers and booleans count as their text.

@@ -18,6 +18,10 @@ use crate::{background, output};
 const PATIENCE: Duration = Duration::from_mins(2);
 const NAME_CHARS: usize = 50;
 
+pub fn session_name(question: &str) -> String {
+    format!("Aside: {}", String::from_iter(one_line(question).chars().take(NAME_CHARS)).trim())
+}
+
 pub async fn promote(home: &Home, id: Option<String>, opens: bool) -> Result<()> {
     let (client, place) = (gateway(home).await?, Place::here());
     let (asides, all) = (client.asides().await?, client.sessions().await?);
@@ -41,8 +45,7 @@ pub async fn promote(home: &Home, id: Option<String>, opens: bool) -> Result<()>
     }
 
     let text = framed(&client.discussion(&aside.id).await?.markdown());
-    let name =
-        format!("Aside: {}", String::from_iter(one_line(&aside.question).chars().take(NAME_CHARS)).trim());
+    let name = session_name(&aside.question);
     let agent = target.launcher.program();
     let made = timeout(PATIENCE, promote(&target, &name, &text)).await.context("it took too long").flatten();
     let args = made.with_context(|| format!("{} did not make the session", agent_title(agent)))?;

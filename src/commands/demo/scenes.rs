@@ -109,15 +109,17 @@ impl Stage {
 
     pub async fn compaction(&self, mut agent: Agent) -> Result<Compaction> {
         let tokens_before = self.last_turn().await?.prompt();
+        let ticket = "span";
         let wish = Compact {
             session: agent.session().into(),
-            loan: "span".into(),
+            loan: Some(ticket.into()),
+            last_prompt: None,
             window: 200_000,
             instructions: None,
             summary_only: false,
             previous: None,
         };
-        agent.hand_over(&wish.loan).await?;
+        agent.hand_over(ticket).await?;
         let done = self.client.compact(&wish).await?.next().await?.unwrap_or_default();
         let (Some(checkpoint), Some(marker), Some(usage)) = (done.checkpoint, done.summary, done.usage)
         else {

@@ -14,6 +14,7 @@ pub const PROFILE: Profile = Profile {
     conversation_headers: &["x-deepseek-harness-"],
     tools: &[("read", Tool::Read), ("grep", Tool::Grep(Report::Lines)), ("glob", Tool::Find)],
     takes_launch_events: true,
+    judges_reads: true,
     ..Profile::PLAIN
 };
 

@@ -31,6 +31,7 @@ pub const PROFILE: Profile = Profile {
         (Parameter::Limit, "limit"),
     ],
     remedies: &[(&[Cause::Pruning], "Set compaction.prune to false in opencode.json.")],
+    takes_launch_events: true,
     forks: true,
     ..Profile::PLAIN
 };

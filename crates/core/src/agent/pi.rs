@@ -34,6 +34,7 @@ pub const PROFILE: Profile = Profile {
     remedies: &[(&[Cause::Expiry], "Set PI_CACHE_RETENTION=long, or compact before a long break.")],
     resend_history: Some("use /aside in Pi, or `sidewire ask`"),
     takes_launch_events: true,
+    judges_reads: true,
     warms_itself: true,
     forks: true,
     ..Profile::PLAIN

@@ -48,7 +48,10 @@ pub struct Profile {
     pub remedies: &'static [(&'static [Cause], &'static str)],
     /// Its own way to make it send its whole history again.
     pub resend_history: Option<&'static str>,
+    /// Its plug-in shows misses, collects what is sent back, and can have the gateway compact.
     pub takes_launch_events: bool,
+    /// Its plug-in puts an aside's reads to its permission hooks.
+    pub judges_reads: bool,
     /// Its own process can answer an aside.
     pub forks: bool,
     pub warms_itself: bool,
@@ -78,6 +81,7 @@ impl Profile {
         remedies: &[],
         resend_history: None,
         takes_launch_events: false,
+        judges_reads: false,
         forks: false,
         warms_itself: false,
     };

@@ -23,6 +23,8 @@ pub(crate) struct CacheEntry {
     pub state: CacheState,
     /// The history has been compacted since, so the next turn is a cold start.
     pub is_replaced: bool,
+    /// A summary has been written from it, so a request for another holds only what that lacked.
+    pub is_summarised: bool,
     is_summed: bool,
 }
 
@@ -73,6 +75,7 @@ impl CacheEntry {
             ),
             usage,
             is_replaced: count == Count::Compacted,
+            is_summarised: false,
             is_summed: count == Count::Summed,
         })
     }

@@ -198,6 +198,7 @@ impl Tracker {
             && entry.is_read_by(record)
         {
             entry.state.used = entry.state.used.max(record.started.wall);
+            entry.is_summarised |= record.purpose == Purpose::Compaction;
         }
     }
 

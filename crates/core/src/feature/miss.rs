@@ -49,8 +49,7 @@ impl Misses {
         let miss = Some(Miss { finding, diagnosis, lost_tokens, lost_usd });
         let why = explain(&Record { miss, ..record.clone() }.row(), excerpt)?;
         if request.purpose == Purpose::Main {
-            let text =
-                format!("cache miss: {}; lost {}. `sidewire why` has more.", why.explanation, why.loss());
+            let text = format!("cache miss: {}; lost {}. {}", why.explanation, why.loss(), why.remedy);
             let session = entry.context.head.session().map(|SessionId(session)| session);
             effects.notify(&entry.context.head, LaunchEvent::Miss { session, text });
         }
@@ -120,7 +119,8 @@ impl Misses {
         let is_summary = request.purpose == Purpose::Compaction;
         if let Some(before) = before.filter(|_| is_summary) {
             let earlier = Sent { request: before.request(), state: &before.state, session: earlier_session };
-            return verdict::judge_summary(earlier, later, circumstances(earlier.state));
+            return verdict::judge_summary(earlier, later, circumstances(earlier.state))
+                .filter(|_| !before.is_summarised);
         }
         if !is_summary && (!request.purpose.is_turn() || after.is_replaced) {
             return None;

@@ -17,7 +17,9 @@ fn job() -> (World, CompactionJob) {
     let span = HostRequest::read(client.head(), client.say("filler").body()).unwrap();
     let wish: Compact =
         serde_json::from_value(json!({"session": "s", "loan": "", "window": 200_000})).unwrap();
-    let Answer::Compaction(job) = world.command(Command::Compact(wish, span, "c1".into())) else { panic!() };
+    let Answer::Compaction(job) = world.command(Command::Compact(wish, Some(span), "c1".into())) else {
+        panic!()
+    };
     (world, *job.unwrap())
 }
 

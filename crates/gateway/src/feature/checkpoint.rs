@@ -76,7 +76,7 @@ async fn prepare(
     host_requests: &HostRequests,
     wish: Compact,
 ) -> Result<CompactionJob, String> {
-    let span = host_requests.take(&wish.loan)?;
+    let span = wish.loan.as_ref().map(|ticket| host_requests.take(ticket)).transpose()?;
     match analyst.command(Command::Compact(wish, span, random_id(8))).await {
         Some(Answer::Compaction(job)) => job.map(|job| *job),
         _ => Err(FAILED.into()),

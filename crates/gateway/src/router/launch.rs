@@ -9,7 +9,8 @@ use futures_util::stream;
 use http::StatusCode;
 use serde::Deserialize;
 use sidewire_api::{
-    Attach, Forward, HostSettings, LaunchEvent, Route, RouteRequest, Session, SessionEvent, SessionReply,
+    Attach, Forward, HostSettings, LaunchEvent, Route, RouteRequest, Session, SessionEvent, SessionEventKind,
+    SessionReply,
 };
 use sidewire_core::engine::{Engine, Input};
 use sidewire_core::id::{LaunchId, SessionId};
@@ -117,5 +118,11 @@ pub async fn session(
         analyst.post(Input::Opened { launch, named: vec![session.clone()], is_certain: true });
     }
     analyst.post(Input::Session(SessionId(session.clone()), kind, directory));
-    Json(SessionReply { sent_back: asides.session_event(SessionId(session), kind).await })
+    let mut misses = Vec::new();
+    if matches!(kind, SessionEventKind::Prompt | SessionEventKind::Replied) {
+        // By its answer, the engine has judged every reply that the agent has had.
+        analyst.read(|_, _| ()).await;
+        misses = launches.take_misses(&session);
+    }
+    Json(SessionReply { sent_back: asides.session_event(SessionId(session), kind).await, misses })
 }

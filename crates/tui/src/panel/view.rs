@@ -318,16 +318,11 @@ impl View {
         let state = match self.round().map(|round| &round.state) {
             None if count == 0 => return wrap(&[title.bold()], width),
             None => format!("{count} more under Tab").dim(),
-            Some(RoundState::Waiting) => "waiting for the agent's reply…".yellow(),
-            Some(RoundState::Retrying) => "the provider is busy; trying again…".yellow(),
-            Some(RoundState::Consulting) => "waiting for the agent's permission hooks…".yellow(),
-            Some(RoundState::Asking(_)) => "waiting for your permission".yellow(),
-            Some(RoundState::Replying) => "replying…".yellow(),
-            Some(RoundState::Failed(_)) => "failed".red(),
+            Some(state @ RoundState::Failed(_)) => state.summary().red(),
             Some(RoundState::Done(answer)) if answer.tier != Tier::Rebuilt && answer.cut.is_none() => {
                 answer.summary().green()
             }
-            Some(RoundState::Done(answer)) => answer.summary().yellow(),
+            Some(state) => state.summary().yellow(),
         };
         wrap(&[title.bold(), " · ".dim(), state], width)
     }

@@ -64,10 +64,11 @@ impl Checkpoints {
         &mut self,
         view: View<'_>,
         mut wish: Compact,
-        rendered: HostRequest,
+        rendered: Option<HostRequest>,
         id: String,
     ) -> Result<CompactionJob, String> {
         wish.instructions.take_if(|text| text.trim().is_empty());
+        let Some(rendered) = rendered else { return CompactionJob::after_last_turn(view, wish, id) };
         let (request, session) =
             (rendered.0.request.clone(), Selector::Session(SessionId(wish.session.clone())));
         let mut span = Span::of_host_request((*request).clone()).ok_or("the span is empty")?;
@@ -120,6 +121,32 @@ impl Checkpoints {
 }
 
 impl CompactionJob {
+    /// For a host that cannot render a span. Its own summary is the better one unless this reads the cache.
+    fn after_last_turn(view: View<'_>, wish: Compact, id: String) -> Result<Self, String> {
+        const UNSEEN: &str = "the gateway has not seen the session's last turn";
+        let session = Selector::Session(SessionId(wish.session.clone()));
+        let Ok(Lookup::Ready(snapshot)) = view.snapshot(&session) else { return Err(UNSEEN.into()) };
+        let usage = snapshot.turn.reply.progress.usage.as_ref();
+        if usage.is_none_or(|usage| Some(usage.last().prompt()) != wish.last_prompt) {
+            return Err(UNSEEN.into());
+        }
+        let expires =
+            view.select(&session).ok().and_then(|it| it.cache_entry.as_ref()?.expires(view.settings));
+        if expires.is_some_and(|time| time < view.now.wall) {
+            return Err("the cache has expired".into());
+        }
+        snapshot.may_reuse_credential(view.settings)?;
+        let mut request = snapshot.whole_request().map_err(|why| why.reason)?;
+        request.disable_acting_tools();
+        fork::harmless(&request).map_err(|why| why.to_string())?;
+        let (head, span, form) = (snapshot.head(), Span { request, is_observed: true }, Form::SummaryOfSpan);
+        let job = Self { wish, id, snapshot: *snapshot, head, span, form, retries: 0, records: Vec::new() };
+        match job.summary_form() {
+            form @ Form::SummaryAfter(_) => Ok(Self { form, ..job }),
+            _ => Err("the window has no room for a summary".into()),
+        }
+    }
+
     pub fn call(&self) -> Call {
         let (span, focus, mut head) =
             (&self.span.request, self.wish.instructions.as_deref(), self.head.clone());
@@ -198,7 +225,9 @@ impl CompactionJob {
                 let standalone = path.map(|path| Form::Standalone { path, first_error: error.into() });
                 standalone.or_else(|| Some(self.summary_form()))
             }
-            Form::SummaryAfter(_) if reply.failure()?.is_overflow() => Some(Form::SummaryOfSpan),
+            Form::SummaryAfter(_) if reply.failure()?.is_overflow() && self.wish.loan.is_some() => {
+                Some(Form::SummaryOfSpan)
+            }
             _ => None,
         }
     }

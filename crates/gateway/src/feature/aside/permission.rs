@@ -149,8 +149,8 @@ impl Gate<'_> {
 
     /// Notes whether the question starts with a host. A gateway that closes has cut off its hosts already.
     pub fn note_host(&self, agent: Option<Agent>) {
-        let is_hosted = self.host().is_some()
-            || (self.closing.is_cancelled() && agent.is_some_and(Agent::takes_launch_events));
+        let is_hosted =
+            self.host().is_some() || (self.closing.is_cancelled() && agent.is_some_and(Agent::judges_reads));
         self.is_hosted.store(is_hosted, Relaxed);
     }
 
