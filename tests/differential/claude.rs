@@ -10,8 +10,8 @@ use crate::network::{ANTHROPIC, COMPANY_ROOT, Network, PRIVATE, PUBLIC_ROOT, REL
 use crate::proxies::{HOME, OFFICE};
 use crate::scene::Agent::Claude;
 use crate::scene::Fate::{self, Direct, Recorded};
-use crate::scene::{PROMPT, Scene, compare};
-use crate::user::{KEY, succeed, text};
+use crate::scene::{ANSWER, PROMPT, Scene, compare};
+use crate::user::{CLAUDE_TOKEN, FAR_FUTURE, KEY, quiet, succeed, text};
 
 const OFFICIAL: &str = "api.anthropic.com sk-fake direct";
 
@@ -165,6 +165,31 @@ situations! {
             })
             .await;
         }
+    }
+
+    /// Only in a terminal does it get the plug-in. The rule arrives during the first start, and is stored for the second.
+    async fn it_starts_although_its_organisation_forbids_plug_ins() {
+        let network = Network::start().await;
+        compare(&network, &[&OFFICIAL.replace(KEY, CLAUDE_TOKEN)], Recorded, async |scene| {
+            network.log().managed = Some(json!({ "disableSideloadFlags": true }));
+            let projects = json!({ scene.user.path("project").to_str().unwrap(): { "hasTrustDialogAccepted": true } });
+            scene.user.write(".claude.json", json!({ "hasCompletedOnboarding": true, "projects": projects }));
+            let login = json!({ "accessToken": CLAUDE_TOKEN, "expiresAt": FAR_FUTURE, "scopes": ["user:inference"], "subscriptionType": "enterprise" });
+            scene.user.write(".claude/.credentials.json", json!({ "claudeAiOauth": login }));
+            let agent = scene.program("claude", "Hello");
+            for socket in ["../first", "../second"] {
+                let tmux = |words: &str| quiet(scene.user.command("tmux", &["-S", socket]), words);
+                let mut start = tmux("start-server ; set -g remain-on-exit on ; new-session -d");
+                start.env("NODE_EXTRA_CA_CERTS", PUBLIC_ROOT).arg(agent.as_std().get_program());
+                succeed(start.args(agent.as_std().get_args())).await;
+                let screen = async || text(&succeed(&mut tmux("capture-pane -p -S -")).await.stdout);
+                let is_over = |screen: &String| screen.contains(ANSWER) || screen.contains("Pane is dead");
+                let last = eventually(async || Some(screen().await).filter(is_over)).await;
+                succeed(&mut tmux("kill-server")).await;
+                assert!(last.contains(ANSWER), "{socket}\n{last}");
+            }
+        })
+        .await;
     }
 
     async fn with_a_managed_proxy_it_runs_direct() {
