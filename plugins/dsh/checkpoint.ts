@@ -4,6 +4,7 @@ import type { Checkpoint } from "../shared/api.ts";
 import { markedId, tagged } from "../shared/checkpoint.ts";
 import type { Marked } from "../shared/host.ts";
 import { type Logged, portable, words } from "../shared/portable.ts";
+import { eventsOf } from "./log.ts";
 import type { Block, Message, Session, Summary } from "./types.ts";
 
 /** Context that DSH renews by itself. An old copy would bring back withdrawn instructions. */
@@ -15,7 +16,7 @@ export function checkpointIn(session: Session, messages: Message[]): MarkedMessa
   for (const marker of messages) {
     const id = idOf(marker);
     if (!id) continue;
-    const block = summaryOf(session, id)?.rawOutput?.find((block) => block.type === "sidewire-checkpoint");
+    const block = summaryOf(session, id)?.rawOutput?.find((block) => "checkpoint" in block);
     return { id, marker, stored: block?.checkpoint as Checkpoint | undefined };
   }
   return undefined;
@@ -41,7 +42,7 @@ export function reworded(marker: Message, text: string): Message {
 }
 
 function isSummary({ source }: Message): boolean {
-  return source.kind === "plugin" && source.plugin === "compact";
+  return source.kind === "compact-checkpoint" || (source.kind === "plugin" && source.plugin === "compact");
 }
 
 function idOf(message: Message): string | undefined {
@@ -53,7 +54,7 @@ function idIn(content: Block[]): string | undefined {
 }
 
 function summaryOf(session: Session, id: string): Summary | undefined {
-  const events = session.events.filter(({ type }) => type === "compaction/summary");
+  const events = eventsOf(session).filter(({ type }) => type === "compaction/summary");
   return events.map(({ data }) => data as Summary).find(({ summary }) => idIn(summary) === id);
 }
 
@@ -61,7 +62,7 @@ function summaryOf(session: Session, id: string): Summary | undefined {
 function unfolded(session: Session, message: Message): Message[] {
   const id = idOf(message);
   if (!id) return [message];
-  const { events } = session;
+  const events = eventsOf(session);
   return (summaryOf(session, id)?.shadowedSeqs ?? []).flatMap((seq) => {
     const shadowed = events[seq] && session.deriveEventMessage(events[seq]);
     return shadowed ? unfolded(session, shadowed) : [];
@@ -69,12 +70,14 @@ function unfolded(session: Session, message: Message): Message[] {
 }
 
 function logged(message: Message): Logged[] {
-  const { role, source, content } = message;
+  const { role, source, content, toolCallId = "" } = message;
+  if (role === "tool") return [{ kind: "result", id: toolCallId, text: words(content) }];
   const results = content
     .filter((block) => block.type === "tool-result")
     .map(({ toolCallId, content }): Logged => ({ kind: "result", id: toolCallId, text: words(content) }));
   if (isSummary(message)) return [{ kind: "summary", text: words(content) }];
-  if (role === "system" || source.kind === "tool" || RENEWED.includes(source.form ?? "")) return results;
+  if (["system", "developer"].includes(role) || source.kind === "tool" || RENEWED.includes(source.form ?? ""))
+    return results;
   if (role === "user") return [...results, { kind: "user", text: words(content) }];
   const said = content.flatMap((block): Logged[] => {
     if (block.type === "text") return [{ kind: "assistant", text: block.text }];

@@ -18,10 +18,12 @@ import {
 } from "../shared/compaction.ts";
 import type { Marked } from "../shared/host.ts";
 import { checkpointIn, reworded } from "./checkpoint.ts";
-import { nextRequest } from "./messages.ts";
+import { requireFeature, whyOff } from "./features.ts";
+import { eventsOf, replacement } from "./log.ts";
+import { checkpointBlock, nextRequest, summarySource } from "./messages.ts";
 import { type Prepared, prepare, send } from "./requests.ts";
 import { type DshSession, windowOf } from "./session.ts";
-import type { Block, Chunk, Request, Stream, Tokens } from "./types.ts";
+import type { Block, Chunk, Message, Request, Session, Stream, Tokens } from "./types.ts";
 import { nameOf } from "./wire.ts";
 
 const NOTICE_MS = 200;
@@ -32,14 +34,15 @@ export async function* summarise(session: DshSession, prepared: Prepared, next: 
   const { request, marked, lost } = prepared;
   if (lost) return yield refusal(HISTORY_LOST);
   // Besides the marker there is only DSH's instruction. It would refuse any result as no smaller.
-  if (marked && request.messages.length === 2) return yield refusal("there is nothing new to compact");
+  if (marked && request.messages.filter((message) => !isSystem(message)).length === 2)
+    return yield refusal("there is nothing new to compact");
   const settings = await link.reach();
-  const turn = log.requestHeader()?.config;
+  const turn = whyOff(session, "compaction") ? undefined : log.requestHeader()?.config;
   // With a model of its own for summaries, there is neither a cache to read nor a checkpoint to replay.
   if (gatewayCompacts(settings) && turn && nameOf(turn) === nameOf(request)) {
     const asTurn = { ...request, maxTokens: undefined, ...turn, purpose: undefined };
     const made = await orByHost(link, byGateway(session, asTurn, marked), request.signal);
-    if (made) return yield* answer(made);
+    if (made) return yield* answer(log, made);
     // If the gateway has just died, its attachment needs a moment to notice, and DSH never retries a summary.
     if (!(await link.reach())) await sleep(NOTICE_MS);
   }
@@ -50,11 +53,14 @@ export function eject(session: DshSession, cancelled?: AbortSignal): Promise<str
   const { ctx, link, log } = session;
   const agent = ctx.agents.get(log.id);
   if (!agent) throw new Error(MOVED_ON);
+  requireFeature(session, "compaction");
   return agent.runMaintenance(async (interrupted) => {
-    const marked = checkpointIn(log, log.deriveMessages());
+    const messages = log.deriveMessages();
+    const marked = checkpointIn(log, messages);
     if (!marked) throw new Error("this session has no checkpoint");
     const { marker } = marked;
-    const request = nextRequest(log, [marker], SPAN_END);
+    const replace = replacement(log, marker);
+    const request = nextRequest(log, [...messages.slice(0, 1).filter(isSystem), marker], SPAN_END);
     const signal = AbortSignal.any([cancelled ?? interrupted, interrupted]);
     const prepared = await prepare(session, { ...request, signal });
     if (prepared.lost) throw new Error(HISTORY_LOST);
@@ -62,26 +68,26 @@ export function eject(session: DshSession, cancelled?: AbortSignal): Promise<str
     const done = await byGateway(session, prepared.request, marked, true);
 
     // DSH's engine refuses a summary that is longer than what it replaces, so its events are written here.
-    const idAt = (seq: number) => (log.events[seq]?.data as { id?: string } | undefined)?.id;
+    const idAt = (seq: number) => (eventsOf(log)[seq]?.data as { id?: string } | undefined)?.id;
     const seq = log.surface.nodes.find((seq) => idAt(seq) === marker.id);
     if (seq === undefined) throw new Error(MOVED_ON);
-    const [compactionId, range] = [randomUUID(), { start: seq, end: seq }];
+    const compactionId = randomUUID();
     const start = log.append("compaction/start", { compactionId, turn: null });
     const summary = log.append("compaction/summary", {
       compactionId,
       summary: [{ type: "text", text: done.summary }],
-      shadowedRange: range,
+      shadowedRange: { start: seq, end: seq },
       shadowedSeqs: [seq],
       shadowedTokenCount: ctx.get("tokenMeter")?.estimateMessage(marker) ?? 0,
       provider: request.provider,
       model: request.model,
       ...(done.usage && { usage: tokens(done.usage) }),
     });
-    const source = { kind: "plugin", plugin: "compact", compactionId };
+    const source = summarySource(log, compactionId);
     log.append(
       "user/message",
       { ...reworded(marker, done.summary), id: randomUUID(), source },
-      { surfaceOp: { op: "replace", ...range }, sourceEventSeqs: [start.seq, summary.seq, seq] },
+      { surfaceOp: replace(seq), sourceEventSeqs: [start.seq, summary.seq, seq] },
     );
     log.append("compaction/end", { compactionId, turn: null });
     await ctx.sessions.flush(log);
@@ -95,9 +101,13 @@ async function byGateway(session: DshSession, request: Request, marked?: Marked,
   return compact(link, { ...span, loan: await wire.hostRequest(link.gateway, log, request) }, request.signal);
 }
 
-function* answer({ summary, checkpoint, usage }: Made): Iterable<Chunk> {
+function isSystem({ role }: Message): boolean {
+  return role === "system";
+}
+
+function* answer(log: Session, { summary, checkpoint, usage }: Made): Iterable<Chunk> {
   const blocks: Block[] = [{ type: "text", text: summary }];
-  if (checkpoint) blocks.push({ type: "sidewire-checkpoint", checkpoint });
+  if (checkpoint) blocks.push(checkpointBlock(log, checkpoint));
   for (const [index, block] of blocks.entries()) {
     yield { type: "block-start", index, blockType: block.type };
     yield { type: "block-end", index, block };

@@ -5,6 +5,7 @@ import { oneLine } from "../shared/display.ts";
 import { Link } from "../shared/link.ts";
 import { checkpointIn } from "./checkpoint.ts";
 import { eject } from "./compaction.ts";
+import { whyOff } from "./features.ts";
 import { nextRequest, userMessage } from "./messages.ts";
 import { judge } from "./permissions.ts";
 import { prepare } from "./requests.ts";
@@ -22,10 +23,11 @@ export function opener(ctx: Context, wire: Wire, attachments: Attachments, isEna
       notify: (message) => console.error(oneLine(message)),
       isEnabled,
       fork: () => ({ hostRequest: (...asked) => asideRequest(session, ...asked) }),
-      deliver: (text) => ctx.agents.get(log.id)?.inject(userMessage(text)),
+      deliver: (text) => ctx.agents.get(log.id)?.inject(userMessage(log, text)),
       async sentBack() {
-        const agent = ctx.agents.get(log.id);
-        for (const text of agent ? await link.collect() : []) agent?.inject(userMessage(text));
+        // What is not collected stays in its mailbox.
+        const agent = whyOff(session, "send-back") ? undefined : ctx.agents.get(log.id);
+        for (const text of agent ? await link.collect() : []) agent?.inject(userMessage(log, text));
       },
       judge: (call, signal) => judge(ctx, log.id, call, signal),
       checkpoint: () => checkpointIn(log, log.deriveMessages()),

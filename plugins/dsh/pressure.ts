@@ -4,6 +4,7 @@
  */
 
 import { type Allowance, allowance } from "../shared/compaction.ts";
+import { whyOff } from "./features.ts";
 import { patch } from "./patch.ts";
 import { type DshSession, type Open, windowOf } from "./session.ts";
 import type { Agent, Context, Services, Session } from "./types.ts";
@@ -31,7 +32,9 @@ export function coordinatePressure(ctx: Context, open: Open): void {
   ctx.on("agent/pre-step", ({ agent }, next) => wrapServices(agent, next), { prepend: true });
 }
 
-async function allowanceOf({ ctx, link, wire, log }: DshSession): Promise<Allowance> {
+async function allowanceOf(session: DshSession): Promise<Allowance> {
+  if (whyOff(session, "compaction")) return "anything";
+  const { ctx, link, wire, log } = session;
   const target = log.requestHeader()?.config;
   const meter = ctx.get("tokenMeter");
   if (!target || !meter || !wire.isRelayed(log, target)) return "anything";

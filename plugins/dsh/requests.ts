@@ -2,6 +2,7 @@
 
 import { showCheckpoint, warnOfLostHistory } from "../shared/checkpoint.ts";
 import { checkpointIn, type MarkedMessage, restored } from "./checkpoint.ts";
+import { loadEvents } from "./log.ts";
 import { type DshSession, windowOf } from "./session.ts";
 import { noteRefusal, withoutStaleThinking } from "./thinking.ts";
 import type { Request, Stream } from "./types.ts";
@@ -15,6 +16,7 @@ export interface Prepared {
 }
 
 export async function prepare({ ctx, link, log }: DshSession, request: Request): Promise<Prepared> {
+  await loadEvents(ctx, log);
   const marked = checkpointIn(log, request.messages);
   if (!marked) return { request, marked, lost: false };
   const messages = restored(log, request.messages, marked, await windowOf(ctx, request));

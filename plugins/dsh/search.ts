@@ -42,18 +42,28 @@ export function hostSearch(ctx: Context, open: Open): void {
   );
 }
 
-export async function searcher(session: DshSession, { fallback }: SearchSettings, signal?: AbortSignal) {
+/** `planned` is the model of a request that is still to come. */
+export async function searcher(
+  session: DshSession,
+  { fallback }: SearchSettings,
+  signal?: AbortSignal,
+  planned?: Target,
+) {
   const { link, wire, log } = session;
-  const current = searchingModel(log);
+  const requestTo = (target: Target) => ({ ...target, messages: [userMessage(log, SEARCH_PROMPT)], signal });
+  const url = planned && !apiOf(log, planned) ? await wire.destination(requestTo(planned)) : undefined;
+  const current = url?.pathname.endsWith("/responses") ? planned : searchingModel(log, planned);
   const target = current ?? (fallback && { provider: fallback.route, model: fallback.model });
   if (!target) return { ticket: undefined };
-  const request = { ...target, messages: [userMessage(SEARCH_PROMPT)], signal };
-  return { ticket: await wire.hostRequest(link.gateway, log, request, !current).catch(() => undefined) };
+  return {
+    ticket: await wire
+      .hostRequest(link.gateway, log, requestTo(target), current ? undefined : true)
+      .catch(() => undefined),
+  };
 }
 
 /** The conversation's model, or nothing where the fallback serves. */
-function searchingModel(log: Session): Target | undefined {
-  const config = log.requestHeader()?.config;
+function searchingModel(log: Session, config = log.requestHeader()?.config): Target | undefined {
   return config && apiOf(log, config)?.endsWith("-responses") ? config : undefined;
 }
 

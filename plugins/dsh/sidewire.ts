@@ -3,27 +3,36 @@
 import { Attachments } from "../shared/attachments.ts";
 import { commands } from "./commands.ts";
 import { summarise } from "./compaction.ts";
+import { gapsOf } from "./features.ts";
 import { opener } from "./host.ts";
+import { noteEvent } from "./log.ts";
+import { Panes } from "./panes.ts";
 import { coordinatePressure } from "./pressure.ts";
 import { prepare, send } from "./requests.ts";
 import { hostSearch } from "./search.ts";
+import { addSearchTools } from "./search-tools.ts";
 import type { DshSession } from "./session.ts";
-import type { Context, Request, Stream } from "./types.ts";
+import { openSwitch } from "./switch.ts";
+import type { Context, Request, Schemas, Stream, Switch } from "./types.ts";
 import { Wire } from "./wire.ts";
 
 export const name = "sidewire";
-export const inject = ["agents", "llm", "loader", "sessions", "settings"];
 
-interface Schemas {
-  object(fields: object): unknown;
-  boolean(): { default(value: boolean): unknown };
-}
+/** Not exported as `inject`, since DSH would not start a profile that lacks one. */
+const NEEDED = ["agents", "dshHomePath", "llm", "loader", "sessions", "settings"] as const;
 
 export async function apply(ctx: Context): Promise<void> {
   // DSH's own copy: no package can be resolved from where this file lies.
-  const { default: schemas } = (await ctx.loader.import("@deepseek-ai/schemastery")) as { default: Schemas };
-  const schema = schemas.object({ enabled: schemas.boolean().default(true) });
-  const setting = ctx.settings.register(name, schema);
+  const found = await ctx.loader.import("@deepseek-ai/schemastery").catch(() => ({}));
+  const { default: schemas } = found as { default?: Schemas };
+  ctx.inject(NEEDED, (scope) => start(scope, openSwitch(scope, schemas)));
+  afterLoading(ctx, () => {
+    const missing = NEEDED.filter((service) => !ctx.get(service)).join(", ");
+    if (missing) console.error(`sidewire: dsh runs without the gateway: this profile has no ${missing}`);
+  });
+}
+
+function start(ctx: Context, setting: Switch): void {
   const [wire, attachments] = [new Wire(ctx), new Attachments()];
   const open = opener(ctx, wire, attachments, () => setting.get().enabled);
   ctx.effect(() => () => attachments.detach());
@@ -34,19 +43,46 @@ export async function apply(ctx: Context): Promise<void> {
   });
   // The gateway may know a session from before, and be asked about it ahead of its next request.
   const join = (agents = ctx.agents.list()): void => {
-    for (const { session } of agents) void open(session).link.ready();
+    for (const agent of agents) {
+      const session = open(agent.session);
+      void session.link.ready();
+      void gapsOf(session).then((gaps) => gaps.forEach((gap) => void session.link.warnOnce(gap)));
+    }
   };
   join();
   ctx.on("agent/created", ({ agent }) => join([agent]));
   ctx.on("session/disposed", (log) => open(log).link.leave());
-  ctx.on("session/event", (log, { type }) => {
-    if (type === "compaction/summary") void open(log).link.report("compacted");
+  ctx.on("session/event", (log, event) => {
+    noteEvent(log, event);
+    if (event.type === "compaction/summary") void open(log).link.report("compacted");
   });
   coordinatePressure(ctx, open);
   hostSearch(ctx, open);
-  ctx.inject(["commands"], (scope) => {
-    for (const command of commands(open, setting, join)) scope.commands.register(command);
+  addSearchTools(ctx, open);
+  const offered = commands(open, new Panes(ctx), setting, join);
+  // The second to register a name is refused, and another plug-in would take DSH down with it.
+  ctx.inject(["commands"], (scope) =>
+    afterLoading(scope, () => {
+      for (const command of offered) {
+        try {
+          scope.commands.register(command);
+        } catch (error) {
+          console.error(`sidewire: /${command.name} is not offered: ${(error as Error).message}`);
+        }
+      }
+    }),
+  );
+}
+
+function afterLoading(ctx: Context, act: () => void): void {
+  let isLoaded = true;
+  ctx.effect(() => () => {
+    isLoaded = false;
   });
+  ctx.loader.await().then(
+    () => isLoaded && act(),
+    () => {},
+  );
 }
 
 async function* intercept(session: DshSession, request: Request, next: () => Stream): Stream {

@@ -3,6 +3,7 @@
  * changes the prefix when it is made, and whenever portable history takes its place, also without the gateway.
  */
 
+import { eventsOf } from "./log.ts";
 import type { Chunk, Message, Request, Session } from "./types.ts";
 
 /** The length of each session's log when the provider last refused its thinking. */
@@ -10,7 +11,7 @@ const refusals = new WeakMap<Session, number>();
 
 /** Leaves out the thinking from before the last compaction or refusal. The result stays the same until the next. */
 export function withoutStaleThinking(session: Session, request: Request): Request {
-  const { events } = session;
+  const events = eventsOf(session);
   const compacted = events.findLastIndex(({ type }) => type === "compaction/summary");
   const fresh = Math.max(compacted, refusals.get(session) ?? 0);
   const older = session.surface.nodes.flatMap((seq) => (seq < fresh && events[seq]) || []);
@@ -25,7 +26,7 @@ export function withoutStaleThinking(session: Session, request: Request): Reques
 export function noteRefusal(session: Session, chunk: Chunk): boolean {
   const refused =
     chunk.type === "finish" && /bound to a different conversation/.test(chunk.reason.failure?.message ?? "");
-  if (refused) refusals.set(session, session.events.length);
+  if (refused) refusals.set(session, eventsOf(session).length);
   return refused;
 }
 

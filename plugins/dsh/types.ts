@@ -1,4 +1,9 @@
-/** The part of DSH 0.1.0-rc.8 that the plug-in uses. Its own types would need all of its several hundred packages. */
+/**
+ * The part of DSH that the plug-in uses, from 0.1.0-rc.8 to 0.1.7. Its own types would need all of its several hundred
+ * packages.
+ */
+
+import type { ServerResponse } from "node:http";
 
 export type Block =
   | { type: "text" | "reasoning"; text: string }
@@ -6,12 +11,14 @@ export type Block =
   | { type: "tool-call"; id: string; name: string; arguments: string }
   | { type: "tool-result"; toolCallId: string; content: Block[] }
   // DSH keeps a block of a type that it does not know in the log, and never shows or sends it.
-  | { type: "sidewire-checkpoint"; checkpoint: unknown };
+  | { type: "sidewire-checkpoint" | "plugin:sidewire-checkpoint"; checkpoint: unknown };
 
 export interface Message {
   id: string;
-  role: "system" | "user" | "assistant";
+  role: "system" | "developer" | "user" | "assistant" | "tool";
   content: Block[];
+  toolCallId?: string;
+  isError?: boolean;
   source: {
     kind: string;
     plugin?: string;
@@ -35,6 +42,7 @@ export interface Request extends Target {
   messages: Message[];
   system?: string;
   tools?: unknown[];
+  toolHistory?: unknown;
   signal?: AbortSignal;
   sessionId?: string;
   purpose?: "compaction" | "session-title";
@@ -55,7 +63,7 @@ export type Chunk =
 
 export type Stream = AsyncIterable<Chunk>;
 
-interface LogEvent {
+export interface LogEvent {
   type: string;
   seq: number;
   data: unknown;
@@ -70,12 +78,14 @@ export interface Summary {
 
 export interface Session {
   id: string;
-  header: { cwd?: string; origin?: "subagent"; parentSession?: string };
-  /** Indexed by `seq`. */
-  events: readonly LogEvent[];
+  header: { version?: number; cwd?: string; origin?: "subagent"; parentSession?: string };
+  /** Read these two through `eventsOf`. */
+  events?: readonly LogEvent[];
+  snapshotEvents?(): readonly LogEvent[];
   /** The events that make up the visible history. */
   surface: { nodes: readonly number[] };
   requestHeader(): { config: Target; system?: string; tools?: unknown[] } | undefined;
+  toolHistory?(): unknown;
   deriveMessages(): Message[];
   deriveEventMessage(event: LogEvent): Message | null;
   append(type: string, data: object, placement?: object): LogEvent;
@@ -83,6 +93,8 @@ export interface Session {
 
 export interface Agent {
   session: Session;
+  /** What is registered through this is the agent's alone. */
+  ctx: Pick<Context, "get">;
   /** Adds a message before the next step, and starts no turn. */
   inject(message: Message): void;
   /** Throws unless the agent is idle, and keeps it so. */
@@ -120,11 +132,47 @@ export interface Found {
   truncated: boolean;
 }
 
+export type RpcResult = { ok: true; value: unknown } | { ok: false; error: { message: string } };
+
+interface Assembly {
+  variables: Record<string, string | undefined>;
+}
+
+interface Assembling {
+  agent?: Agent;
+  signal?: AbortSignal;
+}
+
 /** Services that a profile may lack, or keep inside its presets. */
 export interface Services {
   agentPresets: { serviceFor<K extends keyof Services>(agent: Agent, name: K): Services[K] | undefined };
+  clientModules: { graph(): { entries: { id: string }[]; batches?: unknown } };
   commands: { register(command: Command): void };
   compaction: { compactIfNeeded(agent: Agent, trigger: string, signal: AbortSignal): Promise<unknown> };
+  connection: {
+    rpc: {
+      handle(
+        channel: string,
+        answer: (name: string, payload: unknown, signal: AbortSignal) => Promise<RpcResult>,
+        options: { authority: string },
+      ): void;
+    };
+    fetch?: {
+      register(route: {
+        path: string;
+        methods: string[];
+        requestBody: string;
+        fetch(request: globalThis.Request): Promise<Response>;
+      }): void;
+    };
+  };
+  sessionQuery: {
+    observeSession?(
+      id: string,
+      options: object,
+    ): Promise<{ events: readonly LogEvent[]; [Symbol.dispose](): void }>;
+  };
+  systemPrompt: { assemble(context: Assembling): Promise<Assembly> };
   tokenMeter: {
     measure(session: Session): { totalTokens: number };
     estimateMessage(message: Message): number;
@@ -132,6 +180,13 @@ export interface Services {
   toolResultPruner: { pruneSession(session: Session): { pruned: unknown[]; charsRemoved: number } };
   tools: {
     get(name: string, agent?: Agent): { timeoutMs?: number } | undefined;
+    register(tool: {
+      name: string;
+      description: string;
+      parameters: object;
+      output: { schema: object; render(input: object, text: string): Block[] };
+      execute(input: object, execution: { signal: AbortSignal }): Promise<string>;
+    }): () => void;
     /** Not public. Why a guard refuses the call, if one does. */
     guardReason?(execution: object): string | undefined;
   };
@@ -143,6 +198,14 @@ export interface Services {
     }): Promise<{ answers: { selected: string[]; custom?: string }[] }>;
   };
   web: { search(request: Query, signal?: AbortSignal): Promise<Found> };
+  webServer: {
+    register(route: {
+      kind: "exact";
+      path: string;
+      handler(request: unknown, response: ServerResponse): void;
+    }): () => void;
+    tapIndex(change: (html: string) => string): () => void;
+  };
 }
 
 interface Events {
@@ -151,6 +214,11 @@ interface Events {
   "llm/stream"(request: Request, next: () => Stream): Stream;
   "session/disposed"(session: Session): void;
   "session/event"(session: Session, event: LogEvent): void;
+  "system-prompt/assemble"(
+    assembly: Assembly,
+    context: Assembling,
+    next: () => Promise<Assembly>,
+  ): Promise<Assembly>;
   "tools/execute"(call: { name: string; agent?: Agent }, next: () => Promise<unknown>): Promise<unknown>;
 }
 
@@ -163,6 +231,11 @@ export interface Fiber {
 export interface Switch {
   get(): { enabled: boolean };
   update(patch: { enabled: boolean }): Promise<void>;
+}
+
+export interface Schemas {
+  object(fields: object): unknown;
+  boolean(): { default(value: boolean): unknown };
 }
 
 type Gate = { kind: "allow" | "deny" | "ask"; reason?: string };
@@ -178,15 +251,20 @@ export interface Context {
     last: () => Promise<Gate>,
   ): Promise<Gate>;
   agents: { get(id: string): Agent | undefined; list(): Agent[] };
+  dshHomePath(name: string): string;
   llm: {
     stream(request: Request): Stream;
     resolveModelInfo(provider: string, model: string): Promise<{ context?: { contextWindow: number } }>;
   };
-  loader: { import(name: string): Promise<unknown> };
+  loader: { await(): Promise<void>; import(name: string): Promise<unknown> };
   sessions: { get(id: string): Session | undefined; flush(session: Session): Promise<unknown> };
-  settings: { register(name: string, schema: unknown): Switch };
+  settings: { register?(name: string, schema: unknown): Switch };
   get<K extends keyof Services>(name: K): Services[K] | undefined;
-  inject<K extends keyof Services>(names: K[], use: (ctx: Context & Pick<Services, K>) => void): void;
+  get(name: keyof Context): unknown;
+  inject<K extends keyof Services | keyof Context>(
+    names: readonly K[],
+    use: (ctx: Context & Pick<Services, K & keyof Services>) => void,
+  ): void;
   on<K extends keyof Events>(name: K, listener: Events[K], options?: { prepend: boolean }): void;
   /** What `start` returns runs when the plug-in is unloaded. */
   effect(start: () => () => void): void;

@@ -7,6 +7,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { Gateway } from "../shared/gateway.ts";
 import { HostRequest } from "../shared/host-request.ts";
 import { isModelCall, labelled, labelsOf, PARENT, RELAYED_ADAPTERS, redirect } from "../shared/redirect.ts";
+import { eventsOf } from "./log.ts";
 import type { Context, Request, Session, Stream, Target } from "./types.ts";
 
 export class Wire {
@@ -79,6 +80,19 @@ export class Wire {
     return kept.ticket(error);
   }
 
+  /** The URL to which DSH's client would send `request`. An adapter that does not use `fetch` really sends it. */
+  async destination(request: Request): Promise<URL | undefined> {
+    let url: URL | undefined;
+    const stop: typeof fetch = async (input, init) => {
+      if (!isModelCall(input)) return this.#direct(input, init);
+      this.#seen.add(nameOf(request));
+      url = new URL(input);
+      return new Response(null, { status: 400 });
+    };
+    for await (const _chunk of this.#within(stop, () => this.call({ ...request }))) break;
+    return url;
+  }
+
   /** A generator runs in the context of whoever pulls it, so each pull is wrapped. */
   #within(sender: typeof fetch | undefined, start: () => Stream): Stream {
     const run = <T>(step: () => T): T => this.#sender.run(sender, step);
@@ -94,10 +108,10 @@ export class Wire {
   }
 }
 
-/** The API on which `target` last answered in this session. DSH offers no other way to learn it. */
+/** The API on which `target` last answered in this session. */
 export function apiOf(session: Session, { provider, model }: Target): string | undefined {
   if (provider === "deepseek-official") return "openai-completions";
-  const { events } = session;
+  const events = eventsOf(session);
   for (let seq = events.length - 1; seq >= 0; seq--) {
     const event = events[seq];
     const source =

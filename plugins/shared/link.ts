@@ -21,6 +21,11 @@ export class Link {
     this.#attachments = attachments;
   }
 
+  /** The same link, for a host that does these things otherwise. */
+  with(changes: Partial<Host>): Link {
+    return new Link(this.#attachments, { ...this.host, ...changes });
+  }
+
   /** Attaches at its first use, but never once the user has switched sidewire off. */
   get gateway(): Gateway {
     if (this.host.isEnabled?.() === false) throw new Error(SWITCHED_OFF);

@@ -12,12 +12,22 @@ use super::Plan;
 use crate::background;
 
 const FOLDER: &str = concat!("plugins/", env!("CARGO_PKG_VERSION"));
+const MANIFEST: &[u8] = include_bytes!("../../plugins/package.json");
 static SHARED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/shared");
 
 /// Saves one plug-in and the shared code, and gives their folder. It is named for its content, so that an agent which
 /// reloads its plug-in after an upgrade never gets files of two builds.
 pub fn unpack(home: &Home, name: &str, plugin: &Dir<'_>) -> Result<PathBuf> {
-    let files = [files_in(name, plugin), files_in("shared", &SHARED)].concat();
+    unpack_with(home, name, plugin, Vec::new())
+}
+
+/// Also saves the package's manifest, for a host that looks there for more than the file that it is given.
+pub fn unpack_package(home: &Home, name: &str, plugin: &Dir<'_>) -> Result<PathBuf> {
+    unpack_with(home, name, plugin, vec![("package.json".to_owned(), MANIFEST)])
+}
+
+fn unpack_with(home: &Home, name: &str, plugin: &Dir<'_>, more: Vec<(String, &[u8])>) -> Result<PathBuf> {
+    let files = [files_in(name, plugin), files_in("shared", &SHARED), more].concat();
     let digest = Digest::of_parts(files.iter().flat_map(|(path, content)| [path.as_bytes(), content]));
     let folder = format!("{name}-{}", digest.hex(6));
     // Node would otherwise follow whichever package.json lies above the state folder.

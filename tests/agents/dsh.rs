@@ -161,3 +161,42 @@ async fn web_search_is_hosted_once_it_is_enabled_with_the_same_tools_and_a_longe
     assert_eq!(searched_at(RESPONSES).await, "/own-search/messages");
     assert_eq!(desk.last().json()["tools"], first.json()["tools"]);
 }
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn advanced_search_and_browsing_are_declared_from_the_first_request_and_stay() {
+    let desk = Desk::new("host").await;
+    desk.world.configure("[search]\nenabled = true\nadvanced = true\nalpha = true\n");
+    desk.world.sim.script(|prompt| match prompt.rounds {
+        _ if prompt.tools.is_empty() => Turn::text("A title"),
+        _ if prompt.tools == ["web_search"] => {
+            Turn::text("They wade.").with_search(&["https://example.com/a"])
+        }
+        0 => Turn::call("web_search_advanced", json!({ "query": "herons", "blocked_domains": ["b.org"] }))
+            .and_call("web_browse", json!({ "search_query": [{ "q": "herons" }] })),
+        _ => Turn::text(prompt.tool_results.join(" ")),
+    });
+    let mut dsh = desk.open(RESPONSES, "new").await;
+    dsh.prompt(SEARCH).await;
+    let results = json!(dsh.events("tool/result")).to_string();
+    ["They wade.", "https://example.com/a", "turn0search0"].iter().for_each(|it| assert_has(&results, it));
+    assert!(
+        desk.requests().iter().any(|it| it.json()["tools"][0]["filters"]["blocked_domains"][0] == "b.org")
+    );
+    assert!(!desk.world.sim.exchanges().iter().any(|it| it.text().contains(r#""Search.""#)));
+    desk.world.reconfigure("advanced = true", "advanced = false");
+    dsh.prompt(SEARCH).await;
+    assert_eq!(dsh.events("request/header").len(), 1);
+
+    // A new session has the new settings. On another API, browsing needs the fallback, which gets DSH's key.
+    for (config, has_browse) in [("", false), ("fallback = \"openai/gpt-6-luna\"\n", true)] {
+        desk.world.configure(config);
+        dsh.order(json!({ "model": MESSAGES, "open": "new" })).await;
+        dsh.prompt(SEARCH).await;
+        let tools = desk.last().json()["tools"].to_string();
+        assert_eq!(
+            (tools.contains("web_search_advanced"), tools.contains("web_browse")),
+            (false, has_browse)
+        );
+    }
+}

@@ -20,7 +20,7 @@ fn is_compaction(request: &Exchange) -> bool {
 }
 
 /// A session whose checkpoint covers [`FACT`].
-async fn compacted(desk: &Desk, model: &str) -> Driver {
+pub async fn compacted(desk: &Desk, model: &str) -> Driver {
     let mut dsh = desk.open(model, "new").await;
     dsh.prompt(TASK).await;
     dsh.prompt("Go on").await;
@@ -29,7 +29,7 @@ async fn compacted(desk: &Desk, model: &str) -> Driver {
 }
 
 /// Takes a turn, and says how the compacted history reached the model.
-async fn carrier(desk: &Desk, dsh: &mut Driver) -> &'static str {
+pub async fn carrier(desk: &Desk, dsh: &mut Driver) -> &'static str {
     dsh.prompt("Go on").await;
     let sent = desk.last().text().to_string();
     assert!(!sent.contains(MARKER));

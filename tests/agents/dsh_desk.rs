@@ -21,6 +21,7 @@ pub const FACT: &str = "The heron is called Quill.";
 pub const ANSWER: &str = "To summarise it.";
 pub const SLOW: &str = "Speak slowly";
 pub const SEARCH: &str = "Look it up";
+const PEEK: &str = "Peek inside";
 /// Opens the last message of DSH's own summary request.
 pub const OWN_SUMMARY: &str = "acting as a compaction engine";
 
@@ -64,6 +65,9 @@ impl Desk {
             false => self.world.direct("dsh", &words),
         };
         command.env("DEEPSEEK_API_KEY", KEY).env("DSH_TELEMETRY_MODE", "DISABLED");
+        if !launched {
+            command.env("SIDEWIRE_BIN", env!("CARGO_BIN_EXE_sidewire"));
+        }
         command
     }
 
@@ -79,13 +83,17 @@ impl Desk {
     }
 
     pub fn driven(&self, launched: bool, model: &str) -> Command {
+        self.driven_with(launched, model, &[])
+    }
+
+    pub fn driven_with(&self, launched: bool, model: &str, more: &[Value]) -> Command {
         let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/plugins/test/dsh-driver.ts");
         let rows = [
             json!({ "id": "headless-runner", "disabled": true }),
             json!({ "id": "headless-startup", "disabled": true }),
             json!({ "insert": [{ "id": "driver", "name": driver }] }),
         ];
-        self.dsh(launched, "--profile headless", model, &rows)
+        self.dsh(launched, "--profile headless", model, &[&rows, more].concat())
     }
 
     /// The requests so far without those for titles. None may carry a label.
@@ -114,7 +122,7 @@ impl Desk {
 
 pub fn model(prompt: &Prompt, gate: &Gate) -> Turn {
     // DSH follows a prompt with context of its own, so the newest of these words decides.
-    let known = [TASK, QUESTION, SLOW, SEARCH, OWN_SUMMARY, "Go on", "Reply with the summary alone"];
+    let known = [TASK, QUESTION, SLOW, SEARCH, PEEK, OWN_SUMMARY, "Go on", "Reply with the summary alone"];
     let asked = known.into_iter().max_by_key(|words| prompt.text.rfind(words)).unwrap();
     let turn = match asked {
         _ if prompt.compacts => Turn::text(if prompt.text.contains(FACT) { FACT } else { "Nothing." }),
@@ -127,7 +135,10 @@ pub fn model(prompt: &Prompt, gate: &Gate) -> Turn {
         QUESTION => Turn::text(ANSWER),
         SLOW => Turn::text("Slowly, and then the rest of it.").held(Hold::AfterFirstText, gate),
         SEARCH if prompt.rounds == 0 => Turn::call("web_search", json!({ "queries": ["grey herons"] })),
-        SEARCH | "Go on" => Turn::text("Done."),
+        SEARCH => Turn::text("Done."),
+        PEEK if prompt.rounds == 0 => Turn::call("read", json!({ "file_path": "asked" })),
+        PEEK => Turn::text(prompt.tool_results.join(" ")),
+        "Go on" => Turn::text("Going on."),
         _ if prompt.text.contains(FACT) => Turn::text(format!("In short: {FACT}")),
         _ => Turn::text("In short: nothing."),
     };

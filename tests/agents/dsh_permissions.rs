@@ -1,13 +1,13 @@
 //! An aside in DSH beside a plug-in that guards files.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sidewire_sim::Turn;
 
 use crate::common::eventually;
 use crate::dsh_desk::*;
 use crate::pi_desk::assert_has;
 use crate::proof::TASK;
-use crate::user::{succeed, text};
+use crate::user::{User, succeed, text};
 
 /// Its command adds a listener that could rewrite results.
 const GUARD: &str = r#"
@@ -23,6 +23,11 @@ export function apply(ctx) {
   } });
 }"#;
 
+/// The row that loads it.
+pub fn warden(user: &User) -> Value {
+    json!({ "insert": [{ "id": "warden", "name": user.write("warden.mjs", GUARD) }] })
+}
+
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn a_read_is_put_to_dshs_hooks_and_guards_and_leaves_no_trace_in_the_session() {
@@ -30,11 +35,8 @@ async fn a_read_is_put_to_dshs_hooks_and_guards_and_leaves_no_trace_in_the_sessi
     let user = &desk.world.user;
     let files = ["denied", "guarded", "asked", "free"];
     files.iter().for_each(|name| drop(user.write(&format!("project/{name}"), format!("text of {name}"))));
-    let row = json!([{ "insert": [{ "id": "warden", "name": user.write("warden.mjs", GUARD) }] }]);
     let open = async |session: &str| {
-        let mut command = desk.driven(true, RESPONSES);
-        command.arg("--patch").arg(user.write("warden.yml", &row));
-        Driver::start(command, RESPONSES, session).await
+        Driver::start(desk.driven_with(true, RESPONSES, &[warden(user)]), RESPONSES, session).await
     };
     let mut dsh = open("new").await;
     dsh.prompt(TASK).await;

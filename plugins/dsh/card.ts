@@ -1,11 +1,12 @@
 /**
- * `/aside`. DSH logs the text that a command returns, so the answer is shown as one of its questions to the user,
- * which it does not log. What the user types there is a follow-up.
+ * An aside where no page has its pane. DSH logs the text that a command returns, so the answer is shown as one of its
+ * questions to the user, which it does not log. What the user types there is a follow-up.
  */
 
 import { Aside } from "../shared/aside.ts";
 import { header, inert, oneLine, reply } from "../shared/display.ts";
 import { askUser } from "../shared/permissions.ts";
+import { sendBack } from "./features.ts";
 import type { DshSession } from "./session.ts";
 import type { Invocation, Question } from "./types.ts";
 
@@ -15,10 +16,8 @@ const CHOICES = [
   { label: SEND_BACK, description: "The agent gets this discussion before its next step." },
 ];
 
-export async function asideCommand(
-  { ctx, link }: DshSession,
-  invocation: Invocation,
-): Promise<string | undefined> {
+export async function askInCard(session: DshSession, invocation: Invocation): Promise<string | undefined> {
+  const { ctx, link } = session;
   const { agent, rawInput, signal } = invocation;
   const dialog = ctx.get("userQuestions");
   if (!dialog) throw new Error("this profile cannot show an answer; use `sidewire ask`");
@@ -47,7 +46,8 @@ export async function asideCommand(
       detail: inert(reply(round)),
       options: isAnswered ? CHOICES : CHOICES.slice(0, 1),
     });
-    if (isAnswered && answer?.selected.includes(SEND_BACK)) return aside.sendBack().then(() => "Sent back.");
+    if (isAnswered && answer?.selected.includes(SEND_BACK))
+      return sendBack(session, aside).then(() => "Sent back.");
     question = answer?.custom?.trim();
   }
   return undefined;
