@@ -89,7 +89,8 @@ async function drive(ctx: Host): Promise<void> {
     const { session } = agent;
     await ctx.sessions.flush(session);
     const state = { session: session.id, log: session.events, visible: session.deriveMessages() };
-    console.log(JSON.stringify({ ...state, ...done, shown: shown.splice(0) }));
+    const loaded = [...ctx.loader.entries()].flatMap(({ options, fiber }) => (fiber ? options.id : []));
+    console.log(JSON.stringify({ ...state, ...done, loaded, shown: shown.splice(0) }));
   }
 }
 

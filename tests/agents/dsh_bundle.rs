@@ -29,9 +29,11 @@ async fn a_packed_bundle_gives_plain_dsh_the_gateway_and_the_pane() {
 async fn a_linked_bundle_acts_alone_and_gives_way_to_the_launcher() {
     let desk = Desk::new("host").await;
     install(&desk, "headless", PACKAGE).await;
-    for (launched, turns) in [(false, 2), (true, 4)] {
-        let output = succeed(desk.dsh(launched, "--profile headless", RESPONSES, &[]).arg(TASK)).await;
-        assert_eq!((text(&output.stdout).trim(), text(&output.stderr).trim()), (FACT, ""));
+    for (launched, copy, turns) in [(false, "sidewire-bundle", 2), (true, "sidewire", 4)] {
+        let mut dsh = Driver::start(desk.driven(launched, RESPONSES), RESPONSES, "new").await;
+        dsh.prompt(TASK).await;
+        let loaded = dsh.state["loaded"].as_array().unwrap().iter().filter_map(|id| id.as_str());
+        assert_eq!(loaded.filter(|id| id.starts_with("sidewire")).collect::<Vec<_>>(), [copy]);
         assert_eq!(desk.purposes().await, vec!["main"; turns]);
     }
 }
