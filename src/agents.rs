@@ -8,6 +8,7 @@ pub mod claude;
 mod codex;
 mod dsh;
 pub mod forking;
+pub mod logs;
 mod opencode;
 pub mod other;
 mod pi;

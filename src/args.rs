@@ -2,6 +2,7 @@
 
 mod ask;
 mod figures;
+mod setup;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use sidewire_core::settings::{Loopback, Period};
 
 pub use self::ask::{Asides, Ask};
 pub use self::figures::{By, Prices, PricesCommand, Quota, Report};
+pub use self::setup::{Eject, Install};
 use crate::agents;
 use crate::agents::other::Via;
 
@@ -54,6 +56,12 @@ pub enum AtHome {
         #[arg(value_name = "AGENT", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
         command: Vec<OsString>,
     },
+    /// Make the agents' plain commands go through sidewire, in bash, zsh and fish
+    Install(Install),
+    /// Eject every session, and undo `install`
+    Uninstall,
+    /// Turn the checkpoints in Pi and DSH sessions into ordinary history, with a backup
+    Eject(Eject),
     /// Ask a side question that the agent never sees
     Ask(Ask),
     /// List, search, show, delete or promote asides
@@ -119,6 +127,11 @@ pub enum Internal {
     Detach {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
+    },
+    /// As `detach`, for another program
+    Apart {
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
     },
     /// Be a launch's listener
     Listen,

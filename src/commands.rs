@@ -5,7 +5,9 @@ pub mod ask;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+pub mod eject;
 pub mod hook;
+pub mod install;
 pub mod internal;
 pub mod lifecycle;
 pub mod log;
@@ -23,6 +25,12 @@ pub mod why;
 /// The working directory, by which the gateway prefers a conversation.
 fn directory() -> Option<String> {
     std::env::current_dir().ok().map(|directory| directory.to_string_lossy().into_owned())
+}
+
+/// A line about work in progress, which goes on if nobody listens.
+fn say(message: String) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stdout(), "{}", sidewire_api::display::inert(&message));
 }
 
 /// A view has restored the terminal after a signal, and the program now dies of it.

@@ -9,9 +9,11 @@ mod background;
 mod commands;
 mod config;
 mod daemon;
+mod eject;
 mod fork;
 mod help;
 mod input;
+mod install;
 mod launch;
 mod ledger;
 mod listener;
@@ -73,6 +75,9 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
         AtHome::Run { via, command } => {
             return commands::run::run(&home, via, &command[0], &command[1..]).await;
         }
+        AtHome::Install(args) => commands::install::install(&home, args).await,
+        AtHome::Uninstall => commands::install::uninstall(&home).await,
+        AtHome::Eject(args) => commands::eject::eject(&home, args).await,
         AtHome::Serve(args) => commands::serve::serve(home, args).await,
         AtHome::Start(format) => commands::lifecycle::start(&home, format).await,
         AtHome::Restart(format) => commands::lifecycle::restart(&home, format).await,

@@ -25,6 +25,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - name: Allow the user namespaces of .ci/isolated
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo apt-get update -qq && sudo apt-get install -qq --no-install-recommends fish zsh
       # The other two steps, `recordings` and `llama`, need files that are not in the repository.
       - run: .ci/run lint test terminal agents differential archive dashboards
 

@@ -30,7 +30,7 @@ export function noteRefusal(session: Session, chunk: Chunk): boolean {
   return refused;
 }
 
-function withoutThinking(message: Message): Message {
+export function withoutThinking(message: Message): Message {
   const { content, source } = message;
   const { response, blocks } = source.replayState ?? {};
   if (response?.api !== "anthropic-messages") return message;

@@ -39,12 +39,20 @@ export function unmarked(entry: SessionEntry): SessionEntry {
 
 /** What the checkpoint stands for. Nothing if the log no longer has that part. */
 export function history(ctx: ExtensionContext, { entry }: MarkedEntry): string | undefined {
-  const branch = ctx.sessionManager.getBranch(entry.id);
+  return historyOf(ctx.sessionManager.getBranch(entry.id), entry, windowOf(ctx));
+}
+
+/** As `history`, from the branch that ends in the checkpoint's entry. */
+export function historyOf(
+  branch: SessionEntry[],
+  entry: CompactionEntry,
+  window: number,
+): string | undefined {
   // As if no checkpoint had been made. An ordinary summary still stands for what came before it.
   const { entries } = buildSessionProjection(branch.map(unmarked), entry.id);
   const end = entries.findIndex(({ sourceEntry }) => sourceEntry.id === entry.firstKeptEntryId);
   const span = entries.slice(0, end < 0 ? undefined : end).flatMap(({ messages }) => messages);
-  return portable(span.flatMap(logged), windowOf(ctx));
+  return portable(span.flatMap(logged), window);
 }
 
 /** `messages` with portable history for the marker. Where that cannot be rebuilt, the marker stays. */

@@ -1,5 +1,7 @@
 //! DSH: adds a patch that loads the embedded plug-in, which starts the gateway, attaches and redirects by itself.
 
+pub(super) mod logs;
+
 use std::ffi::OsString;
 
 use anyhow::Result;

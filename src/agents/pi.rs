@@ -2,6 +2,7 @@
 //!
 //! Pi shapes its requests by the model's URL, so no URL is changed here.
 
+pub(super) mod logs;
 mod session;
 
 use std::ffi::OsString;

@@ -14,6 +14,9 @@ use tokio::process::Command;
 
 use crate::agents::{self, Launcher};
 use crate::args::Format;
+use crate::install::Installation;
+use crate::install::shell::Start;
+use crate::launch::path;
 use crate::{config, output};
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -69,6 +72,8 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
         Err(error) => Check::new("ledger", Verdict::Problem, format!("{:#}", anyhow::Error::from(error))),
     });
     checks.extend(futures_util::future::join_all(agents::ALL.iter().copied().map(agent)).await);
+    let failed = |error| vec![Check::new("install", Verdict::Problem, format!("{error:#}"))];
+    checks.extend(install(home).await.unwrap_or_else(failed));
 
     let problems = checks.iter().filter(|check| check.verdict == Verdict::Problem).count();
     let mut out = io::stdout().lock();
@@ -101,15 +106,44 @@ async fn gateway(home: &Home) -> Vec<Check> {
         .collect()
 }
 
+async fn install(home: &Home) -> anyhow::Result<Vec<Check>> {
+    let check = |verdict, detail: String| Check::new("install", verdict, detail);
+    let installation = Installation::open(home)?;
+    if installation.agents().is_empty() {
+        return Ok(vec![check(
+            Verdict::Absent,
+            "agents need `sidewire run`; `sidewire install` ends that".into(),
+        )]);
+    }
+    anyhow::ensure!(
+        installation.is_usable(),
+        "the shims are incomplete, or do not find sidewire; run `sidewire install`"
+    );
+    let starts = Start::all().await?;
+    let (obstacles, remark) = super::install::check(&installation, &starts).await?;
+    if !obstacles.is_empty() {
+        return Ok(obstacles.into_iter().map(|obstacle| check(Verdict::Problem, obstacle)).collect());
+    }
+    let shells = Vec::from_iter(starts.iter().filter(|it| !it.is_login).map(Start::title)).join(", ");
+    let is_here = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|it| it == installation.shims());
+    let here = if is_here { "" } else { "; not in this shell, so open a new one" };
+    Ok(vec![check(
+        Verdict::Ok,
+        format!("in effect for {} in {shells}{remark}{here}", installation.agents().join(", ")),
+    )])
+}
+
 async fn agent(launcher: &Launcher) -> Check {
     let (name, tested) = (launcher.program(), launcher.tested_version);
     let asked = Command::new(name).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
     let version = match tokio::time::timeout(PATIENCE, asked).await {
-        Ok(Err(error)) if error.kind() == io::ErrorKind::NotFound => {
-            return Check::new(name, Verdict::Absent, "not installed");
-        }
         Ok(Ok(output)) if output.status.success() => {
             String::from_utf8_lossy(&output.stdout).lines().next().map(str::to_owned)
+        }
+        // Its shim may be left.
+        _ if matches!(path::find(name.as_ref()), Ok(None)) => {
+            return Check::new(name, Verdict::Absent, "not installed");
         }
         _ => None,
     };

@@ -23,6 +23,10 @@ pub async fn internal(home: Home, command: Internal) -> anyhow::Result<ExitCode>
             Ok(output::json(&mut io::stdout(), &Mailbox::of(&home, &session).collect(usize::MAX))?)
         }
         Internal::Detach { args } => Err(background::detach(&args)),
+        Internal::Apart { command } => {
+            Err(sidewire_os::daemon::detach(std::process::Command::new(&command[0]).args(&command[1..]))
+                .into())
+        }
         Internal::Listen => listener::listen(home, agents::restore_profile).await,
         Internal::Environment => shell_prefix::print_restoration().await,
         Internal::Opened { launch } => super::hook::opened(&home, launch).await,

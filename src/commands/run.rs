@@ -21,6 +21,7 @@ pub async fn run(home: &Home, via: Option<Via>, program: &OsStr, args: &[OsStrin
     let file = path::find(program)?;
     let planned = match (&file, Launcher::of(&name)) {
         (None, _) => Ok(Plan::as_typed(args)),
+        (Some(file), Some(_)) if via.is_none() && path::attaches(file) => Ok(Plan::as_typed(args)),
         (_, Some(launcher)) if launcher.is_management(args) => Ok(Plan::as_typed(args)),
         (Some(file), Some(launcher)) if via.is_none() => launcher.plan(home, file, args).await,
         _ => other::plan(home, via, &name, args).await,

@@ -9,14 +9,16 @@ use anyhow::{Result, ensure};
 use sidewire_os::program::{all_named, is_path};
 
 const LONGEST_SCRIPT: u64 = 64 << 10;
+/// How the shims of `sidewire install` start.
+pub const INSTALLED_SHIM: &str = "#!/bin/sh\n# A shim that `sidewire install` wrote.\n";
 
 /// `None` if there is none, which starting it will report.
 pub fn find(program: &OsStr) -> Result<Option<PathBuf>> {
     if is_path(program) {
         return Ok(Path::new(program).exists().then(|| program.into()));
     }
-    let (shims, programs): (Vec<_>, Vec<_>) =
-        all_named(program).into_iter().partition(|file| is_shim(file, program));
+    let files = all_named(program).into_iter().filter(|file| !is_installed_shim(file));
+    let (shims, programs): (Vec<_>, Vec<_>) = files.partition(|file| runs(file, |name| name == program));
     ensure!(
         shims.is_empty() || !programs.is_empty(),
         "the only {} on PATH is {}, which calls sidewire; install the agent, or give that script its path",
@@ -26,15 +28,30 @@ pub fn find(program: &OsStr) -> Result<Option<PathBuf>> {
     Ok(programs.into_iter().next())
 }
 
-/// The lines of a script that are not comments. Empty for any other file.
-pub fn script(file: &Path) -> String {
+/// Whether it is a script that attaches the agent of its name by itself, so that a launch around it would be a second.
+pub fn attaches(file: &Path) -> bool {
+    is_installed_shim(file) || runs(file, |agent| Path::new(agent).file_name() == file.file_name())
+}
+
+fn start(file: &Path) -> Vec<u8> {
     let mut start = Vec::new();
     let _ = std::fs::File::open(file).and_then(|file| file.take(LONGEST_SCRIPT).read_to_end(&mut start));
+    start
+}
+
+/// The lines of a script that are not comments. Empty for any other file.
+pub fn script(file: &Path) -> String {
+    let start = start(file);
     let text = if start.starts_with(b"#!") { String::from_utf8_lossy(&start) } else { "".into() };
     text.lines().filter(|line| !line.trim_start().starts_with('#')).collect::<Vec<_>>().join("\n")
 }
 
-fn is_shim(file: &Path, program: &OsStr) -> bool {
+fn is_installed_shim(file: &Path) -> bool {
+    start(file).starts_with(INSTALLED_SHIM.as_bytes())
+}
+
+/// Whether it is a script that calls `sidewire run` on such an agent.
+fn runs(file: &Path, is_agent: impl Fn(&str) -> bool) -> bool {
     let script = script(file).replace("\\\n", " ");
     script.to_lowercase().contains("sidewire")
         && script.lines().any(|line| {
@@ -44,6 +61,6 @@ fn is_shim(file: &Path, program: &OsStr) -> bool {
             // One script may serve several agents, by the name that it is called under.
             operands
                 .next()
-                .is_some_and(|name| **name == *program || name.contains("basename") || name.contains("0##*/"))
+                .is_some_and(|name| is_agent(name) || name.contains("basename") || name.contains("0##*/"))
         })
 }

@@ -16,6 +16,8 @@ mod dsh_desk;
 mod dsh_permissions;
 mod dsh_stand_in;
 mod dsh_web;
+mod eject;
+mod install;
 mod misses;
 mod opencode;
 mod own_process;

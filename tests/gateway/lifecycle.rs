@@ -350,7 +350,7 @@ async fn doctor_lists_installed_agents_with_what_they_lose() {
     let report = Output::of(doctor).await.json();
     let verdicts: Vec<_> =
         report["checks"].as_array().unwrap().iter().map(|check| &check["verdict"]).collect();
-    assert_eq!(verdicts, ["ok", "ok", "ok", "absent", "absent", "ok", "absent", "absent"]);
+    assert_eq!(verdicts, ["ok", "ok", "ok", "absent", "absent", "ok", "absent", "absent", "absent"]);
     assert!(report["checks"][5]["detail"].as_str().unwrap().contains(env!("CARGO_PKG_VERSION")));
     assert!(report["checks"][5]["note"].as_str().unwrap().contains("message threads"));
 }

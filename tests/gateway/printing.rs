@@ -49,7 +49,8 @@ const PRINTING: &[&str] = &[
     "why --json",
 ];
 /// These have no results for a reader: they draw on a terminal, write files, or leave standard output to an agent.
-const OTHERS: &[&str] = &["hook", "man", "restart", "run", "serve", "stop", "top"];
+const OTHERS: &[&str] =
+    &["eject", "hook", "install", "man", "restart", "run", "serve", "stop", "top", "uninstall"];
 
 /// A gateway that has something to say to every command.
 async fn busy() -> (Sim, Gateway) {

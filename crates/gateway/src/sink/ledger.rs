@@ -27,8 +27,8 @@ use sidewire_core::usage::Usage;
 use tokio::sync::oneshot;
 
 pub use error::LedgerError;
-pub use latest::last_quotas;
 pub(crate) use latest::restore;
+pub use latest::{last_quotas, whereabouts};
 pub use repricing::reprice;
 pub use totals::{Cause, Loss, Part, Query, Report, Session, Split, Totals, first_and_last, report};
 use writer::Mailbox;

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Result, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sidewire_api::{Home, Quota};
+use sidewire_api::{Home, Launch, Quota};
 use sidewire_core::engine::Stored;
 use sidewire_core::feature::miss::FINGERPRINTS;
+use sidewire_core::feature::session::Known;
 
 use super::error::LedgerError;
 use super::rows::{json, nanoseconds, parsed};
@@ -34,6 +35,21 @@ pub(crate) fn restore(home: &Home) -> std::result::Result<(Vec<Stored>, Vec<Quot
 /// The last reading of each account, the oldest first.
 pub fn last_quotas(home: &Home) -> std::result::Result<Vec<Quota>, LedgerError> {
     store::inspect(home, |db| Ok(select(db, QUOTA)?))
+}
+
+/// The launches of the sessions that are remembered, and every directory in which one of `agents` has worked.
+pub fn whereabouts(
+    home: &Home,
+    agents: &[&str],
+) -> std::result::Result<(Vec<Launch>, Vec<String>), LedgerError> {
+    let query = "SELECT DISTINCT directory FROM requests
+        WHERE directory IS NOT NULL AND agent IN (SELECT value FROM json_each(?))";
+    store::inspect(home, |db| {
+        let launches = select::<Known>(db, SESSION)?.into_iter().filter_map(|known| known.session.launch);
+        let directories =
+            db.prepare(query)?.query_map([json(&agents)], |row| row.get(0))?.collect::<Result<_>>();
+        Ok((launches.collect(), directories?))
+    })
 }
 
 /// Its kind and its conversation.

@@ -1,0 +1,163 @@
+//! `install` and `uninstall`.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result, ensure};
+use futures_util::future::join_all;
+use sidewire_api::Home;
+
+use super::say;
+use crate::args::Install;
+use crate::input::Keyboard;
+use crate::install::probe::Probe;
+use crate::install::shell::Start;
+use crate::install::startup::{Place, Text, check_writable};
+use crate::install::{Installation, shown};
+use crate::launch::path;
+use crate::{agents, output};
+
+pub async fn install(home: &Home, args: Install) -> Result<()> {
+    let mut installation = Installation::open(home)?;
+    let starts = Start::all().await?;
+    ensure!(!starts.is_empty(), "found none of bash, zsh and fish; use `sidewire run AGENT` instead");
+    let probes = join_all(starts.iter().map(|start| installation.probe(start))).await;
+    let was_usable = installation.is_usable();
+    let found = add_agents(&mut installation, &args.agents, &probes)?;
+    let names = installation.agents().join(", ");
+
+    let mut changes = Vec::new();
+    if !installation.is_written()? {
+        changes.push(format!("Write shims to {}, for:{}", shown(&installation.folder()), found.concat()));
+    }
+    let mut edited = Vec::new();
+    for (start, probe) in starts.iter().zip(&probes) {
+        match change(&installation, start, probe.as_ref().filter(|_| was_usable)) {
+            Ok(None) => {}
+            Ok(Some(change)) => {
+                changes.push(change);
+                edited.push(start);
+            }
+            Err(error) => output::note(format_args!("Cannot change {}: {error:#}.", shown(&start.file))),
+        }
+    }
+    if !changes.is_empty() {
+        say(format!("sidewire will:\n  {}", changes.join("\n  ")));
+        ensure!(args.yes || agrees().await?, "nothing was changed");
+        installation.write()?;
+    }
+    for start in edited {
+        if let Err(error) = put_line(&mut installation, start).await {
+            output::note(format_args!("Cannot change {}: {error:#}.", shown(&start.file)));
+        }
+    }
+
+    let (obstacles, remark) = check(&installation, &starts).await?;
+    ensure!(obstacles.is_empty(), "installed, but not in effect everywhere:\n  {}", obstacles.join("\n  "));
+    say(match changes.is_empty() {
+        true => format!("Nothing to change: sidewire is installed for {names}{remark}."),
+        false => {
+            format!("Installed for {names}, from the next shell on{remark}. `sidewire uninstall` undoes it.")
+        }
+    });
+    Ok(())
+}
+
+/// Adds those that are named, or else all that are installed. Gives a line for each.
+fn add_agents(
+    installation: &mut Installation,
+    named: &[String],
+    probes: &[Option<Probe>],
+) -> Result<Vec<String>> {
+    let is_wanted = |agent: &&str| named.is_empty() || named.iter().any(|it| it.eq_ignore_ascii_case(agent));
+    let mut found = Vec::new();
+    for agent in agents::programs().filter(is_wanted) {
+        let aliased = probes.iter().flatten().find_map(|probe| probe.aliased(agent));
+        let program = (aliased.clone().or_else(|| path::find(agent.as_ref()).ok()?))
+            .or_else(|| probes.iter().flatten().find_map(|probe| probe.on_path(agent)));
+        ensure!(program.is_some() || named.is_empty(), "{agent} is not installed, or not on PATH");
+        if let Some(program) = program {
+            installation.add(agent, aliased);
+            found.push(format!("\n    {agent:<10}now {}", shown(&program)));
+        }
+    }
+    ensure!(!found.is_empty(), "found none of {} on PATH", Vec::from_iter(agents::programs()).join(", "));
+    Ok(found)
+}
+
+/// What is to be done to the shell's file. Before there are shims, a probe says nothing about the line's place.
+fn change(installation: &Installation, start: &Start, probe: Option<&Probe>) -> Result<Option<String>> {
+    let (text, line) = (Text::read(&start.file)?, start.shell.line(&installation.folder())?);
+    let file = shown(&start.file);
+    let change = match probe {
+        _ if !start.file.exists() => format!("Create {file} with this line:\n    {line}"),
+        _ if !text.has(&line) => format!("Add this line to {file}:\n    {line}"),
+        Some(probe) if !probe.is_loaded() && !text.has_at(Place::First) => format!("Move its line in {file}"),
+        Some(probe)
+            if !text.has_at(Place::Last) && !installation.obstacles(start, Some(probe))?.is_empty() =>
+        {
+            format!("Move its line in {file}")
+        }
+        _ => return Ok(None),
+    };
+    check_writable(&start.file, &text)?;
+    Ok(Some(change))
+}
+
+async fn agrees() -> Result<bool> {
+    let mut keyboard =
+        Keyboard::find().context("there is no terminal to ask on; pass --yes to make these changes")?;
+    write!(io::stderr(), "Go ahead? [y/N] ")?;
+    Ok(matches!(keyboard.line().await?.to_lowercase().as_str(), "y" | "yes"))
+}
+
+async fn put_line(installation: &mut Installation<'_>, start: &Start) -> Result<()> {
+    installation.put_line(start, Place::Last)?;
+    if installation.probe(start).await.is_some_and(|probe| !probe.is_loaded()) {
+        installation.put_line(start, Place::First)?;
+    }
+    Ok(())
+}
+
+/// What new shells say against the installation, and a remark if some say nothing.
+pub async fn check(installation: &Installation<'_>, starts: &[Start]) -> Result<(Vec<String>, String)> {
+    let probes = join_all(starts.iter().map(|start| installation.probe(start))).await;
+    let (mut all, mut silent) = (Vec::new(), Vec::new());
+    for (start, probe) in starts.iter().zip(probes) {
+        let found = installation.obstacles(start, probe.as_ref())?;
+        all.extend(found.into_iter().map(|obstacle| format!("{}: {obstacle}", start.title())));
+        silent.extend((probe.is_none() && !installation.is_bare(start)).then(|| start.title()));
+    }
+    let remark = format!("; {} gave no answer, so only the line was checked", silent.join(", "));
+    Ok((all, if silent.is_empty() { String::new() } else { remark }))
+}
+
+pub async fn uninstall(home: &Home) -> Result<()> {
+    let installation = Installation::open(home)?;
+    let ejected = super::eject::all(home).await;
+    let mut is_changed = false;
+    let mut kept = Vec::new();
+    for file in installation.edited_files(&Start::all().await?) {
+        match installation.remove_line(&file) {
+            Ok(false) => {}
+            Ok(true) => {
+                is_changed = true;
+                say(format!("Removed sidewire's line from {}", shown(&file)));
+            }
+            Err(error) => kept.push(format!("{} ({error:#})", shown(&file))),
+        }
+    }
+    let folder = shown(&installation.folder());
+    say(match installation.remove()? || is_changed {
+        true => format!("Removed {folder}. The agents run without sidewire, also in shells that are open."),
+        false => "Nothing was installed.".into(),
+    });
+    if !kept.is_empty() {
+        let files = kept.join(", ");
+        output::note(format_args!(
+            "sidewire's line does nothing now, but is for you to delete from {files}."
+        ));
+    }
+    ejected?;
+    ensure!(kept.is_empty(), "not every file could be restored");
+    Ok(())
+}

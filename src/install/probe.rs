@@ -1,0 +1,124 @@
+//! Starts a shell as the user would, and asks what each agent's name means in it. No agent is run.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use super::shell::{Shell, Start};
+use crate::{agents, background};
+
+const PATIENCE: Duration = Duration::from_secs(15);
+const RUN: &str = "__sidewire_run";
+
+/// Both print, for each name, its alias, its function and its file.
+const POSIX: &str = r#"set +e; for name in @NAMES@; do
+  printf '%s\0' "$(alias $name)" "$(typeset -f $name)" "$(unalias $name; unset -f $name; command -v $name)"
+done >| "$SIDEWIRE_ANSWER""#;
+const FISH: &str = r#"for name in @NAMES@
+  printf '\0'; functions $name; printf '\0'; command -s $name; printf '\0'
+end > $SIDEWIRE_ANSWER"#;
+
+/// What the shell writes to the file in `SIDEWIRE_ANSWER`, since start-up files print things of their own. It gets no
+/// terminal to take over, and `PATH` without `hidden`.
+pub async fn ask(program: &Path, args: &[&str], hidden: Option<&Path>) -> Option<String> {
+    let folder = tempfile::tempdir().ok()?;
+    let answer = folder.path().join("answer");
+    let mut command = tokio::process::Command::new(background::executable().ok()?);
+    command.args(["internal", "apart"]).arg(program).args(args).env("SIDEWIRE_ANSWER", &answer);
+    if let Some(path) = std::env::var_os("PATH") {
+        let kept = std::env::split_paths(&path).filter(|it| Some(it.as_path()) != hidden);
+        command.env("PATH", std::env::join_paths(kept).ok()?);
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
+    tokio::time::timeout(PATIENCE, command.status()).await.ok()?.ok()?;
+    Some(String::from_utf8_lossy(&std::fs::read(answer).ok()?).into_owned())
+}
+
+struct Meaning {
+    name: &'static str,
+    alias: Vec<String>,
+    /// The words of its body.
+    function: Vec<String>,
+    file: PathBuf,
+}
+
+pub struct Probe {
+    shims: PathBuf,
+    meanings: Vec<Meaning>,
+}
+
+impl Probe {
+    /// `None` if the shell does not answer, as when its file replaces it with another program.
+    pub async fn of(start: &Start, shims: &Path) -> Option<Self> {
+        let names = Vec::from_iter(agents::programs().chain([RUN]));
+        let script =
+            if start.shell == Shell::Fish { FISH } else { POSIX }.replace("@NAMES@", &names.join(" "));
+        let args = ["-l", "-i", "-c", &script];
+        let answer = ask(&start.program, &args[usize::from(!start.is_login)..], Some(shims)).await?;
+        let fields = Vec::from_iter(answer.split('\0'));
+        let meanings = names.iter().zip(fields.chunks_exact(3)).map(|(name, fields)| Meaning {
+            name,
+            alias: alias_words(fields[0]).unwrap_or_default(),
+            function: body_words(fields[1]),
+            file: fields[2].trim_end_matches('\n').into(),
+        });
+        Some(Self { shims: shims.into(), meanings: meanings.collect() }).filter(|it| it.get(RUN).is_some())
+    }
+
+    fn get(&self, name: &str) -> Option<&Meaning> {
+        self.meanings.iter().find(|it| it.name == name)
+    }
+
+    /// Whether the shell got as far as sidewire's line.
+    pub fn is_loaded(&self) -> bool {
+        self.get(RUN).is_some_and(|it| !it.function.is_empty())
+    }
+
+    /// The agent's program, if an alias or a function gives its path.
+    pub fn aliased(&self, agent: &str) -> Option<PathBuf> {
+        let Meaning { alias, function, .. } = self.get(agent)?;
+        let word = alias.iter().chain(function).find(|word| is_path_of(word, agent))?;
+        let rest = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home));
+        Some(std::env::home_dir()?.join(rest.unwrap_or(word))).filter(|file| file.is_file())
+    }
+
+    /// The shell may have folders on `PATH` that this process lacks.
+    pub fn on_path(&self, agent: &str) -> Option<PathBuf> {
+        Some(self.get(agent)?.file.clone()).filter(|file| file.is_file() && !file.starts_with(&self.shims))
+    }
+
+    /// What takes the agent's name past sidewire.
+    pub fn obstacle(&self, agent: &str) -> Option<String> {
+        let meaning = self.get(agent)?;
+        for (kind, words) in [("alias", &meaning.alias), ("function", &meaning.function)] {
+            let calls = |pair: &[String]| {
+                (pair[0] == RUN && is_path_of(&pair[1], agent))
+                    || (pair[0].ends_with("sidewire") && pair[1] == "run")
+            };
+            if words.windows(2).any(calls) || words.iter().any(|word| word.contains("__sidewire_shims")) {
+                return None;
+            }
+            if !words.is_empty() && !words.iter().any(|word| word == agent) {
+                return Some(format!(
+                    "your {kind} `{agent}` goes past sidewire; have it call `sidewire run`"
+                ));
+            }
+        }
+        (!meaning.file.starts_with(&self.shims))
+            .then(|| format!("{} comes first on PATH; run `sidewire install` again", meaning.file.display()))
+    }
+}
+
+fn is_path_of(word: &str, agent: &str) -> bool {
+    word.rsplit_once('/').is_some_and(|(_, name)| name == agent)
+}
+
+/// From `alias NAME='WORDS'`.
+fn alias_words(definition: &str) -> Option<Vec<String>> {
+    shlex::split(shlex::split(definition)?.pop()?.split_once('=')?.1)
+}
+
+fn body_words(definition: &str) -> Vec<String> {
+    let body = definition.lines().filter(|line| !line.starts_with('#')).skip(1);
+    body.filter_map(shlex::split).flatten().collect()
+}

@@ -1,0 +1,47 @@
+//! The shims: a script with each agent's name, and the one that they all call. They outlast upgrades, so they use
+//! nothing of sidewire but `run`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use sidewire_os::program::{all_named, is_path};
+
+use super::{Generated, Record, quoted};
+use crate::background;
+use crate::launch::path::INSTALLED_SHIM;
+
+pub const FOLDER: &str = "bin";
+
+/// `folder` is the installation's.
+pub(super) fn files(folder: &Path, Record { agents, aliased, .. }: &Record) -> Result<Vec<Generated>> {
+    let shims = folder.join(FOLDER);
+    ensure!(std::env::join_paths([&shims]).is_ok(), "{} cannot be put on PATH", shims.display());
+    let aliased = aliased.values().map(|file| quoted(file)).collect::<Result<Vec<_>>>()?;
+    let run = include_str!("run.sh")
+        .replace("@ALIASED@", &aliased.join(" "))
+        .replace("@SIDEWIRE@", &quoted(&lasting_path()?)?)
+        .replace("@SHIMS@", &quoted(&shims)?);
+    let mut files = vec![Generated { name: "run".into(), text: run, is_program: true }];
+    for agent in agents {
+        let text = format!("{INSTALLED_SHIM}exec {} {agent} \"$@\"\n", quoted(&folder.join("run"))?);
+        files.push(Generated { name: format!("{FOLDER}/{agent}"), text, is_program: true });
+    }
+    Ok(files)
+}
+
+/// Whether the shims that are written would find a sidewire to run.
+pub fn finds_sidewire(folder: &Path) -> bool {
+    let Ok(run) = std::fs::read_to_string(folder.join("run")) else { return false };
+    let recorded =
+        run.lines().find_map(|line| shlex::split(line.strip_prefix("__sidewire_recorded=")?)?.pop());
+    !all_named("sidewire".as_ref()).is_empty() || recorded.is_some_and(|file| Path::new(&file).is_file())
+}
+
+/// This program as the user reaches it. A link outlasts the versioned folder that it leads to.
+fn lasting_path() -> Result<PathBuf> {
+    let own = background::executable()?;
+    let typed = std::env::args_os().next().unwrap_or_default();
+    let ways = if is_path(&typed) { vec![typed.into()] } else { all_named(&typed) };
+    let way = ways.into_iter().find(|way: &PathBuf| way.canonicalize().ok() == own.canonicalize().ok());
+    std::path::absolute(way.as_deref().unwrap_or(own)).context("cannot read the working directory")
+}

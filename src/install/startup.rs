@@ -1,0 +1,142 @@
+//! sidewire's one line in a user's start-up file. No other byte changes, whatever the encoding and the line ends.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, ErrorKind, Seek, Write};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+/// It ends the line, which makes a carriage return after it harmless.
+pub const COMMENT: &str = "# added by sidewire install";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    /// After the user's aliases and changes to `PATH`.
+    Last,
+    /// For a file that returns before its end.
+    First,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Text(Vec<u8>);
+
+impl Text {
+    /// Empty for a file that does not exist.
+    pub fn read(file: &Path) -> io::Result<Self> {
+        match fs::read(file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self(Vec::new())),
+            read => read.map(Self),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn lines(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.0.split_inclusive(|byte| *byte == b'\n')
+    }
+
+    pub fn has(&self, line: &str) -> bool {
+        self.lines().any(|it| it.trim_ascii() == line.as_bytes())
+    }
+
+    pub fn has_at(&self, place: Place) -> bool {
+        if place == Place::First { self.lines().next() } else { self.lines().next_back() }
+            .is_some_and(is_ours)
+    }
+
+    /// With the line, and the line breaks that were put before it.
+    pub fn with(&self, line: &str, place: Place) -> (Self, String) {
+        let end = if self.lines().next().is_some_and(|it| it.ends_with(b"\r\n")) { "\r\n" } else { "\n" };
+        // An empty line also ends a last command that has a backslash after it. One with a carriage return is a command.
+        let gap = match self.0.last() {
+            _ if place == Place::First => "",
+            None => "",
+            Some(b'\n') if end == "\r\n" => "",
+            Some(b'\n') => "\n",
+            Some(_) if end == "\r\n" => "\n",
+            Some(_) => "\n\n",
+        };
+        let added = format!("{gap}{line}{end}");
+        let parts =
+            if place == Place::First { [added.as_bytes(), &self.0] } else { [&self.0, added.as_bytes()] };
+        (Self(parts.concat()), gap.into())
+    }
+
+    /// Without the line and its `gap`, apart from a line break that lines which were added since now need.
+    pub fn without(&self, gap: &str) -> Self {
+        let (mut kept, mut lines) = (Vec::new(), self.lines().peekable());
+        while let Some(line) = lines.next() {
+            if !is_ours(line) {
+                kept.extend(line);
+            } else if let Some(before) = kept.strip_suffix(gap.as_bytes()) {
+                let is_joining = lines.peek().is_some() && before.last().is_some_and(|byte| *byte != b'\n');
+                kept.truncate(before.len() + usize::from(is_joining));
+            }
+        }
+        Self(kept)
+    }
+
+    /// In place, which keeps the file's links, owner and permissions.
+    pub fn write(&self, file: &Path, old: &Self) -> Result<()> {
+        check_writable(file, old)?;
+        let mut file = OpenOptions::new().write(true).create(true).truncate(false).open(file)?;
+        let mut put = |Self(bytes): &Self| {
+            file.rewind()?;
+            file.write_all(bytes)?;
+            file.set_len(bytes.len() as u64)?;
+            file.sync_all()
+        };
+        Ok(put(self).inspect_err(|_| drop(put(old)))?)
+    }
+}
+
+/// One that the user has indented or commented out has become theirs.
+fn is_ours(line: &[u8]) -> bool {
+    line.starts_with(b"if ") && line.trim_ascii_end().ends_with(COMMENT.as_bytes())
+}
+
+pub fn check_writable(file: &Path, text: &Text) -> Result<()> {
+    ensure!(!text.0.contains(&0), "it is binary or UTF-16");
+    ensure!(file.exists() || !file.is_symlink(), "it is a link that leads nowhere");
+    if let Ok(metadata) = file.metadata() {
+        ensure!(metadata.is_file(), "it is not a regular file");
+        ensure!(!metadata.permissions().readonly(), "it is read-only");
+        OpenOptions::new().write(true).open(file)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LINE: &str = "if true; then :; fi # added by sidewire install";
+    const FILES: [&[u8]; 9] =
+        [b"", b"\n", b"a", b"a\n", b"a\n\n", b"a\r\nb\r\n", b"a\r\nb", b"\xef\xbb\xbf# caf\xe9\n", b"a \\\n"];
+
+    #[test]
+    fn taking_the_line_out_gives_back_every_byte() {
+        for (file, place) in FILES.into_iter().flat_map(|file| [(file, Place::First), (file, Place::Last)]) {
+            let (edited, gap) = Text(file.into()).with(LINE, place);
+            assert!(edited.has(LINE) && edited.has_at(place));
+            assert_eq!(edited.without(&gap).0, file);
+        }
+    }
+
+    #[test]
+    fn a_line_that_was_added_later_stays_a_line_of_its_own() {
+        for (file, expected) in [("", "z\n"), ("a", "a\nz\n"), ("a\n", "a\nz\n"), ("a\r\nb", "a\r\nb\nz\n")] {
+            let (mut edited, gap) = Text(file.into()).with(LINE, Place::Last);
+            edited.0.extend(b"z\n");
+            assert_eq!(edited.without(&gap).0, expected.as_bytes());
+        }
+    }
+
+    #[test]
+    fn a_line_that_the_user_has_put_into_a_block_is_left() {
+        let text = Text(format!("if x; then\n  {LINE}\nfi\n").into());
+        assert!(text.has(LINE) && text.without("\n") == text);
+    }
+}
