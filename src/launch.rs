@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use sidewire_os::process::{Process, Variables};
+use sidewire_os::program::is_path;
 
 use self::listener::Listener;
 use crate::output;
@@ -59,13 +60,19 @@ pub fn fork_ticket() -> Option<String> {
 /// Makes a command count as one of the agent's whose `run` has this process id.
 pub const BESIDE: &str = "SIDEWIRE_BESIDE";
 
-/// The user's variables, as the `run` with this process id got them. Its agent's commands lack its login.
+/// The user's variables as the `run` with this process id got them, for a fork of its agent. The agent's own commands
+/// lack its login.
 pub fn environment_of(run: u32) -> Option<Variables> {
     let Process { args, mut variables, directory, .. } = Process::with_id(run)?;
-    if let Some((home, directory)) =
-        variables.get_mut("SIDEWIRE_HOME").filter(|it| !it.is_empty()).zip(directory)
-    {
+    let ([_, command, program, ..], Some(directory)) = (&args[..], directory) else { return None };
+    if let Some(home) = variables.get_mut("SIDEWIRE_HOME").filter(|it| !it.is_empty()) {
         *home = directory.join(&home).to_string_lossy().into_owned();
     }
-    (args.get(1)? == "run").then_some(variables)
+    // A fork is started by the agent's name, and must be the same copy.
+    if let Some(path) = variables.get_mut("PATH").filter(|_| is_path(program.as_ref())) {
+        let folder = directory.join(program).parent()?.to_owned();
+        let folders = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(path)));
+        *path = folders.ok()?.to_string_lossy().into_owned();
+    }
+    (command == "run").then_some(variables)
 }

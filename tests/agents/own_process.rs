@@ -162,7 +162,7 @@ async fn promote(world: &World, batch: fn(&str) -> String) {
     assert_eq!(model_of(world, "Continue here"), model);
 }
 
-fn set_up_claude(world: &World, mut settings: Value) {
+pub fn set_up_claude(world: &World, mut settings: Value) {
     let project = world.user.path("project").display().to_string();
     let state =
         json!({"hasCompletedOnboarding": true, "projects": {project: {"hasTrustDialogAccepted": true}}});
@@ -193,7 +193,7 @@ async fn claude_code() {
     case.prove(&world).await;
 }
 
-async fn set_up_codex(world: &World, more: &str) {
+pub async fn set_up_codex(world: &World, more: &str) {
     codex::log_in(world);
     let (project, service) = (world.user.path("project"), codex::account_service().await);
     let config = format!(

@@ -35,13 +35,16 @@ async fn claude_code_gets_it_through_the_hook_that_run_passes() {
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
-async fn codex_gets_it_through_the_documented_hook() {
+async fn codex_gets_it_through_the_hook_that_run_passes() {
     let world = World::new().await;
     world.user.write(".codex/auth.json", json!({ "auth_mode": "apikey", "OPENAI_API_KEY": KEY }));
     world.user.write(".codex/config.toml", CONFIG);
-    let hook = json!({"type": "command", "command": format!("'{}' hook", env!("CARGO_BIN_EXE_sidewire"))});
-    world.user.write(".codex/hooks.json", json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}));
-    // A user trusts the hook once, in the terminal interface.
-    let exec = "codex exec --dangerously-bypass-hook-trust -m gpt-5.5";
-    prove(&world, |resume| world.run(&format!("{exec} {}", if resume { "resume --last" } else { "" }))).await;
+    let untrusted = r#"hooks.UserPromptSubmit=[{hooks=[{type="command",command="touch ran"}]}]"#;
+    prove(&world, |resume| {
+        let mut command = world.run("codex exec -m gpt-5.5 -c");
+        command.arg(untrusted).args(["resume", "--last"].iter().filter(|_| resume));
+        command
+    })
+    .await;
+    assert!(!world.user.path("project/ran").exists(), "only sidewire's hook is trusted");
 }

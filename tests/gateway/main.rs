@@ -9,6 +9,7 @@ mod aside_fork;
 mod aside_hosted;
 mod aside_input;
 mod aside_loans;
+mod aside_pane;
 mod aside_permissions;
 mod aside_refusals;
 mod aside_saved;

@@ -73,3 +73,17 @@ fn a_compaction_is_repeated_then_tried_in_its_other_form_and_reports_the_first_r
     let Step::Done(result) = job.next(&world.send(&second, refusal(404, "not_found"))) else { panic!() };
     assert!(result.error.unwrap().contains("refused the compaction (status 400, unknown_item)"));
 }
+
+#[test]
+fn a_host_without_a_span_gets_a_summary_only_of_the_turn_that_it_means_and_only_with_room() {
+    let (mut world, _) = begun(json!({"compaction": {"mode": "native"}}));
+    let mut summary = |last_prompt: u64, window: u64| {
+        let wish = json!({"session": "s", "last_prompt": last_prompt, "window": window});
+        let command = Command::Compact(serde_json::from_value(wish).unwrap(), None, "c1".into());
+        let Answer::Compaction(job) = world.command(command) else { panic!() };
+        job.map(|job| parsed(&job.call().body).to_string())
+    };
+    assert!(summary(1000, 200_000).unwrap().contains("replaced by a summary"));
+    assert!(summary(1001, 200_000).unwrap_err().contains("has not seen"));
+    assert!(summary(1000, 1000).unwrap_err().contains("no room"));
+}
