@@ -3,6 +3,7 @@
 mod ask;
 mod figures;
 mod setup;
+mod switch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use sidewire_core::settings::{Loopback, Period};
 pub use self::ask::{Asides, Ask};
 pub use self::figures::{By, Prices, PricesCommand, Quota, Report};
 pub use self::setup::{Eject, Install};
+pub use self::switch::{Enable, Feature, Mode};
 use crate::agents;
 use crate::agents::other::Via;
 
@@ -82,6 +84,13 @@ pub enum AtHome {
     Prices(Prices),
     /// Keep a conversation's cache warm while its agent is idle, which costs money
     Warm(Warm),
+    /// Say what a feature stores or spends, and switch it on in config.toml
+    Enable(Enable),
+    /// Switch a feature off in config.toml
+    Disable {
+        #[arg(ignore_case = true)]
+        feature: Feature,
+    },
     /// Print the gateway's Prometheus metrics
     Metrics,
     /// Print the ledger, a line for each upstream request

@@ -19,6 +19,7 @@ pub mod run;
 pub mod search;
 pub mod serve;
 pub mod status;
+pub mod switch;
 pub mod warm;
 pub mod why;
 

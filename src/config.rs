@@ -3,6 +3,8 @@
 //! A bad edit never takes effect, and neither does the moment in which an editor has removed or emptied the file. The
 //! last good settings stay, in memory and in a copy for a gateway that has to come back under a running agent.
 
+mod edit;
+
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -12,6 +14,8 @@ use sidewire_api::Home;
 use sidewire_core::settings::Settings;
 use sidewire_gateway::Source;
 use sidewire_os::file::Stamp;
+
+pub use self::edit::{Change, edit};
 
 const LAST_GOOD: &str = "config.last-good.toml";
 /// A file that stays missing or empty for this long is meant to be.
@@ -23,9 +27,12 @@ pub fn read(path: &Path) -> anyhow::Result<(String, Settings)> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
         text => text.with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?,
     };
-    let settings =
-        toml::from_str(&text).map_err(|error| anyhow!("{}, {}", path.display(), describe(&error, &text)))?;
+    let settings = parse(path, &text)?;
     Ok((text, settings))
+}
+
+fn parse(path: &Path, text: &str) -> anyhow::Result<Settings> {
+    toml::from_str(text).map_err(|error| anyhow!("{}, {}", path.display(), describe(&error, text)))
 }
 
 /// Line, key and cause. This reaches the log, and what was pasted in the wrong place may be a secret, so only a key

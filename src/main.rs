@@ -97,6 +97,8 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
         AtHome::Metrics => commands::status::metrics(&home).await,
         AtHome::Warm(args) => commands::warm::warm(&home, args).await,
         AtHome::Hook { hint } => commands::hook::hook(&home, hint).await,
+        AtHome::Enable(args) => commands::switch::enable(&home, args).await,
+        AtHome::Disable { feature } => commands::switch::disable(&home, feature),
         AtHome::Log(args) => commands::log::log(&home, args).await,
     }?;
     Ok(ExitCode::SUCCESS)

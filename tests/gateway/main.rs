@@ -45,5 +45,6 @@ mod search;
 mod socket_relay;
 mod steering;
 mod survival;
+mod switches;
 mod telemetry;
 mod warm;

@@ -47,7 +47,10 @@ impl Consent {
     pub fn summary(&self) -> String {
         match (self.enabled, self.allow_provider_storage) {
             (false, _) => "off".into(),
-            (true, false) => "off: enabled, but allow_provider_storage is not set".into(),
+            (true, false) => {
+                "off: enabled, but allow_provider_storage is not set; run `sidewire enable continuation`"
+                    .into()
+            }
             (true, true) if self.profiles.is_empty() => "off: no profile is listed".into(),
             (true, true) => format!("on, with provider storage allowed, for {}", self.profiles.join(", ")),
         }

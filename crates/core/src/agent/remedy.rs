@@ -64,9 +64,7 @@ fn for_user(cause: Cause, agent: Agent) -> Option<&'static str> {
         Cause::Race => {
             "Let one reply begin before you start further sessions or subagents from the same history."
         }
-        Cause::UncachedSummary if agent.takes_launch_events() => {
-            "Set mode = \"summary\" or \"native\" under [compaction] in sidewire's config.toml."
-        }
+        Cause::UncachedSummary if agent.takes_launch_events() => "Run `sidewire enable compaction`.",
         Cause::UncachedSummary => "Start a new session for a new task, so that fewer summaries are needed.",
         _ => return None,
     })
