@@ -11,7 +11,13 @@ const VIEWS = ["status", "continuation", "manifest", "health"] as const;
 export const CONTEXT_TOPICS: readonly string[] = [...VIEWS, "eject"];
 export const CONTEXT_DESCRIPTION = "Show what sidewire does with this session's context";
 
-export async function contextCommand(link: Link, words: string, signal?: AbortSignal): Promise<string> {
+/** `window` is the one that the host works to, which may be less than the model has. */
+export async function contextCommand(
+  link: Link,
+  words: string,
+  signal?: AbortSignal,
+  window?: number,
+): Promise<string> {
   const { host } = link;
   const topic = words.trim().toLowerCase() || "status";
   if (topic === "eject") {
@@ -22,6 +28,7 @@ export async function contextCommand(link: Link, words: string, signal?: AbortSi
   if (!view) throw new Error(`use ${CONTEXT_TOPICS.map((name) => `/context ${name}`).join(", ")}`);
   const endpoint = await link.require();
   const query = new URLSearchParams({ session: host.session });
+  if (window) query.set("window", String(Math.floor(window)));
   const lines = endpoint
     ? (await read<ContextViews>(endpoint, `/context?${query}`))[view]
     : [`The gateway is not running, so ${host.name} goes direct, with portable history.`];

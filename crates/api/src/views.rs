@@ -78,7 +78,8 @@ fn continuation(conversation: &Conversation) -> Vec<String> {
 
 fn manifest(conversation: &Conversation) -> Vec<String> {
     let line = |Section { name, count: entries, bytes, digest }: &Section| {
-        format!("{name:<8}{:>7} entries{:>13} bytes  {digest}", count(*entries), count(*bytes))
+        let unit = if *entries == 1 { "entry" } else { "entries" };
+        format!("{name:<8}{:>7} {unit:<7}{:>13} bytes  {digest}", count(*entries), count(*bytes))
     };
     conversation.manifest.iter().map(line).collect()
 }

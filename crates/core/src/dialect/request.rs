@@ -216,8 +216,17 @@ impl Request {
         self.history.iter().zip(&other.history).take_while(|(a, b)| a.digest == b.digest).count()
     }
 
-    /// The prompt's parts and the options, without any of their text.
+    /// The prompt's parts and the options, without any of their text. Instructions and tools count as such also
+    /// where an API or an agent puts them into the history.
     pub fn manifest(&self) -> [Section; 4] {
+        let (mut tools, mut system, mut history) = (self.tools.clone(), self.system.clone(), Vec::new());
+        for item in &self.history {
+            match item.kind {
+                Kind::Tools => tools.extend(item.declarations()),
+                Kind::System => system.push(item.clone()),
+                _ => history.push(item.clone()),
+            }
+        }
         let section = |name, items: &[Item]| Section {
             name,
             count: items.len(),
@@ -231,12 +240,7 @@ impl Request {
             bytes: options.iter().map(|(key, value)| key.bytes().len() + value.bytes().len()).sum(),
             digest: self.options_digest(),
         };
-        [
-            options,
-            section("tools", &self.tools),
-            section("system", &self.system),
-            section("history", &self.history),
-        ]
+        [options, section("tools", &tools), section("system", &system), section("history", &history)]
     }
 
     pub(crate) fn options_digest(&self) -> Digest {

@@ -6,7 +6,7 @@ use sidewire_api::{Account, Activity, Consent, Quota, Why};
 
 use super::Engine;
 use crate::conversation::{Conversation, Outcome, Turn, View};
-use crate::dialect::request::Section;
+use crate::dialect::request::{Request, Section};
 use crate::pricing::Service;
 use crate::time::Time;
 
@@ -92,14 +92,19 @@ impl Engine {
                 warm: self.warm.summary(*id),
                 ..account
             },
-            manifest: conversation
-                .latest
-                .iter()
-                .flat_map(|latest| latest.request.manifest())
-                .map(section)
-                .collect(),
+            manifest: sent(conversation).into_iter().flat_map(Request::manifest).map(section).collect(),
             updated: conversation.updated,
         })
+    }
+}
+
+/// The newest request as the model got it, with a checkpoint in the place of portable history.
+fn sent(conversation: &Conversation) -> Option<&Request> {
+    let answered =
+        conversation.observation.as_ref().filter(|_| matches!(conversation.outcome, Outcome::Answered));
+    match answered.filter(|turn| turn.context.is_replayed) {
+        Some(turn) => Some(&turn.context.request),
+        None => conversation.latest.as_ref().map(|latest| &*latest.request),
     }
 }
 

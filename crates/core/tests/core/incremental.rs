@@ -79,6 +79,15 @@ fn a_body_is_split_into_its_own_bytes() {
 }
 
 #[test]
+fn the_manifest_counts_instructions_and_tools_wherever_they_stand() {
+    let body = r#"{"instructions":"Be brief","input":[
+        {"type":"additional_tools","tools":[{"type":"function","name":"a"},{"type":"function","name":"b"}]},
+        {"role":"developer","content":"Be kind"},{"role":"user","content":"Hello"}]}"#;
+    let counts = request(Api::Responses, body.to_owned()).manifest().map(|it| (it.name, it.count));
+    assert_eq!(counts, [("options", 0), ("tools", 2), ("system", 2), ("history", 1)]);
+}
+
+#[test]
 fn a_body_that_is_no_request_is_refused_with_the_reason() {
     let reason = |body| Request::parse(Api::Chat, &bytes(body), None).unwrap_err().to_string();
     assert_eq!(reason(r#"{"model":"m"}"#), "it has no `messages` list");

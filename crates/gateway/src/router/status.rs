@@ -8,7 +8,7 @@ use axum::extract::{Query, State};
 use axum::response::IntoResponse;
 use http::header::CONTENT_TYPE;
 use serde::Deserialize;
-use sidewire_api::{Activity, ContextViews, Quota, Status};
+use sidewire_api::{Activity, ContextViews, Conversation, Quota, Status};
 use sidewire_core::engine::Engine;
 
 use crate::analyst::Analyst;
@@ -57,14 +57,18 @@ pub async fn status(State(monitor): State<Monitor>) -> Json<Status> {
 #[derive(Deserialize)]
 pub struct Which {
     session: String,
+    /// The window that the agent works to, which may be less than the model has.
+    window: Option<u64>,
 }
 
 /// One session's context, in words
-#[utoipa::path(get, path = "/context", params(("session" = String, Query)), responses((status = 200, body = ContextViews)))]
+#[utoipa::path(get, path = "/context", params(("session" = String, Query), ("window" = Option<u64>, Query)), responses((status = 200, body = ContextViews)))]
 pub async fn context(State(monitor): State<Monitor>, Query(which): Query<Which>) -> Json<ContextViews> {
     let status = monitor.status().await;
     let conversation = status.conversations.iter().find(|it| it.session.as_ref() == Some(&which.session));
-    Json(ContextViews::new(&status, conversation))
+    let conversation = conversation
+        .map(|it| Conversation { context_window: which.window.or(it.context_window), ..it.clone() });
+    Json(ContextViews::new(&status, conversation.as_ref()))
 }
 
 /// The conversations with their newest requests
