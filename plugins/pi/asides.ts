@@ -1,4 +1,4 @@
-/** A session's asides as the user meets them: the command, the overlay, the status line and sending back. */
+/** A session's asides as the user meets them: the command, the panel, the status line and sending back. */
 
 import { copyToClipboard } from "@earendil-works/pi-coding-agent";
 import type { Permission } from "../shared/api.ts";
@@ -6,24 +6,15 @@ import { Aside } from "../shared/aside.ts";
 import { parseAside } from "../shared/aside-command.ts";
 import { header, inert, markdown, oneLine, reply } from "../shared/display.ts";
 import { askUser } from "../shared/permissions.ts";
-import { Overlay } from "./overlay.ts";
+import { Panel } from "./panel.ts";
+import { asMessage, type SentBack } from "./sent-back.ts";
 import type { PiSession } from "./session.ts";
-
-interface Message {
-  customType: string;
-  content: string;
-  display: boolean;
-}
-
-export function asMessage(content: string): Message {
-  return { customType: "aside", content, display: true };
-}
 
 export class Asides {
   readonly #session: PiSession;
   readonly #replying = new Set<Aside>();
   #latest: Aside | undefined;
-  #overlay: Overlay | undefined;
+  #panel: Panel | undefined;
   #closed = false;
   #isExpected = false;
   /** What waits for the next prompt, and how many entries the session had then. */
@@ -57,17 +48,22 @@ export class Asides {
       changed: () => this.#changed(aside),
       asks: (permission, signal) => void this.#permit(aside, permission, signal),
     });
-    this.#overlay?.hide();
+    this.#panel?.hide();
     if (this.#session.ctx.mode === "tui") this.#latest?.decide("deny");
     this.#latest = aside;
     this.#ask(aside, question, quick);
+  }
+
+  /** The user has turned to the agent. A reply that is under way stays in view. */
+  putAway(): void {
+    if (!this.#latest?.discussion.replying) this.#panel?.hide();
   }
 
   /** Stops every reply, and counts what it cost while its own session is still the current one. */
   async close(): Promise<void> {
     this.#closed = true;
     this.#session.link.leave();
-    this.#overlay?.hide();
+    this.#panel?.hide();
     const ended = await Promise.all([...this.#replying].map((aside) => aside.close()));
     const { ui } = this.#session.ctx;
     if (this.#latest) ui.setStatus("aside", undefined);
@@ -80,7 +76,7 @@ export class Asides {
     return this.#latest;
   }
 
-  #ask(aside: Aside, question: string, quick: boolean): void {
+  #ask(aside: Aside, question: string, quick: boolean, refork = false): void {
     if (aside.discussion.replying) throw new Error("the reply is still under way");
     const drawn = this.#session.ctx.mode === "tui";
     const over = (): void => {
@@ -89,7 +85,7 @@ export class Asides {
     };
     this.#replying.add(aside);
     // The discussion shows a failure.
-    void aside.ask(question, quick).then(over, over);
+    void aside.ask(question, quick, refork).then(over, over);
     if (drawn) this.#show(aside);
   }
 
@@ -99,15 +95,16 @@ export class Asides {
     if (mode !== "tui" && round) {
       const text = `${inert(reply(round))}\n\n${header(round)}`.trim();
       ui.notify(text, round.state.is === "failed" ? "error" : "info");
-    } else if (!this.#overlay) {
-      this.#open(aside);
+    } else {
+      this.#panel ??= this.#open(aside);
+      this.#panel.focus();
     }
     ui.setStatus("aside", undefined);
   }
 
-  #open(aside: Aside): void {
-    this.#overlay = new Overlay(this.#session.ctx.ui, aside.discussion, {
-      followUp: (question) => this.#ask(aside, question, false),
+  #open(aside: Aside): Panel {
+    return new Panel(this.#session.ctx.ui, aside.discussion, {
+      followUp: (question, refork) => this.#ask(aside, question, false, refork),
       decide: (verdict) => aside.decide(verdict),
       stop: () => aside.stop(),
       sendBack: () => this.#sendBack(aside),
@@ -116,7 +113,7 @@ export class Asides {
         return "copied";
       },
       hidden: () => {
-        this.#overlay = undefined;
+        this.#panel = undefined;
         if (aside.discussion.replying) this.#changed(aside);
       },
     });
@@ -129,11 +126,11 @@ export class Asides {
     const state = rounds.at(-1)?.state.is;
     const over = state === "failed" ? "failed" : "reply ready";
     const busy = state === "asking" ? "needs your permission; open it with /aside" : "replying…";
-    if (this.#overlay) this.#overlay.refresh();
+    if (this.#panel) this.#panel.refresh();
     else ui.setStatus("aside", `aside: ${replying ? busy : over}`);
   }
 
-  /** In the terminal, the overlay asks. */
+  /** In the terminal, the panel asks. */
   async #permit(aside: Aside, permission: Permission, signal: AbortSignal): Promise<void> {
     const { ui, mode } = this.#session.ctx;
     if (mode === "tui" && aside === this.#latest) return;
@@ -156,7 +153,7 @@ export class Asides {
   }
 
   /** What was sent back, as a message that goes with a prompt. Until then it stays where a restart cannot lose it. */
-  async collect(): Promise<Message | undefined> {
+  async collect(): Promise<SentBack | undefined> {
     this.#isExpected = false;
     const texts = this.#closed ? [] : await this.#session.link.collect();
     return texts.length > 0 ? asMessage(texts.join("\n\n")) : undefined;

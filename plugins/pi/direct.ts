@@ -75,6 +75,7 @@ export class Direct implements Answerer {
     const stream = this.#registry.streamSimple(model, { ...context, messages }, settings);
     for await (const event of stream) {
       if (event.type === "text_delta") emit({ type: "text", text: event.delta });
+      if (event.type === "thinking_delta") emit({ type: "thinking", text: event.delta });
     }
     return stream.result();
   }

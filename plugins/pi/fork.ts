@@ -2,7 +2,7 @@
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { fork, refusal } from "../shared/fork.ts";
-import { asMessage } from "./asides.ts";
+import { asMessage } from "./sent-back.ts";
 
 export function confineFork(pi: ExtensionAPI): void {
   if (!fork) return;

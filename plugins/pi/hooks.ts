@@ -8,16 +8,17 @@
 import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { type ToolCall, validateToolArguments } from "@earendil-works/pi-ai";
-import {
-  type Extension,
-  type ExtensionAPI,
-  type ExtensionContext,
+import type {
+  Extension,
+  ExtensionAPI,
+  ExtensionContext,
   ExtensionRunner,
-  type ExtensionUIContext,
-  type ToolCallEvent,
+  ExtensionUIContext,
+  ToolCallEvent,
 } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../shared/display.ts";
 import type { Judgement } from "../shared/host.ts";
+import { runnerOf } from "./internals.ts";
 
 const PROMPT_HOOK = "before_agent_start";
 /** The hooks that a request passes on its way out. */
@@ -33,9 +34,8 @@ const QUICK_MS = 200;
 /** Tells our own extension from the others. Pi keeps this very function as the handler of the command. */
 const SIDEWIRE_HANDLERS = new WeakSet<object>();
 
-export function markAsSidewire<T extends object>(handler: T): T {
+export function markAsSidewire(handler: object): void {
   SIDEWIRE_HANDLERS.add(handler);
-  return handler;
 }
 
 /** Names the other extensions that listen to one of `events`, if any do or if that cannot be known. */
@@ -107,23 +107,6 @@ async function emitForAside(
     clearTimeout(timer);
     if (timer) ui.setWidget(key, undefined);
   }
-}
-
-/** Pi exports the runner's class but not its instance, which a context consults for each of its properties. */
-function runnerOf(ctx: ExtensionContext): ExtensionRunner | undefined {
-  const { prototype } = ExtensionRunner;
-  const { hasUI } = prototype;
-  let runner: ExtensionRunner | undefined;
-  prototype.hasUI = function (this: ExtensionRunner) {
-    runner = this;
-    return hasUI.call(this);
-  };
-  try {
-    void ctx.hasUI;
-  } finally {
-    prototype.hasUI = hasUI;
-  }
-  return runner;
 }
 
 /** The file's name, or for an `index.ts` that of its package. */

@@ -7,13 +7,15 @@ import { labelsOf } from "../shared/redirect.ts";
 import { offerSearchTools } from "../shared/search.ts";
 import { trackBranch } from "./branch.ts";
 import { currentCheckpoint, restored, unmarked } from "./checkpoint.ts";
+import { registerCommands } from "./commands.ts";
 import { summarise } from "./compaction.ts";
 import { confineFork } from "./fork.ts";
-import { markAsSidewire } from "./hooks.ts";
 import { notify, type OpenSession, open } from "./host.ts";
+import { waitForThreshold } from "./pressure.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
 import { redirectTo, whyNotRelayed } from "./redirect.ts";
+import { drawSentBack } from "./sent-back.ts";
 import { priced } from "./usage.ts";
 
 const ROLL_CALL = "sidewire:roll-call";
@@ -24,8 +26,14 @@ export default function sidewire(pi: ExtensionAPI): void {
   const nextPurpose = trackPurpose(pi);
   let session: OpenSession | undefined;
   // In this order, a question that goes aside is not taken for a steer.
+  offerCommands(pi, () => session);
   routeQuestions(pi, () => session);
   const branch = trackBranch(pi);
+  pi.on("input", ({ source }) => {
+    if (source === "interactive") session?.asides.putAway();
+  });
+  drawSentBack(pi);
+  waitForThreshold(pi, () => session);
 
   pi.on("session_start", async (_event, ctx) => {
     session?.link.gateway.close();
@@ -74,22 +82,30 @@ export default function sidewire(pi: ExtensionAPI): void {
     await gateway?.offerPrice(priced(ctx.model));
     await showCheckpoint(link, gateway, marked);
   });
+}
 
-  pi.registerCommand("aside", {
-    description: "Ask a side question that the agent never sees, or reopen the last one",
-    handler: markAsSidewire(async (words: string) => session?.asides.command(words)),
-  });
-
-  pi.registerCommand("context", {
-    description: CONTEXT_DESCRIPTION,
-    getArgumentCompletions: (prefix) =>
-      CONTEXT_TOPICS.filter((topic) => topic.startsWith(prefix)).map((value) => ({ value, label: value })),
-    handler: async (words, ctx) => {
-      try {
-        if (session) notify(ctx, await contextCommand(session.link, words), "info");
-      } catch (error) {
-        notify(ctx, `context: ${(error as Error).message}`);
-      }
+function offerCommands(pi: ExtensionAPI, current: () => OpenSession | undefined): void {
+  registerCommands(pi, {
+    aside: {
+      description: "Ask a side question that the agent never sees, or reopen the last one",
+      handler: async (words) => current()?.asides.command(words),
+    },
+    context: {
+      description: CONTEXT_DESCRIPTION,
+      // With a complete topic on offer, Enter would take that instead of running the command.
+      getArgumentCompletions: (prefix) =>
+        CONTEXT_TOPICS.filter((topic) => topic.startsWith(prefix) && topic !== prefix).map((value) => ({
+          value,
+          label: value,
+        })),
+      handler: async (words, ctx) => {
+        const [link, window] = [current()?.link, ctx.getContextUsage()?.contextWindow];
+        try {
+          if (link) notify(ctx, await contextCommand(link, words, undefined, window), "info");
+        } catch (error) {
+          notify(ctx, `context: ${(error as Error).message}`);
+        }
+      },
     },
   });
 }

@@ -25,11 +25,11 @@ interface View {
 export class Aside {
   readonly discussion = new Discussion();
   readonly #link: Link;
-  readonly #fork: Fork;
   readonly #view: View;
+  #fork: Fork;
   /** Known once the gateway has answered, and so holds a fork for follow-ups. */
   #id: string | undefined;
-  #alone: Answerer | undefined;
+  #alone: { answerer: Answerer; reason: string } | undefined;
   #stop = new AbortController();
   #replying: Promise<unknown> | undefined;
   #abandoned = false;
@@ -41,12 +41,15 @@ export class Aside {
     this.#view = view;
   }
 
-  /** Resolves when the gateway has answered or failed. Any other failure is thrown, besides being in the discussion. */
-  async ask(question: string, quick = false): Promise<Round> {
+  /**
+   * Resolves when the gateway has answered or failed. Any other failure is thrown, besides being in the discussion.
+   * With `refork`, the discussion goes on from the agent's newest turn.
+   */
+  async ask(question: string, quick = false, refork = false): Promise<Round> {
     this.#stop = new AbortController();
-    const round = this.discussion.begin(question);
+    const round = this.discussion.begin(question, refork);
     this.#view.changed?.();
-    const answering = this.#answer(question, quick);
+    const answering = this.#answer(round, quick);
     this.#replying = answering.catch(({ message }: Error) => this.#apply({ type: "failed", message }));
     await answering;
     return round;
@@ -84,15 +87,20 @@ export class Aside {
     else this.#link.capability("deliver")(inert(frame(this.discussion.rounds)));
   }
 
-  async #answer(question: string, quick: boolean): Promise<void> {
+  async #answer(round: Round, quick: boolean): Promise<void> {
     const signal = AbortSignal.any([this.#stop.signal, this.#view.dismissed ?? []].flat());
-    const submitted = this.#alone ? undefined : await this.#submit(question, quick, signal);
+    if (round.reforked) {
+      this.#fork = this.#link.capability("fork")();
+      // The gateway lacks the rounds that the host has answered.
+      if (this.#alone) await this.#goAlone(this.#alone.reason);
+    }
+    const submitted = this.#alone ? undefined : await this.#submit(round, quick, signal);
     if (submitted) await this.#follow(submitted.endpoint, submitted.events);
-    else await this.#alone?.ask(question, signal, (event) => this.#apply(event));
+    else await this.#alone?.answerer.ask(round.question, signal, (event) => this.#apply(event));
   }
 
   /** If the gateway does not take the question, this aside is the host's to answer from here on. */
-  async #submit(question: string, quick: boolean, signal: AbortSignal) {
+  async #submit({ question, reforked: refork }: Round, quick: boolean, signal: AbortSignal) {
     const { session, directory } = this.#link.host;
     const filters = this.#fork.filters?.();
     try {
@@ -100,16 +108,30 @@ export class Aside {
       if (!endpoint) throw new Error(NOT_RUNNING);
       const ticket = await this.#fork.hostRequest(question, signal);
       signal.throwIfAborted();
-      const ask = { question, quick, loan: ticket, session, directory, aside: this.#id, interactive: true };
+      const ask = {
+        question,
+        quick,
+        refork,
+        loan: ticket,
+        session,
+        directory,
+        aside: this.#id,
+        interactive: true,
+      };
       return { endpoint, events: await subscribe<AskEvent>(endpoint, "/asides", { ...ask, ...filters }) };
     } catch (error) {
       if (!this.#fork.answerAlone) throw error;
       signal.throwIfAborted();
-      const { message: reason } = error as Error;
-      if (filters?.rebuilt_unfiltered_by) await this.#permitUnfiltered(filters.rebuilt_unfiltered_by, reason);
-      this.#alone = this.#fork.answerAlone(reason, markdown(this.discussion.rounds.slice(0, -1)).trim());
+      await this.#goAlone((error as Error).message);
       return undefined;
     }
+  }
+
+  async #goAlone(reason: string): Promise<void> {
+    const filters = this.#fork.filters?.().rebuilt_unfiltered_by;
+    if (filters) await this.#permitUnfiltered(filters, reason);
+    const answerer = this.#fork.answerAlone?.(reason, markdown(this.discussion.rounds.slice(0, -1)).trim());
+    this.#alone = answerer && { answerer, reason };
   }
 
   /** Throws unless the user says yes. */

@@ -8,12 +8,15 @@ export type Answer = Pick<api.Answer, "tier" | "reason" | "cacheable" | "usage" 
 
 export type AskEvent = Exclude<api.AskEvent, { type: "done" }> | { type: "done"; answer: Answer };
 
-export type Part = Extract<AskEvent, { type: "text" | "tool" }>;
+export type Part = Extract<AskEvent, { type: "text" | "thinking" | "tool" }>;
 
 /** A question and what has come of it so far. */
 export interface Round {
   question: string;
+  /** It was asked of the agent's newest turn, and not of the fork that the round before it had. */
+  reforked: boolean;
   parts: Part[];
+  notices: string[];
   state:
     | { is: "waiting" | "retrying" | "consulting" | "replying" }
     | { is: "asking"; permission: api.Permission }
@@ -29,8 +32,8 @@ export class Discussion {
     return state !== undefined && state !== "done" && state !== "failed";
   }
 
-  begin(question: string): Round {
-    const round: Round = { question, parts: [], state: { is: "replying" } };
+  begin(question: string, reforked = false): Round {
+    const round: Round = { question, reforked, parts: [], notices: [], state: { is: "replying" } };
     this.rounds.push(round);
     return round;
   }
@@ -44,10 +47,14 @@ export class Discussion {
       case "consulting":
         round.state = { is: event.type };
         break;
+      case "notice":
+        round.notices.push(event.text);
+        break;
       case "text":
+      case "thinking":
       case "tool": {
         const last = round.parts.at(-1);
-        if (event.type === "text" && last?.type === "text") last.text += event.text;
+        if (event.type !== "tool" && last?.type === event.type) last.text += event.text;
         else round.parts.push({ ...event });
         round.state = { is: "replying" };
         break;

@@ -37,11 +37,12 @@ export function ending({ state }: Round): string | undefined {
   return state.answer.stopped ? "stopped" : undefined;
 }
 
-/** One answer as Markdown, with its tool steps. */
+/** One answer as Markdown, with its tool steps and without its thinking. */
 export function reply(round: Round): string {
-  const blocks = round.parts.map((part) =>
-    part.type === "text" ? part.text.trim() : `*(${stepSummary(part)})*`,
-  );
+  const blocks = round.parts.flatMap((part) => {
+    if (part.type === "thinking") return [];
+    return part.type === "text" ? part.text.trim() : `*(${stepSummary(part)})*`;
+  });
   const end = ending(round);
   return (end ? [...blocks, `*(${end})*`] : blocks).join("\n\n");
 }
@@ -66,6 +67,12 @@ export function frame(rounds: Round[]): string {
     isTag(piece) ? `&lt;${piece}` : all,
   );
   return `<side-conversation>\n${notice}\n\n${text}</side-conversation>`;
+}
+
+/** What the frames in `text` hold, for the user. Nothing if it has none. */
+export function unframed(text: string): string | undefined {
+  const frames = text.matchAll(/<side-conversation>\n.*\n\n([\s\S]*?)<\/side-conversation>/g);
+  return Array.from(frames, ([, held = ""]) => held.trim()).join("\n\n") || undefined;
 }
 
 interface Choice {

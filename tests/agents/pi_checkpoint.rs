@@ -56,7 +56,7 @@ impl Rpc {
         self.request(json!({ "type": "set_model", "provider": provider, "modelId": id })).await;
     }
 
-    async fn context(&mut self, topic: &str) -> String {
+    pub async fn context(&mut self, topic: &str) -> String {
         self.write(prompt(&format!("/context {topic}"))).await;
         self.notice().await
     }
@@ -102,6 +102,10 @@ async fn checkpoints_chain_and_survive_restarts_and_the_loss_of_all_state() {
             pi.prompt(TASK).await;
         }
         assert_has(&pi.context("status").await, "was replayed natively");
+        let conversation = desk.world.user.json(&["status"]).await[0]["conversations"][0].take();
+        let is_dialogue = |item: &&Value| item["role"] != "developer" && item["type"] != "additional_tools";
+        let sent = desk.last().history.iter().filter(is_dialogue).count();
+        assert_eq!(conversation["manifest"][3]["count"], sent, "the manifest has the checkpoint");
         assert!(!json!(pi.entries().await).to_string().contains(PORTABLE));
         assert_eq!(pi.notices.len(), 1, "{:?}", pi.notices);
         pi.quit().await;

@@ -27,7 +27,7 @@ async fn pressure_compacts_from_the_threshold_on_and_not_before() {
     for _ in 0..12 {
         pi.prompt(TASK).await;
     }
-    assert_eq!(pi.recall(&desk).await, "native");
+    assert_eq!((pi.recall(&desk).await, pi.cancelled), ("native", 0));
 
     let exchanges = desk.world.sim.exchanges();
     let triggers: Vec<_> =

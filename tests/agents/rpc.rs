@@ -14,13 +14,15 @@ pub struct Rpc {
     pub notices: Vec<String>,
     /// Notices of cache misses, which come whenever a test changes a prefix. Their event is called `miss`.
     pub misses: Vec<String>,
+    /// How many compactions Pi has reported as cancelled.
+    pub cancelled: usize,
 }
 
 impl Rpc {
     pub fn spawn(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        Self { child, lines, notices: Vec::new(), misses: Vec::new() }
+        Self { child, lines, notices: Vec::new(), misses: Vec::new(), cancelled: 0 }
     }
 
     pub async fn write(&mut self, command: Value) {
@@ -56,6 +58,7 @@ impl Rpc {
                 self.misses.push(miss.to_owned());
                 event["method"] = "miss".into();
             }
+            self.cancelled += usize::from(event["type"] == "compaction_end" && event["aborted"] == true);
             if event["method"] == "notify" {
                 self.notices.push(event["message"].as_str().unwrap().to_owned());
             }

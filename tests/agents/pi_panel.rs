@@ -1,10 +1,12 @@
-//! The overlay of `/aside`, driven by keys in tmux.
+//! The panel of `/aside`, driven by keys in tmux.
 
 use sidewire_sim::Turn;
 
+use crate::common::eventually;
 use crate::pi_desk::*;
 use crate::proof::{NOTE, QUESTION, TASK};
 use crate::screen::Screen;
+use crate::user::succeed;
 
 const KEYS: &str = "Esc hide";
 
@@ -38,6 +40,10 @@ async fn every_key_works_while_the_agent_is_busy() {
     screen.press("Enter").await;
     screen.shows("exact · read").await;
     screen.shows(ANSWER).await;
+    let order = ["until [ -e go ]", "╭─ aside", "╰─", "Working"];
+    let is_in_order =
+        |shown: &str| order.map(|words| shown.find(words)).is_sorted_by(|a, b| a.is_some() && a < b);
+    screen.until("between the session and the editor", is_in_order).await;
 
     screen.enter(SLOW).await;
     screen.shows("│ Slow").await;
@@ -62,7 +68,53 @@ async fn every_key_works_while_the_agent_is_busy() {
 
     desk.release();
     screen.shows("It is about a heron.").await;
+    screen.tmux(&["resize-window", "-y", "70"]).await;
+    screen.shows("Sent back from an aside").await;
+    screen
+        .until("without its frame", |shown| shown.contains("At last.") && !shown.contains("side-conv"))
+        .await;
+    assert_has(&desk.last().text(), "<side-conversation>");
     assert_eq!((desk.requests(), desk.last().text().matches("At last.").count()), (5, 1));
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent and tmux: .ci/run agents"]
+async fn thinking_is_folded_and_one_key_forks_again_with_or_without_the_gateway() {
+    const THOUGHT: &str = "That is enough.";
+    let desk = Desk::new().await;
+    let screen = Screen::open(&desk).await;
+    screen.enter("Hello").await;
+    screen.shows("about a heron").await;
+    screen.enter("/aside What bird?").await;
+    screen.shows("│ ▸ Thinking, 3 words").await;
+    screen.press("C-t").await;
+    screen.shows(&format!("│ ▾ {THOUGHT}")).await;
+    screen.shows("exact · read").await;
+    screen.press("C-y").await;
+    screen.shows("copied").await;
+    assert!(!screen.tmux(&["show-buffer"]).await.contains(THOUGHT));
+
+    for (news, tier) in
+        [("An egret came", "exact · read"), ("A stork came", "rebuilt"), ("A crane came", "rebuilt")]
+    {
+        let before = desk.requests();
+        let is_sent = async |count| (desk.requests() == before + count).then_some(());
+        screen.press("Tab").await;
+        screen.shows("/aside to follow up").await;
+        screen.enter(news).await;
+        eventually(async || is_sent(1).await).await;
+        screen.until("put away", |shown| !shown.contains("╭─") && !shown.contains("Working")).await;
+        if news.contains("stork") {
+            succeed(&mut desk.world.user.sidewire(&["stop"])).await;
+        }
+        screen.enter("/aside ").await;
+        screen.shows(KEYS).await;
+        screen.tmux(&["send-keys", "C-r", "Enter"]).await;
+        eventually(async || is_sent(2).await).await;
+        screen.until("answered", |shown| shown.contains(tier) && shown.contains("^R refork")).await;
+        let asked = desk.last().text();
+        assert!(asked.contains(news) && asked.matches("What bird?").count() > 1, "{asked}");
+    }
 }
 
 #[tokio::test]
@@ -81,12 +133,18 @@ async fn a_long_wide_answer_scrolls_survives_resizing_and_stays_text() {
     screen.until("at the end", |shown| shown.contains("The end.") && !shown.contains("Herons")).await;
     assert!(!screen.tmux(&["display-message", "-p", "#T"]).await.contains("renamed"));
 
-    screen.tmux(&["send-keys", "PageUp", "PageUp", "PageUp"]).await;
+    const WHEEL_UP: &str = "\u{1b}[<64;10;20M";
+    screen.tmux(&["send-keys", "-l", WHEEL_UP]).await;
+    screen.shows("─ ↓ ").await;
+    screen.press("C-o").await;
+    screen.shows("鷺 number 28").await;
+    screen.tmux(&["send-keys", "PageUp", "PageUp", "PageUp", "C-o"]).await;
     screen.shows("Herons").await;
-    for (columns, rows) in [(24, "14"), (8, "5"), (120, "40")] {
+    for (columns, rows) in [(24, "14"), (8, "10"), (120, "40")] {
         screen.tmux(&["resize-window", "-x", &columns.to_string(), "-y", rows]).await;
-        let top = format!("╭{}╮", "─".repeat(columns - 2));
-        screen.shows(&top).await;
+        let is_top =
+            |line: &str| line.starts_with('╭') && line.ends_with('╮') && line.chars().count() == columns;
+        screen.until("as wide as the terminal", |shown| shown.lines().any(is_top)).await;
     }
     screen.shows("Herons").await;
     screen.hide().await;
@@ -94,7 +152,7 @@ async fn a_long_wide_answer_scrolls_survives_resizing_and_stays_text() {
 
 #[tokio::test]
 #[ignore = "needs the real agent and tmux: .ci/run agents"]
-async fn a_hooks_own_dialog_and_then_the_overlay_ask_before_a_read() {
+async fn a_hooks_own_dialog_and_then_the_panel_ask_before_a_read() {
     let desk = Desk::new().await;
     let careful = r#"export default (pi) => {
       pi.on("tool_result", () => {});
