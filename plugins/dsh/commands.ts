@@ -6,7 +6,7 @@ import { askInCard } from "./card.ts";
 import { gapsOf } from "./features.ts";
 import { loadEvents } from "./log.ts";
 import type { Panes } from "./panes.ts";
-import type { DshSession, Open } from "./session.ts";
+import { type DshSession, type Open, windowOf } from "./session.ts";
 import type { Command, Invocation, Switch } from "./types.ts";
 
 type Run = (session: DshSession, invocation: Invocation) => Promise<string | undefined>;
@@ -31,7 +31,8 @@ export function commands(open: Open, panes: Panes, setting: Switch, switchedOn: 
   };
   const context: Run = async ({ ctx, link, log }, { rawInput, signal }) => {
     await loadEvents(ctx, log);
-    return contextCommand(link, rawInput, signal);
+    const model = log.requestHeader()?.config;
+    return contextCommand(link, rawInput, signal, model && (await windowOf(ctx, model)));
   };
   const toggle: Run = async (session, { rawInput }) => {
     const word = rawInput.trim().toLowerCase();

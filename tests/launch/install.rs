@@ -54,9 +54,9 @@ async fn agents_add_up_and_others_are_left_alone() {
     let account = Account::with(&["bash"]).await;
     account.program("agents/dsh", AGENT).await;
     account.sidewire("install --yes DSH").await;
-    assert_eq!(account.typed("bash", "pi 1; dsh 2").await, "direct agents 1\nthrough agents 2");
+    assert_eq!(account.typed("bash", "pi 1; dsh web 2").await, "direct agents 1\nthrough agents 2");
     account.sidewire("install --yes pi").await;
-    assert_eq!(account.typed("bash", "pi 1; dsh 2").await, "through agents 1\nthrough agents 2");
+    assert_eq!(account.typed("bash", "pi 1; dsh web 2").await, "through agents 1\nthrough agents 2");
 }
 
 #[tokio::test]

@@ -50,8 +50,10 @@ export function whole(api: Api, shown: Shown): object {
 function Aside({ api, shown, share }: { api: Api; shown: Shown; share?: number }): object {
   const { current: theme } = api.theme;
   const isWhole = share === WHOLE;
+  // The sidebar does not follow its end, so it has only the newest question.
+  const part = (all: Block[]) => (share ? all : all.slice(Math.max(0, all.findLastIndex(isQuestion))));
   const blocks = (
-    <Index each={shown()?.view?.blocks ?? []}>{(block) => <Part api={api} block={block} />}</Index>
+    <Index each={part(shown()?.view?.blocks ?? [])}>{(block) => <Part api={api} block={block} />}</Index>
   );
   const height = () => Math.floor(api.renderer.height * (share ?? 0));
   const hint = () => {
@@ -64,6 +66,9 @@ function Aside({ api, shown, share }: { api: Api; shown: Shown; share?: number }
         <b>Aside</b>
       </text>
       <text fg={theme.textMuted}>{shown()?.view?.status ?? ""}</text>
+      <Show when={shown()?.notice}>
+        <text fg={theme.warning}>{shown()?.notice}</text>
+      </Show>
       {share ? (
         <scrollbox maxHeight={height()} focused={isWhole} stickyScroll={!isWhole} stickyStart="bottom">
           {blocks}
@@ -71,16 +76,15 @@ function Aside({ api, shown, share }: { api: Api; shown: Shown; share?: number }
       ) : (
         blocks
       )}
-      <Show when={shown()?.notice}>
-        <text fg={theme.warning} marginTop={1}>
-          {shown()?.notice}
-        </text>
-      </Show>
       <text fg={theme.textMuted} marginTop={1}>
         {hint()}
       </text>
     </box>
   );
+}
+
+function isQuestion({ kind }: Block): boolean {
+  return kind === "question";
 }
 
 let style: object | undefined;
@@ -100,7 +104,7 @@ function Part({ api, block }: { api: Api; block: () => Block }): object {
     warning: theme.warning,
   };
   return (
-    <box marginTop={block().kind === "question" ? 1 : 0}>
+    <box marginTop={isQuestion(block()) ? 1 : 0}>
       {block().kind === "markdown" ? (
         <markdown content={block().text} syntaxStyle={style} fg={theme.text} streaming />
       ) : (

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::agents::forking::{Forking, Log, Target, new_id, words};
+use crate::agents::logs;
 
 pub(super) const FORKING: Forking = Forking {
     variable: Some("PI_SESSION_ID"),
@@ -51,10 +52,10 @@ const OPTIONS: [&[&str]; 3] = [
     &[],
 ];
 
-fn file(target: &Target) -> Result<&str> {
-    let file = target.session.launch.as_ref().and_then(|launch| launch.log.as_deref());
-    file.filter(|file| Path::new(file).is_absolute() && Path::new(file).exists())
-        .context("Pi has not saved the session")
+fn file(target: &Target) -> Result<String> {
+    let file = target.session.launch.as_ref().and_then(logs::of_launch);
+    let file = file.filter(|file| file.is_absolute() && file.exists());
+    Ok(file.context("Pi has not saved the session")?.to_string_lossy().into_owned())
 }
 
 fn name(target: &Target) -> Option<String> {
@@ -66,13 +67,13 @@ fn name(target: &Target) -> Option<String> {
 /// With the session's own id, it has the session's cache key.
 fn fork(target: &Target, folder: &Path) -> Result<Vec<String>> {
     let folder = folder.to_string_lossy();
-    let ours = words(&["-p", "--fork", file(target)?, "--session-dir", &folder, "--session-id", &target.id]);
+    let ours = words(&["-p", "--fork", &file(target)?, "--session-dir", &folder, "--session-id", &target.id]);
     Ok([target.options.clone(), ours].concat())
 }
 
 async fn promote(target: &Target, name: &str, text: &str) -> Result<Vec<String>> {
     let id = new_id();
-    let args = words(&["-p", "--fork", file(target)?, "--session-id", &id, "--name", name]);
+    let args = words(&["-p", "--fork", &file(target)?, "--session-id", &id, "--name", name]);
     target.run_without_model(&[target.options.clone(), args].concat(), text).await?;
     // `run` adds this plug-in again.
     let mut options = target.options.clone();

@@ -49,9 +49,10 @@ pub fn reach(feature: Feature, settings: &Settings) -> Vec<String> {
             "It applies from the next request, on the Responses API over HTTP. For other routes, add to `profiles` under [continuation].",
             LOGIN,
         ],
-        Feature::Compaction => {
-            &["It applies from the next compaction. Claude Code and Codex keep their own."]
-        }
+        Feature::Compaction => &[
+            "It applies from the next compaction. Claude Code and Codex keep their own.",
+            "OpenCode gets a summary in either mode, and on a subscription login only with `reuse_login = true` under its [routes.NAME].",
+        ],
         Feature::Search if settings.search.fallback.is_some() => &[TOOL],
         Feature::Search => &[
             TOOL,
