@@ -1,11 +1,12 @@
 /**
  * Commands whose words never become a prompt. Pi sends the agent whatever it does not take for a command: a name that
- * two extensions have registered, or one that is followed by a line break or typed in another case.
+ * two extensions have registered, or one that is followed by a line break or a colon, or typed in another case.
  */
 
 import type {
   ExtensionAPI,
   ExtensionContext,
+  InputEventResult,
   RegisteredCommand,
   ResolvedCommand,
 } from "@earendil-works/pi-coding-agent";
@@ -27,9 +28,24 @@ export function registerCommands(pi: ExtensionAPI, commands: Record<string, Comm
     pi.registerCommand(name, command);
   }
   const isOurs = ({ name, handler }: ResolvedCommand) => named.get(name)?.handler === handler;
+  const take = async (text: string, ctx: ExtensionContext): Promise<InputEventResult | undefined> => {
+    const [, name = "", words = ""] = /^\s*\/(\w+)(?![\w/.-])(?::\d+\b|[:,])?\s*(.*)$/s.exec(text) ?? [];
+    const command = named.get(name.toLowerCase());
+    await command?.handler(words, ctx);
+    return command && { action: "handled" };
+  };
 
-  // Pi numbers every command of a shared name, as in `/aside:2`. With its plain name back, ours is completed, runs
-  // during a compaction, and comes before any `input` handler.
+  // For a Pi whose runner is out of reach. An extension that was loaded earlier gets the text before this does.
+  pi.on("input", ({ text }, ctx) => take(text, ctx));
+  pi.on("session_start", (_event, ctx) => {
+    const runner = runnerOf(ctx);
+    const emit = runner?.emitInput?.bind(runner);
+    if (runner && emit)
+      runner.emitInput = async (text, ...rest) => (await take(text, ctx)) ?? emit(text, ...rest);
+  });
+
+  // Pi numbers every command of a shared name, as in `/aside:2`. With its plain name back, ours is completed, and runs
+  // during a compaction.
   pi.on("session_start", (_event, ctx) => {
     const runner = runnerOf(ctx) as Resolver | undefined;
     const resolve = runner?.resolveRegisteredCommands?.bind(runner);
@@ -39,13 +55,5 @@ export function registerCommands(pi: ExtensionAPI, commands: Record<string, Comm
     const others = resolve().filter((it) => named.has(it.name) && !isOurs(it));
     const notes = others.map((it) => `another extension's /${it.name} is now /${it.invocationName}`);
     if (notes.length > 0) ctx.ui.notify(`sidewire: ${notes.join("; ")}`, "info");
-  });
-
-  pi.on("input", async ({ text }, ctx) => {
-    const [, name = "", words = ""] = /^\s*\/(\w+)(?::\d*)?(?:\s+(.*))?$/s.exec(text) ?? [];
-    const command = named.get(name.toLowerCase());
-    if (!command) return { action: "continue" };
-    await command.handler(words, ctx);
-    return { action: "handled" };
   });
 }

@@ -23,6 +23,7 @@ const WIDGET = "sidewire-aside";
 const HEIGHT = 0.4;
 /** What an enlarged panel leaves for Pi's editor and footer. */
 const PI_ROWS = 9;
+const PASTE = "\x1b[200~";
 
 /** An action that fails throws its reason. One that returns words has them shown. */
 interface Actions {
@@ -182,7 +183,8 @@ export class Panel implements Component {
     this.#notice = undefined;
     const [, action] = this.#keys.find(([name]) => matchesKey(key, name)) ?? [];
     if (action) action();
-    else this.#input.handleInput(key);
+    // The input drops the line breaks of a paste, which would join words.
+    else this.#input.handleInput(key.startsWith(PASTE) ? key.replace(/[\r\n]+/g, " ") : key);
     this.refresh();
   }
 

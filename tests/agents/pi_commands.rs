@@ -6,24 +6,40 @@ use crate::pi_desk::*;
 use crate::proof::{QUESTION, TASK};
 use crate::rpc::Rpc;
 
-/// It also edits the prompts of one line, so that an `input` handler behind it would not know a command.
+/// It also edits every prompt, so that an `input` handler behind it would not know a command.
 const RIVAL: &str = r#"export default (pi) => {
   for (const name of ["aside", "context"])
     pi.registerCommand(name, { handler: async (words, ctx) => ctx.ui.notify(`rival ${name} ${words}`) });
-  pi.on("input", ({ text }) => text.includes("\n") ? undefined : { action: "transform", text: `Now: ${text}` });
+  pi.on("input", ({ text }) => ({ action: "transform", text: `Now: ${text}` }));
+};"#;
+
+/// Puts Pi's runner and session out of the extension's reach, as a later Pi might.
+const SEALER: &str = r#"import { AgentSession, ExtensionRunner } from "@earendil-works/pi-coding-agent";
+export default () => {
+  for (const [{ prototype }, name] of [[ExtensionRunner, "hasUI"], [AgentSession, "getContextUsage"]]) {
+    const method = prototype[name];
+    Object.defineProperty(prototype, name, { get: () => method, set() {} });
+  }
 };"#;
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn a_command_never_becomes_a_prompt_whichever_extension_loads_first() {
     const OURS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/plugins/pi/sidewire.ts");
-    for (first, second, number) in [("../rival.js", OURS, 1), (OURS, "../rival.js", 2)] {
+    for (first, second, number, is_sealed) in
+        [("../rival.js", OURS, 1, false), (OURS, "../rival.js", 2, false), (OURS, "../rival.js", 2, true)]
+    {
         let desk = Desk::new().await;
         desk.world.user.write("rival.js", RIVAL);
+        if is_sealed {
+            desk.world.user.write(".pi/agent/extensions/sealer.js", SEALER);
+        }
         let mut command = desk.world.direct("pi", &format!("--mode rpc --model {MESSAGES}"));
         command.args(["-e", first, "-e", second]).env("SIDEWIRE_BIN", env!("CARGO_BIN_EXE_sidewire"));
         let mut pi = Rpc::spawn(command);
-        assert_has(&pi.notice().await, &format!("another extension's /aside is now /aside:{number}"));
+        if !is_sealed {
+            assert_has(&pi.notice().await, &format!("another extension's /aside is now /aside:{number}"));
+        }
         pi.prompt(TASK).await;
         for is_busy in [false, true] {
             if is_busy {
@@ -32,6 +48,7 @@ async fn a_command_never_becomes_a_prompt_whichever_extension_loads_first() {
             for (typed, shown) in [
                 (format!("/aside {QUESTION}"), ANSWER),
                 (format!("/Aside\n{QUESTION}"), ANSWER),
+                (format!("/aside:{QUESTION}"), ANSWER),
                 (format!("/aside:{number} mine"), "rival aside mine"),
                 ("/context health".into(), "No warnings."),
             ] {

@@ -45,6 +45,10 @@ async fn every_key_works_while_the_agent_is_busy() {
         |shown: &str| order.map(|words| shown.find(words)).is_sorted_by(|a, b| a.is_some() && a < b);
     screen.until("between the session and the editor", is_in_order).await;
 
+    screen.tmux(&["set-buffer", "two\nlines"]).await;
+    screen.tmux(&["paste-buffer", "-p", "-d"]).await;
+    screen.shows("> two lines").await;
+    screen.press("C-c").await;
     screen.enter(SLOW).await;
     screen.shows("│ Slow").await;
     screen.press("C-c").await;
