@@ -4,9 +4,11 @@
  */
 
 import { Aside } from "../shared/aside.ts";
-import { header, inert, oneLine, reply } from "../shared/display.ts";
+import { parseAside } from "../shared/aside-command.ts";
+import { header, oneLine } from "../shared/display.ts";
 import { askUser } from "../shared/permissions.ts";
 import { sendBack } from "./features.ts";
+import { shownReply } from "./markdown.ts";
 import type { DshSession } from "./session.ts";
 import type { Invocation, Question } from "./types.ts";
 
@@ -21,8 +23,9 @@ export async function askInCard(session: DshSession, invocation: Invocation): Pr
   const { agent, rawInput, signal } = invocation;
   const dialog = ctx.get("userQuestions");
   if (!dialog) throw new Error("this profile cannot show an answer; use `sidewire ask`");
-  let question: string | undefined = rawInput.trim();
-  if (!question) throw new Error("use /aside QUESTION");
+  const { question: first, follow, quick } = parseAside(rawInput);
+  let question: string | undefined = first;
+  if (!question || follow) throw new Error("use /aside QUESTION");
   // Dismissing a question rejects.
   const show = async (shown: Question) =>
     (await dialog.ask({ agent, questions: [shown], signal }).catch(() => undefined))?.answers[0];
@@ -37,13 +40,13 @@ export async function askInCard(session: DshSession, invocation: Invocation): Pr
   });
   let isAnswered = false;
   while (question) {
-    const round = await aside.ask(question);
+    const round = await aside.ask(question, quick);
     isAnswered ||= round.state.is === "done";
     const answer = await show({
       id: "aside",
       header: `Aside · ${header(round)}`,
       question: oneLine(question),
-      detail: inert(reply(round)),
+      detail: shownReply(round),
       options: isAnswered ? CHOICES : CHOICES.slice(0, 1),
     });
     if (isAnswered && answer?.selected.includes(SEND_BACK))

@@ -6,11 +6,13 @@ export interface Page {
   connection: {
     rpc: { call(channel: string, name: string, payload: object, signal?: AbortSignal): Promise<RpcResult> };
   };
+  inputTriggers: { registerSource(source: object): () => void };
   slots: {
     /** Runs `fill` whenever the page has this slot. */
     inject(slot: string, fill: () => unknown): void;
     register(seat: object, component: unknown): unknown;
   };
+  effect(start: () => () => void): void;
   inject(services: string[], use: (page: Page) => void): void;
 }
 

@@ -169,7 +169,31 @@ window.__ModuleLoader__.load({
       page.slots.inject(SLOT, () => page.slots.register({ ...seat, inject }, Dock));
     }
 
+    /**
+     * DSH sends the agent whatever is not exactly a command. A refusal leaves the text in the composer.
+     * @param {Page} page
+     */
+    function refuseMisspelt(page) {
+      const source = {
+        trigger: "/",
+        name: "sidewire",
+        candidates: async () => [],
+        onPick() {},
+        /** @type {(session: unknown, line: string) => Promise<void>} */
+        async matchEnter(_session, line) {
+          if (/^\/aside(?![\w/.-])/i.test(line) && !/^\/aside(\s|$)/.test(line))
+            throw new Error("Not sent. Type /aside in lower case, then a space and the question.");
+        },
+      };
+      page.effect(() => page.inputTriggers.registerSource(source));
+    }
+
     // A module that itself waited for a missing service, or failed, would keep the page from starting.
-    return { apply: (page) => void page.inject(["connection", "slots"], fillSlot) };
+    return {
+      apply(page) {
+        page.inject(["connection", "slots"], fillSlot);
+        page.inject(["inputTriggers"], refuseMisspelt);
+      },
+    };
   },
 });

@@ -7,7 +7,7 @@ import { gapsOf } from "./features.ts";
 import { loadEvents } from "./log.ts";
 import type { Panes } from "./panes.ts";
 import { type DshSession, type Open, windowOf } from "./session.ts";
-import type { Command, Invocation, Switch } from "./types.ts";
+import type { Command, Invocation, Services, Switch } from "./types.ts";
 
 type Run = (session: DshSession, invocation: Invocation) => Promise<string | undefined>;
 
@@ -25,9 +25,9 @@ export function commands(open: Open, panes: Panes, setting: Switch, switchedOn: 
   });
   const aside: Run = async (session, invocation) => {
     const pane = panes.of(session.log.id);
-    return pane.isWatched
-      ? void pane.open(session, invocation.rawInput.trim())
-      : askInCard(session, invocation);
+    if (!pane.isWatched) return askInCard(session, invocation);
+    await pane.command(session, invocation.rawInput);
+    return undefined;
   };
   const context: Run = async ({ ctx, link, log }, { rawInput, signal }) => {
     await loadEvents(ctx, log);
@@ -47,4 +47,16 @@ export function commands(open: Open, panes: Panes, setting: Switch, switchedOn: 
     command("context", CONTEXT_TOPICS.join(" | "), CONTEXT_DESCRIPTION, context),
     command("sidewire", "on | off", "Send model requests through the sidewire gateway, or direct", toggle),
   ];
+}
+
+/** DSH refuses a name that another plug-in has. Its menu then lists ours beside that one, under a longer name. */
+export function register(registry: Services["commands"], command: Command): void {
+  try {
+    registry.register(command);
+  } catch {
+    const name = `sidewire-${command.name}`;
+    const description = `${command.description} (/${command.name} is another plug-in's)`;
+    registry.register({ ...command, name, description });
+    console.error(`sidewire: /${command.name} is another plug-in's; use /${name}`);
+  }
 }

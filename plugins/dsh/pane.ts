@@ -7,11 +7,14 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import type { Verdict } from "../shared/api.ts";
 import { Aside } from "../shared/aside.ts";
-import { choices, header, inert, oneLine, reply } from "../shared/display.ts";
+import { parseAside } from "../shared/aside-command.ts";
+import { choices, header, inert, oneLine } from "../shared/display.ts";
 import { sendBack } from "./features.ts";
+import { shownReply } from "./markdown.ts";
 import type { DshSession } from "./session.ts";
 
 const SENT = "Sent back. The agent gets it before its next step.";
+const UNDER_WAY = "wait for the reply, or stop it first";
 /** How long a page may wait for a change. */
 const HOLD_MS = 20_000;
 /** A page that is in view asks again well within this. */
@@ -48,17 +51,19 @@ export class Pane {
     return this.#watchers > 0 || Date.now() < this.#watchedUntil;
   }
 
-  /** Starts an aside in place of the last one, or without a question shows that again. */
-  open(session: DshSession, question: string): void {
-    if (question) {
+  /** For the words after `/aside`. A question starts an aside in place of the last one, which none shows again. */
+  async command(session: DshSession, words: string): Promise<void> {
+    const { question, stop, sendBack, follow, quick } = parseAside(words);
+    if (question && !follow) {
       void this.#shown?.aside.close();
       const aside = new Aside(session.link, { changed: () => this.#changed(), asks: () => {} });
       this.#shown = { aside, session };
-      this.#ask(aside, question);
     }
     if (!this.#shown) throw new Error("use /aside QUESTION");
+    if (question) this.#ask(this.#shown.aside, question, quick);
     this.#isOpen = true;
-    this.#changed();
+    if (stop || sendBack) await this.#perform({ type: stop ? "stop" : "send-back" });
+    else this.#changed();
   }
 
   close(): void {
@@ -70,11 +75,13 @@ export class Pane {
 
   async take(order: Order, signal: AbortSignal): Promise<View> {
     if (order.type === "watch") await this.#watch(order.seen, signal);
-    else {
-      await this.#act(order).catch(({ message }: Error) => (this.#notice = oneLine(message)));
-      this.#changed();
-    }
+    else await this.#perform(order);
     return this.#view();
+  }
+
+  async #perform(order: Order): Promise<void> {
+    await this.#act(order).catch(({ message }: Error) => (this.#notice = oneLine(message)));
+    this.#changed();
   }
 
   async #watch(seen: string | undefined, left: AbortSignal): Promise<void> {
@@ -90,10 +97,9 @@ export class Pane {
   async #act(order: Order): Promise<void> {
     if (!this.#shown) return;
     const { aside, session } = this.#shown;
-    const { permission, canSendBack } = this.#view();
+    const { permission, replying, canSendBack } = this.#view();
     switch (order.type) {
       case "ask":
-        if (aside.discussion.replying) throw new Error("wait for the reply, or stop it first");
         return this.#ask(aside, order.question.trim());
       case "decide":
         // A second click must not answer the next question.
@@ -103,16 +109,18 @@ export class Pane {
       case "close":
         return this.close();
       case "send-back":
+        if (replying) throw new Error(UNDER_WAY);
         if (!canSendBack) return;
         this.#notice = SENT;
         return sendBack(session, aside);
     }
   }
 
-  #ask(aside: Aside, question: string): void {
+  #ask(aside: Aside, question: string, quick = false): void {
+    if (aside.discussion.replying) throw new Error(UNDER_WAY);
     this.#notice = "";
     // A failure is also part of the discussion.
-    aside.ask(question).catch(() => {});
+    aside.ask(question, quick).catch(() => {});
   }
 
   #changed(): void {
@@ -128,7 +136,7 @@ export class Pane {
       revision: this.#revision,
       rounds: rounds.map((round) => ({
         question: inert(round.question),
-        reply: inert(reply(round)),
+        reply: shownReply(round),
         header: header(round),
       })),
       replying,

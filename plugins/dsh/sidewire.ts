@@ -1,7 +1,7 @@
 /** The DSH plug-in: sends each session's model calls through the gateway, and answers its compactions and searches. */
 
 import { Attachments } from "../shared/attachments.ts";
-import { commands } from "./commands.ts";
+import { commands, register } from "./commands.ts";
 import { summarise } from "./compaction.ts";
 import { gapsOf } from "./features.ts";
 import { opener } from "./host.ts";
@@ -65,7 +65,7 @@ function start(ctx: Context, setting: Switch): void {
     afterLoading(scope, () => {
       for (const command of offered) {
         try {
-          scope.commands.register(command);
+          register(scope.commands, command);
         } catch (error) {
           console.error(`sidewire: /${command.name} is not offered: ${(error as Error).message}`);
         }

@@ -15,8 +15,9 @@ const pane = page.getByRole("region", { name: "Aside" });
 const press = (name: string) => pane.getByRole("button", { name, exact: true }).click();
 const shows = (text: string | RegExp) => pane.getByText(text).last().waitFor();
 
+const composer = page.locator("textarea:not(.sidewire-aside *)").first();
+
 async function say(text: string): Promise<void> {
-  const composer = page.locator("textarea:not(.sidewire-aside *)").first();
   await composer.click();
   await composer.pressSequentially(text);
   await composer.press("Enter");
@@ -42,6 +43,14 @@ async function wholeAside(): Promise<void> {
 async function everything(): Promise<void> {
   await prompt("Summarise notes.txt", "All read.");
   await wholeAside();
+
+  await say("/Aside Why did you read that file?");
+  await page.getByText("Not sent.").waitFor();
+  await composer.clear();
+  await say("/aside --follow Draw it");
+  await shows("/heron.png");
+  await shows("To summarise it.");
+  assert.equal(await pane.locator("img").count(), 0);
 
   // The model never ends this reply.
   await followUp("Speak slowly <img src=x>");

@@ -51,6 +51,7 @@ export async function apply(ctx) {
     let row = json!({ "insert": [{ "id": "rival", "name": desk.world.user.write("rival.mjs", RIVAL) }] });
     let mut dsh = Driver::start(desk.driven_with(true, RESPONSES, &[row]), RESPONSES, "new").await;
     assert_eq!(dsh.command("/context").await, "rival");
+    assert_has(&dsh.command("/sidewire-context").await, "Checkpoint: none");
     assert_has(&dsh.command("/sidewire").await, "is on");
 
     let bare = json!({ "id": "settings", "disabled": true });

@@ -22,6 +22,7 @@ pub const ANSWER: &str = "To summarise it.";
 pub const SLOW: &str = "Speak slowly";
 pub const SEARCH: &str = "Look it up";
 const PEEK: &str = "Peek inside";
+const DRAW: &str = "Draw it";
 /// Opens the last message of DSH's own summary request.
 pub const OWN_SUMMARY: &str = "acting as a compaction engine";
 
@@ -122,7 +123,8 @@ impl Desk {
 
 pub fn model(prompt: &Prompt, gate: &Gate) -> Turn {
     // DSH follows a prompt with context of its own, so the newest of these words decides.
-    let known = [TASK, QUESTION, SLOW, SEARCH, PEEK, OWN_SUMMARY, "Go on", "Reply with the summary alone"];
+    let known =
+        [TASK, QUESTION, SLOW, SEARCH, PEEK, DRAW, OWN_SUMMARY, "Go on", "Reply with the summary alone"];
     let asked = known.into_iter().max_by_key(|words| prompt.text.rfind(words)).unwrap();
     let turn = match asked {
         _ if prompt.compacts => Turn::text(if prompt.text.contains(FACT) { FACT } else { "Nothing." }),
@@ -138,6 +140,7 @@ pub fn model(prompt: &Prompt, gate: &Gate) -> Turn {
         SEARCH => Turn::text("Done."),
         PEEK if prompt.rounds == 0 => Turn::call("read", json!({ "file_path": "asked" })),
         PEEK => Turn::text(prompt.tool_results.join(" ")),
+        DRAW => Turn::text("```\n```\n![A heron](http://127.0.0.1:9/heron.png)"),
         "Go on" => Turn::text("Going on."),
         _ if prompt.text.contains(FACT) => Turn::text(format!("In short: {FACT}")),
         _ => Turn::text("In short: nothing."),
