@@ -55,7 +55,7 @@ export function register(registry: Services["commands"], command: Command): void
     registry.register(command);
   } catch {
     const name = `sidewire-${command.name}`;
-    const description = `${command.description} (/${command.name} is another plug-in's)`;
+    const description = `/${command.name} is another plug-in's. ${command.description}`;
     registry.register({ ...command, name, description });
     console.error(`sidewire: /${command.name} is another plug-in's; use /${name}`);
   }

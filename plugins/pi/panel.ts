@@ -136,7 +136,10 @@ export class Panel implements Component {
     const height = Math.max(Math.floor(screen * HEIGHT), isTall ? screen - PI_ROWS : 0);
     const room = height - foot.length - 2;
     const head = fits ? [] : wrapTextWithAnsi(summary, inner).slice(0, Math.max(0, Math.min(3, room - 1)));
-    const { rows, above, below } = this.#transcript.view(inner, room - head.length, theme);
+    // Nobody can allow a read without seeing which.
+    const permission = this.#permission();
+    const least = permission ? wrapTextWithAnsi(oneLine(`? ${permission.text}`), inner).length : 0;
+    const { rows, above, below } = this.#transcript.view(inner, Math.max(least, room - head.length), theme);
 
     const edge = (text: string) => theme.fg(this.#input.focused ? "borderAccent" : "borderMuted", text);
     const row = (line: string) => `${edge("│")} ${truncateToWidth(line, inner, "…", true)} ${edge("│")}`;

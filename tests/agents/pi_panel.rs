@@ -170,6 +170,10 @@ async fn a_hooks_own_dialog_and_then_the_panel_ask_before_a_read() {
     screen.shows("May it read?").await;
     screen.press("Enter").await;
     screen.shows("careful.js could change the result").await;
+    screen.tmux(&["resize-window", "-x", "60", "-y", "16"]).await;
+    let is_whole = |shown: &str| shown.lines().count() <= 16 && shown.contains("? Let the aside read");
+    screen.until("with the whole question", is_whole).await;
+    screen.tmux(&["resize-window", "-x", "120", "-y", "40"]).await;
     assert!(!desk.last().text().contains(NOTE));
     screen.press("y").await;
     screen.shows("> y").await;
