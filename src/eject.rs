@@ -21,6 +21,7 @@ use sidewire_os::process::Process;
 
 use self::find::Found;
 use crate::agents::logs::{self, Logs};
+use crate::install::Installation;
 
 /// The start of a JSON string that may be a marker.
 const MARKER: &[u8] = b"\"[sidewire checkpoint ";
@@ -101,7 +102,8 @@ async fn convert(home: &Home, logs: &Logs, batch: &[&Candidate]) -> Result<Vec<A
     for (at, candidate) in batch.iter().enumerate() {
         fs::write(job.join(format!("{at}.jsonl")), log::lines(&candidate.file)?)?;
     }
-    let mut command = tokio::process::Command::from((logs.converter)(home)?);
+    let aliased = Installation::open(home).ok().and_then(|it| it.aliased(logs.agent));
+    let mut command = tokio::process::Command::from((logs.converter)(home, aliased)?);
     let program = command.as_std().get_program().display().to_string();
     command.env("SIDEWIRE_EJECT", &job).stdin(Stdio::null()).kill_on_drop(true);
     let output = tokio::time::timeout(PATIENCE, command.output()).await;

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sidewire_api::Home;
+use sidewire_os::program::is_program;
 
 use self::probe::Probe;
 use self::shell::Start;
@@ -83,6 +84,11 @@ impl<'a> Installation<'a> {
         &self.record.agents
     }
 
+    /// The agent's program, if one of the user's aliases named it.
+    pub fn aliased(&self, agent: &str) -> Option<PathBuf> {
+        self.record.aliased.get(agent).cloned().filter(|file| is_program(file))
+    }
+
     pub fn add(&mut self, agent: &str, aliased: Option<PathBuf>) {
         self.record.aliased.extend(aliased.map(|file| (agent.into(), file)));
         self.record.agents.push(agent.into());
@@ -134,7 +140,13 @@ impl<'a> Installation<'a> {
             && shim::finds_sidewire(&self.folder())
     }
 
+    fn is_ours(&self) -> bool {
+        self.folder().join(RECORD).exists() || shim::is_in(&self.folder())
+    }
+
     pub fn write(&mut self) -> Result<()> {
+        let is_free = fs::read_dir(self.folder()).map_or(true, |mut entries| entries.next().is_none());
+        ensure!(is_free || self.is_ours(), "{} has files that are not sidewire's", shown(&self.folder()));
         self.note_new_folders(&self.folder());
         self.save()?;
         for Generated { name, text, is_program } in self.outdated()? {
@@ -204,7 +216,8 @@ impl<'a> Installation<'a> {
     /// Removes the installation's folder, and those that were made for it if they are empty. False if there is none.
     pub fn remove(mut self) -> Result<bool> {
         let folder = self.folder();
-        if !folder.exists() {
+        // `SIDEWIRE_HOME` may name a folder in which the user has a `shell` of their own.
+        if !self.is_ours() {
             return Ok(false);
         }
         fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;

@@ -20,8 +20,9 @@ pub struct Logs {
     /// The format that the tests run.
     pub tested_version: u64,
     pub places: fn(&Variables, &Traces) -> Vec<Place>,
-    /// A command that answers the job in `SIDEWIRE_EJECT`, as `plugins/shared/eject.ts` describes.
-    pub converter: fn(&Home) -> Result<Command>,
+    /// A command that answers the job in `SIDEWIRE_EJECT`, as `plugins/shared/eject.ts` describes. It is given the
+    /// agent's program if an alias names one.
+    pub converter: fn(&Home, Option<PathBuf>) -> Result<Command>,
     /// Whether a launch that is attached to the gateway has the session open.
     pub is_attached: fn(&Launch, &Path, &Value) -> bool,
     /// Whether a process of the agent that is not attached may have it open.

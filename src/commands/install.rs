@@ -9,7 +9,7 @@ use sidewire_api::Home;
 use super::say;
 use crate::args::Install;
 use crate::input::Keyboard;
-use crate::install::probe::Probe;
+use crate::install::probe::{Probe, is_namesake};
 use crate::install::shell::Start;
 use crate::install::startup::{Place, Text, check_writable};
 use crate::install::{Installation, shown};
@@ -22,7 +22,7 @@ pub async fn install(home: &Home, args: Install) -> Result<()> {
     ensure!(!starts.is_empty(), "found none of bash, zsh and fish; use `sidewire run AGENT` instead");
     let probes = join_all(starts.iter().map(|start| installation.probe(start))).await;
     let was_usable = installation.is_usable();
-    let found = add_agents(&mut installation, &args.agents, &probes)?;
+    let found = add_agents(&mut installation, &args.agents, &probes).await?;
     let names = installation.agents().join(", ");
 
     let mut changes = Vec::new();
@@ -63,8 +63,8 @@ pub async fn install(home: &Home, args: Install) -> Result<()> {
 }
 
 /// Adds those that are named, or else all that are installed. Gives a line for each.
-fn add_agents(
-    installation: &mut Installation,
+async fn add_agents(
+    installation: &mut Installation<'_>,
     named: &[String],
     probes: &[Option<Probe>],
 ) -> Result<Vec<String>> {
@@ -75,10 +75,16 @@ fn add_agents(
         let program = (aliased.clone().or_else(|| path::find(agent.as_ref()).ok()?))
             .or_else(|| probes.iter().flatten().find_map(|probe| probe.on_path(agent)));
         ensure!(program.is_some() || named.is_empty(), "{agent} is not installed, or not on PATH");
-        if let Some(program) = program {
-            installation.add(agent, aliased);
-            found.push(format!("\n    {agent:<10}now {}", shown(&program)));
+        let Some(program) = program else { continue };
+        if named.is_empty() && is_namesake(agent, &program).await {
+            output::note(format_args!(
+                "{} does not seem to be the coding agent. If it is, run `sidewire install {agent}`.",
+                shown(&program)
+            ));
+            continue;
         }
+        installation.add(agent, aliased);
+        found.push(format!("\n    {agent:<10}now {}", shown(&program)));
     }
     ensure!(!found.is_empty(), "found none of {} on PATH", Vec::from_iter(agents::programs()).join(", "));
     Ok(found)
@@ -147,8 +153,9 @@ pub async fn uninstall(home: &Home) -> Result<()> {
         }
     }
     let folder = shown(&installation.folder());
-    say(match installation.remove()? || is_changed {
+    say(match installation.remove()? {
         true => format!("Removed {folder}. The agents run without sidewire, also in shells that are open."),
+        false if is_changed => "The agents run without sidewire.".into(),
         false => "Nothing was installed.".into(),
     });
     if !kept.is_empty() {

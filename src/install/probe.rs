@@ -1,8 +1,11 @@
-//! Starts a shell as the user would, and asks what each agent's name means in it. No agent is run.
+//! Starts a shell as the user would, and asks what each agent's name means in it.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
+
+use sidewire_os::program::is_program;
+use sidewire_os::signal::Signal;
 
 use super::shell::{Shell, Start};
 use crate::{agents, background};
@@ -30,8 +33,29 @@ pub async fn ask(program: &Path, args: &[&str], hidden: Option<&Path>) -> Option
         command.env("PATH", std::env::join_paths(kept).ok()?);
     }
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
-    tokio::time::timeout(PATIENCE, command.status()).await.ok()?.ok()?;
+    let mut shell = command.spawn().ok()?;
+    if tokio::time::timeout(PATIENCE, shell.wait()).await.is_err() {
+        // As if its terminal were closed, so that what it waits for ends too.
+        Signal::HangUp.send_to_group(shell.id()?);
+        return None;
+    }
     Some(String::from_utf8_lossy(&std::fs::read(answer).ok()?).into_owned())
+}
+
+/// Debian alone has a `pi` that prints digits, and `dsh`, a distributed shell. The agents give a bare version number.
+pub async fn is_namesake(agent: &str, program: &Path) -> bool {
+    if !["pi", "dsh"].contains(&agent) {
+        return false;
+    }
+    let mut command = tokio::process::Command::new(program);
+    command.arg("--version").stdin(Stdio::null()).kill_on_drop(true);
+    let Ok(Ok(output)) = tokio::time::timeout(PATIENCE, command.output()).await else { return false };
+    // Its Node may be only on the shell's `PATH`.
+    output.status.code() != Some(127)
+        && !output
+            .stdout
+            .split(|byte| *byte == b'\n')
+            .any(|line| line.first().is_some_and(u8::is_ascii_digit))
 }
 
 struct Meaning {
@@ -79,7 +103,7 @@ impl Probe {
         let Meaning { alias, function, .. } = self.get(agent)?;
         let word = alias.iter().chain(function).find(|word| is_path_of(word, agent))?;
         let rest = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home));
-        Some(std::env::home_dir()?.join(rest.unwrap_or(word))).filter(|file| file.is_file())
+        Some(std::env::home_dir()?.join(rest.unwrap_or(word))).filter(|file| is_program(file))
     }
 
     /// The shell may have folders on `PATH` that this process lacks.

@@ -40,6 +40,7 @@ if [ ${#SIDEWIRE_SHIM_DEPTH} -gt 12 ]; then
   exit 126
 fi
 
+export SIDEWIRE_SHIM_AGENT="$__sidewire_agent"
 for __sidewire_file in "$(command -v sidewire)" "$__sidewire_recorded"; do
   [ -f "$__sidewire_file" ] && [ -x "$__sidewire_file" ] && exec "$__sidewire_file" run "$__sidewire_agent" "$@"
 done

@@ -4,11 +4,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use sidewire_os::program::{all_named, is_path};
+use sidewire_os::program::{all_named, is_path, is_program};
 
 use super::{Generated, Record, quoted};
-use crate::background;
-use crate::launch::path::INSTALLED_SHIM;
+use crate::launch::path::{INSTALLED_SHIM, is_installed_shim};
+use crate::{agents, background};
 
 pub const FOLDER: &str = "bin";
 
@@ -17,16 +17,23 @@ pub(super) fn files(folder: &Path, Record { agents, aliased, .. }: &Record) -> R
     let shims = folder.join(FOLDER);
     ensure!(std::env::join_paths([&shims]).is_ok(), "{} cannot be put on PATH", shims.display());
     let aliased = aliased.values().map(|file| quoted(file)).collect::<Result<Vec<_>>>()?;
+    // Where `sh` is dash, it drops exported functions and variables with names like `a.b`. `-p` keeps `BASH_ENV` unread.
+    let shebang = if is_program("/bin/bash".as_ref()) { "#!/bin/bash -p" } else { "#!/bin/sh" };
     let run = include_str!("run.sh")
+        .replacen("#!/bin/sh", shebang, 1)
         .replace("@ALIASED@", &aliased.join(" "))
         .replace("@SIDEWIRE@", &quoted(&lasting_path()?)?)
         .replace("@SHIMS@", &quoted(&shims)?);
     let mut files = vec![Generated { name: "run".into(), text: run, is_program: true }];
     for agent in agents {
-        let text = format!("{INSTALLED_SHIM}exec {} {agent} \"$@\"\n", quoted(&folder.join("run"))?);
+        let text = format!("{shebang}{INSTALLED_SHIM}exec {} {agent} \"$@\"\n", quoted(&folder.join("run"))?);
         files.push(Generated { name: format!("{FOLDER}/{agent}"), text, is_program: true });
     }
     Ok(files)
+}
+
+pub fn is_in(folder: &Path) -> bool {
+    agents::programs().any(|agent| is_installed_shim(&folder.join(FOLDER).join(agent)))
 }
 
 /// Whether the shims that are written would find a sidewire to run.

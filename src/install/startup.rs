@@ -70,7 +70,9 @@ impl Text {
         while let Some(line) = lines.next() {
             if !is_ours(line) {
                 kept.extend(line);
-            } else if let Some(before) = kept.strip_suffix(gap.as_bytes()) {
+            } else if let Some(before) = kept.strip_suffix(gap.as_bytes())
+                && is_gap(gap, before, line)
+            {
                 let is_joining = lines.peek().is_some() && before.last().is_some_and(|byte| *byte != b'\n');
                 kept.truncate(before.len() + usize::from(is_joining));
             }
@@ -90,6 +92,11 @@ impl Text {
         };
         Ok(put(self).inspect_err(|_| drop(put(old)))?)
     }
+}
+
+/// A single break may be the end of the user's own last line: they have deleted the empty one, or the record is lost.
+fn is_gap(gap: &str, before: &[u8], line: &[u8]) -> bool {
+    gap != "\n" || if line.ends_with(b"\r\n") { !before.ends_with(b"\r") } else { before.ends_with(b"\n") }
 }
 
 /// One that the user has indented or commented out has become theirs.
@@ -131,6 +138,16 @@ mod tests {
             let (mut edited, gap) = Text(file.into()).with(LINE, Place::Last);
             edited.0.extend(b"z\n");
             assert_eq!(edited.without(&gap).0, expected.as_bytes());
+        }
+    }
+
+    #[test]
+    fn the_end_of_the_users_last_line_is_never_taken_for_the_gap() {
+        for end in ["\n", "\r\n"] {
+            assert_eq!(
+                Text(format!("a{end}{LINE}{end}").into()).without("\n").0,
+                format!("a{end}").as_bytes()
+            );
         }
     }
 

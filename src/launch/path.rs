@@ -6,16 +6,23 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use sidewire_os::program::{all_named, is_path};
+use sidewire_os::program::{all_named, is_path, is_program};
 
 const LONGEST_SCRIPT: u64 = 64 << 10;
-/// How the shims of `sidewire install` start.
-pub const INSTALLED_SHIM: &str = "#!/bin/sh\n# A shim that `sidewire install` wrote.\n";
+/// Where a shim has found its agent.
+const FOUND_BY_SHIM: &str = "SIDEWIRE_SHIM_AGENT";
+/// The second line of each shim of `sidewire install`.
+pub const INSTALLED_SHIM: &str = "\n# A shim that `sidewire install` wrote.\n";
 
 /// `None` if there is none, which starting it will report.
 pub fn find(program: &OsStr) -> Result<Option<PathBuf>> {
     if is_path(program) {
         return Ok(Path::new(program).exists().then(|| program.into()));
+    }
+    // A fork is started by name, and an alias may have named a copy that is not on PATH.
+    let own = super::fork_ticket().and(std::env::var_os(FOUND_BY_SHIM)).map(PathBuf::from);
+    if let Some(own) = own.filter(|own| own.ends_with(program) && is_program(own) && !attaches(own)) {
+        return Ok(Some(own));
     }
     let files = all_named(program).into_iter().filter(|file| !is_installed_shim(file));
     let (shims, programs): (Vec<_>, Vec<_>) = files.partition(|file| runs(file, |name| name == program));
@@ -46,8 +53,12 @@ pub fn script(file: &Path) -> String {
     text.lines().filter(|line| !line.trim_start().starts_with('#')).collect::<Vec<_>>().join("\n")
 }
 
-fn is_installed_shim(file: &Path) -> bool {
-    start(file).starts_with(INSTALLED_SHIM.as_bytes())
+pub fn is_installed_shim(file: &Path) -> bool {
+    let start = start(file);
+    start
+        .iter()
+        .position(|byte| *byte == b'\n')
+        .is_some_and(|at| start[at..].starts_with(INSTALLED_SHIM.as_bytes()))
 }
 
 /// Whether it is a script that calls `sidewire run` on such an agent.

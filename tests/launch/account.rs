@@ -13,7 +13,8 @@ use crate::user::User;
 
 const HOME: &str = "Ada's \"$home\" \\ [1]";
 /// Says how it was started, where it lies, and its last argument.
-pub const AGENT: &str = r#"for last; do :; done; folder=${0%/*}
+pub const AGENT: &str = r#"[ "$1" = --version ] && echo 1.0 && exit
+for last; do :; done; folder=${0%/*}
 [ -n "$SIDEWIRE_BIN" ] && how=through || how=direct
 echo "$how ${folder##*/} $last""#;
 

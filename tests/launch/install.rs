@@ -206,3 +206,46 @@ async fn doctor_names_what_goes_past_the_shims_and_install_mends_a_later_alias()
     account.append(".bashrc", "alias pi='npx pi-agent'\n");
     account.run(&["sidewire", "install", "--yes"]).await.failed_with("your alias `pi` goes past sidewire");
 }
+
+#[tokio::test]
+async fn another_program_with_an_agents_name_is_left_alone_unless_it_is_named() {
+    let account = Account::with(&["bash"]).await;
+    account.program("agents/dsh", r#"echo "Distributed Shell, $# argument(s)""#).await;
+    account.write(".ssh/codex", "a key");
+    account.write(".bashrc", "alias codex='ssh -i ~/.ssh/codex box'\n");
+    assert!(account.sidewire("install --yes").await.contains("Installed for pi,"));
+    assert_eq!(account.typed("bash", "dsh -a").await, "Distributed Shell, 1 argument(s)");
+    assert!(account.sidewire("install --yes dsh").await.contains("Installed for dsh, pi,"));
+}
+
+#[tokio::test]
+async fn exported_functions_and_oddly_named_variables_reach_the_agent() {
+    let account = installed().await;
+    account.write("agents/pi", "#!/usr/bin/env bash\nmodule; env");
+    let seen = account.typed("bash", "module() { echo loaded; }; export -f module; env a.b-c=1 pi").await;
+    assert!(seen.starts_with("loaded\n") && seen.contains("\na.b-c=1\n"), "{seen}");
+}
+
+#[tokio::test]
+async fn a_fork_and_eject_find_the_copy_that_an_alias_names() {
+    let account = Account::with(&["bash"]).await;
+    let fork = r#"case $* in *outer) SIDEWIRE_FORK=1f exec sidewire run "$AS" fork; esac"#;
+    let convert = r#"[ "$1" = --mode ] && echo '{"lines":{"1":"{}"}}' > "$SIDEWIRE_EJECT/0.jsonl.answer""#;
+    account.program("local/pi", &format!("{fork}\n{convert}\n{AGENT}")).await;
+    account.write(".bashrc", "alias pi='~/local/pi'\n");
+    account.sidewire("install --yes").await;
+    assert_eq!(account.typed("bash", "AS=pi pi outer").await, "through local fork");
+    let log = "{\"type\":\"session\",\"version\":3,\"timestamp\":1}\n\"[sidewire checkpoint 1f]\"\n";
+    account.write(".pi/agent/sessions/x/a.jsonl", log);
+    assert!(account.sidewire("uninstall").await.starts_with("Ejected"));
+}
+
+#[tokio::test]
+async fn a_folder_of_the_users_in_the_shims_place_is_neither_written_nor_deleted() {
+    let account = Account::with(&["bash"]).await;
+    account.write(".local/state/sidewire/shell/init.sh", "mine");
+    let before = account.snapshot();
+    account.run(&["sidewire", "install", "--yes"]).await.failed_with("not sidewire's");
+    assert!(account.sidewire("uninstall").await.contains("Nothing was installed"));
+    assert_eq!(account.snapshot(), before);
+}

@@ -10,13 +10,15 @@ pub fn is_path(word: &OsStr) -> bool {
     word.as_encoded_bytes().contains(&b'/')
 }
 
+pub fn is_program(file: &Path) -> bool {
+    file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
 /// The programs of this name on `PATH`, in its order.
 pub fn all_named(name: &OsStr) -> Vec<PathBuf> {
-    let is_program =
-        |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
     let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
     let files = std::env::split_paths(&folders).map(|folder| Path::new(".").join(folder).join(name));
-    files.filter(is_program).collect()
+    files.filter(|file| is_program(file)).collect()
 }
 
 /// For this user alone. It fails on a file system that is mounted without the right to execute.

@@ -61,7 +61,7 @@ fn roots_in(patch: &str, home: &Path, variables: &Variables) -> Vec<PathBuf> {
 }
 
 /// The Node that runs DSH. DSH itself may be too new to open a log without migrating it.
-fn converter(home: &Home) -> Result<Command> {
+fn converter(home: &Home, _: Option<PathBuf>) -> Result<Command> {
     let mut command = Command::new("node");
     command.arg(plugin::unpack(home, "dsh", &super::FILES)?.join("dsh/eject.ts"));
     Ok(command)

@@ -1,6 +1,6 @@
 //! Pi's session files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -47,8 +47,12 @@ fn places(variables: &Variables, traces: &Traces) -> Vec<Place> {
 }
 
 /// Pi itself, for its reading of a session and its models' windows, with nothing else of the user's loaded.
-fn converter(home: &Home) -> Result<Command> {
-    let mut command = Command::new(path::find("pi".as_ref())?.context("Pi is not on PATH")?);
+fn converter(home: &Home, aliased: Option<PathBuf>) -> Result<Command> {
+    let program = match aliased {
+        Some(aliased) => aliased,
+        None => path::find("pi".as_ref())?.context("Pi is not on PATH")?,
+    };
+    let mut command = Command::new(program);
     command.args([
         "--mode",
         "rpc",
