@@ -24,13 +24,19 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Deserialize)]
 struct Input {
     session_id: String,
+    /// Codex also runs the prompt hook for a subagent's task, with its parent's session id.
+    agent_id: Option<String>,
     hook_event_name: Option<String>,
     cwd: Option<PathBuf>,
     transcript_path: Option<PathBuf>,
 }
 
 pub async fn hook(home: &Home, hint: Option<Hint>) -> Result<()> {
-    let event = event(None)?;
+    let input = input()?;
+    if input.agent_id.is_some() {
+        return Ok(());
+    }
+    let event = event(input, None);
     let SessionReply { sent_back, misses } = match report(home, &event).await {
         Some(reply) => reply,
         None if event.kind == SessionEventKind::Replied => return Ok(()),
@@ -65,14 +71,17 @@ fn once(home: &Home, hint: Hint) -> Option<String> {
 }
 
 pub async fn opened(home: &Home, launch: String) -> Result<()> {
-    report(home, &event(Some(launch))?).await;
+    report(home, &event(input()?, Some(launch))).await;
     Ok(())
 }
 
+fn input() -> Result<Input> {
+    serde_json::from_reader(io::stdin().lock())
+        .context("a hook reads the agent's JSON, with its session_id, from standard input")
+}
+
 /// `launch` is the one that has opened the session.
-fn event(launch: Option<String>) -> Result<SessionEvent> {
-    let input: Input = serde_json::from_reader(io::stdin().lock())
-        .context("a hook reads the agent's JSON, with its session_id, from standard input")?;
+fn event(input: Input, launch: Option<String>) -> SessionEvent {
     let kind = match input.hook_event_name.as_deref() {
         _ if launch.is_some() => SessionEventKind::Opened,
         None | Some("UserPromptSubmit") => SessionEventKind::Prompt,
@@ -80,7 +89,7 @@ fn event(launch: Option<String>) -> Result<SessionEvent> {
     };
     let directory = input.cwd.as_deref().map(|cwd| session_directory(cwd, input.transcript_path.as_deref()));
     let directory = directory.and_then(Path::to_str).map(str::to_owned);
-    Ok(SessionEvent { session: input.session_id, kind, directory, launch })
+    SessionEvent { session: input.session_id, kind, directory, launch }
 }
 
 /// `None` without a gateway, which is no failure: the agent would show one at every prompt.

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sidewire_sim::Api;
 use tokio::io::AsyncWriteExt;
 
@@ -10,9 +10,12 @@ use crate::aside::set_up;
 use crate::common::{Gateway, Output};
 
 async fn prompt(gateway: &Gateway, session: &str) -> String {
+    hook(gateway, json!({"session_id": session, "prompt": "next"})).await
+}
+
+async fn hook(gateway: &Gateway, input: Value) -> String {
     let mut hook = gateway.command(&["hook"]).stdin(Stdio::piped()).spawn().unwrap();
-    let input = json!({"session_id": session, "prompt": "next"}).to_string();
-    hook.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    hook.stdin.take().unwrap().write_all(input.to_string().as_bytes()).await.unwrap();
     let output = Output::of(hook).await;
     assert_eq!((output.code, output.stderr.as_str()), (Some(0), ""));
     output.stdout
@@ -30,6 +33,7 @@ async fn it_arrives_once_with_the_next_prompt_of_its_own_session_and_sends_nothi
     assert_eq!(prompt(&gateway, "s1").await, "");
     assert!(send_back().await.delivered && send_back().await.delivered);
     assert_eq!(prompt(&gateway, "s2").await, "");
+    assert_eq!(hook(&gateway, json!({"session_id": "s1", "agent_id": "a subagent"})).await, "");
     assert_eq!(prompt(&gateway, "s1").await.matches("<side-conversation>").count(), 1);
     assert_eq!(prompt(&gateway, "s1").await, "");
     assert_eq!(sim.exchanges().len(), 2);
