@@ -110,12 +110,14 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     }
     let prompt = if is_interactive { "hook --hint pane" } else { "hook" };
     let opened = format!("internal opened {}", reserved.launch.id);
-    let hooks: &[_] = match reserved.launch.fork {
-        true => &[("PreToolUse", "internal guard")],
-        false => &[("UserPromptSubmit", prompt), ("SessionStart", &opened)],
+    let hooks = match reserved.launch.fork {
+        true => vec![("PreToolUse", hook::settings("internal guard")?)],
+        false => {
+            vec![("UserPromptSubmit", hook::optional(prompt)?), ("SessionStart", hook::optional(&opened)?)]
+        }
     };
-    for (event, words) in hooks {
-        append(&mut flag, &["hooks", event], [hook::settings(words)?]);
+    for (event, hook) in hooks {
+        append(&mut flag, &["hooks", event], [hook]);
     }
     merge(&mut flag, json!({ "env": ours }));
 

@@ -42,6 +42,16 @@ async fn commands_get_the_users_variables_back_but_no_password_is_on_the_command
 }
 
 #[tokio::test]
+async fn its_hook_does_not_fail_once_the_binary_has_gone() {
+    let seen = lines(&mut run(&user(), "codex", ARGUMENTS, &["exec"]).await).await;
+    let flag: toml::Table = seen.iter().find(|it| it.starts_with("hooks=")).unwrap().parse().unwrap();
+    let command = flag["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"].as_str().unwrap();
+    let gone = command.replace(" hook", "-gone hook");
+    let output = tokio::process::Command::new("sh").args(["-c", &gone]).output().await.unwrap();
+    assert!(gone != command && output.status.success() && output.stdout.is_empty(), "{output:?}");
+}
+
+#[tokio::test]
 async fn it_runs_direct_with_a_proxy_that_the_listener_would_not_know() {
     let user = user();
     let wrapper = format!("export HTTPS_PROXY=${{HTTPS_PROXY:-http://corp}}\n{ARGUMENTS}");

@@ -13,6 +13,11 @@ pub fn settings(words: &str) -> Result<Value> {
     Ok(json!({"hooks": [{"type": "command", "command": command, "timeout": 5}]}))
 }
 
+/// As [`settings`], for a hook that the agent can do without. If the binary has gone, it would show a failure in every turn.
+pub fn optional(words: &str) -> Result<Value> {
+    settings(&format!("{words} || true"))
+}
+
 /// Claude Code's `cwd` also follows a `cd` in its shell, and `CLAUDE_PROJECT_DIR` does not follow `/cd`. The folder
 /// of its transcript is named after the session's directory, unless that name would be too long.
 pub fn session_directory<'a>(cwd: &'a Path, transcript: Option<&Path>) -> &'a Path {

@@ -19,7 +19,7 @@ pub(super) fn flag(args: &[OsString], is_interactive: bool) -> Result<String> {
     let stop = is_interactive.then_some(("Stop", "stop", "hook --hint key"));
     for (event, label, words) in [("UserPromptSubmit", "user_prompt_submit", "hook")].into_iter().chain(stop)
     {
-        let ours = hook::settings(words)?;
+        let ours = hook::optional(words)?;
         let mut groups = hooks[event].as_array().cloned().unwrap_or_default();
         let key = format!("/<session-flags>/config.toml:{label}:{}:0", groups.len());
         groups.push(ours.clone());
