@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde::{Deserialize, Serialize};
 use sidewire_api::display::{inert, one_line};
-use sidewire_api::{Ask, AskEvent, Client, Discussion, Home, Permission, Session};
+use sidewire_api::{Ask, AskEvent, Client, Discussion, Home, Permission, Session, saved};
 use sidewire_core::feature::aside::send_back::framed;
 use sidewire_os::process::Variables;
 use tokio::time::{Instant, sleep_until};
@@ -122,7 +122,18 @@ async fn serve(home: &Home) -> Result<()> {
             let decision = permission.decision(question).context(permission.choices())?;
             Ok(pane.client.decide(&decision).await.map(drop)?)
         }
-        _ => pane.ask(question, aside.filter(|_| options.follow || options.refork), &options).await,
+        _ => {
+            let mut aside = aside.filter(|_| options.follow || options.refork);
+            // Its first question has failed, or it has been deleted, or has ended with the gateway.
+            if let Some(id) = &aside
+                && !saved::ids(home).contains(id)
+                && pane.client.asides().await?.iter().all(|it| it.id != *id)
+            {
+                aside = None;
+                print(Update::Notice { text: "This is a new aside: no answer of the last is kept.".into() })?;
+            }
+            pane.ask(question, aside, &options).await
+        }
     }
 }
 

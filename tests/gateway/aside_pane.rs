@@ -11,10 +11,30 @@ use crate::common::{Gateway, Output};
 
 /// The last line that is printed.
 async fn typed(gateway: &Gateway, session: &str, options: &[&str], text: &str) -> Value {
+    let request = json!({"session": session, "options": options, "text": text, "appends": true});
+    updates(gateway, request).await.pop().unwrap()
+}
+
+async fn updates(gateway: &Gateway, request: Value) -> Vec<Value> {
     let mut pane = gateway.command(&["internal", "pane"]).stdin(Stdio::piped()).spawn().unwrap();
-    let input = json!({"session": session, "options": options, "text": text, "appends": true}).to_string();
-    pane.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
-    Output::of(pane).await.stdout.lines().last().unwrap().parse().unwrap()
+    pane.stdin.take().unwrap().write_all(request.to_string().as_bytes()).await.unwrap();
+    Output::of(pane).await.stdout.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn a_follow_up_on_an_aside_that_is_gone_starts_a_new_one_and_says_so() {
+    let (_sim, gateway, agent) = set_up(Api::Messages).await;
+    agent.header("x-claude-code-session-id", "s1").say("hello").await;
+    let aside = typed(&gateway, "s1", &[], "why?").await["aside"].take();
+    let request =
+        json!({"session": "s1", "aside": aside, "options": ["--follow"], "text": "and?", "appends": true});
+    assert!(updates(&gateway, request.clone()).await.iter().all(|it| it["aside"] == aside));
+
+    gateway.client().delete_aside(aside.as_str().unwrap()).await.unwrap();
+    let all = updates(&gateway, request).await;
+    let view = all.last().unwrap();
+    assert!(all[0]["text"].as_str().unwrap().contains("a new aside"), "{all:?}");
+    assert!(view["blocks"][0]["text"] == "and?" && view["status"].as_str().unwrap().starts_with("exact"));
 }
 
 #[tokio::test]
