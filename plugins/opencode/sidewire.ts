@@ -19,6 +19,9 @@ import { typedAside } from "./typed.ts";
 import type { Hooks, Instance } from "./types.ts";
 
 const TOAST_MS = 10_000;
+/** A toast takes the place of the one before, so ours waits for OpenCode's about a failed prompt. */
+const AFTER_FAILURE_MS = 500;
+const NO_ASIDE = "sidewire: /aside is not available here, so the prompt was not sent; use `sidewire ask`";
 /** The variables that `sidewire run` has changed. It keeps each one's own value under this prefix. */
 const CHANGED = ["OPENCODE_CONFIG_CONTENT", "OPENCODE_TUI_CONFIG"];
 const ORIGINAL = "SIDEWIRE_";
@@ -85,8 +88,12 @@ export async function sidewire({ directory, client }: Instance): Promise<Hooks> 
   attachments.attach(instance);
   return {
     async "chat.message"({ sessionID }, { message, parts }) {
-      if (typedAside(parts) !== undefined)
-        throw new Error("/aside works only in OpenCode's terminal interface; use `sidewire ask`");
+      if (typedAside(parts) !== undefined) {
+        // OpenCode shows whatever is thrown as an "unexpected server error".
+        if (launch.batch) notify(NO_ASIDE);
+        else setTimeout(() => toast(NO_ASIDE), AFTER_FAILURE_MS);
+        throw new Error(NO_ASIDE);
+      }
       // Added as a message of its own while the agent is busy, it would be answered.
       const last = parts.at(-1)?.id;
       const texts = last ? await linkOf(sessionID).collect() : [];

@@ -96,4 +96,5 @@ async fn without_consent_to_use_a_login_it_says_so_and_opencodes_own_summary_has
     let before = world.sim.exchanges().len();
     let refused = finish(world.run("opencode run -c -m openai/gpt-5.5").arg("/aside why not")).await;
     assert!(!refused.status.success() && world.sim.exchanges().len() == before, "{refused:?}");
+    assert!(text(&refused.stderr).contains("use `sidewire ask`"), "{refused:?}");
 }
