@@ -69,10 +69,8 @@ pub fn environment_of(run: u32) -> Option<Variables> {
         *home = directory.join(&home).to_string_lossy().into_owned();
     }
     // A fork is started by the agent's name, and must be the same copy.
-    if let Some(path) = variables.get_mut("PATH").filter(|_| is_path(program.as_ref())) {
-        let folder = directory.join(program).parent()?.to_owned();
-        let folders = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(path)));
-        *path = folders.ok()?.to_string_lossy().into_owned();
+    if is_path(program.as_ref()) {
+        variables.insert(path::FOUND_BY_SHIM.into(), directory.join(program).to_string_lossy().into_owned());
     }
     (command == "run").then_some(variables)
 }

@@ -14,6 +14,7 @@ import { Link } from "../shared/link.ts";
 import { isModelCall, redirect } from "../shared/redirect.ts";
 import { Summary } from "./compaction.ts";
 import { asParent, forkHooks, noteFork } from "./fork.ts";
+import { liftNpmLimits } from "./npm.ts";
 import { type Model, pricedFor } from "./prices.ts";
 import { typedAside } from "./typed.ts";
 import type { Hooks, Instance } from "./types.ts";
@@ -43,6 +44,8 @@ const sessions = new Map<string, Session>();
 const summaries = new Map<string, Summary>();
 /** A summary is left to the hook that edits a reply only once OpenCode has been seen to call it. */
 let editsReplies = false;
+
+liftNpmLimits();
 
 // Now, before another plug-in's function saves it.
 const original = globalThis.fetch;

@@ -14,6 +14,7 @@ use jsonc_parser::cst::CstRootNode;
 use sidewire_api::Home;
 use sidewire_core::agent::Agent;
 use sidewire_core::wire::digest::Digest;
+use sidewire_os::process;
 
 use super::{Attachment, DocsRow, Launcher, arguments};
 use crate::launch::{Plan, plugin};
@@ -48,6 +49,11 @@ const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 const TERMINAL: &str = "OPENCODE_TUI_CONFIG";
 /// Under this prefix the plug-in finds the user's own values, which it gives the agent's commands back.
 const ORIGINAL: &str = "SIDEWIRE_";
+/// With any plug-in, OpenCode does not start until npm has installed a package that ours does not need, or has given up.
+/// That takes minutes where the registry is out of reach. The plug-in removes these again.
+const NPM_LIMITS: [(&str, &str); 2] =
+    [("npm_config_fetch_retries", "0"), ("npm_config_fetch_timeout", "8000")];
+const LIMITED: &str = "SIDEWIRE_NPM_LIMITS";
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/opencode");
 
@@ -73,6 +79,12 @@ fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     for (name, value) in ours {
         plan.env.extend([(format!("{ORIGINAL}{name}"), original(name).into()), (name.into(), value)]);
     }
+    let variables = process::variables();
+    let is_set = |name| variables.keys().any(|it| it.eq_ignore_ascii_case(name));
+    let limits = Vec::from_iter(NPM_LIMITS.into_iter().filter(|(name, _)| !is_set(name)));
+    let names = Vec::from_iter(limits.iter().map(|(name, _)| *name)).join(" ");
+    let limits = limits.into_iter().chain([(LIMITED, &*names)]);
+    plan.env.extend(limits.map(|(name, value)| (name.into(), value.into())));
     Ok(plan)
 }
 

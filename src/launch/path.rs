@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 use sidewire_os::program::{all_named, is_path, is_program};
 
 const LONGEST_SCRIPT: u64 = 64 << 10;
-/// Where a shim has found its agent.
-const FOUND_BY_SHIM: &str = "SIDEWIRE_SHIM_AGENT";
+/// The copy of the agent that a shim has found, or that `run` was given.
+pub(super) const FOUND_BY_SHIM: &str = "SIDEWIRE_SHIM_AGENT";
 /// The second line of each shim of `sidewire install`.
 pub const INSTALLED_SHIM: &str = "\n# A shim that `sidewire install` wrote.\n";
 

@@ -5,6 +5,7 @@ use sidewire_sim::Turn;
 use tokio::process::Command;
 
 use crate::proof::{CHATGPT_TOKEN, Case, FAR_FUTURE, KEY, World};
+use crate::user::succeed;
 
 fn opencode(world: &World, resume: bool, model: &str) -> Command {
     world.run(&format!("opencode run -m {model} {}", if resume { "-c" } else { "" }))
@@ -58,4 +59,18 @@ async fn an_aside_reads_the_cache_with_a_chatgpt_login() {
     };
     let first = case(&start, "/chatgpt/backend-api/codex/responses", CHATGPT_TOKEN).prove().await;
     assert_eq!(first.headers["chatgpt-account-id"], "acct-fake");
+}
+
+#[tokio::test]
+#[ignore = "needs the real agent: .ci/run agents"]
+async fn it_starts_without_the_npm_registry_and_its_commands_get_no_limits_of_ours() {
+    let world = World::new().await;
+    let mut command = opencode(&world, false, "anthropic/claude-sonnet-5-5");
+    command.env("ANTHROPIC_API_KEY", KEY).env_remove("npm_config_offline");
+    command.env("npm_config_registry", "http://127.0.0.1:1");
+    let call = json!({"command": "env | grep ^npm_config_[fr] | sed 's/^/seen:/'", "description": "A look"});
+    world.script(Turn::call("bash", call));
+    succeed(command.arg("Look")).await;
+    let sent = world.sim.exchanges().pop().unwrap().text();
+    assert!(sent.contains("seen:npm_config_registry") && !sent.contains("seen:npm_config_fetch"));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use sidewire_sim::{Gate, Hold, Turn};
+use sidewire_sim::{Exchange, Gate, Hold, Turn};
 
 use crate::common::eventually;
 use crate::proof::{CHATGPT_TOKEN, CLAUDE_TOKEN, FAR_FUTURE, KEY, World};
@@ -74,8 +74,14 @@ async fn ask(world: &World, args: &[&str]) -> Value {
     let output = succeed(quiet(world.user.sidewire(&["ask", "--json"]), "").args(args)).await;
     let answer: Value = serde_json::from_slice(&output.stdout).unwrap();
     println!("{}{answer}", text(&output.stderr));
-    let (read, cacheable) =
-        (answer["usage"]["cache_read"].as_u64().unwrap(), answer["cacheable"].as_u64().unwrap());
+    // The gateway cannot know it for a turn whose usage has yet to arrive.
+    let of_open_turn = || {
+        let is_open = |it: &Exchange| it.text().contains(SLOW) && !it.text().contains("stepped out");
+        let usage = world.sim.exchanges().into_iter().rfind(is_open).unwrap().usage.unwrap();
+        usage.cache_read + usage.cache_write
+    };
+    let read = answer["usage"]["cache_read"].as_u64().unwrap();
+    let cacheable = answer["cacheable"].as_u64().unwrap_or_else(of_open_turn);
     assert!(answer["tier"] == "agent" && cacheable > 1000 && read * 100 >= cacheable * 95, "{answer}");
     answer
 }
@@ -127,7 +133,9 @@ impl Case<'_> {
         screen.enter(SLOW).await;
         let is_replying = |status: Value| status["conversations"][0]["state"] == "replying";
         eventually(async || is_replying(world.user.json(&["status"]).await.remove(0)).then_some(())).await;
-        ask(world, &["And meanwhile?"]).await;
+        let meanwhile = ask(world, &["And meanwhile?"]).await;
+        let is_at_least_the_read = |tokens| Some(tokens) >= meanwhile["usage"]["cache_read"].as_u64();
+        assert!(meanwhile["cacheable"].as_u64().is_none_or(is_at_least_the_read), "{meanwhile}");
         gate.open();
         screen.shows("then the rest").await;
         world.user.json(&["restart"]).await;

@@ -5,12 +5,14 @@ import { once } from "node:events";
 import { createSignal } from "solid-js";
 import { binary } from "../../shared/control.ts";
 import { COMMAND, DESCRIPTION, Pane, type Task } from "../../shared/pane.ts";
+import { liftNpmLimits } from "../npm.ts";
 import { typedAside } from "../typed.ts";
 import { registerSlots, whole } from "./draw.tsx";
 import { openMenu } from "./menu.ts";
 import { type Api, type Sessions, STRICT } from "./types.ts";
 
 async function tui(api: Api): Promise<void> {
+  liftNpmLimits();
   const panes = new Map<string, Pane>();
   const [visible, setVisible] = createSignal(new Set<string>(), { equals: false });
   const changed = () => setVisible(visible());

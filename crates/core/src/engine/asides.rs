@@ -45,12 +45,20 @@ impl Engine {
             || compared.is_some_and(|(last_turn, request)| last_turn.is_twice_as_long_as(request));
         let state =
             entry.map(|entry| &entry.state).or(last_turn.map(|it| &it.state)).filter(|_| !is_compacted)?;
-        let is_in_use = conversation.is_some_and(|it| it.open_turns().next().is_some());
-        let renewed = if is_in_use { Some(now.wall) } else { self.sessions.get(id).and_then(|it| it.asked) };
+        let open = conversation.and_then(|it| self.view(now).exchange(it.open_turns().next()?));
+        let tokens = match open {
+            Some(turn) => turn
+                .reply()
+                .zip(turn.request.as_ref())
+                .and_then(|(reply, sent)| reply.cacheable(&sent.context.request)),
+            None => Some(state.cacheable),
+        };
+        let renewed =
+            if open.is_some() { Some(now.wall) } else { self.sessions.get(id).and_then(|it| it.asked) };
         // The agent's fork cannot put the question into a tool's result.
         let drops_reasoning = request.and(entry).is_some_and(|entry| fork::needs_open_call(entry.request()));
         let obstacle = compared.and_then(|(last_turn, request)| last_turn.obstacle(request));
         let obstacle = obstacle.or(drops_reasoning.then_some("last turn, whose reasoning this model drops"));
-        Some(Cache { tokens: state.cacheable, cold: Cold::of(self.view(now), state, renewed, obstacle) })
+        Some(Cache { tokens, cold: Cold::of(self.view(now), state, renewed, obstacle) })
     }
 }

@@ -16,7 +16,8 @@ const NOTABLE_TOKENS: u64 = 20_000;
 
 /// What a conversation has left in the cache.
 pub struct Cache {
-    pub tokens: u64,
+    /// `None` while the turn under way has not reported its usage.
+    pub tokens: Option<u64>,
     pub cold: Option<Cold>,
 }
 

@@ -89,7 +89,7 @@ async fn agree(
     let (conversation, request) = (ConversationId::parse(&fork.session.conversation), held.request().clone());
     let cache = provider.analyst.read(move |engine, now| engine.cache(now, conversation?, Some(&request)));
     let (tokens, cold) = cache.await.flatten().map(|cache| (cache.tokens, cache.cold)).unzip();
-    gate.pay(cold.flatten(), held.head().subscription().is_some()).await.map(|()| tokens)
+    gate.pay(cold.flatten(), held.head().subscription().is_some()).await.map(|()| tokens.flatten())
 }
 
 /// Withholds the reads that no aside may make, and shows each call.
