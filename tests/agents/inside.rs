@@ -58,7 +58,7 @@ impl Scene {
         screen.until("has begun", |it| it.contains("Beca") && !it.contains("wade")).await;
         self.aside.open();
         screen.shows("they wade").await;
-        screen.shows(" · read ").await;
+        screen.until("has its summary line", |it| it.contains("subscription") && it.contains("login)")).await;
         let rows = self.world.user.json(&["log"]).await;
         let aside = self.sent(QUESTION).pop().unwrap().usage.unwrap();
         assert!(aside.cache_read > 4000 && rows.iter().any(|row| row["purpose"] == "aside"), "{aside:?}");
