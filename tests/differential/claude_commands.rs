@@ -43,15 +43,17 @@ situations! {
 
     async fn an_app_with_its_own_env_file_reaches_its_own_provider() {
         let expected = ["api.anthropic.com sk-fake direct", "relay.example.com sk-app direct", "api.anthropic.com sk-fake direct"];
+        let shells = RefCell::new(Vec::new());
         compare(&Network::start().await, &expected, Recorded, async |scene| {
             scene.user.write("project/.env", format!("ANTHROPIC_BASE_URL=https://{RELAY}\nAPP_KEY=sk-app\n"));
             let app = "fetch(`${process.env.ANTHROPIC_BASE_URL}/v1/messages`, { method: 'POST', headers: { 'x-api-key': process.env.APP_KEY } })";
             scene.user.write("project/app.js", app);
-            // The tool's shell must be Bash, as it is without a prefix.
-            let result = scene.turn_with(&mut scene.agent(Claude, None), bash("node --env-file=.env app.js; echo ${BASH_VERSION:+bash}")).await;
-            assert_eq!(result.trim(), "bash");
+            let result = scene.turn_with(&mut scene.agent(Claude, None), bash("node --env-file=.env app.js; echo ${BASH_VERSION:+bash}${ZSH_VERSION:+zsh}")).await;
+            assert!(["bash", "zsh"].contains(&result.trim()), "{result}");
+            shells.borrow_mut().push(result);
         })
         .await;
+        assert_eq!(shells.borrow()[0], shells.borrow()[1], "the tool has the shell that it has without a prefix");
     }
 
     /// The allowed names lead to loopback, which the sandbox refuses unless the user's proxy looks them up.
