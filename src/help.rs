@@ -22,7 +22,7 @@ const EXAMPLES: &[&str] = &[
     "install --yes claude codex",
     "uninstall",
     "eject --all",
-    "eject ~/work/sessions",
+    "eject ~/old-sessions",
     "ask \"why did it pick that approach?\"",
     "ask --follow \"and the other one?\"",
     "ask -c 3fa9 --json \"what is left to do?\"",

@@ -61,6 +61,10 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
+    pub async fn says_yes(&mut self) -> Result<bool> {
+        Ok(matches!(self.line().await?.to_lowercase().as_str(), "y" | "yes"))
+    }
+
     /// `None` if nobody is there to ask. A pipe or a file leaves the terminal to the user, and `</dev/null` does not.
     pub fn find() -> Option<Self> {
         let is_there = io::stdin().is_terminal()

@@ -20,10 +20,11 @@ export default function eject(pi: ExtensionAPI): void {
 
 function converted(ctx: ExtensionContext, entries: SessionEntry[]): Map<SessionEntry, SessionEntry> {
   const byId = new Map(entries.map((entry) => [entry.id, entry]));
+  const current = pathTo(entries.at(-1), byId);
   const changed = new Map<SessionEntry, SessionEntry>();
   for (const entry of entries) {
     if (entry.type !== "compaction" || !markedId(entry.summary)) continue;
-    const [branch, current] = [pathTo(entry, byId), pathTo(entries.at(-1), byId)];
+    const branch = pathTo(entry, byId);
     const isWhole = !branch[0]?.parentId;
     // The history must fit the model that the session would resume with.
     const { model } = buildSessionProjection(isWhole && current.includes(entry) ? current : []);

@@ -3,9 +3,14 @@
 const USAGE = "/aside [--follow] [--quick] QUESTION, /aside --stop or /aside --send-back";
 const FLAGS = ["--stop", "--send-back", "--follow", "--quick"] as const;
 
+/** The options that `words` start with, and the rest. */
+export function splitOptions(words: string): [string[], string] {
+  const [, options = "", rest = ""] = /^((?:--\S+\s*)*)(.*)$/s.exec(words.trim()) ?? [];
+  return [options.split(/\s+/).filter(Boolean), rest];
+}
+
 export function parseAside(words: string) {
-  const [, options = "", question = ""] = /^((?:--\S+\s*)*)(.*)$/s.exec(words.trim()) ?? [];
-  const given = options.split(/\s+/).filter(Boolean);
+  const [given, question] = splitOptions(words);
   const unknown = given.find((word) => !FLAGS.some((flag) => flag === word));
   if (unknown) throw new Error(`${unknown} is not an option; use ${USAGE}`);
   const [stop, sendBack, follow, quick = false] = FLAGS.map((flag) => given.includes(flag));

@@ -4,6 +4,7 @@
  */
 
 import type { Permission } from "./api.ts";
+import { splitOptions } from "./aside-command.ts";
 
 export const DESCRIPTION = "Ask a side question that the agent never sees";
 export const COMMAND = ["internal", "pane"];
@@ -57,8 +58,7 @@ export class Pane {
 
   /** For the words after `/aside`. */
   command(words: string): Promise<void> {
-    const [, options = "", text = ""] = /^((?:--\S+\s*)*)(.*)$/s.exec(words.trim()) ?? [];
-    return this.run(options.split(/\s+/).filter(Boolean), text);
+    return this.run(...splitOptions(words));
   }
 
   /** It never throws. */

@@ -23,13 +23,14 @@ pub static LAUNCHER: Launcher = Launcher {
     docs: DocsRow { link: "dsh.md", attached_by: "A plug-in, loaded with `--patch`" },
 };
 
+const MANIFEST: &str = include_str!("../../plugins/package.json");
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/dsh");
 
 fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
     if args.iter().any(|arg| arg == "--dump-default-config") {
         return Ok(Plan::as_typed(args));
     }
-    let folder = plugin::unpack_package(home, "dsh", &FILES)?;
+    let folder = plugin::unpack_with(home, "dsh", &FILES, &[("package.json", MANIFEST)])?;
     // JSON is YAML, and quotes any path.
     let rows = json!([{ "insert": [{ "id": "sidewire", "name": folder.join("dsh/sidewire.ts").to_string_lossy() }] }]);
     // An installed bundle sees this name among DSH's arguments, and stays off.

@@ -113,7 +113,7 @@ async fn agrees() -> Result<bool> {
     let mut keyboard =
         Keyboard::find().context("there is no terminal to ask on; pass --yes to make these changes")?;
     write!(io::stderr(), "Go ahead? [y/N] ")?;
-    Ok(matches!(keyboard.line().await?.to_lowercase().as_str(), "y" | "yes"))
+    keyboard.says_yes().await
 }
 
 async fn put_line(installation: &mut Installation<'_>, start: &Start) -> Result<()> {

@@ -107,7 +107,8 @@ async fn serve(home: &Home) -> Result<()> {
     let client = super::ask::gateway(home).await?;
     let session = client.sessions().await?.into_iter().find(|it| it.id.as_ref() == Some(&request.session));
     let session = session.context("there is nothing to ask about yet; send the agent a prompt first")?;
-    let aside = match request.aside {
+    let mut aside = match request.aside {
+        _ if !question.is_empty() && !options.follow && !options.refork => None,
         Some(aside) => Some(aside),
         None => client.asides().await?.into_iter().find(|it| it.is_about(&session)).map(|it| it.id),
     };
@@ -123,7 +124,6 @@ async fn serve(home: &Home) -> Result<()> {
             Ok(pane.client.decide(&decision).await.map(drop)?)
         }
         _ => {
-            let mut aside = aside.filter(|_| options.follow || options.refork);
             // Its first question has failed, or it has been deleted, or has ended with the gateway.
             if let Some(id) = &aside
                 && !saved::ids(home).contains(id)

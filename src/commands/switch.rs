@@ -46,8 +46,7 @@ async fn consent() -> Result<()> {
         );
     };
     output::note("Allow this storage at the provider? [y/N]");
-    let answer = keyboard.line().await?.to_lowercase();
-    ensure!(["y", "yes"].contains(&answer.as_str()), "nothing was changed");
+    ensure!(keyboard.says_yes().await?, "nothing was changed");
     Ok(())
 }
 

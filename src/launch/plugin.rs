@@ -12,21 +12,17 @@ use super::Plan;
 use crate::background;
 
 const FOLDER: &str = concat!("plugins/", env!("CARGO_PKG_VERSION"));
-const MANIFEST: &[u8] = include_bytes!("../../plugins/package.json");
 static SHARED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/shared");
 
 /// Saves one plug-in and the shared code, and gives their folder. It is named for its content, so that an agent which
 /// reloads its plug-in after an upgrade never gets files of two builds.
 pub fn unpack(home: &Home, name: &str, plugin: &Dir<'_>) -> Result<PathBuf> {
-    unpack_with(home, name, plugin, Vec::new())
+    unpack_with(home, name, plugin, &[])
 }
 
-/// Also saves the package's manifest, for a host that looks there for more than the file that it is given.
-pub fn unpack_package(home: &Home, name: &str, plugin: &Dir<'_>) -> Result<PathBuf> {
-    unpack_with(home, name, plugin, vec![("package.json".to_owned(), MANIFEST)])
-}
-
-fn unpack_with(home: &Home, name: &str, plugin: &Dir<'_>, more: Vec<(String, &[u8])>) -> Result<PathBuf> {
+/// Also saves `manifests` by their paths in that folder, for a host that looks there for what to load.
+pub fn unpack_with(home: &Home, name: &str, plugin: &Dir<'_>, manifests: &[(&str, &str)]) -> Result<PathBuf> {
+    let more = Vec::from_iter(manifests.iter().map(|&(path, content)| (path.to_owned(), content.as_bytes())));
     let files = [files_in(name, plugin), files_in("shared", &SHARED), more].concat();
     let digest = Digest::of_parts(files.iter().flat_map(|(path, content)| [path.as_bytes(), content]));
     let folder = format!("{name}-{}", digest.hex(6));

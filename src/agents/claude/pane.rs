@@ -1,10 +1,7 @@
 //! Loads the plug-in that gives Claude Code `/aside`, and notices if it has not.
 
-use std::path::Path;
-
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
-use serde_json::json;
 use sidewire_api::Home;
 use sidewire_os::process::Variables;
 
@@ -16,22 +13,20 @@ use crate::launch::plugin;
 const FOLDERS: &str = "CLAUDE_CODE_PLUGIN_DIRS";
 /// The plug-in sets this once it has its command.
 const LOADED: &str = "SIDEWIRE_PANE";
+/// A module may import only from inside its plug-in, so that has to hold the shared folder too.
+const MANIFESTS: [(&str, &str); 2] = [
+    (
+        ".claude-plugin/plugin.json",
+        r#"{"name":"sidewire","description":"Side questions that the agent never sees, and notices of cache misses"}"#,
+    ),
+    ("hooks/hooks.json", r#"{"modules":["../claude/sidewire.ts"]}"#),
+];
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/claude");
 
 /// The variables that load it beside the user's own.
 pub(super) fn variables(home: &Home, original: &Variables) -> Result<Variables> {
-    let folder = plugin::unpack(home, "claude", &FILES)?;
-    // A module may import only from inside its plug-in, so that has to hold the shared folder too.
-    let description = "Side questions that the agent never sees, and notices of cache misses";
-    let manifests = [
-        (".claude-plugin/plugin.json", json!({"name": "sidewire", "description": description})),
-        ("hooks/hooks.json", json!({"modules": ["../claude/sidewire.ts"]})),
-    ];
-    for (file, content) in manifests {
-        let path = Path::new(folder.file_name().unwrap_or_default()).join(file);
-        plugin::save(home, &path.to_string_lossy(), content.to_string())?;
-    }
+    let folder = plugin::unpack_with(home, "claude", &FILES, &MANIFESTS)?;
     let users = variable(original, FOLDERS).into_iter().flat_map(std::env::split_paths);
     let folders = std::env::join_paths(users.chain([folder]))?;
     Ok(Variables::from([
