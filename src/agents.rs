@@ -8,6 +8,7 @@ pub mod claude;
 mod codex;
 mod dsh;
 pub mod forking;
+mod kilo;
 pub mod logs;
 mod opencode;
 pub mod other;
@@ -36,6 +37,7 @@ pub static ALL: &[&Launcher] = &[
     &claude::LAUNCHER,
     &opencode::LAUNCHER,
     &dsh::LAUNCHER,
+    &kilo::LAUNCHER,
 ];
 
 pub struct Launcher {

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use sidewire_api::{Egress, Home};
+use sidewire_core::endpoint::Provider;
 use sidewire_core::settings::BaseUrl;
 use sidewire_os::process::{self, Process, Variables};
 use sidewire_upstream::{Dialer, Target};
@@ -121,7 +122,7 @@ impl Profile for Program {
         let set = SDKS.iter().filter_map(|(name, _)| variable(&variables, name)).map(str::to_owned);
         let providers =
             set.chain(sidewire_core::settings::urls(&Default::default()).map(str::to_owned)).collect();
-        View { variables, providers, ..View::default() }
+        View { variables, providers, known_providers: Provider::all().iter().collect(), ..View::default() }
     }
 
     fn original_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {

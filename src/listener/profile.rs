@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sidewire_api::Egress;
+use sidewire_core::endpoint::Provider;
 use sidewire_os::process::{Process, Variables};
 
 /// Whose connection it is. Only the agent's own is ever opened: nobody else trusts the launch's CA.
@@ -24,6 +25,8 @@ pub struct View {
     pub variables: Variables,
     /// URLs at which it may call a model. They say which hosts to open, and never where a request goes.
     pub providers: Vec<String>,
+    /// Those at any of whose hosts it may call one, as in a region that only the agent knows.
+    pub known_providers: Vec<&'static Provider>,
     /// Why none can be opened.
     pub obstacle: Option<String>,
     pub is_sandboxed: bool,

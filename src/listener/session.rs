@@ -52,8 +52,9 @@ impl Session {
         let (config, folder) = (Watched::open(&home, true)?, Folder::hold(&home, &spec.launch.id)?);
         let (view, settings) = (profile.view(Process::planned()), config.current());
         let urls = view.providers.iter().map(String::as_str).chain(settings::urls(&settings));
+        let named = urls.filter_map(target).filter(|target| target.secure).map(|target| target.host);
         let hosts =
-            urls.filter_map(target).filter(|target| target.secure).map(|target| target.host).collect();
+            named.chain(view.known_providers.iter().flat_map(|provider| provider.domains())).collect();
         let needs_authority = !spec.is_replacement && profile.base_urls().is_empty();
         let authority = needs_authority.then(|| Authority::new(&spec.launch.id, hosts)).transpose()?;
         let (pool, connections, launched, state) = Default::default();
@@ -182,7 +183,9 @@ impl Session {
         let settings = self.config.current();
         let configured = settings.routes.values().filter_map(|route| route.url.as_ref().map(AsRef::as_ref));
         let mut targets = view.providers.iter().map(String::as_str).chain(configured).filter_map(target);
-        targets.find(|known| (&known.host, known.port) == (&wanted.host, wanted.port))
+        let is_known = wanted.port == 443 && view.known_providers.iter().any(|it| it.is_at(&wanted.host));
+        (targets.find(|named| (&named.host, named.port) == (&wanted.host, wanted.port)))
+            .or_else(|| target(&format!("https://{}", wanted.host)).filter(|_| is_known))
     }
 
     /// The CA, if it can speak for `host`, or why it cannot.

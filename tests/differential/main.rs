@@ -20,11 +20,14 @@ mod codex;
 #[path = "../common/mod.rs"]
 mod common;
 mod every_agent;
+mod kilo;
 mod network;
+mod plugin_routes;
 mod plugins;
 mod programs;
 mod proxies;
 mod scene;
+mod sdks;
 #[path = "../agents/user.rs"]
 mod user;
 mod wire;

@@ -58,10 +58,17 @@ pub fn money(known: f64, unpriced: u64) -> String {
 pub fn agent_title(agent: &str) -> &str {
     let titles = [
         ("claude", "Claude Code"),
+        ("cline", "Cline"),
         ("codex", "Codex"),
+        ("copilot", "Copilot CLI"),
         ("dsh", "DSH"),
+        ("gemini", "Gemini CLI"),
+        ("kilo", "Kilo"),
+        ("kimi", "Kimi Code"),
         ("opencode", "OpenCode"),
         ("pi", "Pi"),
+        ("qwen", "Qwen Code"),
+        ("vibe", "Vibe"),
     ];
     titles.into_iter().find(|(name, _)| *name == agent).map_or(agent, |(_, title)| title)
 }

@@ -6,6 +6,7 @@
 mod claude;
 mod codex;
 mod dsh;
+mod kilo;
 mod opencode;
 mod pi;
 
@@ -60,6 +61,7 @@ macro_rules! agents {
 agents! {
     Pi => pi::PROFILE,
     Claude => claude::PROFILE,
+    Kilo => kilo::PROFILE,
     OpenCode => opencode::PROFILE,
     Dsh => dsh::PROFILE,
     Codex => codex::PROFILE,

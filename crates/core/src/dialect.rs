@@ -74,6 +74,11 @@ pub(crate) trait Dialect: Requests + Edits + Caching + Sync {
         self.serves(path)
     }
 
+    /// The model that `path` names, on a host that takes none in the body.
+    fn model_in(&self, _path: &str) -> Option<String> {
+        None
+    }
+
     /// Whether a request to `path` carries a prompt only to have it counted.
     fn counts_tokens(&self, _path: &str) -> bool {
         false

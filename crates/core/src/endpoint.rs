@@ -1,6 +1,7 @@
 //! What a host does differently from the others that speak its API: its name, paths, credentials, logins
 //! and fields. A relay passes such fields on, so they are looked for on every route.
 
+mod hosts;
 mod off_peak;
 mod provider;
 pub(crate) mod quota;

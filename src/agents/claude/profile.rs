@@ -97,7 +97,7 @@ impl Claude {
             .or(doubt)
             .or_else(|| obstacle(&variables, &managed))
             .or_else(|| layers().filter(|_| is_sandboxed).find_map(address_rules));
-        Ok(View { variables, providers, obstacle, is_sandboxed })
+        Ok(View { variables, providers, known_providers: Vec::new(), obstacle, is_sandboxed })
     }
 
     /// Where its organisation forbids that, a launch which names a plug-in does not start.

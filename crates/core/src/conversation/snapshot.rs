@@ -27,6 +27,7 @@ impl HostRequest {
         let body = Decoder::of(&head.headers).and_then(|mut decoder| decoder.push(body));
         let body = body.map_err(|error| error.to_string())?;
         let request = Request::parse(api, &body, None).map_err(|error| error.to_string())?;
+        let request = request.sent_to(head.url.path());
         let transcript = Transcript::new(ExchangeId::default(), Arc::new(head), request, body.len(), None);
         Ok(Self(Context::from(&transcript)))
     }

@@ -53,7 +53,7 @@ pub(crate) trait Fields {
 
 impl Request {
     pub fn model(&self) -> Option<String> {
-        self.api.conventions().fields.model(&self.fields)
+        self.api.conventions().fields.model(&self.fields).or_else(|| self.path_model.clone())
     }
 
     pub(crate) fn output_limit(&self) -> Option<u64> {

@@ -124,6 +124,8 @@ pub struct Request {
     pub tools: Vec<Item>,
     pub system: Vec<Item>,
     pub history: Vec<Item>,
+    /// The model that its path names.
+    pub(super) path_model: Option<String>,
     /// The starts of a few history entries, where their ids are, with their offsets in the body.
     landmarks: Vec<(usize, Bytes)>,
 }
@@ -146,6 +148,7 @@ impl Request {
             tools: vec![],
             system: vec![],
             history: vec![],
+            path_model: None,
             landmarks: vec![],
         };
         let known = predecessor.filter(|request| request.api == api).unwrap_or(&empty);
@@ -184,6 +187,11 @@ impl Request {
         };
         request.landmarks = spread.filter_map(|item| landmark(item.json.bytes())).collect();
         Ok(request)
+    }
+
+    /// As a request to `path`, which may name its model.
+    pub fn sent_to(self, path: &str) -> Self {
+        Self { path_model: self.api.dialect().model_in(path), ..self }
     }
 
     pub fn to_bytes(&self) -> Bytes {

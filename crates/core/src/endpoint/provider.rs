@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use url::Url;
 
+use super::hosts::{self, AWS_REGIONS, GOOGLE_REGIONS};
 use super::off_peak;
 use crate::wire::digest::Digest;
 
@@ -12,6 +13,7 @@ pub struct Provider {
     /// What catalogues, and the names of models at relays, call it besides.
     aliases: &'static [&'static str],
     hosts: &'static [&'static str],
+    regions: &'static str,
     /// It charges what a model's maker lists. At the others, a model without an entry of theirs has no price.
     pub(crate) has_list_prices: bool,
     /// The share of its prices that it charges at a given time.
@@ -23,15 +25,48 @@ const fn host(
     aliases: &'static [&'static str],
     hosts: &'static [&'static str],
 ) -> Provider {
-    Provider { name, aliases, hosts, has_list_prices: false, discount: None }
+    Provider { name, aliases, hosts, regions: "", has_list_prices: false, discount: None }
 }
 
-static PROVIDERS: [Provider; 16] = [
+static PROVIDERS: &[Provider] = &[
     Provider { has_list_prices: true, ..host("anthropic", &[], &["api.anthropic.com"]) },
     Provider { has_list_prices: true, ..host("openai", &[], &["api.openai.com"]) },
     Provider { has_list_prices: true, ..host("chatgpt", &["openai-codex"], &["chatgpt.com"]) },
     Provider { has_list_prices: true, ..host("openrouter", &[], &["openrouter.ai"]) },
     Provider { discount: Some(off_peak::deepseek), ..host("deepseek", &[], &["api.deepseek.com"]) },
+    Provider {
+        regions: AWS_REGIONS,
+        ..host(
+            "bedrock",
+            &["amazon-bedrock", "bedrock_converse"],
+            &[
+                "bedrock-runtime.*.amazonaws.com",
+                "bedrock-runtime-fips.*.amazonaws.com",
+                "bedrock-mantle.*.api.aws",
+            ],
+        )
+    },
+    Provider {
+        regions: GOOGLE_REGIONS,
+        ..host(
+            "vertex",
+            &["google-vertex", "vertex_ai"],
+            &[
+                "aiplatform.googleapis.com",
+                "*-aiplatform.googleapis.com",
+                "aiplatform.eu.rep.googleapis.com",
+                "aiplatform.us.rep.googleapis.com",
+            ],
+        )
+    },
+    host("azure", &[], &["*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"]),
+    host("copilot", &["github-copilot"], &["*.githubcopilot.com"]),
+    host("code-assist", &[], &["cloudcode-pa.googleapis.com"]),
+    host(
+        "alibaba",
+        &["dashscope"],
+        &["dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com", "dashscope-us.aliyuncs.com"],
+    ),
     host("cerebras", &[], &["api.cerebras.ai"]),
     host("deepinfra", &[], &["api.deepinfra.com"]),
     host("fireworks", &["fireworks_ai", "fireworks-ai"], &["api.fireworks.ai"]),
@@ -46,6 +81,19 @@ static PROVIDERS: [Provider; 16] = [
 ];
 
 impl Provider {
+    pub fn all() -> &'static [Self] {
+        PROVIDERS
+    }
+
+    pub fn is_at(&self, host: &str) -> bool {
+        self.hosts.iter().any(|pattern| hosts::matches(pattern, host))
+    }
+
+    /// Those that hold its hosts, in the regions that are known.
+    pub fn domains(&self) -> impl Iterator<Item = String> {
+        self.hosts.iter().flat_map(|pattern| hosts::domains(pattern, self.regions))
+    }
+
     pub fn named(name: &str) -> Option<&'static Self> {
         let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
         PROVIDERS.iter().find(|provider| is_it(&provider.name) || provider.aliases.iter().any(is_it))
@@ -63,7 +111,7 @@ impl Provider {
 
     /// Whose prices apply on a route that leads to `url`.
     pub fn of(route: &str, url: &Url) -> Option<&'static Self> {
-        let is_there = |provider: &&Self| url.host_str().is_some_and(|host| provider.hosts.contains(&host));
+        let is_there = |provider: &&Self| url.host_str().is_some_and(|host| provider.is_at(host));
         Self::of_route(route).or_else(|| PROVIDERS.iter().find(is_there))
     }
 

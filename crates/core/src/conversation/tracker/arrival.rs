@@ -27,7 +27,7 @@ pub(super) fn receive(
         let predecessor = matching::predecessor(&tracker.store, &head.route, &identity, &body);
         Request::parse(api, &body, predecessor).map_err(|error| error.to_string())
     });
-    let sent = parsed.map_err(|cause| tracker.last_unread = Some(cause)).ok()?;
+    let sent = parsed.map_err(|cause| tracker.last_unread = Some(cause)).ok()?.sent_to(head.url.path());
     #[cfg(debug_assertions)]
     assert!(!head.headers.contains_key("x-sidewire-panic"), "a test asked for a panic in analysis");
 

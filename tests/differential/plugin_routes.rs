@@ -1,0 +1,1 @@
+//! Pi and OpenCode on the clouds, Gemini and Copilot.

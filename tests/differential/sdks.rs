@@ -1,0 +1,1 @@
+//! The official SDKs of the clouds, through the gateway.

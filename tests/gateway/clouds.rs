@@ -1,0 +1,1 @@
+//! Gemini, Bedrock and Vertex: rows, misses and asides.

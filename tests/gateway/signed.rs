@@ -1,0 +1,1 @@
+//! Requests that are signed for AWS.
