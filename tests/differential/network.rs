@@ -1,6 +1,7 @@
 //! The providers of one test: every name leads to loopback, where a front notes who got what by which way, and has the
 //! simulator answer.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -27,18 +28,61 @@ pub const ANTHROPIC: &str = "api.anthropic.com";
 pub const OPENAI: &str = "api.openai.com";
 pub const RELAY: &str = "relay.example.com";
 pub const REGIONAL: &str = "eu.chatgpt.com";
+/// Bedrock with the plain APIs.
 pub const BEDROCK: &str = "bedrock-mantle.us-east-1.api.aws";
+pub const BEDROCK_RUNTIME: &str = "bedrock-runtime.us-east-1.amazonaws.com";
+pub const VERTEX: &str = "aiplatform.googleapis.com";
+pub const VERTEX_EAST: &str = "us-east5-aiplatform.googleapis.com";
+pub const VERTEX_CENTRAL: &str = "us-central1-aiplatform.googleapis.com";
+pub const GEMINI: &str = "generativelanguage.googleapis.com";
+pub const CODE_ASSIST: &str = "cloudcode-pa.googleapis.com";
+/// It gives [`GOOGLE_TOKEN`] for any refresh token or service account.
+pub const GOOGLE_OAUTH: &str = "oauth2.googleapis.com";
+pub const GOOGLE_TOKEN: &str = "ya29.fake";
+/// Where some of Google's libraries get their token, and the user's address.
+const GOOGLE_APIS: &str = "www.googleapis.com";
+pub const AZURE: &str = "example.openai.azure.com";
+pub const FOUNDRY: &str = "example.services.ai.azure.com";
+pub const COPILOT_INDIVIDUAL: &str = "api.individual.githubcopilot.com";
+pub const COPILOT: &str = "api.githubcopilot.com";
+pub const GITHUB: &str = "api.github.com";
+pub const DASHSCOPE: &str = "dashscope.aliyuncs.com";
+pub const MOONSHOT: &str = "api.moonshot.ai";
+pub const KIMI: &str = "api.kimi.com";
+pub const MISTRAL: &str = "api.mistral.ai";
+pub const CLINE: &str = "api.cline.bot";
+pub const KILO: &str = "api.kilo.ai";
+pub const OPENROUTER: &str = "openrouter.ai";
 /// Under these names too, each with a certificate from the public CA.
-const PUBLIC: [&str; 9] = [
+const PUBLIC: &[&str] = &[
     ANTHROPIC,
     OPENAI,
     RELAY,
     REGIONAL,
     BEDROCK,
+    BEDROCK_RUNTIME,
+    VERTEX,
+    VERTEX_EAST,
+    VERTEX_CENTRAL,
+    GEMINI,
+    CODE_ASSIST,
+    GOOGLE_OAUTH,
+    GOOGLE_APIS,
+    AZURE,
+    FOUNDRY,
+    COPILOT_INDIVIDUAL,
+    COPILOT,
+    GITHUB,
+    DASHSCOPE,
+    MOONSHOT,
+    KIMI,
+    MISTRAL,
+    CLINE,
+    KILO,
+    OPENROUTER,
     "chatgpt.com",
     "api.deepseek.com",
     proxies::HOST,
-    "127.0.0.1",
 ];
 /// Its certificate is from a company's CA, and it is on a port of its own.
 pub const PRIVATE: &str = "llm.corp.example.com:8443";
@@ -69,6 +113,7 @@ pub fn enter_namespaces(module: &str, name: &str) -> bool {
 pub struct Arrival {
     pub host: String,
     pub path: String,
+    pub query: String,
     /// The proxy that it came through, or `direct`.
     pub way: &'static str,
     pub headers: HeaderMap,
@@ -76,12 +121,22 @@ pub struct Arrival {
 
 impl Arrival {
     pub fn calls_model(&self) -> bool {
-        ["/messages", "/responses", "/chat/completions"].iter().any(|end| self.path.ends_with(end))
+        let ends = "/messages /responses /chat/completions :generateContent :streamGenerateContent :rawPredict \
+                    :streamRawPredict /invoke /invoke-with-response-stream /converse /converse-stream";
+        ends.split(' ').any(|end| self.path.ends_with(end)) && !self.path.contains("/count-tokens")
+    }
+
+    /// The simulator also has the other verbs of Google's and Bedrock's APIs.
+    fn is_for_simulator(&self) -> bool {
+        self.calls_model()
+            || ["/v1internal:", ":countTokens", "/count-tokens"].iter().any(|it| self.path.contains(it))
     }
 
     pub fn credential(&self) -> &str {
-        let value = self.headers.get("x-api-key").or(self.headers.get("authorization"));
-        value.map_or("-", |value| value.to_str().unwrap().trim_start_matches("Bearer "))
+        let names = ["x-api-key", "api-key", "x-goog-api-key", "authorization"];
+        let header = names.iter().find_map(|name| self.headers.get(*name));
+        let header = header.map(|value| value.to_str().unwrap().trim_start_matches("Bearer "));
+        header.or_else(|| self.query.split('&').find_map(|pair| pair.strip_prefix("key="))).unwrap_or("-")
     }
 }
 
@@ -97,6 +152,8 @@ pub struct Log {
 #[derive(Clone)]
 struct Front {
     log: Arc<Mutex<Log>>,
+    /// By host and path.
+    canned: Arc<Mutex<HashMap<(String, String), Value>>>,
     sim: String,
     pool: Pool,
 }
@@ -111,22 +168,38 @@ pub struct Network {
 
 impl Network {
     pub async fn start() -> Self {
-        let (public_root, public) = identity("Public", &PUBLIC);
+        let (public_root, public) = identity("Public", &[PUBLIC, &["127.0.0.1"]].concat());
         let (company_root, private) = identity("Company", &[PRIVATE.split_once(':').unwrap().0]);
         mount(&["-t", "tmpfs", "none", "/mnt"]);
         mount(&["-t", "tmpfs", "none", Path::new(PUBLIC_ROOT).parent().unwrap().to_str().unwrap()]);
         std::fs::write(PUBLIC_ROOT, public_root).unwrap();
         std::fs::write(COMPANY_ROOT, company_root).unwrap();
-        let names = [&PUBLIC[..8], &["localhost", PRIVATE.split_once(':').unwrap().0]].concat().join(" ");
+        let names = [PUBLIC, &["localhost", PRIVATE.split_once(':').unwrap().0]].concat().join(" ");
         std::fs::write("/mnt/hosts", format!("127.0.0.1 {names}\n")).unwrap();
         mount(&["--bind", "/mnt/hosts", "/etc/hosts"]);
 
         proxies::start(public.clone()).await;
         let sim = Sim::start().await;
-        let front = Front { log: Arc::default(), sim: sim.url(), pool: Pool::default() };
+        let front =
+            Front { log: Arc::default(), canned: Arc::default(), sim: sim.url(), pool: Pool::default() };
         let network = Self { sim, front, public, private, servers: Mutex::default() };
+        network.sign_in_to_google();
         network.come_up().await;
         network
+    }
+
+    /// From now on `json` is the answer at this host and path, whatever the method and query.
+    pub fn serve(&self, host: &str, path: &str, json: Value) {
+        self.front.canned.lock().unwrap().insert((host.into(), path.into()), json);
+    }
+
+    fn sign_in_to_google(&self) {
+        let scope = "https://www.googleapis.com/auth/cloud-platform";
+        let token = json!({ "access_token": GOOGLE_TOKEN, "token_type": "Bearer", "expires_in": 3599, "scope": scope });
+        self.serve(GOOGLE_OAUTH, "/token", token.clone());
+        self.serve(GOOGLE_APIS, "/oauth2/v4/token", token);
+        self.serve(GOOGLE_OAUTH, "/tokeninfo", json!({ "expires_in": 3599, "scope": scope }));
+        self.serve(GOOGLE_APIS, "/oauth2/v2/userinfo", json!({ "email": "user@example.com" }));
     }
 
     pub fn log(&self) -> std::sync::MutexGuard<'_, Log> {
@@ -166,16 +239,14 @@ impl Front {
 
     async fn answer(&self, mut request: Request<Incoming>, peer: IpAddr) -> anyhow::Result<Response<Body>> {
         let (headers, path) = (request.headers().clone(), request.uri().path().to_owned());
+        let query = request.uri().query().unwrap_or_default().to_owned();
         let arrival =
-            Arrival { host: headers["host"].to_str()?.into(), path, way: proxies::at(peer), headers };
+            Arrival { host: headers["host"].to_str()?.into(), path, query, way: proxies::at(peer), headers };
         if let Some(response) = self.note(arrival) {
             return Ok(response);
         }
-        if request.headers().contains_key("x-amz-date") {
-            // The simulator knows no signature.
-            request.headers_mut().insert("authorization", "Bearer signed".parse()?);
-        }
         let client = hyper::upgrade::on(&mut request);
+        // The `Host` header stays as the client sent it, since a signature covers it.
         *request.uri_mut() = format!("{}{}", self.sim, request.uri().path_and_query().unwrap()).parse()?;
         let mut response = self.pool.send(&Default::default(), request.map(Body::new)).await?;
         let sim = hyper::upgrade::on(&mut response);
@@ -186,12 +257,14 @@ impl Front {
         Ok(response.map(Body::new))
     }
 
-    /// Answers all but model requests.
+    /// Answers all that is not for the simulator.
     fn note(&self, arrival: Arrival) -> Option<Response<Body>> {
         let mut log = self.log.lock().unwrap();
         log.arrivals.push(arrival.clone());
+        let canned = self.canned.lock().unwrap().get(&(arrival.host.clone(), arrival.path.clone())).cloned();
         let answer = match &*arrival.path {
-            _ if arrival.calls_model() => return None,
+            _ if canned.is_some() => canned,
+            _ if arrival.is_for_simulator() => return None,
             "/hello" => Some(json!(format!("hello from {} by {}", arrival.host, arrival.way))),
             "/api/claude_code/settings" => log
                 .managed

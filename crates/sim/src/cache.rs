@@ -42,6 +42,7 @@ impl Cache {
             }
         }
 
+        let read = read.saturating_sub(plan.shortfall);
         let billed_up_to = |ttl: Duration| {
             let writes = plan.writes.iter().filter(|write| plan.bills_writes && write.ttl >= ttl);
             writes.map(|write| write.point.tokens).fold(read, u64::max)

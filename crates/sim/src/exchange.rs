@@ -36,7 +36,7 @@ pub struct Exchange {
     pub raw: Bytes,
     /// The request body after decompression.
     pub body: Bytes,
-    /// The input items or messages: those inherited from a response or thread, then the request's own.
+    /// The input items, messages or contents: those inherited from a response or thread, then the request's own.
     pub history: Vec<Value>,
     pub status: u16,
     /// The message of a refusal, or of an error inside a stream.
@@ -50,6 +50,15 @@ impl Exchange {
     /// The request body, or `Null` if it is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub(crate) fn query(&self, name: &str) -> Option<&str> {
+        let mut pairs = self.path.split_once('?')?.1.split('&');
+        pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
     }
 
     /// The request body as text.

@@ -9,6 +9,8 @@ pub(crate) struct Fault {
     pub status: u16,
     pub code: Option<String>,
     pub param: Option<&'static str>,
+    /// The cause that Google names in `details`.
+    pub reason: Option<&'static str>,
     pub message: String,
     /// A streamed request gets a 200 and then this error as an event.
     pub in_stream: bool,
@@ -26,7 +28,15 @@ pub(crate) enum Shape {
 impl Fault {
     pub fn new(status: u16, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { status, code: None, param: None, message, in_stream: false, shape: Shape::Standard }
+        Self {
+            status,
+            code: None,
+            param: None,
+            reason: None,
+            message,
+            in_stream: false,
+            shape: Shape::Standard,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -41,6 +51,15 @@ impl Fault {
     pub fn param(mut self, param: &'static str) -> Self {
         self.param = Some(param);
         self
+    }
+
+    pub fn reason(mut self, reason: &'static str) -> Self {
+        self.reason = Some(reason);
+        self
+    }
+
+    pub fn is_aws(&self) -> bool {
+        self.code.as_ref().is_some_and(|code| code.is_ascii() && code.ends_with("Exception"))
     }
 
     pub fn in_stream(mut self) -> Self {

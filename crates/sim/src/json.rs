@@ -18,11 +18,17 @@ pub(crate) enum Json {
 }
 
 /// Fields whose value reaches the model as written.
-const VERBATIM: [&str; 4] = ["input", "input_schema", "parameters", "schema"];
+const VERBATIM: [&str; 5] = ["input", "input_schema", "parameters", "parametersJsonSchema", "schema"];
 
 impl Json {
     pub fn string(text: &str) -> Self {
         Self::Scalar(text.into())
+    }
+
+    /// An object of those fields that are set.
+    pub fn object<const N: usize>(fields: [(&str, &Self); N]) -> Self {
+        let set = fields.into_iter().filter(|(_, value)| value.is_set());
+        Self::Object(set.map(|(name, value)| (name.to_owned(), value.clone())).collect())
     }
 
     pub fn is_set(&self) -> bool {

@@ -16,7 +16,7 @@ const SLOW_DURATION: Duration = Duration::from_secs(8);
 pub(crate) fn answer(prompt: &Prompt) -> Turn {
     let turn = if prompt.compacts {
         Turn::text(SENTENCE)
-    } else if prompt.api == Api::Responses && prompt.tools == ["web_search"] {
+    } else if prompt.api == Some(Api::Responses) && prompt.tools == ["web_search"] {
         speech(&prompt.last_user_text).with_search(&["https://example.com/a", "https://example.org/b"])
     } else if prompt.schema.is_set() {
         Turn::text(instance(&prompt.schema).to_string())
@@ -82,7 +82,7 @@ fn instance(schema: &Json) -> Value {
     if let Some(variant) = schema["anyOf"].items().first() {
         return instance(variant);
     }
-    match schema["type"].items().first().unwrap_or(&schema["type"]).str() {
+    match schema["type"].items().first().unwrap_or(&schema["type"]).str().to_lowercase().as_str() {
         "string" => json!("Simulated"),
         "integer" | "number" => json!(schema["minimum"].as_u64().unwrap_or(0)),
         "boolean" => json!(false),

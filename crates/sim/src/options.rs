@@ -41,6 +41,10 @@ pub struct Options {
     pub context_window: u64,
     /// The account of each key. A key that is not listed is an account of its own.
     pub accounts: HashMap<String, String>,
+    /// The model behind an Azure deployment or a Bedrock profile. One that is not listed is named after its model.
+    pub deployments: HashMap<String, String>,
+    /// Replies are Copilot's, as they are anyway at its hosts and with its `Copilot-Integration-Id` header.
+    pub copilot: bool,
     /// Every account has this quota, which replies report.
     pub subscription: Option<Subscription>,
     /// Cache writes are made, and reported as plain input, as by the ChatGPT backend.
@@ -93,6 +97,8 @@ pub struct Options {
     pub withhold_foreign_reasoning: bool,
     /// Responses: a call without an output is refused.
     pub reject_unanswered_calls: bool,
+    /// Converse: two messages of one role in a row are refused.
+    pub alternate_roles: bool,
 }
 
 impl Default for Options {
@@ -100,6 +106,8 @@ impl Default for Options {
         Self {
             context_window: 1_000_000,
             accounts: HashMap::new(),
+            deployments: HashMap::new(),
+            copilot: false,
             subscription: None,
             hide_writes: false,
             wall_clock: false,
@@ -127,6 +135,7 @@ impl Default for Options {
             drop_earlier_reasoning: false,
             withhold_foreign_reasoning: false,
             reject_unanswered_calls: true,
+            alternate_roles: true,
         }
     }
 }

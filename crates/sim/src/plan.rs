@@ -70,6 +70,8 @@ pub(crate) struct Plan {
     pub bills_writes: bool,
     /// How long a read keeps an entry alive, where that is not the entry's own lifetime.
     pub renewal: Option<Duration>,
+    /// How much of a hit is billed as input all the same.
+    pub shortfall: u64,
 }
 
 fn total(blocks: &[Block]) -> u64 {

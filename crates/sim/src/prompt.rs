@@ -14,7 +14,8 @@ pub enum Api {
 /// The argument of a script.
 #[derive(Clone, Debug)]
 pub struct Prompt {
-    pub api: Api,
+    /// `None` on Gemini. Converse and Claude in a cloud count as Messages.
+    pub api: Option<Api>,
     pub model: String,
     /// Declared tool names, including those in `additional_tools` items and namespaces.
     pub tools: Vec<String>,
@@ -36,9 +37,9 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    pub(crate) fn new(api: Api, model: &str) -> Self {
+    pub(crate) fn new(api: impl Into<Option<Api>>, model: &str) -> Self {
         Self {
-            api,
+            api: api.into(),
             model: model.to_owned(),
             tools: Vec::new(),
             last_user_text: String::new(),
@@ -65,7 +66,7 @@ impl Prompt {
         // Chat Completions nests the definition under its type; hosted tools have only a type.
         let definition = if tool[tool.kind()].is_set() { &tool[tool.kind()] } else { tool };
         let name = definition["name"].as_str().unwrap_or(tool.kind());
-        if tool.kind() == "custom" && self.api != Api::Messages {
+        if tool.kind() == "custom" && self.api != Some(Api::Messages) {
             self.custom_tools.insert(name.to_owned());
         }
         self.tools.push(name.to_owned());

@@ -7,22 +7,24 @@ use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, Method, header};
 use bytes::Bytes;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::alpha::Browser;
 use crate::cache::{Cache, Pending};
 use crate::exchange::Exchange;
 use crate::fault::{Fault, refuse_if};
+use crate::framing::Framing;
 use crate::handles::{Lane, Responses};
 use crate::json::Json;
 use crate::messages::Threads;
 use crate::options::{Alpha, Options};
 use crate::prompt::{Api, Prompt};
 use crate::quota::Meter;
+use crate::route::{Dialect, Endpoint, Route};
 use crate::seal::digest;
 use crate::stage::{Answer, Event, Reading, Reply, Request};
 use crate::turn::{Delivery, Turn};
-use crate::{chat, messages, model, responses};
+use crate::{chat, credential, gemini, messages, model, responses};
 
 /// The largest request body, before and after decompression.
 pub(crate) const BODY_LIMIT: usize = 32 << 20;
@@ -67,7 +69,7 @@ pub(crate) struct Outcome {
 
 pub(crate) enum Payload {
     Whole(Value),
-    Events(Vec<Event>),
+    Events(Vec<Event>, Framing),
 }
 
 impl Outcome {
@@ -75,48 +77,22 @@ impl Outcome {
         Self { status, payload, delivery: Delivery::default(), pending: Pending::default() }
     }
 
-    fn failed(exchange: &mut Exchange, api: Api, fault: &Fault, streams: bool) -> Self {
+    fn failed(
+        exchange: &mut Exchange,
+        route: &Route,
+        fault: &Fault,
+        streams: bool,
+        mut delivery: Delivery,
+    ) -> Self {
         exchange.error = Some(fault.message.clone());
-        if !(streams && fault.in_stream) {
-            let body = if exchange.socket.is_some() { fault.frame() } else { fault.body(api) };
-            return Self::new(fault.status, Payload::Whole(body));
-        }
-        let events = match api {
-            Api::Responses => responses::failure(fault),
-            Api::Messages | Api::Chat => vec![Event::new(fault.body(api))],
+        let (status, payload) = if streams && fault.in_stream {
+            (200, Payload::Events(route.failure(fault), route.framing()))
+        } else if exchange.socket.is_some() {
+            (fault.status, Payload::Whole(fault.frame()))
+        } else {
+            (fault.status, Payload::Whole(route.refusal(fault, &mut delivery.headers)))
         };
-        Self::new(200, Payload::Events(events))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Endpoint {
-    Generate(Api),
-    CountTokens,
-    Compact,
-    Alpha,
-}
-
-impl Endpoint {
-    fn of(path: &str) -> Option<Self> {
-        let path = path.split_once('?').map_or(path, |(path, _)| path);
-        let suffixes = [
-            ("/messages", Self::Generate(Api::Messages)),
-            ("/messages/count_tokens", Self::CountTokens),
-            ("/responses", Self::Generate(Api::Responses)),
-            ("/responses/compact", Self::Compact),
-            ("/alpha/search", Self::Alpha),
-            ("/chat/completions", Self::Generate(Api::Chat)),
-        ];
-        suffixes.into_iter().find(|(suffix, _)| path.ends_with(suffix)).map(|(_, endpoint)| endpoint)
-    }
-
-    fn api(self) -> Api {
-        match self {
-            Self::Generate(api) => api,
-            Self::CountTokens => Api::Messages,
-            Self::Compact | Self::Alpha => Api::Responses,
-        }
+        Self { delivery, ..Self::new(status, payload) }
     }
 }
 
@@ -140,11 +116,10 @@ impl Provider {
 
     /// Fills in the verdict on `exchange` and records it. Status 101 accepts an upgrade.
     pub fn judge(&mut self, mut exchange: Exchange, lane: Option<&Lane>) -> Outcome {
-        let endpoint = Endpoint::of(&exchange.path);
-        let api = endpoint.map_or(Api::Responses, Endpoint::api);
-        let outcome = self
-            .admit(&mut exchange, endpoint, lane)
-            .unwrap_or_else(|fault| Outcome::failed(&mut exchange, api, &fault, false));
+        let route = Route::of(&exchange, &self.options);
+        let outcome = self.admit(&mut exchange, &route, lane).unwrap_or_else(|fault| {
+            Outcome::failed(&mut exchange, &route, &fault, false, Delivery::default())
+        });
         exchange.status = outcome.status;
         self.exchanges.push(exchange);
         outcome
@@ -153,34 +128,36 @@ impl Provider {
     fn admit(
         &mut self,
         exchange: &mut Exchange,
-        endpoint: Option<Endpoint>,
+        route: &Route,
         lane: Option<&Lane>,
     ) -> Result<Outcome, Fault> {
         if lane.is_none() {
             let upgrade = exchange.headers.get(header::UPGRADE);
             if upgrade.is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-                return self.upgrade(&exchange.headers, endpoint);
+                return self.upgrade(exchange, route);
             }
             exchange.body = decode(&exchange.headers, &exchange.raw)?;
         }
-        let endpoint = endpoint
-            .filter(|_| exchange.method == Method::POST || lane.is_some())
-            .filter(|&endpoint| endpoint != Endpoint::Compact || self.options.compact_endpoint)
-            .filter(|&endpoint| endpoint != Endpoint::Alpha || self.options.alpha != Alpha::Missing)
-            .ok_or_else(|| Fault::new(404, format!("Not found: {} {}", exchange.method, exchange.path)))?;
-        let account = self.account(&exchange.headers, endpoint.api())?;
+        let missing = Fault::new(404, format!("Not found: {} {}", exchange.method, exchange.path));
+        if !self.serves(route.endpoint, exchange.method == Method::POST || lane.is_some()) {
+            return Err(missing);
+        }
+        let account = self.account(exchange, route)?;
+        if route.endpoint == Endpoint::Account {
+            return Ok(Outcome::new(200, Payload::Whole(gemini::account(&route.verb).ok_or(missing)?)));
+        }
         let body: Json = serde_json::from_slice(&exchange.body)
             .map_err(|error| Fault::invalid(format!("The request body is not valid JSON: {error}")))?;
+        let (mut headers, options) = (exchange.headers.clone(), self.options.clone());
+        let body = route.unwrap(body, &mut headers, &options)?;
         refuse_if(body["model"].str().is_empty(), "model: Field required")?;
-        let (headers, options) = (exchange.headers.clone(), self.options.clone());
         let request = Request { body: &body, headers: &headers, account: &account, options: &options };
-        match endpoint {
-            Endpoint::Generate(api) => Ok(self.generate(exchange, api, &request, lane)),
+        match route.endpoint {
             Endpoint::Compact => {
                 let triggered = responses::compaction::as_triggered(&body)?;
                 let options = Options { compacts: true, ..options.clone() };
                 let request = Request { body: &triggered, options: &options, ..request };
-                let mut outcome = self.generate(exchange, Api::Responses, &request, None);
+                let mut outcome = self.generate(exchange, route, &request, None);
                 if let (200, Payload::Whole(response)) = (outcome.status, &mut outcome.payload) {
                     *response = responses::compaction::as_standalone(&body, response);
                 }
@@ -193,54 +170,66 @@ impl Provider {
                 Ok(Outcome { delivery: turn.delivery, ..Outcome::new(200, Payload::Whole(output)) })
             }
             Endpoint::CountTokens => {
-                let count = json!({"input_tokens": messages::count(&request)?});
-                Ok(Outcome::new(200, Payload::Whole(count)))
+                let tokens = match route.dialect {
+                    Dialect::Gemini(_) => gemini::count(&request),
+                    Dialect::Plain(_) => messages::count(&request)?,
+                };
+                Ok(Outcome::new(200, Payload::Whole(route.count(tokens))))
             }
+            _ => Ok(self.generate(exchange, route, &request, lane)),
         }
     }
 
-    fn upgrade(&mut self, headers: &HeaderMap, endpoint: Option<Endpoint>) -> Result<Outcome, Fault> {
-        if !self.options.websockets || endpoint != Some(Endpoint::Generate(Api::Responses)) {
+    fn serves(&self, endpoint: Endpoint, is_post: bool) -> bool {
+        match endpoint {
+            Endpoint::Generate | Endpoint::CountTokens => is_post,
+            Endpoint::Compact => is_post && self.options.compact_endpoint,
+            Endpoint::Alpha => is_post && self.options.alpha != Alpha::Missing,
+            Endpoint::Account => true,
+            Endpoint::Unknown => false,
+        }
+    }
+
+    fn upgrade(&mut self, exchange: &Exchange, route: &Route) -> Result<Outcome, Fault> {
+        let is_responses =
+            route.endpoint == Endpoint::Generate && route.dialect == Dialect::Plain(Api::Responses);
+        if !self.options.websockets || !is_responses {
             return Err(Fault::new(426, "WebSockets are not supported. Use HTTP."));
         }
-        self.account(headers, Api::Responses)?;
-        refuse_if(!headers.contains_key(header::SEC_WEBSOCKET_KEY), "Sec-WebSocket-Key is missing.")?;
+        self.account(exchange, route)?;
+        refuse_if(
+            !exchange.headers.contains_key(header::SEC_WEBSOCKET_KEY),
+            "Sec-WebSocket-Key is missing.",
+        )?;
         Ok(Outcome::new(101, Payload::Whole(Value::Null)))
     }
 
-    fn account(&self, headers: &HeaderMap, api: Api) -> Result<String, Fault> {
-        let value = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let bearer = value("authorization").and_then(|value| value.strip_prefix("Bearer "));
-        let key = value("x-api-key").filter(|key| api == Api::Messages && !key.is_empty()).or(bearer);
-        match key {
-            Some(key) if !key.is_empty() && !self.revoked.contains(key) => {
-                Ok(self.options.accounts.get(key).map_or(key, String::as_str).to_owned())
-            }
-            _ if api == Api::Messages => Err(Fault::new(401, "invalid x-api-key")),
-            _ => Err(Fault::new(401, "Incorrect API key provided.").code("invalid_api_key")),
-        }
+    fn account(&self, exchange: &Exchange, route: &Route) -> Result<String, Fault> {
+        let key = credential::key(exchange, route, &self.revoked)?;
+        Ok(self.options.accounts.get(key).map_or(key, String::as_str).to_owned())
     }
 
     /// The body that the request stands for, with all that it inherits.
-    fn expand(&self, api: Api, request: &Request, lane: Option<&Lane>) -> Result<Json, Fault> {
-        match api {
-            Api::Messages => self.threads.expand(request),
-            Api::Responses => {
+    fn expand(&self, dialect: Dialect, request: &Request, lane: Option<&Lane>) -> Result<Json, Fault> {
+        match dialect {
+            Dialect::Plain(Api::Messages) => self.threads.expand(request),
+            Dialect::Plain(Api::Responses) => {
                 responses::envelope(request.body, lane.is_some())?;
                 self.responses.expand(request, lane)
             }
-            Api::Chat => Ok(request.body.clone()),
+            _ => Ok(request.body.clone()),
         }
     }
 
-    fn read(&self, api: Api, request: &Request) -> Result<Reading, Fault> {
-        let reading = match api {
-            Api::Messages => messages::read(request),
-            Api::Responses => responses::read(request),
-            Api::Chat => chat::read(request),
+    fn read(&self, route: &Route, request: &Request) -> Result<Reading, Fault> {
+        let reading = match route.dialect {
+            Dialect::Plain(Api::Messages) => messages::read(request),
+            Dialect::Plain(Api::Responses) => responses::read(request),
+            Dialect::Plain(Api::Chat) => chat::read(request),
+            Dialect::Gemini(_) => gemini::read(request),
         }?;
         if reading.plan.tokens > self.options.context_window {
-            return Err(Fault::overflow(api, reading.plan.tokens, self.options.context_window));
+            return Err(route.overflow(reading.plan.tokens, self.options.context_window));
         }
         Ok(reading)
     }
@@ -248,28 +237,35 @@ impl Provider {
     fn generate(
         &mut self,
         exchange: &mut Exchange,
-        api: Api,
+        route: &Route,
         request: &Request,
         lane: Option<&Lane>,
     ) -> Outcome {
         let streams = lane.is_some() || request.body["stream"].is_true();
         let mut delivery = Delivery::default();
-        let answered = self.expand(api, request, lane).and_then(|body| {
-            let list = if api == Api::Responses { "input" } else { "messages" };
+        let answered = self.expand(route.dialect, request, lane).and_then(|body| {
+            let list = match route.dialect {
+                Dialect::Plain(Api::Responses) => "input",
+                Dialect::Plain(_) => "messages",
+                Dialect::Gemini(_) => "contents",
+            };
             exchange.history = body[list].items().iter().map(Json::unordered).collect();
-            self.answer(exchange, api, &Request { body: &body, ..*request }, lane, &mut delivery)
+            self.answer(exchange, route, &Request { body: &body, ..*request }, lane, &mut delivery)
         });
         match answered {
             Ok((reply, pending)) => {
-                let payload =
-                    if streams { Payload::Events(reply.events) } else { Payload::Whole(reply.whole) };
+                let payload = if streams {
+                    Payload::Events(reply.events, route.framing())
+                } else {
+                    Payload::Whole(reply.whole)
+                };
                 Outcome { status: 200, payload, delivery, pending }
             }
             Err(fault) => {
                 if let Some(lane) = lane {
                     self.responses.evict(lane, request.body);
                 }
-                Outcome { delivery, ..Outcome::failed(exchange, api, &fault, streams) }
+                Outcome::failed(exchange, route, &fault, streams, delivery)
             }
         }
     }
@@ -278,12 +274,12 @@ impl Provider {
     fn answer(
         &mut self,
         exchange: &mut Exchange,
-        api: Api,
+        route: &Route,
         request: &Request,
         lane: Option<&Lane>,
         delivery: &mut Delivery,
     ) -> Result<(Reply, Pending), Fault> {
-        let reading = self.read(api, request)?;
+        let reading = self.read(route, request)?;
         let prepares = lane.is_some() && request.body["generate"].is_false();
         let mut turn = if prepares { Turn::default() } else { (self.script)(&reading.prompt) };
         *delivery = Delivery { alive: Arc::default(), ..std::mem::take(&mut turn.delivery) };
@@ -303,12 +299,13 @@ impl Provider {
         // The digest keeps ids unique in a conversation that is resumed against a new simulator.
         let id = format!("sim{}x{}", self.exchanges.len() + 1, &digest(&exchange.body)[..8]);
         let answer = Answer { id: &id, body: request.body, reading: &reading, turn: &turn, bill };
-        let mut reply = match api {
-            Api::Messages => messages::reply(&answer),
-            Api::Responses => responses::reply(&answer),
-            Api::Chat => chat::reply(&answer),
+        let mut reply = match route.dialect {
+            Dialect::Plain(Api::Messages) => messages::reply(&answer),
+            Dialect::Plain(Api::Responses) => responses::reply(&answer),
+            Dialect::Plain(Api::Chat) => chat::reply(&answer),
+            Dialect::Gemini(site) => gemini::reply(&answer, site),
         };
-        if let Some(plan) = &request.options.subscription {
+        if let (Some(plan), Dialect::Plain(api)) = (&request.options.subscription, route.dialect) {
             let now = self.now();
             let (used, reading) = self.meter.charge(plan, request.account, request.model(), bill.usage, now);
             exchange.quota = used;
@@ -317,12 +314,12 @@ impl Provider {
                 None => delivery.headers.extend(reading.headers(api)),
             }
         }
-        match api {
-            Api::Messages => self.threads.keep(request, &turn, &reply.whole, &delivery.alive),
-            Api::Responses => self.responses.keep(request, lane, &reply.whole),
-            Api::Chat => {}
+        match route.dialect {
+            Dialect::Plain(Api::Messages) => self.threads.keep(request, &turn, &reply.whole, &delivery.alive),
+            Dialect::Plain(Api::Responses) => self.responses.keep(request, lane, &reply.whole),
+            _ => {}
         }
-        Ok((reply, pending))
+        Ok((route.wrap(reply, &answer, &mut delivery.headers), pending))
     }
 
     pub fn now(&self) -> Duration {

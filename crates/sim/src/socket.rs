@@ -117,7 +117,7 @@ impl Socket {
         let Outcome { payload, delivery, pending, .. } =
             self.provider.lock().judge(self.exchange(raw), Some(lane));
         let events = match payload {
-            Payload::Events(events) => events,
+            Payload::Events(events, _) => events,
             Payload::Whole(frame) => vec![Event::new(frame)],
         };
         let send = |event: &Event| {

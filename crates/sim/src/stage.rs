@@ -69,6 +69,15 @@ impl Event {
         Self { name: data["type"].as_str().map(str::to_owned), data: data.to_string(), is_text: false }
     }
 
+    pub fn named(name: &str, data: &Value) -> Self {
+        Self { name: Some(name.to_owned()), data: data.to_string(), is_text: false }
+    }
+
+    /// `Null` for `[DONE]`.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.data).unwrap_or_default()
+    }
+
     pub fn text(data: Value) -> Self {
         Self { is_text: true, ..Self::new(data) }
     }

@@ -1,4 +1,4 @@
-//! HTTP and server-sent events: delivers an outcome, with its holds, pace and cut.
+//! HTTP: delivers an outcome, with its holds, pace and cut.
 
 use std::io;
 use std::time::Duration;
@@ -20,6 +20,7 @@ use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
 use crate::cache::Pending;
 use crate::exchange::Exchange;
+use crate::framing::Framing;
 use crate::playback::play;
 use crate::provider::{BODY_LIMIT, Outcome, Payload, Shared};
 use crate::socket::Socket;
@@ -78,7 +79,9 @@ async fn respond(
     }
     delivery.pass(Hold::BeforeHead).await;
     let (content_type, body) = match payload {
-        Payload::Events(events) => ("text/event-stream", event_stream(events, delivery, pending, provider)),
+        Payload::Events(events, framing) => {
+            (framing.content_type(), event_stream(events, framing, delivery, pending, provider))
+        }
         Payload::Whole(value) => {
             delivery.pass(Hold::BeforeFirstEvent).await;
             provider.lock().cache.commit(pending);
@@ -125,12 +128,18 @@ async fn receive(body: Incoming) -> io::Result<Bytes> {
     Ok(raw.into())
 }
 
-fn event_stream(events: Vec<Event>, delivery: Delivery, pending: Pending, provider: Shared) -> Body {
+fn event_stream(
+    events: Vec<Event>,
+    framing: Framing,
+    delivery: Delivery,
+    pending: Pending,
+    provider: Shared,
+) -> Body {
     let (sender, mut receiver) = mpsc::unbounded_channel();
     let playing = async move {
         let send = |event: &Event| {
-            let name = event.name.as_ref().map(|name| format!("event: {name}\n")).unwrap_or_default();
-            sender.send(Ok(format!("{name}data: {}\n\n", event.data))).ok()
+            let is = |other: Option<&Event>| other.is_some_and(|other| std::ptr::eq(other, event));
+            sender.send(Ok(framing.encode(event, is(events.first()), is(events.last())))).ok()
         };
         play(&events, &delivery, pending, &provider, send).await?;
         delivery.cut_after?;

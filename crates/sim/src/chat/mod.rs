@@ -31,7 +31,10 @@ impl Vendor {
     fn of(model: &str) -> Self {
         if model.starts_with("anthropic/") {
             Self::Anthropic
-        } else if ["openai/", "gpt-", "o1", "o3", "o4"].iter().any(|prefix| model.starts_with(prefix)) {
+        } else if ["openai/", "openai.", "gpt-", "o1", "o3", "o4"]
+            .iter()
+            .any(|prefix| model.starts_with(prefix))
+        {
             Self::OpenAi
         } else {
             Self::Automatic
