@@ -142,6 +142,12 @@ pub enum Internal {
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
+    /// Keep for `doctor` why model requests of an agent were not recorded
+    Unseen {
+        agent: String,
+        #[arg(allow_hyphen_values = true)]
+        reason: String,
+    },
     /// Be a launch's listener
     Listen,
     /// Run an agent's fork for the question with this ticket

@@ -6,9 +6,10 @@ pub mod path;
 pub mod plugin;
 
 use std::ffi::{OsStr, OsString};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::Result;
+use sidewire_os::child::Ending;
 use sidewire_os::process::{Process, Variables};
 use sidewire_os::program::is_path;
 
@@ -34,13 +35,24 @@ impl Plan {
 
     /// Runs `file` under the name that the user typed, and ends as it does.
     pub async fn carry_out(self, file: &OsStr, typed: &OsStr) -> Result<ExitCode> {
-        let mut command = sidewire_os::child::command(file, typed);
-        command.args(self.args).envs(self.env);
+        let command = self.command(file, typed);
         let ending = match self.listener {
             Some(listener) => listener.supervise(command).await?,
             None => child::exec(command),
         };
         Ok(ending.repeat())
+    }
+
+    /// Runs it as a child, for a plan without a listener after which there is something to say.
+    pub async fn run_to_end(self, file: &OsStr, typed: &OsStr) -> Result<Ending> {
+        let command = self.command(file, typed);
+        Ok(tokio::task::spawn_blocking(|| child::supervise(command, drop)).await??)
+    }
+
+    fn command(&self, file: &OsStr, typed: &OsStr) -> Command {
+        let mut command = sidewire_os::child::command(file, typed);
+        command.args(&self.args).envs(self.env.iter().cloned());
+        command
     }
 }
 

@@ -15,6 +15,7 @@ mod requests;
 mod sandbox;
 mod session;
 mod socket;
+mod unseen;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -159,6 +159,10 @@ export type LaunchEvent =
       type: "notice";
     }
   | {
+      reason: string;
+      type: "unread";
+    }
+  | {
       type: "unknown";
     };
 export type SessionEventKind = "prompt" | "replied" | "compacted" | "moved" | "left" | "opened";

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
 use sidewire_core::agent::Agent;
+use sidewire_core::endpoint::{BEDROCK, MANTLE, Provider};
 use sidewire_os::file::etc_folder;
 use sidewire_os::process::{self, Process, Variables};
 
@@ -47,7 +48,7 @@ pub static LAUNCHER: Launcher = Launcher {
     },
     forking: Some(session::FORKING),
     tested_version: "0.177.3",
-    losses: "No loss is known: it keeps its URLs. Bedrock goes direct, and so does Codex with a proxy in its .env.",
+    losses: "No loss is known: it keeps its URLs. With a proxy in its .env, it goes direct.",
     docs: DocsRow { link: "#codex", attached_by: "A listener, named in its environment" },
 };
 
@@ -60,6 +61,7 @@ struct Codex {
     bundle: String,
     /// Every base URL in its settings, whichever of them it will use.
     providers: Vec<String>,
+    is_on_bedrock: bool,
     /// What its `.env` sets of the CA variables.
     dotenv: Variables,
     /// The backend of a ChatGPT workspace, which Codex learns after it has started.
@@ -86,7 +88,10 @@ async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
     let ours = variables(&reserved, &original);
     let mut providers = [OFFICIAL.map(str::to_owned).into(), base_urls(&config)].concat();
     providers.extend(local_servers(&original));
-    let profile = Codex { bundle: reserved.bundle(), providers, dotenv, backends: Arc::default() };
+    let is_on_bedrock =
+        config["model_provider"].as_str().is_some_and(|name| name.starts_with("amazon-bedrock"));
+    let profile =
+        Codex { bundle: reserved.bundle(), providers, is_on_bedrock, dotenv, backends: Arc::default() };
     let is_fork = reserved.launch.fork;
     let listener =
         reserved.start(SavedProfile::new(Some(LAUNCHER.program()), profile)?, ours.clone()).await?;
@@ -241,7 +246,13 @@ impl Profile for Codex {
         variables.extend(self.dotenv.clone());
         let providers =
             [&self.providers[..], &self.backends.lock().unwrap_or_else(PoisonError::into_inner)].concat();
-        View { variables, providers, ..View::default() }
+        let clouds = [BEDROCK, MANTLE].into_iter().filter(|_| self.is_on_bedrock);
+        View {
+            variables,
+            providers,
+            known_providers: clouds.filter_map(Provider::named).collect(),
+            ..View::default()
+        }
     }
 
     fn original_roots(&self, egress: &Egress) -> Vec<rustls::pki_types::CertificateDer<'static>> {

@@ -5,7 +5,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use serde::Serialize;
-use sidewire_api::display::{count, one_line};
+use sidewire_api::display::{age, count, one_line};
+use sidewire_api::unseen::{self, Unseen};
 use sidewire_api::{Client, Home};
 use sidewire_core::pricing::Prices;
 use sidewire_gateway::catalogues;
@@ -28,6 +29,9 @@ enum Verdict {
     Ok,
     #[strum(to_string = "-")]
     Absent,
+    /// Nothing is broken, but sidewire did not do its job.
+    #[strum(to_string = "warning")]
+    Warning,
     #[strum(to_string = "PROBLEM")]
     Problem,
 }
@@ -72,6 +76,9 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
         Err(error) => Check::new("ledger", Verdict::Problem, format!("{:#}", anyhow::Error::from(error))),
     });
     checks.extend(futures_util::future::join_all(agents::ALL.iter().copied().map(agent)).await);
+    checks.extend(unseen::recent(home).into_iter().map(|Unseen { agent, reason, time, .. }| {
+        Check::new("unseen", Verdict::Warning, format!("{agent}, {} ago: {reason}", age(time)))
+    }));
     let failed = |error| vec![Check::new("install", Verdict::Problem, format!("{error:#}"))];
     checks.extend(install(home).await.unwrap_or_else(failed));
 

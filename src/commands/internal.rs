@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use sidewire_api::Home;
 use sidewire_api::mailbox::Mailbox;
+use sidewire_api::{Home, unseen};
 use sidewire_core::settings::redirects;
 use sidewire_core::wire::digest::Digest;
 use sidewire_gateway::Source;
@@ -26,6 +26,10 @@ pub async fn internal(home: Home, command: Internal) -> anyhow::Result<ExitCode>
         Internal::Apart { command } => {
             Err(sidewire_os::daemon::detach(std::process::Command::new(&command[0]).args(&command[1..]))
                 .into())
+        }
+        Internal::Unseen { agent, reason } => {
+            unseen::note(&home, &agent, &reason);
+            Ok(())
         }
         Internal::Listen => listener::listen(home, agents::restore_profile).await,
         Internal::Environment => shell_prefix::print_restoration().await,

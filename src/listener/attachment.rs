@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sidewire_api::{Attach, Client, Home, LaunchEvent};
+use sidewire_api::{Attach, Client, LaunchEvent};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::session::Session;
@@ -28,7 +28,7 @@ pub async fn keep(session: Arc<Session>) {
         let revive = has_died.unwrap_or(session.launched.get().is_some());
         let found = if revive { revive_gateway(home).await.ok() } else { Client::find(home).ok() };
         match found {
-            Some(client) => has_died = stay(home, &client, launch).await.or(has_died),
+            Some(client) => has_died = stay(&session, &client, launch).await.or(has_died),
             None if revive && !is_stopped(home) => sleep(BACK_OFF).await,
             None => {}
         }
@@ -37,12 +37,14 @@ pub async fn keep(session: Arc<Session>) {
 }
 
 /// Whether the gateway went away without the user having stopped it. `None` if it did not take the launch.
-async fn stay(home: &Home, client: &Client, launch: &Attach) -> Option<bool> {
+async fn stay(session: &Session, client: &Client, launch: &Attach) -> Option<bool> {
     let mut events = client.attach(launch).await.ok()?;
     while let Ok(Some(event)) = events.next().await {
-        if matches!(event, LaunchEvent::Stopping) {
+        if let LaunchEvent::Unread { reason } = event {
+            session.went_unread(reason);
+        } else if matches!(event, LaunchEvent::Stopping) {
             // It lets go of its port before its lock, so whoever dials it now may reach another program.
-            while home.running().is_some_and(|it| it.pid == client.endpoint().pid) {
+            while session.home.running().is_some_and(|it| it.pid == client.endpoint().pid) {
                 sleep(PAUSE / 10).await;
             }
             return Some(false);

@@ -29,7 +29,7 @@ use tokio_rustls::TlsAcceptor;
 use super::profile::{Role, View};
 use super::requests::{self, Kind};
 use super::session::Session;
-use super::{BASE_URLS, ENVIRONMENT, sandbox};
+use super::{BASE_URLS, ENVIRONMENT, sandbox, unseen};
 
 struct Client {
     session: Arc<Session>,
@@ -150,14 +150,18 @@ impl Client {
                 Err(error) => return requests::failed_to_dial(error),
             }
         }
-        let mut upstream = match self.tunnel(&view, &egress, role, &provider.unwrap_or(target)).await {
+        let unknown = (role == Role::Agent && provider.is_none()).then(|| target.host.clone());
+        let upstream = match self.tunnel(&view, &egress, role, &provider.unwrap_or(target)).await {
             Ok(Some(upstream)) => upstream,
             Ok(None) => return Ok(StatusCode::FORBIDDEN.into_response()),
             Err(error) => return requests::failed_to_dial(error),
         };
-        session.connections.spawn(async move {
-            let client = hyper::upgrade::on(request).await?;
-            anyhow::Ok(tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut upstream).await?)
+        self.session.connections.spawn(async move {
+            let client = TokioIo::new(hyper::upgrade::on(request).await?);
+            let found = || unknown.iter().for_each(|host| session.went_direct(format!(
+                "it seems to call a model at {host}, which is no provider that sidewire knows; to record it, give it a route in config.toml"
+            )));
+            anyhow::Ok(unseen::tunnel(client, upstream, found).await?)
         });
         Ok(Response::default())
     }

@@ -21,6 +21,7 @@ use tokio::time::{sleep, timeout};
 
 use super::profile::Role;
 use super::session::Session;
+use super::unseen::Suspect;
 use super::{is_listener_url, socket};
 
 /// A gateway that takes longer to prove itself is stuck.
@@ -57,6 +58,9 @@ pub async fn send(
     let egress = session.egress(&session.view(), role, &head.headers);
 
     let learns = kind == Kind::Agent && session.profile.learns_from(head.uri.path());
+    let is_known = Api::of_path(head.uri.path()).is_some();
+    let suspect = Suspect::of(&head).filter(|_| role == Role::Agent && !is_known);
+    let host = head.uri.host().unwrap_or_default().to_owned();
     let sent = match kind {
         Kind::Other(_) => session.pool.send(&egress, Request::from_parts(head, Body::new(body))).await,
         _ => send_to_provider(session, kind, &egress, head, Replay::new(Body::new(body))).await?,
@@ -65,6 +69,9 @@ pub async fn send(
         Err(Failure::Unreachable(error)) => return failed_to_dial(error),
         sent => sent?,
     };
+    if response.status().is_success() && suspect.is_some_and(|it| it.is_confirmed_by(response.headers())) {
+        session.went_unread(format!("it calls a model at {host} through an API that sidewire does not know"));
+    }
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
         let upstream = hyper::upgrade::on(&mut response);
         let awaits = response.extensions().get::<AwaitsGateway>().map(|it| (session.home.clone(), it.0));

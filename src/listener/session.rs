@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
-use sidewire_api::{Egress, Home, Redirect};
+use sidewire_api::{Egress, Home, Redirect, unseen};
 use sidewire_core::settings;
 use sidewire_gateway::Source;
 use sidewire_os::process::{self, Process, Variables};
@@ -19,6 +19,9 @@ use super::folder::{BUNDLE, Folder};
 use super::profile::{Profile, Role, View};
 use super::protocol::Spec;
 use crate::config::Watched;
+
+const NONE_SEEN: &str = "no model request was seen. If it made any, it ignores the proxy variables, has a proxy in its \
+own settings, or handed its work to a process that was already running";
 
 pub struct Session {
     pub home: Home,
@@ -45,6 +48,8 @@ struct State {
     fault: Option<&'static str>,
     /// Why requests went round the gateway.
     reasons: BTreeSet<String>,
+    /// Why requests have no figures.
+    unread: BTreeSet<String>,
 }
 
 impl Session {
@@ -212,7 +217,22 @@ impl Session {
     }
 
     pub fn went_direct(&self, reason: impl Into<String>) {
-        self.state().reasons.insert(reason.into());
+        let reason = reason.into();
+        if self.state().reasons.insert(reason.clone()) {
+            self.keep_for_doctor(&reason);
+        }
+    }
+
+    pub fn went_unread(&self, reason: String) {
+        if self.state().unread.insert(reason.clone()) {
+            self.keep_for_doctor(&reason);
+        }
+    }
+
+    fn keep_for_doctor(&self, reason: &str) {
+        if !self.spec.launch.fork {
+            unseen::note(&self.home, &self.spec.launch.agent, reason);
+        }
     }
 
     pub fn notices(&self, in_background: bool) -> Vec<String> {
@@ -222,9 +242,13 @@ impl Session {
         if let Some(fault) = state.fault {
             return vec![format!("{agent} was ended before it sent anything: {fault}")];
         }
-        let mut notices: Vec<_> =
-            state.reasons.iter().map(|reason| format!("{agent} went direct, unrecorded: {reason}")).collect();
-        if notices.is_empty() && !state.has_seen_model_request && !in_background {
+        let direct = state.reasons.iter().map(|reason| format!("{agent} went direct, unrecorded: {reason}"));
+        let unread = state.unread.iter().map(|reason| format!("figures of {agent} are missing: {reason}"));
+        let mut notices: Vec<_> = direct.chain(unread).collect();
+        if state.has_seen_model_request {
+            unseen::forget(&self.home, agent, NONE_SEEN);
+        } else if notices.is_empty() && !in_background {
+            self.keep_for_doctor(NONE_SEEN);
             notices.push(format!("no model request of {agent} was seen; any that it made went direct"));
         }
         notices

@@ -43,7 +43,6 @@ mod report;
 mod routes;
 mod safety;
 mod search;
-mod signed;
 mod socket_relay;
 mod steering;
 mod survival;

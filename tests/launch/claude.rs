@@ -92,8 +92,8 @@ async fn it_runs_direct_where_attaching_cannot_be_right() {
     for (file, content, reason) in [
         (
             "settings.json",
-            json!({ "env": { "CLAUDE_CODE_USE_BEDROCK": 1 } }).to_string(),
-            "CLAUDE_CODE_USE_BEDROCK",
+            json!({ "env": { "CLAUDE_CODE_USE_GATEWAY": 1 } }).to_string(),
+            "CLAUDE_CODE_USE_GATEWAY",
         ),
         (
             "settings.json",

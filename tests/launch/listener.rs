@@ -1,5 +1,8 @@
 //! The listener, with the test as both the program behind it and the provider.
 
+mod signed;
+mod unseen;
+
 use std::sync::Arc;
 
 use base64::prelude::*;
@@ -12,7 +15,7 @@ use tokio::process::Child;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use crate::common::upstream::{CHUNKED, EVENTS, PROMPT, Peer, Upstream, identity, length};
+use crate::common::upstream::{CHUNKED, EVENTS, Message, PROMPT, Peer, Upstream, identity, length};
 use crate::common::{eventually, within};
 use crate::script::{files_with, listener_of, pid, user, waiting};
 use crate::user::{User, succeed, text};
@@ -47,10 +50,17 @@ impl Launch {
         self.send(post(&format!("{}/v1/messages", self.url.path()), &self.address())).await
     }
 
+    fn login(&self) -> String {
+        let login = format!("{}:{}", self.url.username(), self.url.password().unwrap());
+        format!("proxy-authorization: Basic {}\r\n", BASE64_STANDARD.encode(login))
+    }
+
     async fn connect(&self, port: u16) -> Peer {
-        let login =
-            BASE64_STANDARD.encode(format!("{}:{}", self.url.username(), self.url.password().unwrap()));
-        self.send(format!("CONNECT 127.0.0.1:{port} HTTP/1.1\r\nproxy-authorization: Basic {login}\r\n\r\n"))
+        self.send(format!("CONNECT 127.0.0.1:{port} HTTP/1.1\r\n{}\r\n", self.login())).await
+    }
+
+    async fn post_by_proxy(&self, url: &str, headers: &str, body: &str) -> Peer {
+        self.send(format!("POST {url} HTTP/1.1\r\n{}{headers}{}\r\n{body}", self.login(), length(body.len())))
             .await
     }
 

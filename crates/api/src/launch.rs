@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 pub struct Launch {
     /// Chosen by the launcher, so that it outlives a gateway: letters and digits only.
     pub id: String,
-    /// `pi`, `codex`, `claude`, `opencode`, `dsh`, or another program's name.
+    /// The agent's command, such as `claude`, or another program's name.
     pub agent: String,
     pub directory: String,
     /// A process that every command of the agent's descends from.
@@ -63,6 +63,10 @@ pub enum LaunchEvent {
     /// Something that the user should know now.
     Notice {
         text: String,
+    },
+    /// A model request of this launch was relayed and answered, but has no figures.
+    Unread {
+        reason: String,
     },
     #[serde(other)]
     Unknown,

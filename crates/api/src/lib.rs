@@ -30,6 +30,8 @@ mod search;
 mod session;
 mod settings;
 mod status;
+#[cfg(feature = "client")]
+pub mod unseen;
 mod usage;
 mod views;
 

@@ -45,7 +45,7 @@ impl Destination {
             endpoint: short(Digest::of_parts([head.endpoint()])),
             credential: short(head.credential().account()),
             account: in_header.or_else(in_body).map(|id| short(Digest::of_parts([id]))),
-            is_renewed: !is_given && (subscription.is_some() || head.credential().is_signed_token()),
+            is_renewed: !is_given && (subscription.is_some() || head.credential().expires()),
             subscription,
         }
     }

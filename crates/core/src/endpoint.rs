@@ -8,7 +8,8 @@ pub(crate) mod quota;
 
 use http::HeaderMap;
 
-pub use self::provider::{Provider, route_name};
+pub use self::provider::{AZURE, BEDROCK, MANTLE, Provider, VERTEX, route_name};
+use self::provider::{CODE_ASSIST, COPILOT};
 
 /// The routes that exist without being configured, and their URLs.
 pub const BUILT_IN: [(&str, &str); 5] = [
@@ -35,8 +36,14 @@ pub(crate) const ACCOUNT_HEADERS: [&str; 7] = [
     "openai-project",
 ];
 
+/// The parameter of a URL's query in which Google takes a key.
+pub(crate) const KEY_PARAMETER: &str = "key";
+
 /// Starts the authorization of a request that is signed for AWS.
 pub(crate) const SIGNATURE: &str = "AWS4-";
+
+/// How the tokens that expire begin: JSON Web Tokens, Google's, Copilot's, and AWS's temporary keys.
+pub(crate) const TEMPORARY: [&str; 5] = ["eyJ", "ya29.", "tid=", "ASIA", "bedrock-api-key-"];
 
 /// Where a reply may count the tokens that were read from the cache, if not where OpenAI does.
 pub(crate) const CACHE_READS: [&str; 5] = [
@@ -104,23 +111,32 @@ pub(crate) const BARE_REFUSAL: &str = "detail";
 pub(crate) struct Login {
     pub name: &'static str,
     token_start: &'static str,
-    /// The routes on which such a token is this login. `None` is all of them.
-    routes: Option<&'static [&'static str]>,
+    /// The providers at which such a token is this login. `None` is everywhere.
+    providers: Option<&'static [&'static str]>,
     /// Shows the login on any route.
     header: Option<&'static str>,
     pub takes_output_limit: bool,
 }
 
-static LOGINS: [Login; 2] = [
-    Login { name: CLAUDE, token_start: "sk-ant-oat", routes: None, header: None, takes_output_limit: true },
+const fn login_at(
+    name: &'static str,
+    token_start: &'static str,
+    providers: &'static [&'static str],
+) -> Login {
+    Login { name, token_start, providers: Some(providers), header: None, takes_output_limit: true }
+}
+
+static LOGINS: &[Login] = &[
+    Login { providers: None, ..login_at(CLAUDE, "sk-ant-oat", &[]) },
     Login {
-        name: CHATGPT,
-        token_start: "eyJ",
-        // Enterprise gateways issue JWTs too.
-        routes: Some(&["openai", "chatgpt"]),
         header: Some(CHATGPT_ACCOUNT),
         takes_output_limit: false,
+        // Enterprise gateways issue JWTs too.
+        ..login_at(CHATGPT, "eyJ", &["openai", "chatgpt"])
     },
+    // GitHub Enterprise serves Copilot under hosts of its customers' own.
+    Login { header: Some("copilot-integration-id"), ..login_at("Copilot", "", &[COPILOT]) },
+    login_at("Google", "", &[CODE_ASSIST]),
 ];
 
 pub fn is_built_in(route: &str) -> bool {
@@ -132,12 +148,12 @@ pub fn is_of_api(path: &str) -> bool {
     path.contains("/v1/models") || path.starts_with("/backend-api/codex/")
 }
 
-pub(crate) fn login(route: &str, headers: &HeaderMap) -> Option<&'static Login> {
+pub(crate) fn login(provider: Option<&Provider>, headers: &HeaderMap) -> Option<&'static Login> {
     let bearer = headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
     let token = bearer.split_once(' ').map_or("", |(_, token)| token);
     LOGINS.iter().find(|login| {
         login.header.is_some_and(|name| headers.contains_key(name))
             || (token.starts_with(login.token_start)
-                && login.routes.is_none_or(|routes| routes.contains(&route)))
+                && login.providers.is_none_or(|names| provider.is_some_and(|it| names.contains(&it.name))))
     })
 }

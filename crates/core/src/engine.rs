@@ -11,7 +11,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sidewire_api::{Checkpoint, Compact, Conversation, Launch, Quota, SessionEventKind, Warm, Why};
+use sidewire_api::{
+    Checkpoint, Compact, Conversation, Launch, LaunchEvent, Quota, SessionEventKind, Warm, Why,
+};
 
 use self::rewrite::Waiting;
 pub use self::rewrite::may_rewrite;
@@ -238,6 +240,9 @@ impl Engine {
         let mut exchange = self.tracker.take(id)?;
         let reply = exchange.reader.as_ref().map(|reader| &reader.reply);
         exchange.record.close(now, ending, reply, &self.settings.prices);
+        if let Some(reason) = exchange.why_unread(ending) {
+            self.effects.notify(&exchange.head, LaunchEvent::Unread { reason });
+        }
         let mut why = None;
         if let Some((request, entry)) =
             exchange.request.as_ref().zip(CacheEntry::left_by(&exchange, &self.settings))

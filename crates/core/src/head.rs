@@ -6,10 +6,10 @@ use http::HeaderMap;
 use sidewire_api::{Egress, Launch};
 use url::Url;
 
-use crate::agent::credential::Credential;
+use crate::agent::credential::{Credential, is_signed};
 use crate::agent::{CHECKPOINT_LABEL, Sender};
 use crate::dialect::Api;
-use crate::endpoint::{self, Provider};
+use crate::endpoint::{self, Login, Provider};
 use crate::id::{LaunchId, SessionId};
 use crate::settings::Settings;
 
@@ -38,7 +38,7 @@ impl Head {
     }
 
     pub(crate) fn credential(&self) -> Credential {
-        Credential::of(&self.headers)
+        Credential::of(&self.url, &self.headers)
     }
 
     /// Whose prices apply.
@@ -48,7 +48,15 @@ impl Head {
 
     /// The subscription whose login it carries.
     pub fn subscription(&self) -> Option<&'static str> {
-        endpoint::login(&self.route, &self.headers).map(|login| login.name)
+        self.login().map(|login| login.name)
+    }
+
+    pub(crate) fn login(&self) -> Option<&'static Login> {
+        endpoint::login(self.provider(), &self.headers)
+    }
+
+    pub fn is_signed(&self) -> bool {
+        is_signed(&self.headers)
     }
 
     pub(crate) fn session(&self) -> Option<SessionId> {
@@ -67,6 +75,6 @@ impl Head {
     /// Whether it carries a subscription login that sidewire may not use for requests that it starts.
     pub(crate) fn needs_login_consent(&self, settings: &Settings) -> bool {
         let allowed = settings.routes.get(self.route.as_str()).is_some_and(|route| route.reuse_login);
-        !allowed && self.credential().is_login(&self.route)
+        !allowed && self.login().is_some()
     }
 }

@@ -46,11 +46,16 @@ impl<'a> Service<'a> {
         Self { route, provider: Provider::of_route(route), model, requested: None, time }
     }
 
+    fn region(&self) -> Option<&'a str> {
+        self.provider?.region(self.route)
+    }
+
     /// The keys that hold for a model on this route alone, and those that hold for it anywhere.
     fn keys(&self, model: &str) -> [Vec<String>; 2] {
         let (route, names) = (self.route.to_lowercase(), name::spellings(model));
         let provider = self.provider.map(|provider| provider.name).filter(|name| *name != route);
-        let places = [&*route].into_iter().chain(provider);
+        let regional = self.provider.zip(self.region()).map(|(it, region)| format!("{}/{region}", it.name));
+        let places = [&*route].into_iter().chain(regional.as_deref()).chain(provider);
         [places.flat_map(|place| names.iter().map(move |name| format!("{place}/{name}"))).collect(), names]
     }
 }
@@ -84,7 +89,11 @@ impl Prices {
         let [asked_here, asked_anywhere] =
             service.requested.map(|model| service.keys(model)).unwrap_or_default();
         let has_list_prices = service.provider.is_none_or(|provider| provider.has_list_prices);
-        let mut listed = self.listed(here.iter().chain(anywhere.iter().filter(|_| has_list_prices)));
+        // Bedrock's name for a model tells its price, and the reply gives the maker's.
+        let is_on_bedrock = service.requested.filter(|it| name::is_bedrocks_for(it, service.model));
+        let on_bedrock = is_on_bedrock.iter().flat_map(|_| asked_here.iter().chain(&asked_anywhere));
+        let answered = here.iter().chain(anywhere.iter().filter(|_| has_list_prices));
+        let mut listed = self.listed(on_bedrock.filter(|_| has_list_prices).chain(answered));
         // A price for one listed model says nothing of another. One for a name of the user's own does.
         let is_another = listed.iter().any(|it| it.listing.is_priced())
             && service.requested.is_some_and(|requested| !name::are_alike(requested, service.model))

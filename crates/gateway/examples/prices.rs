@@ -10,15 +10,35 @@ fn main() -> Result<(), Box<dyn Error>> {
     for file in std::env::args().skip(1) {
         let mut listings =
             pricing::read(&std::fs::read_to_string(&file)?).map_err(|cause| format!("{file}: {cause}"))?;
-        listings.retain(|key, _| match key.split_once('/') {
-            Some((provider, _)) => Provider::named(provider).is_some(),
-            None => BARE.iter().any(|start| key.starts_with(start)),
-        });
+        listings.retain(|key, _| is_wanted(key));
         table = table.merged(listings);
     }
     print!("{}", table.text());
     Ok(())
 }
+
+fn is_wanted(key: &str) -> bool {
+    // Claude's price on Bedrock follows from its name. Copilot states its own, and no request shows the others.
+    let is_needless = (key.contains("anthropic.") && !key.contains("us-gov"))
+        || ["copilot/", "commitment/", "invoke/", "azure/eu/", "azure/us", "azure/global"]
+            .iter()
+            .any(|part| key.contains(part));
+    !is_needless
+        && match key.split_once('/') {
+            Some((provider, _)) => Provider::named(provider).is_some(),
+            None => {
+                BARE.iter().any(|start| key.starts_with(start))
+                    || key
+                        .split('.')
+                        .rev()
+                        .skip(1)
+                        .any(|part| ON_BEDROCK.split(' ').any(|maker| maker == part))
+            }
+        }
+}
+
+/// The makers that stand before a dot in Bedrock's names.
+const ON_BEDROCK: &str = "amazon anthropic deepseek google meta minimax mistral moonshot moonshotai nvidia openai qwen writer xai zai";
 
 /// The starts of the names that are listed without a provider: Anthropic's, OpenAI's, DeepSeek's and Google's.
 const BARE: [&str; 12] = [

@@ -26,7 +26,7 @@ impl Default for HostRequests {
 
 impl HostRequests {
     pub async fn keep(&self, ticket: String, head: Head, body: Bytes) {
-        let read = tokio::task::spawn_blocking(|| HostRequest::read(head, body)).await;
+        let read = tokio::task::spawn_blocking(|| HostRequest::read(head, body)?.lent()).await;
         lock(&self.0).insert(ticket.clone(), read.unwrap_or_else(|error| Err(error.to_string())));
         let requests = self.clone();
         tokio::spawn(async move {

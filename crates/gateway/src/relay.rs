@@ -100,9 +100,6 @@ impl Relay {
     ) -> Result<Head, Refusal> {
         let (path, refusal) = (request.uri().path(), Refusal::new);
         let (Destination { route, base, rest }, launch, egress) = match forwarding {
-            Some(_) if is_signed(request.headers()) => {
-                return Err(refusal(Code::Signed, "its requests are signed for AWS".into()));
-            }
             Some(Forwarding { origin, launch, egress, .. }) => {
                 let found = self.routes.destination(settings, &format!("{origin}{path}"));
                 let found = found.map_err(|message| refusal(Code::BadPath, message))?;
@@ -130,6 +127,14 @@ impl Relay {
         }
         if request.body().size_hint().lower() > MAX_BODY {
             return Err(Refusal::too_large());
+        }
+        let is_changed =
+            |Forwarding { origin, .. }: &Forwarding| url.as_str() != format!("{origin}{path}{query}");
+        if is_signed(request.headers()) && forwarding.is_some_and(is_changed) {
+            return Err(refusal(
+                Code::Signed,
+                format!("its URL is signed for AWS, and route {route} would change it"),
+            ));
         }
         let upgrades = asks_for_websocket(request.headers());
         let api = Api::of_path(url.path())

@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::Egress;
+use sidewire_core::endpoint::{AZURE, BEDROCK, MANTLE, Provider, VERTEX};
 use sidewire_os::process::{self, Process, Variables};
 
 use super::{CA, LAUNCHER, background, config_folder};
@@ -21,16 +22,21 @@ const OFFICIAL: &str = "https://api.anthropic.com";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 const NO_PLUGINS: &str = "disableSideloadFlags";
 
-/// Switches to providers with endpoints and request signing of their own.
-const OTHER_PROVIDERS: &[&str] = &[
-    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
-    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_FOUNDRY",
-    "CLAUDE_CODE_USE_GATEWAY",
-    "CLAUDE_CODE_USE_MANTLE",
-    "CLAUDE_CODE_USE_VERTEX",
+/// The switch to each cloud, the variables that name a URL in it, and its hosts.
+const CLOUDS: [(&str, &[&str], &[&str]); 4] = [
+    (
+        "CLAUDE_CODE_USE_BEDROCK",
+        &["ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"],
+        &[BEDROCK, MANTLE],
+    ),
+    ("CLAUDE_CODE_USE_MANTLE", &["ANTHROPIC_BEDROCK_MANTLE_BASE_URL"], &[MANTLE]),
+    ("CLAUDE_CODE_USE_VERTEX", &["ANTHROPIC_VERTEX_BASE_URL"], &[VERTEX]),
+    ("CLAUDE_CODE_USE_FOUNDRY", &["ANTHROPIC_FOUNDRY_BASE_URL"], &[AZURE]),
 ];
+
+/// Switches to providers whose hosts sidewire does not know.
+const OTHER_PROVIDERS: &[&str] =
+    &["CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY"];
 
 /// Ways to connect that the listener cannot take in Claude Code's place.
 const OTHER_WAYS: &[&str] =
@@ -83,6 +89,11 @@ impl Claude {
         applied.extend(layers().flat_map(env));
         variables.extend(applied.clone());
         providers.extend(variable(&variables, BASE_URL).map(str::to_owned));
+        let mut known_providers = Vec::new();
+        for (_, urls, hosts) in CLOUDS.iter().filter(|(switch, ..)| is_on(&variables, switch)) {
+            providers.extend(urls.iter().filter_map(|name| variable(&variables, name)).map(str::to_owned));
+            known_providers.extend(hosts.iter().copied().filter_map(Provider::named));
+        }
         let profiles = match variable(&variables, "ANTHROPIC_CONFIG_DIR") {
             Some(folder) => PathBuf::from(folder),
             None => folder(&variables, "XDG_CONFIG_HOME", ".config").join("anthropic"),
@@ -97,7 +108,7 @@ impl Claude {
             .or(doubt)
             .or_else(|| obstacle(&variables, &managed))
             .or_else(|| layers().filter(|_| is_sandboxed).find_map(address_rules));
-        Ok(View { variables, providers, known_providers: Vec::new(), obstacle, is_sandboxed })
+        Ok(View { variables, providers, known_providers, obstacle, is_sandboxed })
     }
 
     /// Where its organisation forbids that, a launch which names a plug-in does not start.
@@ -170,9 +181,13 @@ fn env(layer: &Value) -> impl Iterator<Item = (String, String)> {
     members.map(move |(name, value)| (name.clone(), text(value)))
 }
 
+fn is_on(variables: &Variables, name: &str) -> bool {
+    variable(variables, name)
+        .is_some_and(|it| ["1", "true", "yes", "on"].contains(&&*it.trim().to_lowercase()))
+}
+
 fn obstacle(variables: &Variables, managed: &[Value]) -> Option<String> {
-    let is_on = |value: &str| ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str());
-    if let Some(name) = OTHER_PROVIDERS.iter().find(|name| variable(variables, name).is_some_and(is_on)) {
+    if let Some(name) = OTHER_PROVIDERS.iter().find(|name| is_on(variables, name)) {
         return Some(format!("{name} is set, and that provider's traffic cannot be relayed"));
     }
     if let Some(name) = OTHER_WAYS.iter().find(|name| variable(variables, name).is_some()) {

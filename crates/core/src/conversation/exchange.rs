@@ -9,11 +9,11 @@ use crate::dialect::reply::Reply;
 use crate::head::Head;
 use crate::id::{ConversationId, ExchangeId};
 use crate::reader::ReplyReader;
-use crate::record::Record;
+use crate::record::{Ending, Record};
 
 pub(crate) struct Exchange {
     pub id: ExchangeId,
-    pub(super) head: Arc<Head>,
+    pub head: Arc<Head>,
     pub record: Record,
     pub request: Option<Understood>,
     pub reader: Option<ReplyReader>,
@@ -38,6 +38,23 @@ pub(super) struct Stage {
 impl Exchange {
     pub fn reply(&self) -> Option<&Reply> {
         self.reader.as_ref().map(|reader| &reader.reply)
+    }
+
+    /// Why a model request that the provider has answered to the end has no figures, or none that can be compared.
+    pub fn why_unread(&self, ending: Ending) -> Option<String> {
+        let is_answered = self.record.status.is_some_and(|status| (200..300).contains(&status));
+        if self.head.api.is_none()
+            || !is_answered
+            || !matches!(ending, Ending::Complete | Ending::NotAnalysed)
+        {
+            return None;
+        }
+        let what = match self.reply() {
+            _ if self.request.is_none() => "a request to",
+            Some(reply) if reply.progress.begun || reply.progress.end.is_some() => return None,
+            _ => "a reply from",
+        };
+        Some(format!("sidewire could not read {what} {}", self.head.url.host_str()?))
     }
 
     pub(super) fn stage(&self) -> Stage {

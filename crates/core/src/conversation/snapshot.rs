@@ -17,6 +17,9 @@ use crate::record::Owner;
 use crate::settings::Settings;
 use crate::wire::decode::Decoder;
 
+const SIGNED: &str =
+    "this conversation's requests are signed for AWS, so only the agent's own process can make another";
+
 /// A request that a plug-in made through its host's client, and that was kept instead of relayed. It has credentials
 /// that the host has just resolved, and a history in the host's form.
 pub struct HostRequest(pub(crate) Context);
@@ -30,6 +33,11 @@ impl HostRequest {
         let request = request.sent_to(head.url.path());
         let transcript = Transcript::new(ExchangeId::default(), Arc::new(head), request, body.len(), None);
         Ok(Self(Context::from(&transcript)))
+    }
+
+    /// For its credential to be used for other requests.
+    pub fn lent(self) -> Result<Self, String> {
+        if self.head().is_signed() { Err(SIGNED.into()) } else { Ok(self) }
     }
 
     pub fn head(&self) -> &Head {
@@ -116,8 +124,12 @@ impl Snapshot {
 
     /// For a request that sidewire starts without the host.
     pub(crate) fn may_reuse_credential(&self, settings: &Settings) -> Result<(), String> {
-        let route = &self.observed_head().route;
-        if self.head().needs_login_consent(settings) {
+        let head = self.head();
+        let route = &head.route;
+        if head.is_signed() {
+            return Err(SIGNED.into());
+        }
+        if head.needs_login_consent(settings) {
             return Err(format!(
                 "this conversation uses a subscription login, and the provider's terms may restrict its use by other programs; to allow it, put `reuse_login = true` under [routes.{route}] in config.toml"
             ));
@@ -158,7 +170,7 @@ impl Snapshot {
     /// The observed URL and headers, with the newest credential.
     pub(crate) fn head(&self) -> Head {
         let mut head = self.observed_head().clone();
-        self.credential.apply(&mut head.headers);
+        self.credential.apply(&mut head.url, &mut head.headers);
         Head { headers: side::headers(head.headers, self.observed()), ..head }
     }
 

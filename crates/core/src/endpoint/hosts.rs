@@ -6,17 +6,16 @@ ca-central-1 ca-west-1 eu-central-1 eu-central-2 eu-north-1 eu-south-1 eu-south-
 il-central-1 me-central-1 me-south-1 mx-central-1 sa-east-1 us-east-1 us-east-2 us-gov-east-1 us-gov-west-1 us-west-1 \
 us-west-2";
 
-pub(super) const GOOGLE_REGIONS: &str = "africa-south1 asia-east1 asia-east2 asia-northeast1 asia-northeast2 \
+pub(super) const GOOGLE_REGIONS: &str = "eu us africa-south1 asia-east1 asia-east2 asia-northeast1 asia-northeast2 \
 asia-northeast3 asia-south1 asia-south2 asia-southeast1 asia-southeast2 australia-southeast1 australia-southeast2 \
 europe-central2 europe-north1 europe-southwest1 europe-west1 europe-west2 europe-west3 europe-west4 europe-west6 \
 europe-west8 europe-west9 europe-west12 me-central1 me-central2 me-west1 northamerica-northeast1 northamerica-northeast2 \
 southamerica-east1 southamerica-west1 us-central1 us-east1 us-east4 us-east5 us-south1 us-west1 us-west2 us-west3 us-west4";
 
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
-    match pattern.split_once('*') {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-        None => pattern == name,
-    }
+/// What stands for the `*`, if `name` fits the pattern.
+pub(super) fn wildcard<'a>(pattern: &str, name: &'a str) -> Option<&'a str> {
+    let (start, end) = pattern.split_once('*')?;
+    name.strip_prefix(start)?.strip_suffix(end)
 }
 
 /// The narrowest domains that hold the hosts of `pattern`. A certificate's name constraints know no wildcard, and a

@@ -28,45 +28,56 @@ const fn host(
     Provider { name, aliases, hosts, regions: "", has_list_prices: false, discount: None }
 }
 
+const fn at_list_prices(
+    name: &'static str,
+    aliases: &'static [&'static str],
+    hosts: &'static [&'static str],
+) -> Provider {
+    Provider { has_list_prices: true, ..host(name, aliases, hosts) }
+}
+
+pub const BEDROCK: &str = "bedrock";
+pub const MANTLE: &str = "bedrock-mantle";
+pub const VERTEX: &str = "vertex";
+pub const AZURE: &str = "azure";
+pub(super) const COPILOT: &str = "copilot";
+pub(super) const CODE_ASSIST: &str = "code-assist";
+
 static PROVIDERS: &[Provider] = &[
-    Provider { has_list_prices: true, ..host("anthropic", &[], &["api.anthropic.com"]) },
-    Provider { has_list_prices: true, ..host("openai", &[], &["api.openai.com"]) },
-    Provider { has_list_prices: true, ..host("chatgpt", &["openai-codex"], &["chatgpt.com"]) },
-    Provider { has_list_prices: true, ..host("openrouter", &[], &["openrouter.ai"]) },
-    Provider { discount: Some(off_peak::deepseek), ..host("deepseek", &[], &["api.deepseek.com"]) },
+    at_list_prices("anthropic", &[], &["api.anthropic.com"]),
+    at_list_prices("openai", &[], &["api.openai.com"]),
+    at_list_prices("chatgpt", &["openai-codex"], &["chatgpt.com"]),
+    at_list_prices("openrouter", &[], &["openrouter.ai"]),
+    at_list_prices(
+        AZURE,
+        &["azure_ai"],
+        &["*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"],
+    ),
+    at_list_prices(COPILOT, &["github-copilot", "github_copilot"], &["*.githubcopilot.com"]),
+    at_list_prices(CODE_ASSIST, &[], &["cloudcode-pa.googleapis.com"]),
     Provider {
         regions: AWS_REGIONS,
-        ..host(
-            "bedrock",
-            &["amazon-bedrock", "bedrock_converse"],
-            &[
-                "bedrock-runtime.*.amazonaws.com",
-                "bedrock-runtime-fips.*.amazonaws.com",
-                "bedrock-mantle.*.api.aws",
-            ],
+        ..at_list_prices(
+            BEDROCK,
+            &["amazon-bedrock"],
+            &["bedrock-runtime.*.amazonaws.com", "bedrock-runtime-fips.*.amazonaws.com"],
         )
+    },
+    Provider {
+        regions: AWS_REGIONS,
+        ..at_list_prices(MANTLE, &["bedrock_mantle"], &["bedrock-mantle.*.api.aws"])
     },
     Provider {
         regions: GOOGLE_REGIONS,
-        ..host(
-            "vertex",
+        ..at_list_prices(
+            VERTEX,
             &["google-vertex", "vertex_ai"],
-            &[
-                "aiplatform.googleapis.com",
-                "*-aiplatform.googleapis.com",
-                "aiplatform.eu.rep.googleapis.com",
-                "aiplatform.us.rep.googleapis.com",
-            ],
+            &["aiplatform.googleapis.com", "*-aiplatform.googleapis.com", "aiplatform.*.rep.googleapis.com"],
         )
     },
-    host("azure", &[], &["*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"]),
-    host("copilot", &["github-copilot"], &["*.githubcopilot.com"]),
-    host("code-assist", &[], &["cloudcode-pa.googleapis.com"]),
-    host(
-        "alibaba",
-        &["dashscope"],
-        &["dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com", "dashscope-us.aliyuncs.com"],
-    ),
+    Provider { discount: Some(off_peak::deepseek), ..host("deepseek", &[], &["api.deepseek.com"]) },
+    host("alibaba", &["dashscope"], &["dashscope-intl.aliyuncs.com", "dashscope-us.aliyuncs.com"]),
+    host("alibaba-cn", &[], &["dashscope.aliyuncs.com"]),
     host("cerebras", &[], &["api.cerebras.ai"]),
     host("deepinfra", &[], &["api.deepinfra.com"]),
     host("fireworks", &["fireworks_ai", "fireworks-ai"], &["api.fireworks.ai"]),
@@ -86,7 +97,7 @@ impl Provider {
     }
 
     pub fn is_at(&self, host: &str) -> bool {
-        self.hosts.iter().any(|pattern| hosts::matches(pattern, host))
+        self.hosts.iter().any(|pattern| *pattern == host || hosts::wildcard(pattern, host).is_some())
     }
 
     /// Those that hold its hosts, in the regions that are known.
@@ -106,7 +117,20 @@ impl Provider {
             let is_alike = route.starts_with(host.split('.').next().unwrap_or_default());
             is_alike && route.len() == host.len() + 9 && route == route_name(host, &format!("https://{host}"))
         };
-        Self::named(route).or_else(|| PROVIDERS.iter().find(|it| it.hosts.iter().any(is_registered_for)))
+        let is_there = |it: &&Self| it.hosts.iter().any(is_registered_for) || it.wildcard(route).is_some();
+        Self::named(route).or_else(|| PROVIDERS.iter().find(is_there))
+    }
+
+    /// The region of the host that `route` was registered for, if its hosts have regions.
+    pub(crate) fn region<'a>(&self, route: &'a str) -> Option<&'a str> {
+        self.wildcard(route).filter(|_| !self.regions.is_empty())
+    }
+
+    /// The last pattern wins: as a route's name, one of Bedrock's FIPS hosts fits the ordinary pattern too.
+    fn wildcard<'a>(&self, route: &'a str) -> Option<&'a str> {
+        let (host, _) = route.rsplit_once('-')?;
+        let mut patterns = self.hosts.iter().rev().filter(|pattern| pattern.contains('*'));
+        patterns.find_map(|pattern| hosts::wildcard(&pattern.replace('.', "-"), host))
     }
 
     /// Whose prices apply on a route that leads to `url`.

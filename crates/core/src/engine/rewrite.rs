@@ -26,7 +26,7 @@ pub(super) struct Waiting {
 
 /// Whether a request must be read whole and planned. Any other is streamed upstream as it arrives.
 pub fn may_rewrite(settings: &Settings, head: &Head) -> bool {
-    checkpoint::may_apply(head) || continuation::may_apply(settings, head)
+    (checkpoint::may_apply(head) || continuation::may_apply(settings, head)) && !head.is_signed()
 }
 
 impl Engine {

@@ -215,8 +215,7 @@ impl Warming {
         check(!entry.is_replaced, "the history was just compacted")?;
         check(self.is_on(view, conversation), "it was switched off")?;
         check(head.launch_id().is_none_or(|launch| attached.contains(&launch)), "the agent has exited")?;
-        if let Some(login) = snapshot.credential.login(&head.route).filter(|login| !login.takes_output_limit)
-        {
+        if let Some(login) = snapshot.head().login().filter(|login| !login.takes_output_limit) {
             return Err(format!(
                 "a {} login takes no output limit, so a refresh would be a whole answer",
                 login.name

@@ -2,7 +2,7 @@
 
 /// What relays and clouds put before a maker's name for a model.
 const PREFIXES: [&str; 7] = ["anthropic", "azure", "google", "models", "openai", "x-ai", "xai"];
-/// What Bedrock charges over the list price for a region's endpoint, from Claude 4.5 on.
+/// What Bedrock and Vertex charge over the list price for a region's endpoint, for newer models.
 const REGIONAL: f64 = 1.1;
 
 /// A name of Claude's, taken apart.
@@ -57,6 +57,7 @@ pub(crate) fn spellings(model: &str) -> Vec<String> {
     let given = model.trim().to_lowercase();
     // Claude Code's mark of a long context, and Vertex's of the newest version.
     let plain = given.trim_end_matches("[1m]").trim_end_matches("@default");
+    let plain = plain.strip_prefix("arn:aws").and_then(|arn| Some(arn.rsplit_once('/')?.1)).unwrap_or(plain);
     let makers = [Some(plain), undated(plain)].map(|name| makers_name(name?));
     let names = [Some(&*given), Some(plain), undated(plain), makers[0].as_deref(), makers[1].as_deref()];
     let mut all = Vec::<String>::new();
@@ -85,6 +86,20 @@ pub(crate) fn surcharge(model: &str) -> f64 {
         }
         _ => 1.0,
     }
+}
+
+/// What Vertex multiplies a model's prices by at any endpoint but the global one.
+pub(crate) fn regional_surcharge(model: &str) -> f64 {
+    let model = model.to_lowercase();
+    let gemini = model.strip_prefix("gemini-").filter(|rest| !rest.contains("preview"));
+    let is_new = gemini.is_some_and(|rest| rest.starts_with(|major| ('3'..='9').contains(&major)))
+        || Claude::of(&model).is_some_and(|claude| claude.version >= (4, 5));
+    if is_new { REGIONAL } else { 1.0 }
+}
+
+/// Whether `name` is Bedrock's spelling of `model`.
+pub(crate) fn is_bedrocks_for(name: &str, model: &str) -> bool {
+    name.contains("anthropic.") && are_alike(name, model)
 }
 
 /// Only for models that nobody but their maker sets a price for. An open one costs what each host likes.

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Catalogue, Listing, Override, Prices, Rates, Service, Source};
+use crate::endpoint::VERTEX;
 use crate::model::{Family, name};
 use crate::usage::{Tokens, Usage};
 
@@ -169,6 +170,9 @@ impl Tariff<'_> {
         let Service { model, requested, .. } = self.service;
         let spelt =
             requested.filter(|requested| name::are_alike(requested, model)).into_iter().chain([model]);
+        if self.service.provider.is_some_and(|it| it.name == VERTEX) && self.service.region().is_some() {
+            return name::regional_surcharge(model);
+        }
         let is_makers = listed.key.starts_with("claude");
         spelt.filter(|_| is_makers).map(name::surcharge).fold(1.0, f64::max)
     }

@@ -6,6 +6,7 @@ use sidewire_core::agent::credential::Credential;
 use sidewire_core::agent::location::directory;
 use sidewire_core::agent::{Agent, Purpose, Sender};
 use sidewire_core::dialect::Api;
+use sidewire_core::head::Head;
 
 use crate::wire::request;
 
@@ -126,14 +127,55 @@ fn only_a_text_that_the_environment_block_opens_says_where_the_agent_is_now() {
     assert_eq!(now(Agent::Codex, "user", &[block, dated]).unwrap(), "/r&d");
 }
 
+fn head(url: &str, lines: &[&str]) -> Head {
+    let (route, url) = ("route".into(), url.parse().unwrap());
+    Head { route, url, headers: headers(lines), api: None, launch: None, egress: Default::default() }
+}
+
 #[test]
-fn a_subscription_login_is_told_from_a_key_and_never_printed() {
-    let credential = |line| Credential::of(&headers(&[line]));
-    assert!(credential("authorization=Bearer sk-ant-oat01-fake").is_login("anthropic"));
-    assert!(credential("authorization=Bearer eyJfake").is_login("openai"));
-    assert!(!credential("authorization=Bearer eyJfake").is_login("company"));
-    assert!(!credential("x-api-key=sk-fake").is_login("anthropic"));
-    assert!(!format!("{:?}", credential("x-api-key=sk-fake")).contains("sk-fake"));
+fn a_subscription_login_is_told_from_a_key() {
+    for (host, line, expected) in [
+        ("relay.example.com", "authorization=Bearer sk-ant-oat01-fake", Some("Claude")),
+        ("api.anthropic.com", "x-api-key=sk-fake", None),
+        ("api.openai.com", "authorization=Bearer eyJfake", Some("ChatGPT")),
+        ("example.openai.azure.com", "authorization=Bearer eyJfake", None),
+        ("api.business.githubcopilot.com", "authorization=Bearer gho_fake", Some("Copilot")),
+        ("cloudcode-pa.googleapis.com", "authorization=Bearer ya29.fake", Some("Google")),
+        ("aiplatform.googleapis.com", "authorization=Bearer ya29.fake", None),
+    ] {
+        assert_eq!(head(&format!("https://{host}"), &[line]).subscription(), expected, "{host}");
+    }
+}
+
+#[test]
+fn a_key_in_the_query_is_a_credential() {
+    let credential = |query: &str| {
+        let Head { url, headers, .. } = head(&format!("https://example.com/?{query}"), &[]);
+        Credential::of(&url, &headers)
+    };
+    assert_ne!(credential("key=a").account(), credential("key=b").account());
+    assert_eq!(credential("key=a&monkey=b").account(), credential("alt=sse&key=a").account());
+    for (fresh, expected) in
+        [("key=new%2B", "alt=sse&key=new%2B"), ("", "alt=sse"), ("key=old", "key=old&alt=sse")]
+    {
+        let Head { mut url, mut headers, .. } = head("https://example.com/?key=old&alt=sse", &[]);
+        credential(fresh).apply(&mut url, &mut headers);
+        assert_eq!(url.query(), Some(expected));
+    }
+}
+
+#[test]
+fn signatures_by_one_key_or_by_one_accounts_temporary_keys_are_of_one_account() {
+    let account = |key: &str, signature: &str| {
+        let line =
+            format!("authorization=AWS4-HMAC-SHA256 Credential={key}/{signature}, Signature={signature}");
+        let Head { url, headers, .. } = head("https://example.com", &[&line]);
+        Credential::of(&url, &headers).account()
+    };
+    assert_eq!(account("AKIAONEONEONAAAAAAAA", "1"), account("AKIAONEONEONAAAAAAAA", "2"));
+    assert_ne!(account("AKIAONEONEONAAAAAAAA", "1"), account("AKIAONEONEONBBBBBBBB", "1"));
+    assert_eq!(account("ASIAONEONEONAAAAAAAA", "1"), account("ASIAONEONEONBBBBBBBB", "2"));
+    assert_ne!(account("ASIAONEONEONAAAAAAAA", "1"), account("ASIATWOTWOTWAAAAAAAA", "1"));
 }
 
 #[test]

@@ -6,7 +6,7 @@
 
 use bytes::Bytes;
 use http::HeaderMap;
-use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH};
 use sidewire_api::{Answer, Discussion, Session, Tier};
 
 use super::tally::{ROUNDS, Tally, endless};
@@ -21,6 +21,7 @@ use crate::fork;
 use crate::id::{AsideId, ConversationId};
 use crate::reader::ReplyReader;
 use crate::record::Owner;
+use crate::wire::decode::Decoder;
 use crate::wire::digest::sha256;
 
 const FORKED: &str = "This is a copy of the session. A note that a turn or a call was interrupted, aborted or left without a \
@@ -76,6 +77,7 @@ impl AgentFork {
         view.conversation(id).is_none_or(|it| it.outcome != conversation::Outcome::Moved).then_some(())?;
         let latest = view.conversation(id).and_then(|conversation| conversation.latest.as_ref());
         let reason = match (view.snapshot(&Selector::Id(id)), latest) {
+            (_, Some(latest)) if latest.head.is_signed() => "its requests are signed for AWS",
             (_, Some(latest)) if latest.head.needs_login_consent(view.settings) => {
                 "it uses a subscription login"
             }
@@ -124,14 +126,17 @@ impl AgentFork {
         })
     }
 
-    /// The agent's request as it came, but for a reply that is not compressed. `body` is as the agent encoded it.
+    /// The agent's request as it came, but for a reply that is not compressed, where no signature forbids that.
+    /// `body` is as the agent encoded it.
     pub fn call(&mut self, held: &HostRequest, body: Bytes) -> Call {
         let (Session { id, agent, directory, conversation, .. }, mut head) =
             (self.session.clone(), held.head().clone());
         if self.tally.forked.is_empty() {
             self.tally.forked = sha256(&body);
         }
-        head.headers.remove(ACCEPT_ENCODING);
+        if !head.is_signed() {
+            head.headers.remove(ACCEPT_ENCODING);
+        }
         let owner =
             Owner { conversation: ConversationId::parse(&conversation), session: id, agent, directory };
         let (api, model) = (held.request().api, held.request().model());
@@ -146,9 +151,11 @@ impl AgentFork {
         is_stopped: bool,
     ) -> Result<Option<Response>, String> {
         let (status, mut headers) = (outcome.record.status.unwrap_or_default(), outcome.headers.clone());
+        let body = Decoder::of(&headers).and_then(|mut decoder| decoder.push(outcome.body.clone()));
+        let body = body.map_err(|error| format!("the provider's reply cannot be read: {error}"))?;
         headers.remove(CONTENT_LENGTH);
-        let response =
-            Response { status, headers, body: outcome.body.clone(), calls: Vec::new(), refusal: None };
+        headers.remove(CONTENT_ENCODING);
+        let response = Response { status, headers, body, calls: Vec::new(), refusal: None };
         if matches!(status, 400 | 401) && !outcome.is_exhausted() && self.mendings < MENDINGS && !is_stopped {
             self.mendings += 1;
             return Ok(Some(Response { refusal: Some(outcome.explain()), ..response }));

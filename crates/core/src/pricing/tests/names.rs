@@ -59,6 +59,48 @@ fn a_route_counts_as_the_provider_that_it_is_named_or_was_registered_for() {
 }
 
 #[test]
+fn a_clouds_price_follows_the_region_of_its_host_and_of_the_models_name() {
+    for (host, requested, answered, expected) in [
+        ("aiplatform.googleapis.com", "claude-sonnet-4-6@default", "claude-sonnet-4-6", 3.0),
+        ("us-east5-aiplatform.googleapis.com", "claude-sonnet-4-6@default", "claude-sonnet-4-6", 3.3),
+        ("aiplatform.eu.rep.googleapis.com", "gemini-3.5-flash", "gemini-3.5-flash", 1.65),
+        ("us-central1-aiplatform.googleapis.com", "gemini-2.5-pro", "gemini-2.5-pro", 1.25),
+        ("cloudcode-pa.googleapis.com", "gemini-3.5-flash", "gemini-3.5-flash", 1.5),
+        (
+            "bedrock-runtime.us-east-1.amazonaws.com",
+            "global.anthropic.claude-sonnet-5",
+            "claude-sonnet-5",
+            2.0,
+        ),
+        ("bedrock-runtime.us-east-1.amazonaws.com", "us.anthropic.claude-sonnet-5", "claude-sonnet-5", 2.2),
+        (
+            "bedrock-runtime-fips.us-gov-west-1.amazonaws.com",
+            "us-gov.anthropic.claude-sonnet-5",
+            "claude-sonnet-5",
+            2.4,
+        ),
+        ("bedrock-runtime.us-east-1.amazonaws.com", "", "amazon.nova-pro-v1:0", 0.8),
+        ("bedrock-runtime.eu-west-1.amazonaws.com", "", "eu.amazon.nova-pro-v1:0", 0.92),
+        (
+            "bedrock-runtime.us-east-1.amazonaws.com",
+            "",
+            "arn:aws:bedrock:us-east-1:1:inference-profile/us.amazon.nova-pro-v1:0",
+            0.8,
+        ),
+        ("bedrock-mantle.us-east-1.api.aws", "anthropic.claude-sonnet-5", "claude-sonnet-5", 2.2),
+        ("bedrock-mantle.us-east-1.api.aws", "", "openai.gpt-5.5", 5.5),
+        ("example.openai.azure.com", "my-deployment", "gpt-5.5-2026-04-23", 5.0),
+        ("example.services.ai.azure.com", "", "claude-sonnet-4-6", 3.0),
+    ] {
+        let (route, requested) =
+            (route_name(host, &format!("https://{host}")), Some(requested).filter(|it| !it.is_empty()));
+        let service = Service { requested, ..Service::on(&route, answered, Timestamp::UNIX_EPOCH) };
+        let rate = Prices::default().of(service).cost(&plain(100_000, 0)).map(|cost| cost * 10.0);
+        assert!(rate.is_some_and(|rate| (rate - expected).abs() < 1e-9), "{host} {answered}: {rate:?}");
+    }
+}
+
+#[test]
 fn of_the_requested_name_only_the_users_price_and_a_clouds_surcharge_apply() {
     let cost = |prices: &Prices, requested, model| {
         let service =

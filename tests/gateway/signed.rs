@@ -1,1 +1,0 @@
-//! Requests that are signed for AWS.
