@@ -5,12 +5,18 @@ use axum::http::HeaderMap;
 use crate::fault::{Fault, refuse_if};
 use crate::json::Json;
 
+/// Anthropic's newer SDKs send this in every cloud, in place of the cloud's own version.
+const COMMON_VERSION: &str = "2026-10-21";
+
 /// The Messages request that `body` stands for. `model` is Anthropic's name for it.
 pub(crate) fn messages(body: Json, model: &str, version: &str) -> Result<Json, Fault> {
     refuse_if(body["model"].is_set(), "model: Extra inputs are not permitted")?;
     let given = &body["anthropic_version"];
     refuse_if(!given.is_set(), "anthropic_version: Field required")?;
-    refuse_if(given.str() != version, format_args!("Invalid API version: {}", given.str()))?;
+    refuse_if(
+        ![version, COMMON_VERSION].contains(&given.str()),
+        format_args!("Invalid API version: {}", given.str()),
+    )?;
     Ok(body.without("anthropic_version").with("model", Json::string(model)))
 }
 

@@ -20,7 +20,7 @@ use crate::messages::Threads;
 use crate::options::{Alpha, Options};
 use crate::prompt::{Api, Prompt};
 use crate::quota::Meter;
-use crate::route::{Dialect, Endpoint, Route};
+use crate::route::{Dialect, Endpoint, Route, Service};
 use crate::seal::digest;
 use crate::stage::{Answer, Event, Reading, Reply, Request};
 use crate::turn::{Delivery, Turn};
@@ -148,7 +148,8 @@ impl Provider {
         }
         let body: Json = serde_json::from_slice(&exchange.body)
             .map_err(|error| Fault::invalid(format!("The request body is not valid JSON: {error}")))?;
-        let (mut headers, options) = (exchange.headers.clone(), self.options.clone());
+        let options = Options { copilot: route.service == Service::Copilot, ..self.options.clone() };
+        let mut headers = exchange.headers.clone();
         let body = route.unwrap(body, &mut headers, &options)?;
         refuse_if(body["model"].str().is_empty(), "model: Field required")?;
         let request = Request { body: &body, headers: &headers, account: &account, options: &options };

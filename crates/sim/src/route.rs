@@ -54,6 +54,8 @@ pub(crate) struct Route {
     /// The last word of the path.
     pub verb: String,
     is_sse: bool,
+    /// Azure's content filter shows in replies under `/openai`, and not in those of Foundry's other models.
+    is_filtered: bool,
 }
 
 const MESSAGES: Dialect = Dialect::Plain(Api::Messages);
@@ -88,8 +90,17 @@ impl Route {
             let deployment = after("/openai/deployments/").and_then(|rest| rest.split('/').next());
             (reseller(&exchange.headers, deployment.is_some(), options), dialect, endpoint, deployment)
         };
+        let is_filtered = path.contains("/openai/");
         let is_sse = exchange.query("alt") == Some("sse");
-        Self { service, dialect, endpoint, model: model.map(str::to_owned), verb: verb.to_owned(), is_sse }
+        Self {
+            service,
+            dialect,
+            endpoint,
+            model: model.map(str::to_owned),
+            verb: verb.to_owned(),
+            is_sse,
+            is_filtered,
+        }
     }
 
     fn streams(&self) -> bool {
@@ -126,7 +137,7 @@ impl Route {
     /// The dialect's reply as the service sends it, and the headers that go with it.
     pub fn wrap(&self, reply: Reply, answer: &Answer, headers: &mut Vec<(String, String)>) -> Reply {
         match (self.service, self.dialect) {
-            (Service::Azure, Dialect::Plain(Api::Chat)) => azure::chat(reply),
+            (Service::Azure, Dialect::Plain(Api::Chat)) if self.is_filtered => azure::chat(reply),
             (Service::Copilot, Dialect::Plain(api)) => copilot::reply(reply, api, answer),
             (Service::Invoke, _) => {
                 headers.extend(bedrock::invoke::headers(answer).into_iter().filter(|_| !self.streams()));

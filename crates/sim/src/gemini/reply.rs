@@ -71,6 +71,9 @@ fn envelope(answer: &Answer, site: Site, parts: &[Value], is_final: bool) -> Val
     }
     if is_final {
         candidate["finishReason"] = if answer.turn.truncated { "MAX_TOKENS" } else { "STOP" }.into();
+        if site == Site::Api && parts.iter().any(|part| part["functionCall"].is_object()) {
+            candidate["finishMessage"] = "Model generated function call(s).".into();
+        }
     }
     let mut reply = json!({
         "candidates": [candidate], "usageMetadata": usage(answer, site, is_final),

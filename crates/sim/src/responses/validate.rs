@@ -37,7 +37,10 @@ pub(super) fn validate(request: &Request, items: &[Json]) -> Result<(), Fault> {
     }
     let mut seen = HashSet::new();
     for (index, item) in items.iter().enumerate() {
-        id(index, item)?;
+        // Copilot gives reasoning ids of its own.
+        if !(request.options.copilot && kind(item) == Kind::Reasoning) {
+            id(index, item)?;
+        }
         if let Some(id) = item["id"].as_str().filter(|id| !seen.insert(*id)) {
             return bad_input(format!("Duplicate item found with id {id}. Remove it from your input."));
         }

@@ -3,6 +3,7 @@
 
 use std::fmt::Display;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use sidewire_sim::{Sim, Usage};
 
@@ -90,4 +91,30 @@ pub fn with(body: &Value, field: &str, value: impl Into<Value>) -> Value {
     let mut body = body.clone();
     body[field] = value.into();
     body
+}
+
+/// The name and payload of each frame in an AWS event stream, whose checksums must hold. A chunk is decoded.
+pub fn frames(mut stream: &[u8]) -> Vec<(String, Value)> {
+    let mut frames = Vec::new();
+    while !stream.is_empty() {
+        let number = |at: usize| u32::from_be_bytes(stream[at..at + 4].try_into().unwrap());
+        let (end, headers) = (number(0) as usize - 4, number(4) as usize);
+        assert_eq!([number(8), number(end)], [8, end].map(|length| crc32fast::hash(&stream[..length])));
+        // The name is the value of the first header.
+        let value = &stream[12 + 1 + stream[12] as usize + 3..];
+        let length = stream[12 + 1 + stream[12] as usize + 2] as usize;
+        let mut payload: Value = serde_json::from_slice(&stream[12 + headers..end]).unwrap();
+        if let Some(bytes) = payload["bytes"].as_str() {
+            payload = serde_json::from_slice(&BASE64_STANDARD.decode(bytes).unwrap()).unwrap();
+        }
+        frames.push((String::from_utf8(value[..length].to_vec()).unwrap(), payload));
+        stream = &stream[end + 4..];
+    }
+    frames
+}
+
+pub async fn framed(sim: &Sim, path: &str, body: impl Display) -> Vec<(String, Value)> {
+    let response = request(sim, "key", path, body).send().await.unwrap();
+    assert_eq!(response.headers()["content-type"], "application/vnd.amazon.eventstream");
+    frames(&response.bytes().await.unwrap())
 }

@@ -1,5 +1,7 @@
 //! What real agents send is accepted.
 
+mod clouds;
+#[path = "../common/mod.rs"]
 mod common;
 
 use std::fs;
