@@ -5,8 +5,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sidewire_api::{Attach, Client, LaunchEvent};
-use tokio::time::{Instant, sleep, sleep_until};
+use sidewire_api::{Attach, Client, Home, LaunchEvent};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::session::Session;
 use crate::daemon::{is_stopped, revive_gateway};
@@ -33,6 +33,14 @@ pub async fn keep(session: Arc<Session>) {
             None => {}
         }
         sleep_until(earliest).await;
+    }
+}
+
+/// Lets the gateway finish with the launch's last replies, so that all it has to say of them arrives. It answers any
+/// question only after that.
+pub async fn catch_up(home: &Home) {
+    if let Ok(client) = Client::find(home) {
+        let _ = timeout(PAUSE, client.quota()).await;
     }
 }
 

@@ -27,6 +27,7 @@ pub async fn last(session: &Arc<Session>, mut channel: Channel) {
             None => break end_agent(session).await,
         }
     }
+    attachment::catch_up(&session.home).await;
     let in_background = holds(session, has_agent).await;
     if !in_background {
         session.folder.retire_settings();

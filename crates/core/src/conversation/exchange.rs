@@ -40,19 +40,17 @@ impl Exchange {
         self.reader.as_ref().map(|reader| &reader.reply)
     }
 
-    /// Why a model request that the provider has answered to the end has no figures, or none that can be compared.
+    /// Why a model request that the provider has answered has no figures, or none that can be compared.
     pub fn why_unread(&self, ending: Ending) -> Option<String> {
         let is_answered = self.record.status.is_some_and(|status| (200..300).contains(&status));
-        if self.head.api.is_none()
-            || !is_answered
-            || !matches!(ending, Ending::Complete | Ending::NotAnalysed)
-        {
+        if self.head.api.is_none() || !is_answered {
             return None;
         }
-        let what = match self.reply() {
+        let is_read = |reply: &Reply| reply.progress.begun || reply.progress.end.is_some();
+        let what = match ending {
             _ if self.request.is_none() => "a request to",
-            Some(reply) if reply.progress.begun || reply.progress.end.is_some() => return None,
-            _ => "a reply from",
+            Ending::Complete | Ending::NotAnalysed if !self.reply().is_some_and(is_read) => "a reply from",
+            _ => return None,
         };
         Some(format!("sidewire could not read {what} {}", self.head.url.host_str()?))
     }
