@@ -75,7 +75,7 @@ fn read(path: &Path) -> anyhow::Result<Json> {
 
 fn request(body: &Json, api: Option<Api>) -> anyhow::Result<Request> {
     let request = Request::parse(
-        api.context("it is no request body: it has neither `messages` nor `input`")?,
+        api.context("it is no request body: it has no `messages`, `input` or `contents`")?,
         body.bytes(),
         None,
     )?;

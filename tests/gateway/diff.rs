@@ -150,7 +150,7 @@ async fn files_are_read_as_people_save_them_or_refused_with_the_cause() {
         (b"{\"input\":", "found its end"),
         (br#"{"input": [], "conversation": "c"}"#, "compare whole requests"),
         (b"[]", "not one JSON object"),
-        (b"{}", "neither `messages` nor `input`"),
+        (b"{}", "no `messages`, `input` or `contents`"),
         (br#"{"messages": 1}"#, "no `messages` list"),
         (br#"{"input": [], "previous_response_id": "r"}"#, "compare whole requests"),
         (RESPONSES.as_bytes(), "different APIs"),

@@ -1,13 +1,18 @@
 //! The provider APIs. Their field names and wordings belong in this module's children.
 //!
 //! Each API is a folder that implements [`Dialect`], and a line in the list below. What several APIs share is in
-//! `common` and `openai`. The other children know no API.
+//! `common` and `openai`, and what a cloud puts around them in `bedrock` and `google`.
+//! The other children know no API.
 
 mod chat;
+mod converse;
+mod gemini;
 mod messages;
 pub mod responses;
 
+mod bedrock;
 mod common;
+mod google;
 mod openai;
 
 pub(crate) mod caching;
@@ -19,6 +24,7 @@ pub(crate) mod edits;
 mod failure;
 pub(crate) mod fields;
 mod growing;
+mod layout;
 pub(crate) mod markers;
 pub mod reply;
 pub mod request;
@@ -62,6 +68,8 @@ apis! {
     Messages => messages::Messages,
     Responses => responses::Responses,
     Chat => chat::Chat,
+    Converse => converse::Converse,
+    Gemini => gemini::Gemini,
 }
 
 /// All that sidewire knows of one API. The methods with a default are abilities that an API may lack.
@@ -84,7 +92,7 @@ pub(crate) trait Dialect: Requests + Edits + Caching + Sync {
         false
     }
 
-    /// Whether `path` is among its other endpoints. Only an API with an error shape of its own needs to say.
+    /// Whether `path` is another endpoint with its errors. Only an API with an error shape of its own needs to say.
     fn also_serves(&self, _path: &str) -> bool {
         false
     }
@@ -168,8 +176,8 @@ impl Api {
 
     /// The API whose error shape a refusal on `path` takes.
     pub fn for_errors(path: &str) -> Self {
-        let related = || Self::all().find(|api| api.dialect().also_serves(path));
-        Self::of_path(path).or_else(related).unwrap_or(Self::USUAL)
+        let related = Self::all().find(|api| api.dialect().also_serves(path));
+        related.or_else(|| Self::of_path(path)).unwrap_or(Self::USUAL)
     }
 
     /// Whether `path` is an endpoint that only compacts.
@@ -185,10 +193,6 @@ impl Api {
     /// Whether the gateway can send deltas by handle.
     pub fn continues(self) -> bool {
         self.dialect().continuation().is_some()
-    }
-
-    pub(crate) fn compacts_natively(self) -> bool {
-        self.dialect().compaction().is_some()
     }
 
     /// An error of the gateway's own, in the shape that this API's clients expect.

@@ -159,6 +159,7 @@ impl Fork {
     fn append(&mut self, mut entries: Vec<Json>, message: Option<&str>) {
         let api = self.request.api;
         entries.extend(message.map(|text| api.user_message(text)));
+        let entries = api.dialect().sequel(&self.request, entries);
         let configuration =
             self.request.history.last().filter(|item| item.kind == Kind::Configuration).cloned();
         let cached = self.request.history.len();
@@ -224,7 +225,7 @@ pub fn harmless(request: &Request) -> Result<(), Mismatch> {
 /// Proves that `body` keeps every field of `observed` and only appends to its history.
 pub fn check(observed: &Request, body: &Bytes) -> Result<(), Mismatch> {
     let sent = Request::parse(observed.api, body, Some(observed))?;
-    if sent.fields != observed.fields {
+    if sent.fields != observed.fields || sent.wrapper != observed.wrapper {
         return Err(Mismatch::Fields);
     }
     let shared = sent.shared_history(observed);

@@ -9,6 +9,8 @@ use crate::usage::Tokens;
 const NOISE: u64 = 128;
 /// What a host that reports no writes is taken to round its entries down to.
 const USUAL_STEP: u64 = 128;
+/// Gemini's clean hits read up to 900 tokens less than the prompt, in no fixed block.
+const UNREAD_TAIL: u64 = 1024;
 
 /// The first row that a model's name fits is its family.
 const FAMILIES: &[(Name, Family)] = &[
@@ -20,11 +22,11 @@ const FAMILIES: &[(Name, Family)] = &[
     (Name::ClaudeBefore("opus", (4, 5)), FORGETFUL_CLAUDE),
     (Name::ClaudeBefore("sonnet", (4, 6)), FORGETFUL_CLAUDE),
     (Name::Has(&["claude"]), CLAUDE),
-    // Its clean hits read up to 900 tokens less than the prompt, in no fixed block.
-    (
-        Name::Starts("gemini"),
-        Family { slack: 1024, forgets_reasoning: false, interjection: Interjection::Free, ..UNKNOWN },
-    ),
+    (Name::Starts("gemini-2"), Family { regime: Regime::Implicit { minimum: 2048 }, ..GEMINI }),
+    (Name::Starts("gemini"), GEMINI),
+    (Name::Has(&["amazon.nova"]), NOVA),
+    // Bedrock takes no text beside a result for it.
+    (Name::Has(&["meta.llama"]), Family { interjection: Interjection::Refused, ..UNKNOWN }),
     (
         Name::StartsWithoutVendor("deepseek"),
         Family { needs_reasoning: true, interjection: Interjection::Free, ..DEEPSEEK },
@@ -42,7 +44,6 @@ const FAMILIES: &[(Name, Family)] = &[
 const UNKNOWN: Family = Family {
     regime: Regime::Unknown,
     lifetime: None,
-    slack: 0,
     has_other_hosts: true,
     is_claude: false,
     // The templates of most open models do.
@@ -79,14 +80,20 @@ const CLAUDE: Family = Family {
 };
 const FORGETFUL_CLAUDE: Family =
     Family { forgets_reasoning: true, interjection: Interjection::DropsReasoning, ..CLAUDE };
+const GEMINI: Family = Family {
+    regime: Regime::Implicit { minimum: 4096 },
+    forgets_reasoning: false,
+    interjection: Interjection::Free,
+    ..UNKNOWN
+};
+const NOVA: Family =
+    Family { lifetime: Some(Lifetime::ByMarker { usual: 5, long: 5 }), is_claude: false, ..CLAUDE };
 const DEEPSEEK: Family = Family { regime: Regime::Steps { step: 64, minimum: 0 }, ..UNKNOWN };
 
 pub(crate) struct Family {
     regime: Regime,
     /// `None` where the provider publishes none.
     pub lifetime: Option<Lifetime>,
-    /// How many tokens short a hit may be.
-    pub slack: u64,
     /// Anyone may serve it, with a cache that works otherwise than its maker's.
     pub has_other_hosts: bool,
     /// It caches only at Anthropic's markers.
@@ -123,6 +130,10 @@ enum Regime {
     /// Writes are free and unreported. Prompts of at least `minimum` tokens are cached in whole steps.
     Steps {
         step: u64,
+        minimum: u64,
+    },
+    /// Writes are free and unreported, and no hit is promised. One leaves the end of the prompt unread.
+    Implicit {
         minimum: u64,
     },
     Unknown,
@@ -168,7 +179,8 @@ impl Name {
 }
 
 fn gpt_version(name: &str) -> Option<(u32, u32)> {
-    let rest = name.strip_prefix("gpt-")?;
+    // Bedrock's names start with a region and the maker.
+    let rest = name.rsplit("openai.").next()?.strip_prefix("gpt-")?;
     let mut parts = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.split('.');
     Some((parts.next()?.parse().ok()?, parts.next().and_then(|minor| minor.parse().ok()).unwrap_or(0)))
 }
@@ -182,6 +194,16 @@ impl Family {
     /// Whether entries are written only where the request says, or at the ends of messages.
     pub fn has_breakpoints(&self) -> bool {
         self.regime == Regime::Reported
+    }
+
+    /// Whether a request that keeps the prefix may read none of it, with nobody at fault.
+    pub fn may_miss_freely(&self) -> bool {
+        matches!(self.regime, Regime::Implicit { .. })
+    }
+
+    /// How many tokens short a hit may be.
+    pub fn slack(&self) -> u64 {
+        if self.may_miss_freely() { UNREAD_TAIL } else { 0 }
     }
 }
 
@@ -199,6 +221,7 @@ pub(crate) fn is_known(model: &str) -> bool {
 pub(crate) fn whole_steps(model: &str, tokens: u64) -> u64 {
     match Family::of(model).regime {
         Regime::Steps { step, .. } => tokens / step * step,
+        Regime::Implicit { .. } => tokens.saturating_sub(UNREAD_TAIL),
         Regime::Reported | Regime::Unknown => tokens,
     }
 }
@@ -206,7 +229,7 @@ pub(crate) fn whole_steps(model: &str, tokens: u64) -> u64 {
 /// Whether a host whose reads are all multiples of `block` may round them otherwise than the model's maker does.
 pub(crate) fn may_round_otherwise(model: &str, block: u64, is_at_maker: bool, hides_writes: bool) -> bool {
     match Family::of(model) {
-        Family { regime: Regime::Unknown, .. } => true,
+        Family { regime: Regime::Unknown | Regime::Implicit { .. }, .. } => true,
         Family { has_other_hosts: true, .. } if !is_at_maker => true,
         Family { regime: Regime::Steps { step, .. }, .. } => !block.is_multiple_of(USUAL_STEP.min(*step)),
         Family { regime: Regime::Reported, .. } => hides_writes && !block.is_multiple_of(USUAL_STEP),
@@ -216,7 +239,7 @@ pub(crate) fn may_round_otherwise(model: &str, block: u64, is_at_maker: bool, hi
 /// The shortest prefix that is cached, for a model that the catalogue has no figure for.
 pub(crate) fn minimum(model: &str) -> u64 {
     match Family::of(model).regime {
-        Regime::Steps { minimum, .. } => minimum,
+        Regime::Steps { minimum, .. } | Regime::Implicit { minimum } => minimum,
         Regime::Reported => 1024,
         Regime::Unknown => 0,
     }
@@ -231,7 +254,8 @@ pub fn cacheable(model: &str, tokens: Tokens) -> u64 {
         _ if tokens.cache_write > 0 => tokens.cached(),
         Regime::Reported => tokens.cached(),
         Regime::Steps { minimum, .. } if prompt < minimum => 0,
-        Regime::Steps { step, .. } => (prompt / step * step).max(tokens.cache_read),
+        Regime::Implicit { minimum } if prompt < minimum => tokens.cache_read,
+        Regime::Steps { .. } | Regime::Implicit { .. } => whole_steps(model, prompt).max(tokens.cache_read),
         Regime::Unknown => prompt,
     }
 }

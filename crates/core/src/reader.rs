@@ -7,14 +7,29 @@ use crate::dialect::Api;
 use crate::dialect::reply::{Piece, Reply};
 use crate::wire::decode::Decoder;
 use crate::wire::sse::{self, MAX_EVENT};
+use crate::wire::{array, event_stream};
 
 /// Told apart by the first byte, because some backends stream without a content type.
 enum Framing {
     Undecided,
     Events(sse::Parser),
+    Array(array::Parser),
+    Binary(event_stream::Parser),
     Whole(Vec<u8>),
-    /// Too large, or in an encoding that cannot be read.
+    /// Too large, damaged, or in an encoding that cannot be read.
     Unreadable,
+}
+
+impl Framing {
+    fn of(start: &[u8]) -> Self {
+        match start.trim_ascii_start().first() {
+            None => Self::Undecided,
+            Some(b'{') => Self::Whole(Vec::new()),
+            Some(b'[') => Self::Array(Default::default()),
+            _ if event_stream::starts(start) => Self::Binary(Default::default()),
+            _ => Self::Events(Default::default()),
+        }
+    }
 }
 
 pub struct ReplyReader {
@@ -28,7 +43,9 @@ impl ReplyReader {
     pub fn new(api: Api, status: u16, headers: &HeaderMap) -> Self {
         let framing =
             if (200..300).contains(&status) { Framing::Undecided } else { Framing::Whole(Vec::new()) };
-        Self { status, reply: Reply::new(api), decoder: Decoder::of(headers).ok(), framing }
+        let mut reply = Reply::new(api);
+        reply.headers(headers);
+        Self { status, reply, decoder: Decoder::of(headers).ok(), framing }
     }
 
     /// Calls `text` with each piece of the reply that `chunk` completes.
@@ -36,13 +53,15 @@ impl ReplyReader {
         let Some(Ok(chunk)) = self.decoder.as_mut().map(|decoder| decoder.push(chunk)) else {
             return self.give_up();
         };
-        if let (Framing::Undecided, Some(first)) = (&self.framing, chunk.trim_ascii_start().first()) {
-            self.framing =
-                if *first == b'{' { Framing::Whole(Vec::new()) } else { Framing::Events(Default::default()) };
+        if let Framing::Undecided = self.framing {
+            self.framing = Framing::of(&chunk);
         }
+        let mut event = |data| self.reply.event(&data).into_iter().for_each(&mut text);
         let fits = match &mut self.framing {
-            Framing::Events(parser) => {
-                parser.push(&chunk, |data| self.reply.event(&data).into_iter().for_each(&mut text)).is_ok()
+            Framing::Events(parser) => parser.push(&chunk, &mut event).is_ok(),
+            Framing::Array(parser) => parser.push(&chunk, &mut event).is_ok(),
+            Framing::Binary(parser) => {
+                parser.push(&chunk, |frame| self.reply.frame(&frame).into_iter().for_each(&mut text)).is_ok()
             }
             Framing::Whole(body) => {
                 body.extend_from_slice(&chunk);
@@ -62,6 +81,7 @@ impl ReplyReader {
                 parser.finish().and_then(|data| self.reply.event(&data));
                 self.reply.close();
             }
+            Framing::Array(_) | Framing::Binary(_) => self.reply.close(),
             Framing::Whole(body) => self.reply.whole(self.status, &std::mem::take(body).into()),
             Framing::Undecided | Framing::Unreadable => {}
         }

@@ -1,7 +1,9 @@
 //! Bytes as they travel, with no knowledge of any provider: encodings, framing, JSON slices and digests.
 
+pub mod array;
 pub mod decode;
 pub mod digest;
+pub mod event_stream;
 pub mod frames;
 pub mod json;
 pub mod sse;

@@ -62,6 +62,8 @@ impl CacheEntry {
         // A refusal that is not billed writes nothing either.
         let usage =
             reply.progress.usage.clone().filter(|usage| usage.last().prompt() > 0 && !usage.is_waived)?;
+        // Nor does a prompt that was blocked.
+        (reply.progress.producing || reply.failure().is_none()).then_some(())?;
         let (count, earlier) = (reply.count(), request.baseline.entry.as_ref().map(|entry| &entry.state));
         Some(Self {
             exchange: exchange.id,

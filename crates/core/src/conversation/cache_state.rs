@@ -85,7 +85,8 @@ impl CacheState {
         let family = Family::of(&model);
         let host = progress.host.as_ref().map(|host| host.chars().take(LONGEST_HOST).collect());
         let earlier = earlier.filter(|it| it.route == record.route && it.model == model && it.host == host);
-        let evidence = earlier.map(|earlier| earlier.evidence).unwrap_or_default().with(usage);
+        let mut evidence = earlier.map(|earlier| earlier.evidence).unwrap_or_default().with(usage);
+        evidence.counts_cache |= request.api.dialect().omits_zeros(request);
         let minimum = record.tariff(&settings.prices).min_cacheable().unwrap_or(model::minimum(&model));
         let hidden = caching::cacheable_if_writes_are_hidden(request, &model, tokens)
             .filter(|_| !evidence.reports_writes);
@@ -110,7 +111,7 @@ impl CacheState {
             cacheable: if is_too_short {
                 0
             } else {
-                hidden.unwrap_or_else(|| model::cacheable(&model, tokens))
+                hidden.unwrap_or_else(|| caching::cacheable(request, &model, tokens))
             },
             // A server that only borrows Claude's name and API reports zeros too.
             is_certain: model::is_known(&model) && !(family.is_claude && hidden.is_some()),

@@ -42,6 +42,16 @@ pub(crate) trait Caching {
     fn keys_on_images(&self) -> bool {
         false
     }
+
+    /// Whether the usage of its reply counts all that the request leaves in the cache, whatever the model.
+    fn counts_all_cached(&self, _request: &Request) -> bool {
+        false
+    }
+
+    /// Whether a reply to it that has no count of cached tokens means 0.
+    fn omits_zeros(&self, _request: &Request) -> bool {
+        false
+    }
 }
 
 /// A field with its value in two requests.
@@ -51,10 +61,9 @@ pub(crate) struct Changed {
 }
 
 fn value(request: &Request, &(path, default): &Field) -> Option<Json> {
-    let value = match path.split_once('.') {
-        Some((outer, inner)) => request.fields.object(outer).get(inner).cloned(),
-        None => request.fields.get(path).cloned(),
-    };
+    let mut keys = path.split('.');
+    let outermost = keys.next().and_then(|key| request.fields.get(key).cloned());
+    let value = keys.fold(outermost, |value, key| value?.object().get(key).cloned());
     value.or_else(|| Json::parse(Bytes::from_static(default.as_bytes())).ok())
 }
 
@@ -121,6 +130,15 @@ pub(crate) fn cacheable_if_writes_are_hidden(request: &Request, model: &str, tok
     model::cacheable_if_writes_are_hidden(model, tokens).filter(|_| markers::caches_all(request))
 }
 
+/// What `request` has left in the cache, if its host's counts are true.
+pub(crate) fn cacheable(request: &Request, model: &str, tokens: Tokens) -> u64 {
+    if request.api.dialect().counts_all_cached(request) {
+        tokens.cached()
+    } else {
+        model::cacheable(model, tokens)
+    }
+}
+
 impl Reply {
     /// What `request`, which it answers, has left in the cache, by this reply alone.
     pub(crate) fn cacheable(&self, request: &Request) -> Option<u64> {
@@ -128,7 +146,7 @@ impl Reply {
         let model = self.progress.model.clone().or_else(|| request.model()).unwrap_or_default();
         let is_caching = tokens.cache_read > 0 || !Family::of(&model).is_claude;
         let hidden = cacheable_if_writes_are_hidden(request, &model, tokens).filter(|_| is_caching);
-        Some(hidden.unwrap_or_else(|| model::cacheable(&model, tokens)))
+        Some(hidden.unwrap_or_else(|| cacheable(request, &model, tokens)))
     }
 
     pub fn count(&self) -> Count {

@@ -19,6 +19,11 @@ impl Dialect for Chat {
         path.ends_with("/chat/completions")
     }
 
+    /// Azure's older path names a deployment.
+    fn model_in(&self, path: &str) -> Option<String> {
+        path.split_once("/deployments/")?.1.split('/').next().map(common::decoded)
+    }
+
     fn conventions(&self) -> &'static Conventions {
         &common::CONVENTIONS
     }

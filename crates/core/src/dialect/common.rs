@@ -1,19 +1,21 @@
 //! What Messages, Responses and Chat Completions share: messages with a role, made of typed blocks.
 //!
-//! Relays take one API's fields on another, so the names of all three are understood on each.
+//! Relays take one API's fields on another, so the names of all three are understood on each. The other APIs borrow
+//! what they have in common with these.
 
 pub mod canonical;
 mod content;
 pub mod declared;
 mod fields;
 pub mod hosted;
-mod markers;
+pub mod markers;
 pub mod usage;
 
-use super::Conventions;
 use super::reply::Failure;
-use super::request::{Kind, Request};
+use super::request::{Item, Kind, Request};
+use super::{Conventions, google};
 use crate::endpoint;
+use crate::model::Family;
 use crate::wire::json::{Json, Object};
 
 pub const CONVENTIONS: Conventions =
@@ -23,6 +25,19 @@ struct Common;
 
 /// The types of the blocks that are words.
 const TEXT_TYPES: [&str; 3] = ["text", "input_text", "output_text"];
+
+/// Every body for Claude on Vertex or InvokeModel has this, and no other does.
+pub const CLOUD_VERSION: &str = "anthropic_version";
+
+/// On a cloud, a model may go by a name of the customer's.
+pub fn is_for_claude(request: &Request) -> bool {
+    request.fields.get(CLOUD_VERSION).is_some() || request.model().is_some_and(|it| Family::of(&it).is_claude)
+}
+
+/// A part of a path, as text.
+pub fn decoded(segment: &str) -> String {
+    percent_encoding::percent_decode_str(segment).decode_utf8_lossy().into()
+}
 
 pub fn message(role: &str, content: Json) -> Object {
     Object::default().with("role", role).with("content", content)
@@ -46,6 +61,20 @@ pub fn blocks(message: &Object) -> Vec<Json> {
     match message.get("content") {
         Some(text) if text.is_string() => vec![Object::typed("text").with("text", text.clone()).into()],
         _ => message.elements("content"),
+    }
+}
+
+/// Whether `new` is the message `old` with further blocks.
+pub fn adds_blocks(old: &Item, new: &Item) -> bool {
+    let digests = |item: &Item| blocks(&item.json.object()).iter().map(canonical::digest).collect::<Vec<_>>();
+    old.kind == new.kind && digests(new).starts_with(&digests(old))
+}
+
+/// Says why the output limit cannot be lowered, if Claude's `fields` give it a budget for thinking.
+pub fn room_for_thinking(fields: &Object) -> Result<(), &'static str> {
+    match fields.object("thinking").is("type", "enabled") {
+        true => Err("the output limit must exceed the thinking budget, and lowering that loses the cache"),
+        false => Ok(()),
     }
 }
 
@@ -77,7 +106,8 @@ pub fn failure(body: &Object) -> Option<Failure> {
         _ => return None,
     };
     let code = error.object("details").string("error_code").or(error.string("code")).or(error.string("type"));
-    Some(Failure { code, message: error.string("message").unwrap_or_default() })
+    let failure = Failure::new(code.or(error.string("status")), error.string("message").unwrap_or_default());
+    Some(google::detailed(failure, &error))
 }
 
 /// The agent's newest change of options.

@@ -13,6 +13,11 @@ pub(crate) type Restate = fn(&Item, &str) -> Json;
 pub(crate) trait Compaction {
     fn is_asked(&self, request: &Request) -> bool;
 
+    /// Whether the host that takes requests in this form may have it.
+    fn is_offered(&self, _request: &Request) -> bool {
+        true
+    }
+
     /// `span`, asking to be compacted, with `prompt` for an instruction.
     fn request(&self, span: &Request, prompt: Option<&str>) -> Bytes;
 
@@ -48,6 +53,10 @@ impl Request {
     pub(crate) fn compacts(&self) -> bool {
         self.api.dialect().compaction().is_some_and(|native| native.is_asked(self))
     }
+}
+
+pub(crate) fn is_offered(request: &Request) -> bool {
+    request.api.dialect().compaction().is_some_and(|native| native.is_offered(request))
 }
 
 /// Adds the feature of `native` to those that the agent asks for.

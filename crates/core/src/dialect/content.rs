@@ -1,10 +1,14 @@
 //! What is inside an item: its words, calls, images and tool declarations.
 
 use super::caching::Count;
+use super::common::canonical;
 use super::reply::{Reply, ToolCall};
 use super::request::{Item, Kind, Request};
 use crate::wire::digest::Digest;
 use crate::wire::json::Json;
+
+/// How deep a schema is searched for a change of key order.
+const SCHEMA_DEPTH: u8 = 32;
 
 /// Makes new escaped text of the old, or leaves it alone.
 pub(crate) type TextEdit = fn(&[u8]) -> Option<Vec<u8>>;
@@ -12,23 +16,33 @@ pub(crate) type TextEdit = fn(&[u8]) -> Option<Vec<u8>>;
 /// Most of these are explained at the [`Item`] method of the same name.
 pub(crate) trait Content {
     /// A history entry for `json`, which may be a bare string that stands for a user message.
-    fn entry(&self, json: Json) -> Json;
+    fn entry(&self, json: Json) -> Json {
+        json
+    }
 
     /// A system block for `json`, which may be a bare string.
-    fn system_block(&self, json: Json) -> Json;
+    fn system_block(&self, json: Json) -> Json {
+        json
+    }
 
     /// Two items have one digest when they reach the model as the same thing.
     fn digest(&self, item: &Json) -> Digest;
 
-    fn digest_in_any_key_order(&self, item: &Json) -> Digest;
+    fn digest_in_any_key_order(&self, item: &Json) -> Digest {
+        self.digest(&canonical::in_key_order(item, SCHEMA_DEPTH))
+    }
 
     fn texts(&self, message: &Json) -> Vec<String>;
 
     /// The text of a system block. `None` for a message.
-    fn block_text(&self, item: &Json) -> Option<String>;
+    fn block_text(&self, item: &Json) -> Option<String> {
+        item.object().string("text")
+    }
 
     /// Edits the text of the first system block. `None` if nothing changed.
-    fn edit_system_opening(&self, request: &mut Request, edit: TextEdit) -> Option<()>;
+    fn edit_system_opening(&self, _request: &mut Request, _edit: TextEdit) -> Option<()> {
+        None
+    }
 
     fn call_ids(&self, entry: &Json) -> Vec<Json>;
 
@@ -38,17 +52,25 @@ pub(crate) trait Content {
 
     fn tool_name(&self, tool: &Json) -> Option<String>;
 
-    fn is_deferred(&self, tool: &Item) -> bool;
+    fn is_deferred(&self, _tool: &Item) -> bool {
+        false
+    }
 
-    fn declares_deferred(&self, entry: &Item) -> bool;
+    fn declares_deferred(&self, _entry: &Item) -> bool {
+        false
+    }
 
-    fn declarations(&self, entry: &Json) -> Vec<Json>;
+    fn declarations(&self, _entry: &Json) -> Vec<Json> {
+        Vec::new()
+    }
 
     /// `call` as the agent's own tool would take it, or `None` if `request` declares no such tool. A parameter
     /// that the declaration lacks is dropped: the agent's permission hooks would not know to judge it.
     fn declared_call(&self, request: &Request, call: &ToolCall) -> Option<ToolCall>;
 
-    fn count(&self, reply: &Reply) -> Count;
+    fn count(&self, _reply: &Reply) -> Count {
+        Count::Prompt
+    }
 }
 
 impl Item {

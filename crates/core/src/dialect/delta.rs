@@ -41,10 +41,13 @@ impl Request {
         self.api.dialect().deltas().is_some_and(|deltas| deltas.uses_provider_conversation(&self.fields))
     }
 
-    /// Removes what ties it to a thread, handle or socket, and leaves the prompt and options.
+    /// Removes what ties it to a thread, handle, socket or prompt id, and leaves the prompt and options.
     pub fn detach(&mut self) {
         if let Some(deltas) = self.api.dialect().deltas() {
             deltas.detach(&mut self.fields);
+        }
+        if let Some((members, wrapper)) = self.wrapper.as_mut().zip(self.api.dialect().layout().wrapper) {
+            wrapper.single_use.iter().for_each(|key| members.remove(key));
         }
     }
 

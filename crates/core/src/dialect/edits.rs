@@ -31,6 +31,11 @@ pub(crate) trait Edits {
     /// The history entries that answer these calls.
     fn tool_results(&self, results: &[ToolResult<'_>]) -> Vec<Json>;
 
+    /// `entries` in a form in which they may follow the history of `request`.
+    fn sequel(&self, _request: &Request, entries: Vec<Json>) -> Vec<Json> {
+        entries
+    }
+
     /// Makes the [acting tools](Request::acting_tools) uncallable.
     fn disable_acting_tools(&self, request: &mut Request) -> Cache;
 

@@ -6,6 +6,7 @@ use super::caching::Field;
 use super::request::Request;
 use crate::wire::json::{Json, Object};
 
+/// A method's default is for an API without such a field.
 pub(crate) trait Fields {
     fn model(&self, fields: &Object) -> Option<String>;
 
@@ -18,15 +19,21 @@ pub(crate) trait Fields {
     fn lasting(&self, key: &Json, value: &Json) -> Option<Json>;
 
     /// Whether they ask only to fill the cache or to prepare state.
-    fn only_warm(&self, fields: &Object) -> bool;
+    fn only_warm(&self, _fields: &Object) -> bool {
+        false
+    }
 
-    fn forbid_tools(&self, fields: &Object) -> bool;
+    fn forbid_tools(&self, _fields: &Object) -> bool {
+        false
+    }
 
     /// What the client notes about itself, which no model reads.
-    fn client_notes(&self, fields: &Object) -> Object;
+    fn client_notes(&self, _fields: &Object) -> Object {
+        Object::default()
+    }
 
     /// Removes what holds only for the agent's own next request, and leaves the prompt and options.
-    fn isolate(&self, fields: &mut Object);
+    fn isolate(&self, _fields: &mut Object) {}
 
     /// The one in the cache key. A change of options in the history leaves it alone.
     fn effort(&self, fields: &Object) -> Option<String>;
@@ -34,26 +41,39 @@ pub(crate) trait Fields {
     fn service_tier(&self, fields: &Object) -> Option<String>;
 
     /// How much of its reasoning the model is asked to show.
-    fn reasoning_summary(&self, fields: &Object) -> Option<String>;
+    fn reasoning_summary(&self, _fields: &Object) -> Option<String> {
+        None
+    }
 
     /// Whether the provider's search tool may reach the web, if its declaration says.
-    fn live_search(&self, request: &Request) -> Option<bool>;
+    fn live_search(&self, _request: &Request) -> Option<bool> {
+        None
+    }
 
     /// What the client says of its user.
-    fn user(&self, fields: &Object) -> Option<String>;
+    fn user(&self, _fields: &Object) -> Option<String> {
+        None
+    }
 
     /// Different values of these have separate caches.
-    fn cache_keys(&self) -> &'static [Field];
+    fn cache_keys(&self) -> &'static [Field] {
+        &[]
+    }
 
     /// Relays and account pools route by these.
-    fn affinities(&self) -> &'static [Field];
+    fn affinities(&self) -> &'static [Field] {
+        &[]
+    }
 
-    fn cache_lifetime(&self, request: &Request, model: &str) -> Option<Duration>;
+    fn cache_lifetime(&self, _request: &Request, _model: &str) -> Option<Duration> {
+        None
+    }
 }
 
 impl Request {
     pub fn model(&self) -> Option<String> {
-        self.api.conventions().fields.model(&self.fields).or_else(|| self.path_model.clone())
+        let wrapped = || self.wrapper.as_ref()?.string(self.api.dialect().layout().wrapper?.model);
+        self.api.conventions().fields.model(&self.fields).or_else(wrapped).or_else(|| self.path_model.clone())
     }
 
     pub(crate) fn output_limit(&self) -> Option<u64> {
@@ -83,9 +103,8 @@ impl Request {
 pub(super) fn options(request: &Request) -> Vec<(&Json, Json)> {
     let dialect = request.api.dialect();
     let layout = dialect.layout();
-    let prompt = [Some(layout.history), Some(layout.tools), layout.system];
-    let others =
-        request.fields.members().filter(|(key, _)| !prompt.iter().flatten().any(|name| key.is(name)));
+    let is_prompt = |key: &Json| key.is(layout.history) || key.is(layout.tools) || layout.is_system(key);
+    let others = request.fields.members().filter(|(key, _)| !is_prompt(key));
     others.filter_map(|(key, value)| Some((key, dialect.conventions().fields.lasting(key, value)?))).collect()
 }
 

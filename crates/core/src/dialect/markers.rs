@@ -13,6 +13,11 @@ pub(crate) trait Markers {
     /// How many an item carries.
     fn count(&self, item: &Json) -> u8;
 
+    /// Whether an entry of the tools or the system prompt is nothing but a marker.
+    fn is_marker(&self, _entry: &Json) -> bool {
+        false
+    }
+
     /// How many a request holds, in its items or beside them.
     fn used(&self, request: &Request) -> usize;
 

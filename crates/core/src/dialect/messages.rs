@@ -1,6 +1,7 @@
 //! Anthropic Messages.
 
 mod caching;
+mod clouds;
 mod compaction;
 mod edits;
 mod reply;
@@ -17,20 +18,24 @@ pub struct Messages;
 
 impl Dialect for Messages {
     fn serves(&self, path: &str) -> bool {
-        path.ends_with("/messages")
+        path.ends_with("/messages") || clouds::model(path).is_some()
     }
 
     /// An MCP server has a `/messages` too.
     fn serves_anywhere(&self, path: &str) -> bool {
-        path.ends_with("/v1/messages")
+        path.ends_with("/v1/messages") || clouds::model(path).is_some()
+    }
+
+    fn model_in(&self, path: &str) -> Option<String> {
+        clouds::model(path)
     }
 
     fn counts_tokens(&self, path: &str) -> bool {
-        path.ends_with("/messages/count_tokens")
+        path.ends_with("/messages/count_tokens") || clouds::counts_tokens(path)
     }
 
     fn also_serves(&self, path: &str) -> bool {
-        path.contains("/messages")
+        path.contains("/messages") || clouds::counts_tokens(path)
     }
 
     fn conventions(&self) -> &'static Conventions {

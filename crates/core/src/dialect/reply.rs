@@ -3,13 +3,16 @@
 //! Events that are not understood are skipped: a reply only counts as ended when the provider said so.
 
 use std::fmt::{self, Debug, Display, Formatter};
+use std::time::Duration;
 
 use bytes::Bytes;
+use http::HeaderMap;
 
-use super::Api;
 use super::request::Request;
+use super::{Api, bedrock};
 use crate::endpoint;
 use crate::usage::Usage;
+use crate::wire::event_stream::{self, Frame};
 use crate::wire::json::{Json, Object};
 
 /// A provider's error, in a status or inside a stream.
@@ -19,6 +22,14 @@ pub struct Failure {
     pub code: Option<String>,
     /// May quote the prompt or a handle, so it is never stored.
     pub message: String,
+    /// The pause that its body asks for.
+    pub retry_after: Option<Duration>,
+}
+
+impl Failure {
+    pub fn new(code: Option<String>, message: String) -> Self {
+        Self { code, message, retry_after: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,6 +60,10 @@ impl Cut {
             "model_context_window_exceeded" | "model_length" => Self::ContextWindow,
             "refusal" => Self::Refused(String::new()),
             "content_filter" | "sensitive" | "safety" | "recitation" | "prohibited_content" => Self::Filtered,
+            "content_filtered" | "guardrail_intervened" | "blocklist" | "spii" | "image_safety" => {
+                Self::Filtered
+            }
+            "malformed_model_output" | "malformed_tool_use" => Self::Other(reason.into()),
             "pause_turn" => Self::Paused,
             "server_timeout" | "insufficient_system_resource" | "abort" | "network_error" => {
                 Self::Other(reason.into())
@@ -104,29 +119,38 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    /// For an API with one kind of call.
+    pub(super) fn function(id: Json, name: String, input: Json) -> Self {
+        Self { id, name, namespace: None, kind: "function".into(), input }
+    }
+
     pub(crate) fn is_in_default_namespace(&self) -> bool {
         matches!(self.namespace.as_deref(), None | Some("" | "functions"))
     }
 }
 
 impl Api {
-    /// A reply's body, streamed or whole, in which the calls to one tool are to another. Inside a JSON string a quote is
-    /// escaped, so only members are found.
-    pub(crate) fn with_tool_renamed(self, body: &[u8], name: &str, new: &str) -> Bytes {
-        let (name, new) = (Json::from(name), Json::from(new));
-        let is_name = |before: &[u8]| {
-            before
-                .trim_ascii_end()
-                .strip_suffix(b":")
-                .is_some_and(|key| key.trim_ascii_end().ends_with(br#""name""#))
-        };
-        let (mut renamed, mut copied) = (Vec::new(), 0);
-        for at in memchr::memmem::find_iter(body, name.bytes()).filter(|&at| is_name(&body[..at])) {
-            renamed.extend([&body[copied..at], new.bytes()].concat());
-            copied = at + name.bytes().len();
-        }
-        [&renamed, &body[copied..]].concat().into()
+    /// A reply's body, streamed or whole, in which the calls to one tool are to another.
+    pub fn with_tool_renamed(self, body: &[u8], name: &str, new: &str) -> Bytes {
+        let edit = |text: &[u8]| renamed(text, &name.into(), &new.into());
+        if event_stream::starts(body) { bedrock::edited(body, edit) } else { edit(body) }.into()
     }
+}
+
+/// Inside a JSON string a quote is escaped, so only members are found.
+fn renamed(text: &[u8], name: &Json, new: &Json) -> Vec<u8> {
+    let is_name = |before: &[u8]| {
+        before
+            .trim_ascii_end()
+            .strip_suffix(b":")
+            .is_some_and(|key| key.trim_ascii_end().ends_with(br#""name""#))
+    };
+    let (mut renamed, mut copied) = (Vec::new(), 0);
+    for at in memchr::memmem::find_iter(text, name.bytes()).filter(|&at| is_name(&text[..at])) {
+        renamed.extend([&text[copied..at], new.bytes()].concat());
+        copied = at + name.bytes().len();
+    }
+    [&renamed, &text[copied..]].concat()
 }
 
 /// A reply as valid input for the next request.
@@ -176,7 +200,10 @@ pub(crate) trait Draft: CloneDraft + Debug + Send + Sync {
 
     fn replay(&self, request: &Request) -> Option<Replay>;
 
-    fn output(&self) -> Vec<Json>;
+    /// By default, no provider keeps a reply.
+    fn output(&self) -> Vec<Json> {
+        Vec::new()
+    }
 
     fn text(&self) -> String;
 
@@ -204,11 +231,13 @@ pub struct Reply {
     pub progress: Progress,
     pub(super) api: Api,
     draft: Box<dyn Draft>,
+    /// From a header, for a refusal whose body has none.
+    error_code: Option<String>,
 }
 
 impl Reply {
     pub fn new(api: Api) -> Self {
-        Self { progress: Progress::default(), api, draft: api.dialect().draft() }
+        Self { progress: Progress::default(), api, draft: api.dialect().draft(), error_code: None }
     }
 
     /// Takes the data of one event, and returns what it adds, as a JSON string.
@@ -230,17 +259,32 @@ impl Reply {
         self.draft.close(Closing::Silent, &mut self.progress);
     }
 
-    /// Takes the body of a reply that was not streamed, or of a refusal.
+    /// As [`event`](Self::event), for a binary stream.
+    pub(crate) fn frame(&mut self, frame: &Frame) -> Option<Piece> {
+        let data = bedrock::event(frame).map_err(|failure| self.progress.end = Some(End::Failed(failure)));
+        self.event(&data.ok()??)
+    }
+
+    /// Takes the headers of the response, before its body.
+    pub(crate) fn headers(&mut self, headers: &HeaderMap) {
+        self.error_code = bedrock::error_code(headers);
+    }
+
+    /// Takes the body of a reply that was not streamed, or of a refusal, which Google may put into a list.
     pub fn whole(&mut self, status: u16, body: &Bytes) {
-        let object = Object::parse(body).unwrap_or_default();
+        let listed = || Some(Json::parse(body.clone()).ok()?.elements().first()?.object());
+        let object = Object::parse(body).ok().or_else(listed).unwrap_or_default();
         let refusal = || {
-            let start = &body[..body.len().min(500)];
-            Failure { code: None, message: String::from_utf8_lossy(start).trim().to_owned() }
+            let start = || String::from_utf8_lossy(&body[..body.len().min(500)]).trim().to_owned();
+            Failure::new(None, bedrock::error_message(&object).unwrap_or_else(start))
         };
         match (self.api.conventions().failure)(&object)
             .or_else(|| (!(200..300).contains(&status)).then(refusal))
         {
-            Some(failure) => self.progress.end = Some(End::Failed(failure)),
+            Some(failure) => {
+                let code = failure.code.or(self.error_code.take());
+                self.progress.end = Some(End::Failed(Failure { code, ..failure }));
+            }
             None => self.draft.whole(&object, body.len(), &mut self.progress),
         }
     }

@@ -6,7 +6,8 @@
 
 use bytes::Bytes;
 
-use super::{Api, fields};
+use super::layout::{Layout, Nesting};
+use super::{Api, Conventions, fields};
 use crate::wire::digest::Digest;
 use crate::wire::json::{Cursor, Json, Object, SyntaxError};
 
@@ -57,15 +58,6 @@ pub(crate) trait Requests {
 
     /// See [`Request::resumes_work`].
     fn resumes_work(&self, request: &Request) -> bool;
-}
-
-/// The top-level keys that hold the prompt.
-#[derive(Clone, Copy)]
-pub(crate) struct Layout {
-    pub history: &'static str,
-    pub tools: &'static str,
-    /// `None` if the system prompt opens the history.
-    pub system: Option<&'static str>,
 }
 
 /// How much a body looks like a request of some API, the least first.
@@ -120,10 +112,12 @@ pub struct Request {
     pub api: Api,
     /// Every top-level member in its order. The history's slot holds null; its entries are in `history`.
     pub fields: Object,
-    /// Views of the matching `fields`, which are what gets written.
+    /// Views of the matching `fields`, which are what gets written. A marker that stands alone is left out.
     pub tools: Vec<Item>,
     pub system: Vec<Item>,
     pub history: Vec<Item>,
+    /// The members of the object that the request came inside of, if any. The request's slot holds null.
+    pub(crate) wrapper: Option<Object>,
     /// The model that its path names.
     pub(super) path_model: Option<String>,
     /// The starts of a few history entries, where their ids are, with their offsets in the body.
@@ -148,38 +142,18 @@ impl Request {
             tools: vec![],
             system: vec![],
             history: vec![],
+            wrapper: None,
             path_model: None,
             landmarks: vec![],
         };
         let known = predecessor.filter(|request| request.api == api).unwrap_or(&empty);
-        let (mut request, mut has_history) = (empty.clone(), false);
-        let (layout, content) = (api.dialect().layout(), api.conventions().content);
+        let mut reader = Reader { request: empty.clone(), known, has_history: false };
         let mut cursor = Cursor::new(body);
-        cursor.object(|key, cursor| {
-            let value = if key.is(layout.history) {
-                let (list, items) =
-                    split(cursor, &known.history, |json| Item::new(api, content.entry(json)))?;
-                (request.history, has_history) = (items, list.is_array() || list.is_string());
-                Json::NULL
-            } else if key.is(layout.tools) {
-                let (list, items) =
-                    split(cursor, &known.tools, |json| Item::of_kind(api, Kind::Tools, json))?;
-                request.tools = items;
-                list
-            } else if layout.system.is_some_and(|name| key.is(name)) {
-                let item = |json| Item::of_kind(api, Kind::System, content.system_block(json));
-                let (list, items) = split(cursor, &known.system, item)?;
-                request.system = items;
-                list
-            } else {
-                cursor.value()?
-            };
-            request.fields.push(key, value);
-            Ok(())
-        })?;
+        cursor.object(|key, cursor| reader.outermost(key, cursor))?;
+        let Reader { mut request, has_history, .. } = reader;
         cursor.finish()?;
         if !has_history && request.parent().is_none() && !request.only_warms() {
-            return Err(ParseError::NoHistory(layout.history));
+            return Err(ParseError::NoHistory(api.dialect().layout().history));
         }
         let spread = request.history.iter().step_by(request.history.len() / LANDMARKS + 1);
         let landmark = |entry: &Bytes| {
@@ -196,7 +170,12 @@ impl Request {
 
     pub fn to_bytes(&self) -> Bytes {
         let history = Json::array(self.history.iter().map(|item| &item.json));
-        Json::from(self.fields.clone().with(self.api.dialect().layout().history, history)).bytes().clone()
+        let layout = self.api.dialect().layout();
+        let mut body = self.fields.clone().with(layout.history, history);
+        if let Some((members, wrapper)) = self.wrapper.clone().zip(layout.wrapper) {
+            body = members.with(wrapper.key, body);
+        }
+        Json::from(body).bytes().clone()
     }
 
     /// Tools, system and history, in the order in which a provider caches them.
@@ -267,28 +246,48 @@ impl Request {
     }
 }
 
-/// Reads a list, or a string that stands for a list of one, and returns it whole and as items.
-fn split(
-    cursor: &mut Cursor<'_>,
-    known: &[Item],
-    new: impl Fn(Json) -> Item,
-) -> Result<(Json, Vec<Item>), SyntaxError> {
-    let mut items = Vec::with_capacity(known.len() + 4);
-    let mut next = |cursor: &mut Cursor<'_>| {
-        let repeated = known.get(items.len()).and_then(|item| {
-            let json = cursor.repeat_of(&item.json)?;
-            Some(Item { json, ..*item })
-        });
-        items.push(match repeated {
-            Some(item) => item,
-            None => new(cursor.value()?),
-        });
+/// Takes a body's members into a request.
+struct Reader<'a> {
+    request: Request,
+    known: &'a Request,
+    has_history: bool,
+}
+
+impl Reader<'_> {
+    fn member(&mut self, key: Json, cursor: &mut Cursor<'_>) -> Result<(), SyntaxError> {
+        let (api, Self { request, known, has_history }) = (self.request.api, self);
+        let (layout, Conventions { content, markers, .. }) = (api.dialect().layout(), api.conventions());
+        let unless_marker = |kind, json: Json| {
+            (!markers.is_some_and(|markers| markers.is_marker(&json))).then(|| Item::of_kind(api, kind, json))
+        };
+        let mut value;
+        if key.is(layout.history) {
+            let entry = |json| Some(Item::new(api, content.entry(json)));
+            (value, request.history) = layout.split(cursor, Nesting::Flat, &known.history, entry)?;
+            (*has_history, value) = (value.is_array() || value.is_string(), Json::NULL);
+        } else if key.is(layout.tools) {
+            let tool = |json| unless_marker(Kind::Tools, json);
+            (value, request.tools) = layout.split(cursor, layout.tools_in, &known.tools, tool)?;
+        } else if layout.is_system(&key) {
+            let block = |json| unless_marker(Kind::System, content.system_block(json));
+            (value, request.system) = layout.split(cursor, layout.system_in, &known.system, block)?;
+        } else {
+            value = cursor.value()?;
+        }
+        request.fields.push(key, value);
         Ok(())
-    };
-    if cursor.peek() == Some(b'[') {
-        let list = cursor.array(&mut next)?;
-        return Ok((list, items));
     }
-    let value = cursor.value()?;
-    Ok((value.clone(), value.is_string().then(|| new(value)).into_iter().collect()))
+
+    /// A member of the body itself, which may turn out to be a wrapper.
+    fn outermost(&mut self, key: Json, cursor: &mut Cursor<'_>) -> Result<(), SyntaxError> {
+        if let Some(wrapper) = &mut self.request.wrapper {
+            return cursor.value().map(|value| wrapper.push(key, value));
+        }
+        let wraps = self.request.api.dialect().layout().wrapper.is_some_and(|wrapper| key.is(wrapper.key));
+        if !wraps || self.has_history || cursor.peek() != Some(b'{') {
+            return self.member(key, cursor);
+        }
+        self.request.wrapper.insert(std::mem::take(&mut self.request.fields)).push(key, Json::NULL);
+        cursor.object(|key, cursor| self.member(key, cursor)).map(drop)
+    }
 }

@@ -27,6 +27,14 @@ pub fn reply_and_since(observed: &Request, reply: &Reply, host_request: &Request
         None => Some(item.text()).is_some_and(|said| !said.is_empty() && text.ends_with(&said)),
     };
     let at = history.iter().rposition(|item| item.kind == Kind::Assistant && is_reply(item))?;
+    // A call without an id goes by its name, as earlier calls do.
+    let replies =
+        |history: &[Item]| history.iter().filter(|it| it.kind == Kind::Assistant && is_reply(it)).count();
+    if replay.calls.last().is_some_and(|it| it.id.is(&it.name))
+        && replies(history) <= replies(&observed.history)
+    {
+        return None;
+    }
     let since: Vec<&Item> = history[at..].iter().skip_while(|item| item.kind == Kind::Assistant).collect();
     let answered = |id| since.iter().any(|item| item.kind == Kind::ToolResult && names(item, id));
     let unmarked = since.iter().map(|item| markers::unmarked(item).json);

@@ -1,6 +1,6 @@
 //! Server-sent events, read from chunks that may end anywhere.
 //!
-//! Only `data` matters: all three APIs repeat the event's name inside it.
+//! Only `data` matters: an API that names its events repeats the name inside it.
 
 use bytes::Bytes;
 

@@ -271,6 +271,7 @@ impl Client {
             Api::Messages => ("anthropic", "https://api.anthropic.com/v1/messages"),
             Api::Chat => ("local", "http://localhost/v1/chat/completions"),
             Api::Responses => ("openai", "https://api.openai.com/v1/responses"),
+            Api::Converse | Api::Gemini => unreachable!("these scenes do not speak it"),
         };
         let (headers, launch, api) = (self.headers.clone(), self.launch.clone(), Some(self.api));
         Head { route: route.into(), url: url.parse().unwrap(), headers, api, launch, egress: Arc::default() }

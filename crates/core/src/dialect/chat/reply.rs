@@ -150,11 +150,6 @@ impl Draft for Choice {
         Some(Replay { items: vec![acceptable(turn, request)], calls })
     }
 
-    /// No provider keeps a reply on this API.
-    fn output(&self) -> Vec<Json> {
-        Vec::new()
-    }
-
     fn text(&self) -> String {
         self.message.build().string("content").unwrap_or_default()
     }

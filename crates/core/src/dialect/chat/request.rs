@@ -2,13 +2,14 @@
 
 use super::Chat;
 use crate::dialect::common::{hosted, role_kind};
+use crate::dialect::layout::Layout;
 use crate::dialect::openai;
-use crate::dialect::request::{Kind, Layout, Likeness, Request, Requests};
+use crate::dialect::request::{Kind, Likeness, Request, Requests};
 use crate::wire::json::{Json, Object};
 
 impl Requests for Chat {
     fn layout(&self) -> Layout {
-        Layout { history: "messages", tools: openai::TOOLS, system: None }
+        Layout::flat("messages", openai::TOOLS, None)
     }
 
     fn kind(&self, entry: &Object) -> Kind {

@@ -63,6 +63,17 @@ fn nests(key: &[u8]) -> bool {
             | b"tools"
             | b"source"
             | b"image_url"
+            | b"toolSpec"
+            | b"toolUse"
+            | b"toolResult"
+            | b"reasoningContent"
+            | b"reasoningText"
+            | b"image"
+            | b"document"
+            | b"parts"
+            | b"functionCall"
+            | b"functionResponse"
+            | b"inlineData"
     )
 }
 

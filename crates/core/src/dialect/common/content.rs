@@ -8,9 +8,6 @@ use crate::dialect::request::{Item, Kind, Request};
 use crate::wire::digest::Digest;
 use crate::wire::json::{Json, Object};
 
-/// How deep a schema is searched for a change of key order.
-const SCHEMA_DEPTH: u8 = 32;
-
 impl Content for Common {
     fn entry(&self, json: Json) -> Json {
         if json.is_string() { message("user", json).into() } else { json }
@@ -24,18 +21,10 @@ impl Content for Common {
         canonical::digest(item)
     }
 
-    fn digest_in_any_key_order(&self, item: &Json) -> Digest {
-        canonical::digest(&canonical::in_key_order(item, SCHEMA_DEPTH))
-    }
-
     fn texts(&self, message: &Json) -> Vec<String> {
         let is_text = |block: &Object| TEXT_TYPES.iter().any(|kind| block.is("type", kind));
         let blocks = blocks(&message.object());
         blocks.iter().map(Json::object).filter(is_text).filter_map(|block| block.string("text")).collect()
-    }
-
-    fn block_text(&self, item: &Json) -> Option<String> {
-        item.object().string("text")
     }
 
     fn edit_system_opening(&self, request: &mut Request, edit: TextEdit) -> Option<()> {

@@ -60,9 +60,13 @@ pub fn call(request: &Request, call: &ToolCall) -> Option<ToolCall> {
     let tool = tools(request)
         .into_iter()
         .rfind(|tool| !tool.is_removed && tool.name.as_ref() == Some(&call.name))?;
-    let schema = tool.definition.get("input_schema").or(tool.definition.get("parameters"));
+    Some(within(tool.definition.get("input_schema").or(tool.definition.get("parameters")), call))
+}
+
+/// `call` with only the parameters that `schema` has.
+pub fn within(schema: Option<&Json>, call: &ToolCall) -> ToolCall {
     let known = schema.and_then(|schema| schema.object().get("properties").map(Json::object));
-    let Some(known) = known.filter(|_| call.input.is_object()) else { return Some(call.clone()) };
+    let Some(known) = known.filter(|_| call.input.is_object()) else { return call.clone() };
     let mut input = Object::default();
     for (key, value) in call.input.object().members() {
         let name = key.text().unwrap_or_default();
@@ -70,5 +74,5 @@ pub fn call(request: &Request, call: &ToolCall) -> Option<ToolCall> {
             input.set(&name, value.clone());
         }
     }
-    Some(ToolCall { input: input.into(), ..call.clone() })
+    ToolCall { input: input.into(), ..call.clone() }
 }

@@ -3,14 +3,14 @@
 //! A request may hold four. Each one finds an entry at its own block or up to 19 blocks before it. OpenAI's
 //! breakpoints have no such limit and are left where the agent put them.
 
-use super::{Common, blocks};
+use super::{Common, blocks, is_for_claude};
 use crate::dialect::markers::{Markers, unmarked};
 use crate::dialect::request::{Item, Kind, Request};
 use crate::model::Family;
 use crate::wire::json::{Json, Object};
 
 pub(super) const KEY: &str = "cache_control";
-const LIMIT: usize = 4;
+pub const LIMIT: usize = 4;
 const LOOKBACK: usize = 20;
 /// An item, its blocks, and the blocks inside a tool result.
 const DEPTH: u8 = 3;
@@ -33,7 +33,6 @@ impl Markers for Common {
     fn place(&self, request: &mut Request, cached: usize) {
         let api = request.api;
         let has_room = self.used(request) < LIMIT;
-        let reaches = |request: &Request, from: usize| positions(&request.history[from..]) <= LOOKBACK;
         if let Some(automatic) = request.fields.get(KEY).cloned() {
             // The automatic marker follows the end by itself. Pin its old place only if that is out of its reach.
             if let Some(last) = last_markable(&request.history[..cached])
@@ -51,18 +50,7 @@ impl Markers for Common {
             }
             return;
         }
-        let marked: Vec<usize> = (0..cached).filter(|&index| request.history[index].markers > 0).collect();
-        let (Some(&first), Some(&last)) = (marked.first(), marked.last()) else { return };
-        let Some(marker) = of(&request.history[last].json).pop() else { return };
-        let Some(end) = last_markable(&request.history).filter(|&end| end >= cached) else { return };
-        let Some(marked_end) = mark(&request.history[end].json, &marker) else { return };
-        if !has_room {
-            if first == last && !reaches(request, last) {
-                return;
-            }
-            request.history[first] = unmarked(&request.history[first]);
-        }
-        request.history[end] = Item::new(api, marked_end);
+        follow(self, request, cached, last_markable(&request.history));
     }
 
     fn marked_like(&self, message: Json, model: &Json) -> Json {
@@ -74,12 +62,12 @@ impl Markers for Common {
     }
 
     fn is_unmarked(&self, request: &Request) -> bool {
-        (Family::of(&request.model().unwrap_or_default()).is_claude && self.used(request) == 0)
+        (is_for_claude(request) && self.used(request) == 0)
             || (is_explicit(request) && !request.items().any(|item| item.mentions("prompt_cache_breakpoint")))
     }
 
     fn caches_all(&self, request: &Request) -> bool {
-        if !Family::of(&request.model().unwrap_or_default()).is_claude {
+        if !is_for_claude(request) {
             return !is_explicit(request);
         }
         let last = request.history.last().and_then(|item| blocks(&item.json.object()).pop());
@@ -88,17 +76,40 @@ impl Markers for Common {
 
     fn is_out_of_reach(&self, before: &Request, after: &Request) -> bool {
         let family = Family::of(&after.model().unwrap_or_default());
-        if family.is_claude {
-            let Some(written) = marked_positions(before).iter().rposition(|&marked| marked) else {
-                return false;
-            };
-            return !marked_positions(after).iter().skip(written).take(LOOKBACK).any(|&marked| marked);
+        if is_for_claude(after) {
+            return is_too_far_back([before, after].map(marked_positions));
         }
         let new = after.history.get(before.history.len()..).unwrap_or_default();
         let runs = new.chunk_by(|a, b| a.kind == Kind::ToolResult && b.kind == Kind::ToolResult);
         family.has_breakpoints()
             && runs.filter(|run| matches!(run[0].kind, Kind::User | Kind::ToolResult)).count() > LOOKBACK
     }
+}
+
+/// Marks the entry at `end` like the last marked one of the first `cached`. If there is no room, the oldest gives way.
+pub fn follow(markers: &dyn Markers, request: &mut Request, cached: usize, end: Option<usize>) {
+    let marked: Vec<usize> = (0..cached).filter(|&index| request.history[index].markers > 0).collect();
+    let (Some(&first), Some(&last)) = (marked.first(), marked.last()) else { return };
+    let Some(end) = end.filter(|&end| end >= cached) else { return };
+    let marked_end = markers.marked_like(request.history[end].json.clone(), &request.history[last].json);
+    if markers.used(request) >= LIMIT {
+        if first == last && !reaches(request, last) {
+            return;
+        }
+        request.history[first] = unmarked(&request.history[first]);
+    }
+    request.history[end] = Item::new(request.api, marked_end);
+}
+
+/// Whether a marker at the end of the history finds an entry that was written in the message at `from`.
+fn reaches(request: &Request, from: usize) -> bool {
+    positions(&request.history[from..]) <= LOOKBACK
+}
+
+/// Given which positions two requests mark, whether the second fails to reach the last that the first does.
+pub fn is_too_far_back([before, after]: [Vec<bool>; 2]) -> bool {
+    let written = before.iter().rposition(|&marked| marked);
+    written.is_some_and(|written| !after.iter().skip(written).take(LOOKBACK).any(|&marked| marked))
 }
 
 /// Whether OpenAI is to write only at the request's own breakpoints.

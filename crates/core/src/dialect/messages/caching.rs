@@ -2,9 +2,8 @@
 
 use super::Messages;
 use crate::dialect::caching::{Caching, Field};
-use crate::dialect::common::{blocks, canonical};
+use crate::dialect::common::{self, blocks, canonical};
 use crate::dialect::request::{Item, Kind, Request};
-use crate::model::Family;
 use crate::wire::digest::Digest;
 
 const KEYED_OPTIONS: [Field; 7] = [
@@ -33,13 +32,11 @@ impl Caching for Messages {
     }
 
     fn adds_blocks(&self, old: &Item, new: &Item) -> bool {
-        let digests =
-            |item: &Item| blocks(&item.json.object()).iter().map(canonical::digest).collect::<Vec<_>>();
-        old.kind == new.kind && digests(new).starts_with(&digests(old))
+        common::adds_blocks(old, new)
     }
 
     fn drops_attribution(&self, request: &Request) -> bool {
-        request.model().is_some_and(|model| Family::of(&model).is_claude)
+        common::is_for_claude(request)
     }
 
     fn keys_on_images(&self) -> bool {

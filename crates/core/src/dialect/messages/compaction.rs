@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::Messages;
-use crate::dialect::common::{has_text, message, sole_compaction};
+use crate::dialect::common::{CLOUD_VERSION, has_text, message, sole_compaction};
 use crate::dialect::compacting::{Compaction, Restate};
 use crate::dialect::reply::Reply;
 use crate::dialect::request::Request;
@@ -12,6 +12,11 @@ use crate::wire::json::{Json, Object};
 impl Compaction for Messages {
     fn is_asked(&self, request: &Request) -> bool {
         request.fields.get("compaction").is_some()
+    }
+
+    /// Vertex and InvokeModel refuse a field or a feature that they do not know.
+    fn is_offered(&self, request: &Request) -> bool {
+        request.fields.get(CLOUD_VERSION).is_none()
     }
 
     /// `prompt` replaces the provider's.

@@ -2,7 +2,9 @@
 
 use super::Messages;
 use crate::dialect::common::hosted::CHOICE;
-use crate::dialect::common::{at_low_effort, configuration, message, text_message};
+use crate::dialect::common::{
+    CLOUD_VERSION, at_low_effort, configuration, message, room_for_thinking, text_message,
+};
 use crate::dialect::edits::{Cache, Edits, ToolResult};
 use crate::dialect::request::Request;
 use crate::wire::json::{Json, Object};
@@ -33,10 +35,11 @@ impl Edits for Messages {
     }
 
     fn minimise_output(&self, Request { fields, .. }: &mut Request) -> Result<(), &'static str> {
-        if fields.object("thinking").is("type", "enabled") {
-            return Err(
-                "the output limit must exceed the thinking budget, and lowering that loses the cache",
-            );
+        room_for_thinking(fields)?;
+        // There the path asks for a stream, which cannot go with no output at all.
+        if fields.get(CLOUD_VERSION).is_some() {
+            fields.set("max_tokens", 1);
+            return Ok(());
         }
         let forces = ["any", "tool"].iter().any(|kind| fields.object(CHOICE).is("type", kind));
         let needs_output = forces || fields.object("output_config").get("format").is_some();

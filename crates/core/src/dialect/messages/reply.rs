@@ -190,13 +190,7 @@ fn finished(block: &Growing) -> Option<Object> {
 
 fn tool_call(block: &Object) -> Option<ToolCall> {
     let input = block.get("input").cloned().unwrap_or_else(|| Object::default().into());
-    Some(ToolCall {
-        id: block.get("id")?.clone(),
-        name: block.string("name")?,
-        namespace: None,
-        kind: "tool_use".into(),
-        input,
-    })
+    Some(ToolCall::function(block.get("id")?.clone(), block.string("name")?, input))
 }
 
 fn usage(usage: &Object) -> Option<Usage> {

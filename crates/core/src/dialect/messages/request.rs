@@ -2,15 +2,16 @@
 
 use super::Messages;
 use crate::dialect::common::hosted::{self, Unfinished, is_passive};
-use crate::dialect::common::role_kind;
+use crate::dialect::common::{CLOUD_VERSION, role_kind};
 use crate::dialect::delta::Deltas;
-use crate::dialect::request::{Kind, Layout, Likeness, Request, Requests};
+use crate::dialect::layout::Layout;
+use crate::dialect::request::{Kind, Likeness, Request, Requests};
 use crate::model;
 use crate::wire::json::{Json, Object};
 
 impl Requests for Messages {
     fn layout(&self) -> Layout {
-        Layout { history: "messages", tools: "tools", system: Some("system") }
+        Layout::flat("messages", "tools", Some("system"))
     }
 
     fn kind(&self, entry: &Object) -> Kind {
@@ -38,7 +39,7 @@ impl Requests for Messages {
         let is_telling = |block: &Json| {
             ["tool_use", "tool_result", "thinking"].iter().any(|kind| block.object().is("type", kind))
         };
-        let is_marked = body.get("system").is_some()
+        let is_marked = body.get("system").or(body.get(CLOUD_VERSION)).is_some()
             || body.elements("tools").iter().any(|tool| tool.object().get("input_schema").is_some())
             || messages.iter().any(|message| message.object().elements("content").iter().any(is_telling));
         Some(match body.text("model") {

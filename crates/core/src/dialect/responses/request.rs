@@ -5,13 +5,14 @@ use crate::dialect::common::declared::Tool;
 use crate::dialect::common::hosted::{self, CHOICE, Unfinished};
 use crate::dialect::common::role_kind;
 use crate::dialect::delta::Deltas;
+use crate::dialect::layout::Layout;
 use crate::dialect::openai;
-use crate::dialect::request::{Kind, Layout, Likeness, Request, Requests};
+use crate::dialect::request::{Kind, Likeness, Request, Requests};
 use crate::wire::json::{Json, Object};
 
 impl Requests for Responses {
     fn layout(&self) -> Layout {
-        Layout { history: "input", tools: openai::TOOLS, system: Some("instructions") }
+        Layout::flat("input", openai::TOOLS, Some("instructions"))
     }
 
     fn kind(&self, entry: &Object) -> Kind {

@@ -119,7 +119,7 @@ fn prompt(focus: Option<&str>) -> String {
 }
 
 fn compaction_of(span: &Request) -> &'static dyn Compaction {
-    span.api.dialect().compaction().expect("callers ask `Api::compacts_natively` first")
+    span.api.dialect().compaction().expect("callers ask `compacting::is_offered` first")
 }
 
 /// Adds the feature that a request for a compaction needs to those that the agent asks for.
@@ -172,7 +172,8 @@ pub fn summary_after(
 /// Asks for a summary of `span` alone.
 pub(crate) fn summary_of(span: &Request, focus: Option<&str>) -> Bytes {
     let mut request = span.clone();
-    request.history.push(Item::new(span.api, span.api.user_message(&prompt(focus))));
+    let entries = span.api.dialect().sequel(span, vec![span.api.user_message(&prompt(focus))]);
+    request.history.extend(entries.into_iter().map(|json| Item::new(span.api, json)));
     request.to_bytes()
 }
 

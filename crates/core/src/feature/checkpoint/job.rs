@@ -14,6 +14,7 @@ use super::compaction::{self, Checkpoint, Span};
 use crate::agent::Purpose;
 use crate::call::{Call, Outcome};
 use crate::conversation::{HostRequest, Lookup, Selector, Snapshot, View};
+use crate::dialect::compacting;
 use crate::fork;
 use crate::head::Head;
 use crate::id::SessionId;
@@ -79,7 +80,7 @@ impl Checkpoints {
         // A socket's requests are never rewritten, so a checkpoint would never be replayed.
         let is_native = view.settings.compaction.mode == CompactionMode::Native
             && !wish.summary_only
-            && request.api.compacts_natively()
+            && compacting::is_offered(&request)
             && !observed.as_ref().is_some_and(|snapshot| snapshot.observed_head().is_socket());
         let within = observed.and_then(|snapshot| {
             let whole = snapshot.whole_request().ok().filter(|whole| whole.model() == request.model())?;

@@ -82,19 +82,19 @@ pub fn judge(before: Sent<'_, Earlier<'_>>, after: Sent<'_>, circumstances: Circ
     // A shorter entry than the published minimum disproves it.
     let minimum =
         Some(state.tokens.cached()).filter(|&cached| cached > 0).unwrap_or(u64::MAX).min(state.minimum);
-    let lost_tokens = shortfall(held, read).filter(|_| held >= minimum)?;
+    let family = Family::of(&state.model);
+    let lost_tokens = shortfall(held, read).filter(|_| held.saturating_add(family.slack()) >= minimum)?;
     let finding = if is_unwritten {
         Finding::circumstance(Cause::Unmarked)
     } else {
         explain(before, after, circumstances)
     };
     let is_unexplained = finding.cause == Cause::Provider || finding.is_guess;
-    let is_elsewhere =
-        !circumstances.is_at_maker && (state.hides_writes || Family::of(&state.model).has_other_hosts);
+    let is_elsewhere = !circumstances.is_at_maker && (state.hides_writes || family.has_other_hosts);
     match finding {
         _ if is_unexplained && is_rounding(after.state, lost_tokens, circumstances) => None,
         // A model's name does not say that another's server caches it.
-        _ if is_unexplained && !has_cached && is_elsewhere => None,
+        _ if is_unexplained && !has_cached && (is_elsewhere || family.may_miss_freely()) => None,
         _ if state.is_certain || has_cached => Some(finding),
         // What changes with every request keeps a server from ever showing that it caches.
         _ => (matches!(finding.cause, Cause::SystemText | Cause::Attribution | Cause::Host)
@@ -108,7 +108,7 @@ pub fn judge(before: Sent<'_, Earlier<'_>>, after: Sent<'_>, circumstances: Circ
 fn is_rounding(state: &CacheState, lost: u64, circumstances: Circumstances) -> bool {
     let common = state.evidence.block;
     let fits_a_block = || (lost + 1..=LARGEST_BLOCK).any(|block| common > 0 && common.is_multiple_of(block));
-    (state.tokens.cache_read > 0 && lost <= Family::of(&state.model).slack)
+    (state.tokens.cache_read > 0 && lost <= Family::of(&state.model).slack())
         || (model::may_round_otherwise(&state.model, common, circumstances.is_at_maker, state.hides_writes)
             && fits_a_block())
 }
@@ -121,7 +121,8 @@ pub fn judge_race(writer: &Request, after: Sent<'_>) -> Option<Miss> {
     let written = model::whole_steps(&state.model, state.cacheable.min(shared));
     let lost_tokens = shortfall(written, state.tokens.cache_read).filter(|_| written >= state.minimum)?;
     let is_kept = compare(writer, after.request).is_none_or(|finding| finding.section == Section::None);
-    (is_kept && state.evidence.counts_cache && state.is_certain)
+    let was_promised = state.is_certain && !Family::of(&state.model).may_miss_freely();
+    (is_kept && state.evidence.counts_cache && was_promised)
         .then(|| Miss { finding: Finding::circumstance(Cause::Race), lost_tokens })
 }
 
@@ -214,6 +215,10 @@ fn explain(before: Sent<'_, Earlier<'_>>, after: Sent<'_>, circumstances: Circum
             Some(Finding::field(Section::Model, Cause::Model, "model", [&old.requested, &new.requested]))
         }
     };
+    if Family::of(&new.model).may_miss_freely() {
+        let certain = fallback(old, new).or(difference).or_else(|| moved(old, new));
+        return certain.unwrap_or(Finding::circumstance(Cause::Provider));
+    }
     let doubtful = || match before.request {
         Earlier::Whole(old) if markers::is_out_of_reach(old, request) => {
             Some(Finding::circumstance(Cause::Lookback))
