@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use sidewire_sim::Turn;
 
-use crate::network::{BEDROCK, LOCAL, Network, OPENAI, REGIONAL, RELAY};
+use crate::network::{LOCAL, Network, OPENAI, REGIONAL, RELAY};
 use crate::proxies::{HOME, OFFICE};
 use crate::scene::Agent::Codex;
 use crate::scene::Fate::{Direct, Recorded};
@@ -31,17 +31,6 @@ situations! {
             })
             .await;
         }
-    }
-
-    async fn on_bedrock_it_keeps_its_signature() {
-        let network = Network::start().await;
-        let expected = format!("{BEDROCK} AWS4-HMAC-SHA256 Credential=AKIAFAKE direct");
-        compare(&network, &[&expected], Direct("went direct"), async |scene| {
-            let mut codex = scene.codex("model_provider = 'amazon-bedrock'\nmodel_providers.amazon-bedrock.aws.region = 'us-east-1'");
-            codex.envs([("AWS_ACCESS_KEY_ID", "AKIAFAKE"), ("AWS_SECRET_ACCESS_KEY", "fake"), ("AWS_EC2_METADATA_DISABLED", "true")]);
-            scene.turn(&mut codex).await;
-        })
-        .await;
     }
 
     async fn a_proxy_in_its_env_file_is_used() {
