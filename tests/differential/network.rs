@@ -175,7 +175,12 @@ impl Network {
         std::fs::write(PUBLIC_ROOT, public_root).unwrap();
         std::fs::write(COMPANY_ROOT, company_root).unwrap();
         let names = [PUBLIC, &["localhost", PRIVATE.split_once(':').unwrap().0]].concat().join(" ");
-        std::fs::write("/mnt/hosts", format!("127.0.0.1 {names}\n")).unwrap();
+        // A line each, since musl cuts a long one off.
+        std::fs::write(
+            "/mnt/hosts",
+            String::from_iter(names.split(' ').map(|name| format!("127.0.0.1 {name}\n"))),
+        )
+        .unwrap();
         mount(&["--bind", "/mnt/hosts", "/etc/hosts"]);
 
         proxies::start(public.clone()).await;
