@@ -5,17 +5,23 @@
 
 mod arguments;
 pub mod claude;
+mod cline;
 mod codex;
 mod dsh;
 pub mod forking;
 mod kilo;
+mod kimi;
 pub mod logs;
+pub mod namesake;
 mod opencode;
 pub mod other;
 mod pi;
+mod proxied;
+mod qwen;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod vibe;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -27,6 +33,7 @@ use sidewire_api::Home;
 use sidewire_core::agent::Agent;
 
 use self::forking::Forking;
+use self::proxied::Proxied;
 use crate::launch::Plan;
 use crate::listener::profile::{Profile, SavedProfile, restore};
 
@@ -38,6 +45,10 @@ pub static ALL: &[&Launcher] = &[
     &opencode::LAUNCHER,
     &dsh::LAUNCHER,
     &kilo::LAUNCHER,
+    &qwen::LAUNCHER,
+    &kimi::LAUNCHER,
+    &vibe::LAUNCHER,
+    &cline::LAUNCHER,
 ];
 
 pub struct Launcher {
@@ -61,6 +72,8 @@ enum Attachment {
     Plugin { plan: fn(&Home, &[OsString]) -> Result<Plan> },
     /// The agent gets a listener as its proxy. `restore` runs in the listener's process.
     Listener { plan: ListenerPlan, restore: fn(Value) -> Result<Box<dyn Profile>> },
+    /// The same, for an agent that needs only the usual variables.
+    Proxied(&'static Proxied),
 }
 
 /// Takes the agent's file and its arguments.
@@ -93,6 +106,7 @@ impl Launcher {
         match self.attachment {
             Attachment::Plugin { plan } => plan(home, args),
             Attachment::Listener { plan, .. } => plan(home, file, args).await,
+            Attachment::Proxied(agent) => agent.plan(self.program(), home, file, args).await,
         }
     }
 }
@@ -103,8 +117,11 @@ pub fn programs() -> impl Iterator<Item = &'static str> {
 
 /// The profile that a launcher has sent to its listener.
 pub fn restore_profile(SavedProfile { launcher, state }: SavedProfile) -> Result<Box<dyn Profile>> {
-    match launcher.as_deref().and_then(Launcher::of).map(|launcher| &launcher.attachment) {
-        Some(Attachment::Listener { restore, .. }) => restore(state),
+    match launcher.as_deref().and_then(Launcher::of) {
+        Some(Launcher { attachment: Attachment::Listener { restore, .. }, .. }) => restore(state),
+        Some(Launcher { attachment: Attachment::Proxied(proxied), agent, .. }) => {
+            proxied.restore(agent.name(), state)
+        }
         _ => restore::<other::Program>(state),
     }
 }

@@ -64,11 +64,19 @@ pub async fn plan(home: &Home, via: Option<Via>, name: &str, args: &[OsString]) 
         "a proxy is set, which some programs use and some ignore; if this one uses it, run `sidewire run --via proxy {name}`"
     );
     let directory = std::env::current_dir().context("cannot read the working directory")?;
-    let reserved = Reserved::new(home, name, &directory, &[])?;
+    attach(Reserved::new(home, name, &directory, &[])?, redirected, args).await
+}
+
+/// Puts the listener's URLs in place of those of these variables. Without any, it is the program's proxy.
+pub(super) async fn attach(
+    reserved: Reserved,
+    redirected: Vec<(&str, String)>,
+    args: &[OsString],
+) -> Result<Plan> {
     let ours = if redirected.is_empty() {
         as_proxy(&reserved)
     } else {
-        as_base_urls(&reserved, &redirected, &original)
+        as_base_urls(&reserved, &redirected, &process::variables())
     };
     let profile = Program { base_urls: redirected.into_iter().map(|(_, url)| url).collect() };
     let listener = reserved.start(SavedProfile::new(None, profile)?, ours.clone()).await?;

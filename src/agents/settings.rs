@@ -61,6 +61,19 @@ pub fn base_urls(settings: &Value) -> Vec<String> {
         .collect()
 }
 
+/// The values, at any depth and also in lists, of the keys that name a base URL in any spelling.
+pub fn urls(settings: &Value) -> Vec<String> {
+    let names_url = |key: &str| {
+        let key = key.to_lowercase().replace('_', "");
+        key.ends_with("baseurl") || key == "apibase"
+    };
+    let members = settings.as_object().into_iter().flatten().flat_map(|(key, value)| match value.as_str() {
+        Some(url) if names_url(key) => vec![url.to_owned()],
+        _ => urls(value),
+    });
+    members.chain(settings.as_array().into_iter().flatten().flat_map(urls)).collect()
+}
+
 /// Parses a file, without its byte order mark. A missing or blank file gives `Null`.
 pub fn load(path: &Path, parse: impl FnOnce(&str) -> Result<Value>) -> Result<Value> {
     let parsed = match std::fs::read_to_string(path) {
@@ -78,6 +91,11 @@ pub fn load(path: &Path, parse: impl FnOnce(&str) -> Result<Value>) -> Result<Va
 
 pub fn json(text: &str) -> Result<Value> {
     Ok(serde_json::from_str(text)?)
+}
+
+/// JSON with comments.
+pub fn jsonc(text: &str) -> Result<Value> {
+    Ok(jsonc_parser::parse_to_serde_value(text, &Default::default())?)
 }
 
 pub fn toml(text: &str) -> Result<Value> {

@@ -1,13 +1,14 @@
 //! Starts a shell as the user would, and asks what each agent's name means in it.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use sidewire_os::program::is_program;
 use sidewire_os::signal::Signal;
 
 use super::shell::{Shell, Start};
+use crate::agents::namesake::{Identity, words_in_help};
 use crate::{agents, background};
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -42,20 +43,26 @@ pub async fn ask(program: &Path, args: &[&str], hidden: Option<&Path>) -> Option
     Some(String::from_utf8_lossy(&std::fs::read(answer).ok()?).into_owned())
 }
 
-/// Debian alone has a `pi` that prints digits, and `dsh`, a distributed shell. The agents give a bare version number.
 pub async fn is_namesake(agent: &str, program: &Path) -> bool {
-    if !["pi", "dsh"].contains(&agent) {
-        return false;
+    match (Identity::of(agent, program), words_in_help(agent)) {
+        (Identity::Namesake, _) => true,
+        (Identity::Wrapper, Some(words)) => printed(program, "--help")
+            .await
+            .is_some_and(|it| !String::from_utf8_lossy(&[it.stdout, it.stderr].concat()).contains(words)),
+        // Debian alone has a `pi` that prints digits, and `dsh`, a distributed shell. The agents give a bare version number.
+        _ if ["pi", "dsh"].contains(&agent) => printed(program, "--version").await.is_some_and(|it| {
+            !it.stdout.split(|byte| *byte == b'\n').any(|line| line.first().is_some_and(u8::is_ascii_digit))
+        }),
+        _ => false,
     }
+}
+
+async fn printed(program: &Path, option: &str) -> Option<Output> {
     let mut command = tokio::process::Command::new(program);
-    command.arg("--version").stdin(Stdio::null()).kill_on_drop(true);
-    let Ok(Ok(output)) = tokio::time::timeout(PATIENCE, command.output()).await else { return false };
+    command.arg(option).stdin(Stdio::null()).kill_on_drop(true);
+    let output = tokio::time::timeout(PATIENCE, command.output()).await.ok()?.ok()?;
     // Its Node may be only on the shell's `PATH`.
-    output.status.code() != Some(127)
-        && !output
-            .stdout
-            .split(|byte| *byte == b'\n')
-            .any(|line| line.first().is_some_and(u8::is_ascii_digit))
+    Some(output).filter(|output| output.status.code() != Some(127))
 }
 
 struct Meaning {

@@ -1,4 +1,4 @@
-//! The five agents, typed by their plain names into a shell after `install`.
+//! `install` knows every agent, and five of them are then typed by their plain names into a shell.
 
 use serde_json::json;
 use sidewire_sim::Turn;
@@ -14,8 +14,9 @@ async fn plain_commands_go_through_the_gateway() {
     world.sim.script(|_| Turn::text("A heron."));
     user.write(".codex/config.toml", crate::codex::CONFIG);
     user.write(".codex/auth.json", json!({ "auth_mode": "apikey", "OPENAI_API_KEY": KEY }));
-    let installed = succeed(&mut user.sidewire(&["install", "--yes"])).await;
-    assert!(text(&installed.stdout).contains("Installed for claude, codex, dsh, opencode, pi"));
+    let installed = text(&succeed(&mut user.sidewire(&["install", "--yes"])).await.stdout);
+    let all = "claude cline codex dsh kilo kimi opencode pi qwen vibe";
+    assert!(all.split(' ').all(|agent| installed.contains(&format!("\n    {agent} "))), "{installed}");
 
     for (shell, line) in [
         ("bash", "claude -p Hello"),

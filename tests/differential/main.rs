@@ -21,6 +21,7 @@ mod codex;
 mod common;
 mod every_agent;
 mod kilo;
+mod more_agents;
 mod network;
 mod plugin_routes;
 mod plugins;

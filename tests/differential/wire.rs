@@ -3,13 +3,22 @@
 use std::collections::BTreeSet;
 
 use sidewire_sim::Exchange;
+use tokio::process::Command;
 
 use crate::network::Network;
 use crate::scene::{Agent, PROMPT, Scene};
 
 /// Their values name a session, a request or a scratch folder.
-const PARTICULAR: [&str; 7] =
-    ["session", "request-id", "thread", "prompt-id", "x-codex-", "content-length", "sec-websocket-key"];
+const PARTICULAR: [&str; 8] = [
+    "session",
+    "request-id",
+    "thread",
+    "x-affinity",
+    "prompt-id",
+    "x-codex-",
+    "content-length",
+    "sec-websocket-key",
+];
 
 /// A request's path, its headers with their values, and the names of its body's fields.
 fn features(request: &Exchange) -> BTreeSet<String> {
@@ -29,26 +38,38 @@ fn features(request: &Exchange) -> BTreeSet<String> {
     headers.chain(fields).chain(marks).chain([request.path.clone()]).collect()
 }
 
+/// What a first turn loses through sidewire, and then what it gains.
+pub async fn differences(network: &Network, command: impl Fn(&Scene) -> Command) -> Vec<String> {
+    let mut both = Vec::new();
+    for is_attached in [false, true] {
+        let scene = Scene::new(network, is_attached).await;
+        scene.turn(&mut command(&scene)).await;
+        let main = scene
+            .requests()
+            .into_iter()
+            .filter(|it| it.text().contains(PROMPT))
+            .max_by_key(|it| it.body.len());
+        both.push(features(&main.unwrap()));
+    }
+    let lost = both[0].difference(&both[1]).map(|lost| format!("-{lost}"));
+    lost.chain(both[1].difference(&both[0]).map(|added| format!("+{added}"))).collect()
+}
+
 situations! {
     async fn only_the_documented_differences_remain() {
         let network = Network::start().await;
         network.sim.configure(|options| options.websockets = true);
         let mut found = Vec::new();
         for agent in Agent::ALL {
-            let mut both = Vec::new();
-            for is_attached in [false, true] {
-                let scene = Scene::new(&network, is_attached).await;
+            let command = |scene: &Scene| {
                 let mut command = scene.agent(agent, None);
                 if agent == Agent::Claude {
                     // It has the system's roots, and an extra one alone would change its requests.
                     command.env_remove("NODE_EXTRA_CA_CERTS");
                 }
-                scene.turn(&mut command).await;
-                let main = scene.requests().into_iter().filter(|it| it.text().contains(PROMPT)).max_by_key(|it| it.body.len());
-                both.push(features(&main.unwrap()));
-            }
-            found.extend(both[0].difference(&both[1]).map(|lost| format!("{agent:?} -{lost}")));
-            found.extend(both[1].difference(&both[0]).map(|added| format!("{agent:?} +{added}")));
+                command
+            };
+            found.extend(differences(&network, command).await.iter().map(|it| format!("{agent:?} {it}")));
         }
         let expected = [
             "Claude -anthropic-beta: message-threads-2026-08-12",

@@ -10,6 +10,7 @@ mod listener;
 mod plugins;
 mod process;
 mod programs;
+mod proxied;
 mod script;
 mod shells;
 #[path = "../agents/user.rs"]

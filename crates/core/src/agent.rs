@@ -4,11 +4,15 @@
 //! borrow any agent's headers, tool names or prompt, so those are looked up in every profile.
 
 mod claude;
+mod cline;
 mod codex;
 mod dsh;
 mod kilo;
+mod kimi;
 mod opencode;
 mod pi;
+mod qwen;
+mod vibe;
 
 pub mod credential;
 mod helper;
@@ -22,7 +26,7 @@ pub mod tools;
 use http::HeaderMap;
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
-use self::profile::Profile;
+use self::profile::{Profile, Thread};
 use crate::dialect::request::Request;
 use crate::id::SessionId;
 
@@ -65,6 +69,10 @@ agents! {
     OpenCode => opencode::PROFILE,
     Dsh => dsh::PROFILE,
     Codex => codex::PROFILE,
+    Qwen => qwen::PROFILE,
+    Kimi => kimi::PROFILE,
+    Vibe => vibe::PROFILE,
+    Cline => cline::PROFILE,
 }
 
 impl Agent {
@@ -107,6 +115,15 @@ impl Agent {
 
     pub(crate) fn warms_itself(self) -> bool {
         self.profile().warms_itself
+    }
+
+    /// Whether the headers alone do not say which conversation a request belongs to.
+    pub(crate) fn names_thread_in_body(self) -> bool {
+        self.profile().thread.is_some()
+    }
+
+    pub(crate) fn is_known_by_launch(self) -> bool {
+        self.profile().is_known_by_launch
     }
 
     fn recognised(headers: &HeaderMap) -> Option<Self> {
@@ -160,6 +177,8 @@ pub struct Sender {
     pub parent: Option<SessionId>,
     /// The session came from [`SESSION_LABEL`].
     pub is_labelled: bool,
+    /// Several subagents may send this session.
+    pub is_shared: bool,
 }
 
 impl Sender {
@@ -167,7 +186,9 @@ impl Sender {
     /// request too: other programs inherit an agent's base URL, and Pi poses as Claude Code under its login.
     pub fn of(headers: &HeaderMap, launched: Option<Agent>) -> Self {
         let is_from_plugin = headers.contains_key(SESSION_LABEL) || headers.contains_key(PURPOSE_LABEL);
-        let agent = launched.filter(|_| is_from_plugin).or_else(|| Agent::recognised(headers));
+        let agent = launched
+            .filter(|agent| is_from_plugin || agent.is_known_by_launch())
+            .or_else(|| Agent::recognised(headers));
         let label = header(headers, SESSION_LABEL);
         let mut names = profiles().filter_map(|profile| profile.session_header).chain(COMMON_SESSION_HEADERS);
         let named = label.or_else(|| names.find_map(|name| header(headers, name)));
@@ -178,12 +199,26 @@ impl Sender {
             SessionId(subagent.map_or(session.to_owned(), |subagent| format!("{session}/{subagent}")))
         });
         let parent = parent.map(|parent| SessionId(parent.into()));
-        Self { agent, session, parent, is_labelled: label.is_some() }
+        Self { agent, session, parent, is_labelled: label.is_some(), is_shared: false }
+    }
+
+    /// With what the body adds.
+    pub fn with_body(self, headers: &HeaderMap, request: &Request) -> Self {
+        let thread = self.agent.and_then(|agent| agent.profile().thread).filter(|_| !self.is_labelled);
+        match thread.map(|thread| thread(headers, request)) {
+            Some(Thread { session: Some(session), subagent: Some(subagent), is_shared }) => {
+                let own = SessionId(format!("{session}/{subagent}"));
+                Self { session: Some(own), parent: Some(SessionId(session)), is_shared, ..self }
+            }
+            Some(Thread { session: Some(session), .. }) => Self { session: Some(SessionId(session)), ..self },
+            Some(Thread { is_shared, .. }) => Self { is_shared, ..self },
+            None => self,
+        }
     }
 
     /// The session, if it can be trusted to name one conversation.
     pub fn conversation_key(&self) -> Option<&SessionId> {
-        self.session.as_ref().filter(|_| self.agent.is_some() || self.is_labelled)
+        self.session.as_ref().filter(|_| (self.agent.is_some() || self.is_labelled) && !self.is_shared)
     }
 
     pub fn purpose(&self, headers: &HeaderMap, request: &Request) -> Purpose {

@@ -9,8 +9,12 @@ use crate::Target;
 /// What a program understands besides `*`, addresses, `host` and `.domain`, each of which covers the names below it.
 #[derive(Clone, Copy)]
 pub struct Syntax {
-    /// `*.domain`, `host:port`, and spaces in place of commas.
+    /// `*.domain`, and spaces in place of commas.
     pub extended: bool,
+    /// `host:port`.
+    pub ports: bool,
+    /// `.domain` covers `domain` too.
+    pub dot_covers_domain: bool,
     /// `*.domain` covers `domain` too.
     pub wildcard_covers_domain: bool,
     /// `10.0.0.0/8`.
@@ -18,6 +22,14 @@ pub struct Syntax {
 }
 
 impl Syntax {
+    pub const ALL: Self = Self {
+        extended: true,
+        ports: true,
+        dot_covers_domain: true,
+        wildcard_covers_domain: true,
+        networks: true,
+    };
+
     pub fn exempts(self, list: &str, target: &Target) -> bool {
         let entries = list.split(|it: char| it == ',' || (self.extended && it.is_whitespace()));
         entries.map(|entry| entry.trim().to_ascii_lowercase()).any(|entry| self.covers(&entry, target))
@@ -29,8 +41,7 @@ impl Syntax {
         if let Ok(network) = entry.parse::<IpNet>() {
             return self.networks && address.is_some_and(|address| network.contains(&address));
         }
-        let name = match entry.rsplit_once(':').filter(|_| self.extended && entry.parse::<IpAddr>().is_err())
-        {
+        let name = match entry.rsplit_once(':').filter(|_| self.ports && entry.parse::<IpAddr>().is_err()) {
             Some((name, port)) if port.parse() == Ok(target.port) => name,
             _ => entry,
         };
@@ -42,7 +53,7 @@ impl Syntax {
         }
         let (domain, covers_domain) = match name.strip_prefix("*.").filter(|_| self.extended) {
             Some(domain) => (domain, self.wildcard_covers_domain),
-            None => (name.trim_start_matches('.'), true),
+            None => (name.trim_start_matches('.'), self.dot_covers_domain || !name.starts_with('.')),
         };
         let rest = host.strip_suffix(domain.trim_end_matches('.')).filter(|_| !domain.is_empty());
         rest.is_some_and(|rest| rest.ends_with('.') || (rest.is_empty() && covers_domain))

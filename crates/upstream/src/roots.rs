@@ -81,6 +81,15 @@ impl Roots {
     }
 }
 
+/// The roots of a program that has none of its own, and those in `files`.
+pub fn system_and(files: &[PathBuf]) -> Vec<CertificateDer<'static>> {
+    let mut all = Roots { system: true, paths: files.to_vec() }.certificates();
+    // Some systems keep theirs in no folder.
+    let native = rustls_native_certs::load_native_certs().certs;
+    all.extend(Vec::from_iter(native.into_iter().filter(|root| !all.contains(root))));
+    all
+}
+
 /// What a file or folder holds. As agents do, it passes over what it cannot read.
 pub fn read(path: &Path) -> Vec<CertificateDer<'static>> {
     let (file, folder) = if path.is_dir() { (None, Some(path)) } else { (Some(path), None) };

@@ -18,39 +18,65 @@ struct Rules {
     /// The variables for each kind of URL, strongest first. Each has a lower-case spelling too.
     https: &'static [&'static str],
     http: &'static [&'static str],
-    upper_case_wins: bool,
-    /// An empty variable hides its other spelling.
-    empty_counts: bool,
-    socks_in_all_proxy: bool,
+    spelling: Spelling,
+    /// For `NO_PROXY`, if another part of the program reads that.
+    exceptions_spelling: Option<Spelling>,
+    socks: Socks,
     tunnels_http: bool,
     /// A proxy would look for a local model server on its own machine.
     exempts_local_http: bool,
+    /// It adds this machine's names to the exceptions.
+    exempts_loopback: bool,
     no_proxy: Syntax,
     roots: &'static [&'static str],
     /// `SSL_CERT_FILE` and `SSL_CERT_DIR` take the place of the system's roots, as in OpenSSL.
     replaces_roots: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Spelling {
+    upper_case_wins: bool,
+    /// An empty variable hides its other spelling.
+    empty_counts: bool,
+}
+
+const LOWER_CASE: Spelling = Spelling { upper_case_wins: false, empty_counts: false };
+const LOWER_CASE_IF_SET: Spelling = Spelling { empty_counts: true, ..LOWER_CASE };
+
+#[derive(Clone, Copy, PartialEq)]
+enum Socks {
+    Anywhere,
+    NotInAllProxy,
+    /// For every URL, and only if no variable names another kind of proxy.
+    LastResort,
+}
+
 /// By [`Egress::reader`]. An agent needs a row only if it reads the variables otherwise than [`SDK`].
 const READERS: &[(&str, Rules)] = &[
     ("child", CHILD),
     ("claude", CLAUDE),
+    ("cline", CLINE),
     ("codex", CODEX),
     ("codex-websocket", CODEX_WEBSOCKET),
     ("dsh", NODE),
+    ("kilo", OPENCODE),
+    ("kimi", KIMI),
     ("opencode", OPENCODE),
     ("pi", NODE),
+    ("qwen", QWEN),
+    ("vibe", VIBE),
 ];
 
 const CHILD: Rules = Rules {
     https: &["HTTPS_PROXY", "ALL_PROXY"],
     http: &["HTTP_PROXY", "ALL_PROXY"],
-    upper_case_wins: false,
-    empty_counts: false,
-    socks_in_all_proxy: true,
+    spelling: LOWER_CASE,
+    exceptions_spelling: None,
+    socks: Socks::Anywhere,
     tunnels_http: false,
     exempts_local_http: false,
-    no_proxy: Syntax { extended: true, wildcard_covers_domain: true, networks: true },
+    exempts_loopback: false,
+    no_proxy: Syntax::ALL,
     roots: &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
     replaces_roots: true,
 };
@@ -58,7 +84,7 @@ const CHILD: Rules = Rules {
 const SDK: Rules = Rules { exempts_local_http: true, ..CHILD };
 
 const OPENCODE: Rules = Rules {
-    socks_in_all_proxy: false,
+    socks: Socks::NotInAllProxy,
     roots: &["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"],
     replaces_roots: false,
     ..CHILD
@@ -71,9 +97,8 @@ const CLAUDE: Rules = Rules {
 };
 
 const CODEX: Rules = Rules {
-    upper_case_wins: true,
-    empty_counts: true,
-    no_proxy: Syntax { extended: false, wildcard_covers_domain: false, networks: true },
+    spelling: Spelling { upper_case_wins: true, empty_counts: true },
+    no_proxy: Syntax { extended: false, ports: false, ..Syntax::ALL },
     roots: &["CODEX_CA_CERTIFICATE", "SSL_CERT_FILE", "SSL_CERT_DIR"],
     replaces_roots: false,
     ..CHILD
@@ -87,10 +112,42 @@ const NODE: Rules = Rules {
     http: &["HTTP_PROXY"],
     tunnels_http: true,
     replaces_roots: true,
-    empty_counts: true,
-    no_proxy: Syntax { extended: true, wildcard_covers_domain: false, networks: false },
+    spelling: LOWER_CASE_IF_SET,
+    no_proxy: Syntax { wildcard_covers_domain: false, networks: false, ..Syntax::ALL },
     ..OPENCODE
 };
+
+/// It chooses one proxy for every URL, and leaves the exceptions to its own copy of Node's client.
+const QWEN: Rules = Rules {
+    http: NODE.https,
+    spelling: Spelling { upper_case_wins: true, empty_counts: false },
+    exceptions_spelling: Some(LOWER_CASE_IF_SET),
+    no_proxy: Syntax { networks: false, ..Syntax::ALL },
+    roots: &["NODE_EXTRA_CA_CERTS"],
+    replaces_roots: false,
+    ..NODE
+};
+
+const KIMI: Rules = Rules {
+    https: &["HTTPS_PROXY", "ALL_PROXY", "HTTP_PROXY"],
+    http: CHILD.http,
+    spelling: LOWER_CASE,
+    exceptions_spelling: None,
+    socks: Socks::LastResort,
+    exempts_loopback: true,
+    ..QWEN
+};
+
+const VIBE: Rules = Rules {
+    spelling: LOWER_CASE_IF_SET,
+    no_proxy: Syntax { extended: false, dot_covers_domain: false, ..Syntax::ALL },
+    roots: &["SSL_CERT_FILE", "SSL_CERT_DIR"],
+    replaces_roots: false,
+    ..CHILD
+};
+
+/// Like OpenCode, it is built with Bun.
+const CLINE: Rules = OPENCODE;
 
 impl Dialer {
     /// The way in which the program that `egress` describes would reach `target`.
@@ -113,23 +170,26 @@ impl Rules {
     }
 
     fn proxy<'a>(&self, egress: &'a Egress, target: &Target) -> Option<&'a str> {
-        let exempt = (self.exempts_local_http && !target.secure && target.is_local())
-            || self.value(egress, "NO_PROXY").is_some_and(|list| self.no_proxy.exempts(list, target));
-        let names = if target.secure { self.https } else { self.http };
-        names.iter().filter(|_| !exempt).find_map(|&name| {
-            let ignored =
-                |url: &str| name == "ALL_PROXY" && !self.socks_in_all_proxy && url.starts_with("socks");
-            self.value(egress, name).filter(|url| !ignored(url))
-        })
-    }
-
-    fn value<'a>(&self, egress: &'a Egress, upper: &str) -> Option<&'a str> {
-        let mut spellings = [upper.to_lowercase(), upper.to_owned()];
-        if self.upper_case_wins {
-            spellings.reverse();
+        let exceptions = self.exceptions_spelling.unwrap_or(self.spelling).value(egress, "NO_PROXY");
+        if (self.exempts_local_http && !target.secure && target.is_local())
+            || (self.exempts_loopback && self.no_proxy.exempts("localhost,127.0.0.1,::1", target))
+            || exceptions.is_some_and(|list| self.no_proxy.exempts(list, target))
+        {
+            return None;
         }
-        let mut values = spellings.iter().filter_map(|name| egress.variables.get(name)).map(|it| it.trim());
-        values.find(|value| self.empty_counts || !value.is_empty()).filter(|value| !value.is_empty())
+        let (value, is_socks) =
+            (|name| self.spelling.value(egress, name), |url: &str| url.starts_with("socks"));
+        let mut all = ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY"].into_iter().filter_map(value);
+        if self.socks == Socks::LastResort && all.clone().all(is_socks) {
+            return all.next();
+        }
+        let takes_socks = |name| match self.socks {
+            Socks::Anywhere => true,
+            Socks::NotInAllProxy => name != "ALL_PROXY",
+            Socks::LastResort => false,
+        };
+        let names = if target.secure { self.https } else { self.http };
+        names.iter().find_map(|&name| value(name).filter(|url| !is_socks(url) || takes_socks(name)))
     }
 
     fn roots(&self, egress: &Egress) -> Roots {
@@ -140,6 +200,17 @@ impl Rules {
             system: !replaced,
             paths: self.roots.iter().filter_map(paths).flatten().collect::<Vec<PathBuf>>(),
         }
+    }
+}
+
+impl Spelling {
+    fn value<'a>(self, egress: &'a Egress, upper: &str) -> Option<&'a str> {
+        let mut spellings = [upper.to_lowercase(), upper.to_owned()];
+        if self.upper_case_wins {
+            spellings.reverse();
+        }
+        let mut values = spellings.iter().filter_map(|name| egress.variables.get(name)).map(|it| it.trim());
+        values.find(|value| self.empty_counts || !value.is_empty()).filter(|value| !value.is_empty())
     }
 }
 

@@ -4,6 +4,7 @@
 
 use super::{Purpose, location};
 use crate::dialect::request::{Item, Kind, Request};
+use crate::wire::json::Object;
 
 /// The purpose of a helper, which has a system prompt of its own, with no tools and no working directory. `None` for a
 /// turn.
@@ -15,7 +16,7 @@ pub fn purpose(request: &Request, is_summary: fn(&Request) -> bool) -> Option<Pu
     (!is_turn).then(|| if is_summary(request) { Purpose::Compaction } else { Purpose::Auxiliary })
 }
 
-fn system(request: &Request) -> impl Iterator<Item = &Item> {
+pub fn system(request: &Request) -> impl Iterator<Item = &Item> {
     location::opening(request).filter(|item| item.kind == Kind::System)
 }
 
@@ -27,4 +28,40 @@ pub fn system_opens_with(request: &Request, start: &str) -> bool {
 pub fn sole_text(request: &Request) -> Option<String> {
     let mut texts = request.history.iter().filter(|item| item.kind.is_dialogue()).flat_map(Item::texts);
     texts.next().filter(|_| texts.next().is_none())
+}
+
+/// The first text of the system prompt.
+pub fn system_text(request: &Request) -> Option<String> {
+    system(request).next().map(Item::words)
+}
+
+/// The last text of the request, if that is in the user's role.
+pub fn last_text(request: &Request) -> Option<String> {
+    request.history.last().filter(|item| is_spoken(item))?.texts().pop()
+}
+
+/// Some APIs put words of the user's role into one message with tools' results.
+fn is_spoken(item: &Item) -> bool {
+    item.kind == Kind::User || (item.kind == Kind::ToolResult && item.mentions(r#""role":"user""#))
+}
+
+/// For each text in the user's role that holds `words`: that text, and those between it and the model's next reply.
+pub fn texts_from<'a>(request: &'a Request, words: &'a str) -> impl Iterator<Item = Vec<String>> {
+    let holding = request.history.iter().enumerate().filter(|(_, it)| is_spoken(it) && it.mentions(words));
+    holding.filter_map(move |(at, _)| {
+        let texts = request.history[at..].iter().take_while(|item| is_spoken(item)).flat_map(Item::texts);
+        Some(Vec::from_iter(texts.skip_while(|text| !text.contains(words)))).filter(|it| !it.is_empty())
+    })
+}
+
+/// Whether it declares a tool of this name. No declaration is parsed: inside a text, a quote would be escaped.
+pub fn declares(request: &Request, name: &str) -> bool {
+    let quoted = format!(r#":"{name}""#);
+    let finder = memchr::memmem::Finder::new(&quoted);
+    request.tools.iter().any(|tool| finder.find(tool.json.bytes()).is_some())
+}
+
+/// What the agent tells its maker about the request.
+pub fn labels(request: &Request) -> Object {
+    request.fields.object("metadata")
 }

@@ -76,6 +76,7 @@ fn path_at(escaped: &[u8], label: &str) -> Option<String> {
     let mut end = 0;
     while !matches!(escaped.get(end..)?, [b'"', ..] | [b'\\', b'n' | b'r', ..] | [b'<', b'/', ..] | [])
         && !escaped[end..].starts_with(label.as_bytes())
+        && !(label.ends_with('`') && escaped[end] == b'`')
     {
         end += if escaped[end] == b'\\' { 2 } else { 1 };
     }

@@ -9,12 +9,17 @@ use crate::dialect::request::{Kind, Request};
 
 pub struct Profile {
     pub signs: Signs,
+    /// Its launch hands on no other program's requests, and so names it where only its SDK shows. The first directory
+    /// that its prompt states is where it works.
+    pub is_known_by_launch: bool,
     /// Holds its id for a conversation.
     pub session_header: Option<&'static str>,
     /// Tells apart the subagents that share that id.
     pub subagent_header: Option<&'static str>,
     /// For subagents that have an id of their own: holds that of the conversation that started them.
     pub parent_header: Option<&'static str>,
+    /// For an agent whose headers do not tell its conversations apart. Every request is asked.
+    pub thread: Option<fn(&HeaderMap, &Request) -> Thread>,
     /// For a request without sidewire's label. No text that a user can type into a prompt may decide it.
     pub purpose: fn(&HeaderMap, &Request) -> Purpose,
     /// Whether its headers show a run that nobody types into.
@@ -61,9 +66,11 @@ impl Profile {
     /// An agent with nothing particular to it.
     pub const PLAIN: Self = Self {
         signs: Signs { headers: &[], clients: &[], are_imitated: false },
+        is_known_by_launch: false,
         session_header: None,
         subagent_header: None,
         parent_header: None,
+        thread: None,
         purpose: |_, _| Purpose::Main,
         is_batch: |_| false,
         model: |_, model| model,
@@ -85,6 +92,21 @@ impl Profile {
         forks: false,
         warms_itself: false,
     };
+}
+
+/// Which conversation a request belongs to.
+pub struct Thread {
+    pub session: Option<String>,
+    pub subagent: Option<String>,
+    /// Other subagents may have the same name, so content decides among them.
+    pub is_shared: bool,
+}
+
+impl Thread {
+    /// For an agent whose subagents send its session's id, and none of their own.
+    pub fn shared_by(session: Option<String>, is_subagent: bool) -> Self {
+        Self { session, subagent: is_subagent.then(|| "subagent".into()), is_shared: is_subagent }
+    }
 }
 
 /// Any one of these shows the agent.

@@ -18,12 +18,22 @@ use crate::wire::json::{Json, Object};
 #[derive(Clone, Copy)]
 pub(super) enum Tool {
     Read,
+    /// Its `offset` counts the lines to pass over, and is not the first one's number.
+    ReadAfter,
+    /// Reads each file of the list in this parameter.
+    ReadEach(&'static str),
     /// With what it reports unless the call says otherwise.
     Grep(Report),
+    /// Reports lines, and ignores case.
+    GrepAnyCase,
+    /// The same in the whole project, for each pattern of the list in this parameter.
+    GrepEach(&'static str),
     Find,
     List,
     /// Runs the command line in this parameter.
     ShellLine(&'static str),
+    /// Runs each command line of the list in this parameter.
+    ShellLines(&'static str),
     /// Runs the list of words in this parameter.
     ShellWords(&'static str),
     /// Its input is JavaScript that runs command lines.
@@ -35,6 +45,9 @@ pub(super) enum Tool {
 pub(super) enum Parameter {
     /// The file to show with line numbers. One that is named by `path` is shown without.
     NumberedFile,
+    /// The number of the first line to read, or of the last.
+    FirstLine,
+    LastLine,
     IgnoreCase,
     Context,
     Glob,
@@ -146,7 +159,7 @@ pub fn requests(name: &str, input: &Json) -> Result<Vec<Request>, Refusal> {
     let tool = profiles().flat_map(|profile| profile.tools).find(|(known, _)| *known == name);
     let given = Parameters(input.object());
     let tool = tool.ok_or(Refusal::Unavailable)?.1;
-    if let Tool::ShellLine(_) | Tool::ShellWords(_) = tool {
+    if let Tool::ShellLine(_) | Tool::ShellLines(_) | Tool::ShellWords(_) = tool {
         let is_given =
             |(_, value): &(&Json, &Json)| **value != Json::NULL && !value.is("") && !value.is("use_default");
         shell::check_parameters(
@@ -154,8 +167,16 @@ pub fn requests(name: &str, input: &Json) -> Result<Vec<Request>, Refusal> {
         )?;
     }
     let request = match tool {
-        Tool::Read => given.read(),
-        Tool::Grep(usual) => given.grep(usual),
+        Tool::Read => given.read(1),
+        Tool::ReadAfter => given.read(0),
+        Tool::ReadEach(key) => return given.read_each(key),
+        Tool::Grep(usual) => given.grep(usual, Case::Sensitive),
+        Tool::GrepAnyCase => given.grep(Report::Lines, Case::Insensitive),
+        Tool::GrepEach(key) => return given.grep_each(key),
+        Tool::ShellLines(key) => {
+            let lines = given.words(key)?.into_iter().map(|line| shell::line(&line, ""));
+            return lines.collect::<Result<Vec<_>, _>>().map(|requests| requests.concat());
+        }
         Tool::Find => given.find(),
         Tool::List => given.request(Action::List { dotfiles: true }),
         Tool::ShellLine(key) => return shell::line(&given.required(key)?, &given.workdir()?),
@@ -168,25 +189,42 @@ pub fn requests(name: &str, input: &Json) -> Result<Vec<Request>, Refusal> {
 struct Parameters(Object);
 
 impl Parameters {
-    fn read(&self) -> Result<Request, Refusal> {
+    /// `first` is the `offset` of a file's first line.
+    fn read(&self, first: usize) -> Result<Request, Refusal> {
+        let skip = match self.first_count(Parameter::FirstLine)? {
+            Some(line) => line.saturating_sub(1),
+            None => self.count("offset")?.unwrap_or(0).saturating_sub(first),
+        };
+        let up_to_last = self.first_count(Parameter::LastLine)?.map(|last| last.saturating_sub(skip).max(1));
         let key = Parameter::NumberedFile.spellings().find(|key| self.get(key).is_some());
         Ok(Request {
             workdir: String::new(),
             path: self.required(key.unwrap_or("path"))?,
             action: Action::Read { numbered: key.is_some() },
-            window: Window {
-                skip: self.count("offset")?.unwrap_or(1).saturating_sub(1),
-                limit: self.limit()?,
-            },
+            window: Window { skip, limit: self.limit()?.or(up_to_last) },
         })
     }
 
-    fn grep(&self, usual: Report) -> Result<Request, Refusal> {
+    fn read_each(&self, key: &'static str) -> Result<Vec<Request>, Refusal> {
+        let files =
+            Some(self.0.elements(key)).filter(|files| !files.is_empty()).ok_or(Refusal::Parameter(key))?;
+        let numbered = |request| Request { action: Action::Read { numbered: true }, ..request };
+        files.iter().map(|file| Self(file.object()).read(1).map(numbered)).collect()
+    }
+
+    fn grep_each(&self, key: &'static str) -> Result<Vec<Request>, Refusal> {
+        let search =
+            |pattern| Search { patterns: vec![pattern], case: Case::Insensitive, ..Search::default() };
+        let patterns = self.words(key)?.into_iter();
+        patterns.map(|pattern| self.request(Action::Grep(search(pattern), Filter::default()))).collect()
+    }
+
+    fn grep(&self, usual: Report, case: Case) -> Result<Request, Refusal> {
         let context = self.first_count(Parameter::Context)?.unwrap_or(0);
         let ignores_case = Parameter::IgnoreCase.spellings().any(|key| self.on(key));
         let search = Search {
             patterns: vec![self.required("pattern")?],
-            case: if ignores_case { Case::Insensitive } else { Case::Sensitive },
+            case: if ignores_case { Case::Insensitive } else { case },
             literal: self.on("literal"),
             word: false,
             multiline: self.on("multiline"),
@@ -197,7 +235,7 @@ impl Parameters {
                 None => usual,
                 Some("content") => Report::Lines,
                 Some("files_with_matches") => Report::Files,
-                Some("count") => Report::Counts,
+                Some("count" | "count_matches") => Report::Counts,
                 Some(_) => return Err(Refusal::Parameter("output_mode")),
             },
         };

@@ -46,13 +46,15 @@ impl<'a> Origin<'a> {
     /// `reported` is the directory that the host's prompt hook gave.
     pub fn new(head: &'a Head, sender: &Sender, request: &Request, reported: Option<String>) -> Self {
         let (identity, parent) = (Identity::from(sender), sender.parent.clone());
+        let directory = location::directory(request);
+        let stated = || directory.clone().filter(|_| identity.agent.is_some_and(Agent::is_known_by_launch));
         let location = Location {
             launch: head.launch.as_ref().map(|launch| launch.directory.clone()),
             reported,
             workspaces: location::workspaces(identity.agent, &head.headers, request),
-            environment: location::environment(identity.agent, request),
+            environment: location::environment(identity.agent, request).or_else(stated),
         };
-        Self { head, identity, parent, directory: location::directory(request), location }
+        Self { head, identity, parent, directory, location }
     }
 
     pub fn agent_name(&self) -> Option<String> {
@@ -86,7 +88,10 @@ pub(super) fn predecessor<'a>(
     identity: &Identity,
     body: &[u8],
 ) -> Option<&'a Request> {
-    let latest = of_sender(store, route, identity).filter_map(|conversation| conversation.latest.as_ref());
+    let is_any_session = identity.agent.is_some_and(Agent::names_thread_in_body);
+    let may_be_its = |it: &Identity| if is_any_session { it.agent == identity.agent } else { it == identity };
+    let candidates = store.iter().filter(|it| may_be_its(&it.identity) && it.route == route);
+    let latest = candidates.filter_map(|conversation| conversation.latest.as_ref());
     latest.map(|latest| &*latest.request).max_by_key(|request| request.resemblance(body))
 }
 

@@ -16,6 +16,7 @@ mod hosted;
 mod incremental;
 mod markers;
 mod messages_replies;
+mod more_agents;
 mod quota_shares;
 mod refreshes;
 mod responses_replies;

@@ -14,10 +14,12 @@ pub(super) const USAGE: &str = "No shell runs here. These work, one command at a
     and `find [PATH...] [-maxdepth N] [-type f|d] [-name|-iname|-path 'GLOB']`.";
 
 /// The parameters of a shell tool that do not change what runs.
-const PLAIN_PARAMETERS: [&str; 13] = [
+const PLAIN_PARAMETERS: [&str; 16] = [
     "cmd",
     "command",
+    "commands",
     "description",
+    "is_background",
     "justification",
     "login",
     "max_output_tokens",
@@ -25,6 +27,7 @@ const PLAIN_PARAMETERS: [&str; 13] = [
     "timeout",
     "timeoutMs",
     "timeout_ms",
+    "timeout_seconds",
     "tty",
     "workdir",
     "yield_time_ms",

@@ -221,3 +221,26 @@ fn greps_color_is_a_flag_only_where_grep_takes_it_for_one() {
         );
     }
 }
+
+#[test]
+fn an_offset_a_first_line_and_a_range_each_mean_what_their_agent_means() {
+    assert_eq!(
+        call("read_file", r#"{"file_path":"/a","offset":3,"limit":2}"#),
+        one("/a", NUMBERED, 3, Some(2))
+    );
+    assert_eq!(call("Read", r#"{"path":"a","line_offset":3,"n_lines":2}"#), one("a", PLAIN, 2, Some(2)));
+    assert_eq!(call("Read", r#"{"path":"a","line_offset":-3}"#), Err(Refusal::Parameter("line_offset")));
+    let both = [one("/a", NUMBERED, 2, Some(2)).unwrap(), one("/b", NUMBERED, 0, None).unwrap()].concat();
+    let files = r#"{"files":[{"path":"/a","start_line":3,"end_line":4},{"path":"/b","end_line":null}]}"#;
+    assert_eq!(call("read_files", files), Ok(both));
+    assert_eq!(call("read_files", r#"{"files":[]}"#), Err(Refusal::Parameter("files")));
+}
+
+#[test]
+fn qwen_and_cline_search_in_any_case_and_one_bad_command_refuses_a_list() {
+    let any_case = Action::Grep(Search { case: Case::Insensitive, ..search("x") }, Filter::default());
+    assert_eq!(call("grep_search", r#"{"pattern":"x"}"#), one(".", any_case.clone(), 0, None));
+    assert_eq!(call("search_codebase", r#"{"queries":["x"]}"#), one(".", any_case, 0, None));
+    assert_eq!(call("run_commands", r#"{"commands":["cat a"]}"#), one("a", PLAIN, 0, None));
+    assert!(call("run_commands", r#"{"commands":["cat a","rm a"]}"#).is_err());
+}

@@ -35,6 +35,7 @@ pub(super) fn receive(
         sent.parent().and_then(|handle| matching::by_handle(&tracker.store, &head.route, &handle)).unzip();
     let transcript = Transcript::new(id, head.clone(), sent, size, parent_turn);
     let request = &*transcript.request;
+    let sender = sender.with_body(&head.headers, request);
     let reported = sender.session.as_ref().and_then(|session| tracker.directories.of(session));
     let origin = Origin::new(&head, &sender, request, reported);
     let mut purpose = match Api::compacts(head.url.path()) {

@@ -1,0 +1,121 @@
+//! What the agents that obey the proxy variables are given.
+
+use tokio::process::Command;
+
+use crate::account::Account;
+use crate::script::{ARGUMENTS, assert_direct, lines, run, user};
+use crate::user::{User, succeed, text};
+
+/// With `ours` for whatever names the listener or its folder.
+const VARIABLES: &str = "env | grep -iE '^[a-z]*_pro[x]y=|^NODE_EXTRA|^SSL_|^CLINE_' | sed -E 's/=.*(sidewire:|launches).*/=ours/' | LC_ALL=C sort";
+
+async fn given(user: &User, agent: &str, variables: &[(&str, &str)]) -> String {
+    lines(run(user, agent, VARIABLES, &[]).await.envs(variables.iter().copied())).await.join(" ")
+}
+
+async fn typed(user: &User, agent: &str, args: &[&str]) -> Command {
+    run(user, agent, ARGUMENTS, args).await
+}
+
+#[tokio::test]
+async fn only_the_variables_that_stand_between_it_and_a_provider_change() {
+    let user = user();
+    assert_eq!(given(&user, "kimi", &[]).await, "HTTPS_PROXY=ours NODE_EXTRA_CA_CERTS=ours");
+    let exceptions =
+        [("https_proxy", "http://corp"), ("no_proxy", "localhost,.ai,.corp,me.openai.azure.com")];
+    let remote = "HTTPS_PROXY=ours SSL_CERT_FILE=ours https_proxy=ours no_proxy=localhost,.corp";
+    assert_eq!(given(&user, "vibe", &exceptions).await, remote);
+    user.write(".vibe/config.toml", "\u{feff}[[providers]]\r\napi_base = 'http://localhost:8000/v1'\r\n");
+    let local = "HTTPS_PROXY=ours HTTP_PROXY=ours SSL_CERT_FILE=ours https_proxy=ours no_proxy=.corp";
+    assert_eq!(given(&user, "vibe", &exceptions).await, local);
+}
+
+#[tokio::test]
+async fn a_bundle_that_replaces_the_systems_roots_holds_them() {
+    let (user, count) = (user(), r#"grep -c BEGIN "$SSL_CERT_FILE""#);
+    let system = sidewire_upstream::roots::system_and(&[]).len();
+    let bundled: usize = lines(&mut run(&user, "vibe", count, &[]).await).await[0].parse().unwrap();
+    assert!(bundled > 1 && bundled <= system + 1, "{bundled} for {system}");
+    let own = rcgen::generate_simple_self_signed(["corp".into()]).unwrap().cert.pem();
+    let mut command = run(&user, "vibe", count, &[]).await;
+    assert_eq!(lines(command.env("SSL_CERT_FILE", user.write("own.pem", own))).await, ["2"]);
+}
+
+#[tokio::test]
+async fn a_proxy_or_a_sandbox_in_its_own_settings_makes_it_run_as_typed() {
+    let user = user();
+    for (agent, file, content, reason) in [
+        ("qwen", ".qwen/settings.json", "{ // Ours\r\n\"proxy\": \"http://corp\" }", "beats the listener"),
+        ("qwen", ".qwen/settings.json", r#"{ "env": { "NO_PROXY": "a" } }"#, "sets NO_PROXY"),
+        ("qwen", "project/.qwen/settings.json", r#"{ "tools": { "sandbox": "docker" } }"#, "sandbox"),
+        ("qwen", "project/.env", "A=it's\nexport https_proxy=http://corp # it's ours", "sets https_proxy"),
+        ("qwen", ".qwen/settings.json", "{", "cannot read"),
+        ("vibe", ".vibe/.env", "\u{feff}SSL_CERT_FILE=/corp.pem\r\n", "sets SSL_CERT_FILE"),
+        (
+            "kimi",
+            ".kimi-code/config.toml",
+            "default_model = 'm'\nmodels.m.provider = 'p'\nproviders.p.base_url = 'http://localhost:8080/v1'",
+            "a server on this machine",
+        ),
+    ] {
+        let file = user.write(file, content);
+        assert_direct(&mut typed(&user, agent, &["hi"]).await, "hi", reason).await;
+        std::fs::remove_file(file).unwrap();
+    }
+    assert_direct(
+        &mut typed(&user, "qwen", &["--proxy=http://corp"]).await,
+        "--proxy=http://corp",
+        "--proxy",
+    )
+    .await;
+    let wrapper = format!("export HTTPS_PROXY=http://corp\n{ARGUMENTS}");
+    assert_direct(&mut run(&user, "kimi", &wrapper, &["hi"]).await, "hi", "may choose a proxy").await;
+}
+
+#[tokio::test]
+async fn an_env_file_that_is_a_pipe_is_left_to_the_agent() {
+    let user = user();
+    user.write(".vibe/config.toml", "");
+    succeed(user.command("mkfifo", &[]).arg(user.path(".vibe/.env"))).await;
+    assert_eq!(given(&user, "vibe", &[]).await, "HTTPS_PROXY=ours SSL_CERT_FILE=ours");
+}
+
+#[tokio::test]
+async fn cline_keeps_its_state_and_stays_off_its_hub_or_else_runs_as_typed() {
+    let user = user();
+    let state =
+        |folder: &str| format!("CLINE_SANDBOX=1 CLINE_SANDBOX_DATA_DIR={} ", user.path(folder).display());
+    assert!(given(&user, "cline", &[]).await.contains(&state(".cline/data")));
+    assert!(given(&user, "cline", &[("CLINE_DIR", "own")]).await.contains(&state("project/own/data")));
+    assert_direct(&mut typed(&user, "cline", &["--zen"]).await, "--zen", "hub").await;
+    assert_direct(&mut typed(&user, "cline", &["-v", "hub"]).await, "-v\nhub", "hub").await;
+    assert_direct(
+        typed(&user, "cline", &["hi"]).await.env("CLINE_DB_DATA_DIR", "/db"),
+        "hi",
+        "CLINE_DB_DATA_DIR",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn another_program_of_an_agents_name_runs_as_typed() {
+    let user = user();
+    succeed(user.command("cp", &["/usr/bin/env"]).arg(user.path("vibe"))).await;
+    let output = succeed(&mut user.sidewire(&["run", user.path("vibe").to_str().unwrap()])).await;
+    assert!(text(&output.stderr).contains("does not seem to be the coding agent"), "{output:?}");
+    assert!(text(&output.stdout).contains("HOME=") && !text(&output.stdout).contains("PROXY"), "{output:?}");
+}
+
+#[tokio::test]
+async fn install_takes_a_wrapper_of_the_agent_and_leaves_a_namesake() {
+    let account = Account::with(&["bash"]).await;
+    account.program("agents/vibe", "echo 'Usage: vibe [SONG]'").await;
+    account.program("agents/kilo", "echo 'Usage: kilo FILE'").await;
+    account.program("agents/qwen", "echo 'Qwen Code - Launch an interactive CLI'").await;
+    let done = account.run(&["sidewire", "install", "--yes"]).await;
+    assert!(
+        done.stdout.contains("Installed for pi, qwen,") && !done.stdout.contains("vibe"),
+        "{}",
+        done.stdout
+    );
+}
