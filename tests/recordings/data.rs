@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sidewire_core::dialect::Api;
 
 #[derive(Clone, Default, Deserialize)]
 pub struct Exchange {
@@ -17,11 +18,18 @@ pub struct Exchange {
     pub status: u16,
     pub response_headers: BTreeMap<String, String>,
     pub response: String,
+    /// A reply that is no text.
+    #[serde(skip)]
+    pub frames: Vec<u8>,
 }
 
 impl Exchange {
     pub fn request(&self) -> Value {
         serde_json::from_str(&self.body).unwrap()
+    }
+
+    pub fn reply(&self) -> Vec<u8> {
+        [self.response.as_bytes(), &self.frames].concat()
     }
 
     /// The reply's events, or its whole body as the only one.
@@ -43,6 +51,7 @@ impl Exchange {
             status,
             response_headers: typed(content_type),
             response,
+            frames: Vec::new(),
         }
     }
 }
@@ -78,20 +87,24 @@ pub fn streams() -> Recordings {
     streams
 }
 
-/// The exchanges of further providers that are on the three APIs, each with its expected usage.
+/// The exchanges of further providers, each with its expected usage. Gemini's Interactions API is not read.
 pub fn providers() -> BTreeMap<String, Vec<(Exchange, Value)>> {
     let exchange = |entry: &Value| {
-        let url = reqwest::Url::parse(entry["url"].as_str()?).ok()?;
-        let history = if Api::of_path(url.path())? == Api::Responses { "input" } else { "messages" };
+        let url = reqwest::Url::parse(entry["url"].as_str().unwrap()).unwrap();
+        let (path, text) = (url.path(), |key: &str| entry[key].as_str().unwrap_or_default());
+        let history = if path.ends_with("/responses") { "input" } else { "messages" };
         let made_up = json!({"model": "recorded", history: [{"role": "user", "content": "?"}]});
-        let (status, response) = (entry["status"].as_u64()?.try_into().ok()?, entry["response"].as_str()?);
-        let mut exchange = Exchange::post(url.path(), &made_up, status, "", response.into());
+        let status = entry["status"].as_u64().unwrap().try_into().unwrap();
+        let mut exchange = Exchange::post(path, &made_up, status, "", text("response").into());
+        exchange.method = text("method").into();
+        exchange.path.extend(url.query().into_iter().flat_map(|query| ["?", query]));
+        exchange.frames = BASE64_STANDARD.decode(text("response_base64")).unwrap();
         entry["request"].as_str().into_iter().for_each(|body| exchange.body = body.into());
         exchange.response_headers = serde_json::from_value(entry["headers"].clone()).unwrap_or_default();
         exchange
             .response_headers
             .extend(entry["content_type"].as_str().map(|it| ("content-type".into(), it.into())));
-        Some((exchange, entry["expected"].clone()))
+        (!path.ends_with("/interactions")).then(|| (exchange, entry["expected"].clone()))
     };
     let parse = |_: &str, text: &str| -> Vec<_> {
         text.parse::<Value>().unwrap()["exchanges"].as_array().unwrap().iter().filter_map(exchange).collect()

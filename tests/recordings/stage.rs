@@ -51,8 +51,11 @@ impl Stage {
         }
         let response = within(request.body(exchange.body.clone()).send()).await.unwrap();
         let (status, response_headers) = (response.status().as_u16(), listed(response.headers()));
-        let response = text(within(response.bytes()).await.unwrap());
-        Exchange { status, response_headers, response, ..self.received().expect("it was relayed") }
+        let (response, frames) = match String::from_utf8(within(response.bytes()).await.unwrap().into()) {
+            Ok(text) => (text, Vec::new()),
+            Err(binary) => (String::new(), binary.into_bytes()),
+        };
+        Exchange { status, response_headers, response, frames, ..self.received().expect("it was relayed") }
     }
 
     /// The request that an aside on this conversation sends, if any. The upstream refuses it.
@@ -101,7 +104,7 @@ async fn answer(State(script): State<Arc<Mutex<Script>>>, request: Request) -> R
         response = response.header(name, value);
     }
     // A prime size, so that chunks end inside lines and characters.
-    let chunks: Vec<_> = next.response.as_bytes().chunks(509).map(Bytes::copy_from_slice).collect();
+    let chunks: Vec<_> = next.reply().chunks(509).map(Bytes::copy_from_slice).collect();
     let stream = futures_util::stream::iter(chunks.into_iter().map(Ok::<_, Infallible>));
     response.body(Body::from_stream(stream)).unwrap()
 }

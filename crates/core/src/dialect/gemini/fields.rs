@@ -1,7 +1,7 @@
 //! The top-level fields, which in Code Assist's wrapper are those of the request inside it.
 
 use super::request::{acting, groups};
-use super::{Gemini, inside, is_spelling, member};
+use super::{CACHE, Gemini, inside, is_spelling, member};
 use crate::dialect::fields::Fields;
 use crate::wire::json::{Json, Object};
 
@@ -42,9 +42,10 @@ impl Fields for Gemini {
         }
     }
 
-    /// The mode is about functions alone.
+    /// The mode is about functions alone, and leaves hosted tools callable.
     fn forbid_tools(&self, fields: &Object) -> bool {
         inside(&inside(fields, "toolConfig"), "functionCallingConfig").is("mode", "NONE")
+            && member(fields, CACHE).is_none()
             && groups(fields).iter().all(|group| acting(group).is_empty())
     }
 

@@ -217,7 +217,12 @@ fn explain(before: Sent<'_, Earlier<'_>>, after: Sent<'_>, circumstances: Circum
     };
     if Family::of(&new.model).may_miss_freely() {
         let certain = fallback(old, new).or(difference).or_else(|| moved(old, new));
-        return certain.unwrap_or(Finding::circumstance(Cause::Provider));
+        // Only the user's configuration can have given it a lifetime.
+        return certain.unwrap_or(Finding::circumstance(if is_expired {
+            Cause::Expiry
+        } else {
+            Cause::Provider
+        }));
     }
     let doubtful = || match before.request {
         Earlier::Whole(old) if markers::is_out_of_reach(old, request) => {
