@@ -119,7 +119,10 @@ pub struct Outcome {
 
 impl Outcome {
     fn retry_after(&self) -> Option<Duration> {
-        Duration::try_from_secs_f64(self.headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?).ok()
+        let seconds = self.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        seconds
+            .and_then(|it| Duration::try_from_secs_f64(it).ok())
+            .or(self.reply.failure().and_then(|it| it.retry_after))
     }
 
     /// How long to wait before trying again, after `retries` earlier retries. `None` if that would not help.

@@ -46,6 +46,10 @@ impl Head {
         Provider::of(&self.route, &self.url)
     }
 
+    pub(crate) fn region(&self) -> Option<&'static str> {
+        self.provider()?.region_at(self.url.host_str()?)
+    }
+
     /// The subscription whose login it carries.
     pub fn subscription(&self) -> Option<&'static str> {
         self.login().map(|login| login.name)

@@ -33,6 +33,7 @@ const OFF_PEAK_ORIGINS: [&str; 2] = ["models.dev", "opencode"];
 pub struct Service<'a> {
     pub route: &'a str,
     pub provider: Option<&'static Provider>,
+    pub region: Option<&'static str>,
     /// The one that answered.
     pub model: &'a str,
     /// The one that was asked for. Only the user's own price for it can apply to another.
@@ -43,18 +44,16 @@ pub struct Service<'a> {
 impl<'a> Service<'a> {
     /// With nothing known but the route's name.
     pub fn on(route: &'a str, model: &'a str, time: Timestamp) -> Self {
-        Self { route, provider: Provider::of_route(route), model, requested: None, time }
-    }
-
-    fn region(&self) -> Option<&'a str> {
-        self.provider?.region(self.route)
+        let provider = Provider::of_route(route);
+        let region = provider.and_then(|provider| provider.region_of_route(route));
+        Self { route, provider, region, model, requested: None, time }
     }
 
     /// The keys that hold for a model on this route alone, and those that hold for it anywhere.
     fn keys(&self, model: &str) -> [Vec<String>; 2] {
         let (route, names) = (self.route.to_lowercase(), name::spellings(model));
         let provider = self.provider.map(|provider| provider.name).filter(|name| *name != route);
-        let regional = self.provider.zip(self.region()).map(|(it, region)| format!("{}/{region}", it.name));
+        let regional = self.provider.zip(self.region).map(|(it, region)| format!("{}/{region}", it.name));
         let places = [&*route].into_iter().chain(regional.as_deref()).chain(provider);
         [places.flat_map(|place| names.iter().map(move |name| format!("{place}/{name}"))).collect(), names]
     }

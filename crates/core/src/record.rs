@@ -90,6 +90,7 @@ pub struct Record {
     pub purpose: Purpose,
     pub route: String,
     pub provider: Option<&'static Provider>,
+    pub region: Option<&'static str>,
     pub api: Option<Api>,
     pub transport: Transport,
     /// The request's, until the record is closed.
@@ -119,6 +120,7 @@ impl Record {
             purpose,
             route: head.route.clone(),
             provider: head.provider(),
+            region: head.region(),
             api: head.api,
             transport: Transport::Http,
             model: None,
@@ -200,6 +202,7 @@ impl Record {
         prices.of(Service {
             route: &self.route,
             provider: self.provider,
+            region: self.region,
             model: self.model.as_deref().unwrap_or_default(),
             requested: self.requested_model.as_deref(),
             time: self.started.wall,

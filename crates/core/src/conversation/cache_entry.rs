@@ -103,8 +103,8 @@ impl CacheEntry {
     /// For a request that is sent at `time`.
     pub fn tariff<'a>(&'a self, settings: &'a Settings, time: Timestamp) -> Tariff<'a> {
         let CacheState { route, model, requested, .. } = &self.state;
-        let provider = self.context.head.provider();
-        settings.prices.of(Service { route, provider, model, requested: Some(requested), time })
+        let (provider, region) = (self.context.head.provider(), self.context.head.region());
+        settings.prices.of(Service { route, provider, region, model, requested: Some(requested), time })
     }
 
     /// Whether a request that is no turn has read it, which renews it. A search reads an entry of its own.

@@ -121,9 +121,18 @@ impl Provider {
         Self::named(route).or_else(|| PROVIDERS.iter().find(is_there))
     }
 
-    /// The region of the host that `route` was registered for, if its hosts have regions.
-    pub(crate) fn region<'a>(&self, route: &'a str) -> Option<&'a str> {
-        self.wildcard(route).filter(|_| !self.regions.is_empty())
+    /// That of one of its hosts, if it is among the known ones.
+    pub(crate) fn region_at(&self, host: &str) -> Option<&'static str> {
+        self.known_region(self.hosts.iter().find_map(|pattern| hosts::wildcard(pattern, host))?)
+    }
+
+    /// That of the host that `route` was registered for.
+    pub(crate) fn region_of_route(&self, route: &str) -> Option<&'static str> {
+        self.known_region(self.wildcard(route)?)
+    }
+
+    fn known_region(&self, name: &str) -> Option<&'static str> {
+        self.regions.split(' ').find(|region| *region == name)
     }
 
     /// The last pattern wins: as a route's name, one of Bedrock's FIPS hosts fits the ordinary pattern too.

@@ -109,7 +109,7 @@ impl Misses {
         let circumstances = |before: &CacheState| Circumstances {
             gap: after.state.used.duration_since(before.used).try_into().unwrap_or_default(),
             lifetime: before.lifetime(view.settings),
-            is_login,
+            is_renewed: is_login || head.credential().expires(),
             is_at_maker: is_login
                 || head.provider().is_some_and(|provider| provider.makes(&after.state.model)),
         };

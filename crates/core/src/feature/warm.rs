@@ -222,15 +222,16 @@ impl Warming {
             ));
         }
         snapshot.may_reuse_credential(view.settings)?;
-        let wait = self.wait(view, conversation, entry)?;
-        let cap = self.cap(view, entry)?;
         // It is built once before it is due, so that the user learns at once if there can be none.
         let refresh = || Ok::<_, String>(snapshot.whole_request().map_err(|why| why.reason)?.refresh()?);
-        let body = (wait.is_zero() || self.state.is_none()).then(refresh).transpose()?;
+        let first = self.state.is_none().then(refresh).transpose()?;
+        let wait = self.wait(view, conversation, entry)?;
+        let cap = self.cap(view, entry)?;
+        let body = wait.is_zero().then(|| first.map_or_else(refresh, Ok)).transpose()?;
         let most = |cap| price(Some(cap), head.subscription().is_some());
         let of = cap.map(|cap| format!(", {} of at most {}", dollars(Some(self.spent)), most(cap)));
         self.state = Some(format!("on: {} refreshes{}", self.refreshes, of.unwrap_or_default()));
-        Ok(match body.filter(|_| wait.is_zero()) {
+        Ok(match body {
             Some(body) => Step::Refresh(Box::new(snapshot.call(Purpose::Warm, body))),
             None => Step::Wait(wait),
         })

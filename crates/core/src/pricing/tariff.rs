@@ -170,7 +170,7 @@ impl Tariff<'_> {
         let Service { model, requested, .. } = self.service;
         let spelt =
             requested.filter(|requested| name::are_alike(requested, model)).into_iter().chain([model]);
-        if self.service.provider.is_some_and(|it| it.name == VERTEX) && self.service.region().is_some() {
+        if self.service.provider.is_some_and(|it| it.name == VERTEX) && self.service.region.is_some() {
             return name::regional_surcharge(model);
         }
         let is_makers = listed.key.starts_with("claude");

@@ -39,9 +39,12 @@ fn message(answer: &Answer, vendor: Vendor) -> (Value, Vec<Value>) {
         let (kind, field) = if call.custom { ("custom", "input") } else { ("function", "arguments") };
         let id = format!("call_{}_{index}", answer.id);
         calls.push(json!({"id": id, "type": kind, kind: {"name": call.name, field: call.input}}));
-        changes.push(json!({"tool_calls": [{"index": index, "id": id, "type": kind, kind: {"name": call.name, field: ""}}]}));
+        // Mistral sends each call whole, and its SDK refuses a piece without a name.
+        let is_whole = answer.reading.prompt.model.starts_with("mistral");
+        let (first, rest) = if is_whole { (&*call.input, "") } else { ("", &*call.input) };
+        changes.push(json!({"tool_calls": [{"index": index, "id": id, "type": kind, kind: {"name": call.name, field: first}}]}));
         changes.extend(
-            deltas(&call.input)
+            deltas(rest)
                 .into_iter()
                 .map(|piece| json!({"tool_calls": [{"index": index, kind: {field: piece}}]})),
         );

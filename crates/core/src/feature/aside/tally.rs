@@ -94,10 +94,13 @@ impl Tally {
 
     pub(super) fn finish(self, AsideId(aside): AsideId) -> Answer {
         let billed = Vec::from_iter(self.requests.iter().filter(|request| request.usage.is_some()));
+        let usage = billed.first().and_then(|request| request.usage);
+        let predicted = self.requests.first().and_then(|request| request.predicted_read);
         Answer {
             aside,
-            cacheable: self.requests.first().and_then(|request| request.predicted_read),
-            usage: billed.first().and_then(|request| request.usage),
+            // An implicit cache may hold more than it can be counted on for.
+            cacheable: predicted.map(|predicted| predicted.max(usage.map_or(0, |it| it.cache_read))),
+            usage,
             cost_usd: billed.first().and(billed.iter().map(|request| request.cost_usd).sum()),
             ..self.answer
         }

@@ -47,7 +47,7 @@ pub struct Circumstances {
     pub gap: Duration,
     pub lifetime: Option<Duration>,
     /// The credential is a token, which changes when it is refreshed.
-    pub is_login: bool,
+    pub is_renewed: bool,
     /// The route leads to the model's maker.
     pub is_at_maker: bool,
 }
@@ -241,7 +241,7 @@ fn explain(before: Sent<'_, Earlier<'_>>, after: Sent<'_>, circumstances: Circum
         .or_else(|| difference.clone().filter(|finding| finding.section != Section::History))
         .or_else(|| moved(old, new).filter(|_| !is_expired))
         .or_else(|| difference.filter(|finding| !(is_expired && finding.cause == Cause::Rewind)))
-        .or_else(|| (has_changed_account && !circumstances.is_login).then(|| account.clone()))
+        .or_else(|| (has_changed_account && !circumstances.is_renewed).then(|| account.clone()))
         .or_else(|| is_expired.then(|| expiry(old)))
         .or_else(|| new.is_unmarked.then(|| Finding::circumstance(Cause::Unmarked)))
         .or_else(doubtful)
