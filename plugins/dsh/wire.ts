@@ -57,11 +57,16 @@ export class Wire {
     // A fork has a parent too, and is a session of the user's.
     const { origin, parentSession } = session.header;
     if (origin === "subagent" && parentSession) labels[PARENT] = parentSession;
-    return this.#within((input, init) => {
+    let isTaken = false;
+    const stream = this.#within((input, init) => {
       if (!isModelCall(input)) return this.#direct(input, init);
+      isTaken = true;
       this.#seen.add(nameOf(request));
       return redirect(gateway, this.#direct, input, labelled(init, labels));
     }, start);
+    return whenAnswered(stream, () => {
+      if (!isTaken) gateway.goDirect(`its requests to ${request.provider} do not pass the plug-in`);
+    });
   }
 
   /** Has DSH's client build `request` for the gateway to keep. Returns the ticket, or throws the reason. */
@@ -105,6 +110,13 @@ export class Wire {
         };
       },
     };
+  }
+}
+
+async function* whenAnswered(stream: Stream, act: () => void): Stream {
+  for await (const chunk of stream) {
+    if (chunk.type === "finish" && !chunk.reason.failure) act();
+    yield chunk;
   }
 }
 

@@ -3,7 +3,8 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fork, refusal } from "../shared/fork.ts";
-import type { Hooks, Sessions } from "./types.ts";
+import { isSigned } from "../shared/redirect.ts";
+import type { Hooks, Sessions, Turn } from "./types.ts";
 
 let own: string | undefined;
 
@@ -20,9 +21,9 @@ export function noteFork(sessions: Sessions, id: string | undefined): void {
   });
 }
 
-/** With the parent's id in every header that has the fork's. */
+/** With the parent's id in every header that has the fork's, unless they are signed. */
 export function asParent(init: RequestInit | undefined): RequestInit | undefined {
-  if (!fork) return init;
+  if (!fork || isSigned(init?.headers)) return init;
   const headers = Object.fromEntries(new Headers(init?.headers));
   return { ...init, headers: replaced(headers, fork.parent) };
 }
@@ -31,6 +32,11 @@ function replaced<T>(values: Record<string, T>, parent: string): Record<string, 
   return Object.fromEntries(
     Object.entries(values).map(([key, value]) => [key, value === own ? parent : value]),
   );
+}
+
+/** Kilo gives every prompt a note of its time and place, which stays with it. */
+function isReminder({ synthetic, text = "" }: Turn["parts"][number]): boolean {
+  return Boolean(synthetic) && !text.trimStart().startsWith("<environment_details>");
 }
 
 export function forkHooks(sessions: Sessions): Hooks {
@@ -53,8 +59,8 @@ export function forkHooks(sessions: Sessions): Hooks {
     async "experimental.chat.messages.transform"(_input, { messages }) {
       const [question, prompt] = messages.filter(({ info }) => info.role === "user").toReversed();
       if (!question || !prompt) return;
-      prompt.parts.push(...question.parts.filter(({ synthetic }) => synthetic));
-      question.parts = question.parts.filter(({ synthetic }) => !synthetic);
+      prompt.parts.push(...question.parts.filter(isReminder));
+      question.parts = question.parts.filter((part) => !isReminder(part));
     },
     async "tool.execute.before"({ tool }, { args }) {
       const reason = refusal(tool, args);

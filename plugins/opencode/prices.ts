@@ -19,10 +19,14 @@ export interface Model {
   cost?: Cost & { tiers?: (Cost & { tier: { size: number } })[]; experimentalOver200K?: Cost };
 }
 
-/** The one of `models` that a request to `url` names. OpenCode's libraries write that field first. */
+/** The one of `models` that a request to `url` names: in its path, or in the field that OpenCode's libraries write first. */
 export function pricedFor(models: Model[], url: string, body: unknown): Priced | undefined {
-  const opening = typeof body === "string" ? body.slice(0, OPENING) : "";
-  const model = models.find(({ api }) => api && opening.includes(`"model":${JSON.stringify(api.id)}`));
+  const [opening, path] = [typeof body === "string" ? body.slice(0, OPENING) : "", new URL(url).pathname];
+  const isNamed = (id: string): boolean =>
+    opening.includes(`"model":${JSON.stringify(id)}`) ||
+    path.includes(`/models/${id}:`) ||
+    path.includes(`/model/${encodeURIComponent(id)}/`);
+  const model = models.find(({ api }) => api && isNamed(api.id));
   return model?.api && { url, model: model.api.id, rates: ratesOf(model) };
 }
 

@@ -24,9 +24,9 @@ import {
 } from "../shared/compaction.ts";
 import { labelsOf } from "../shared/redirect.ts";
 import { userMessage } from "./branch.ts";
+import { asCall, VIRTUAL } from "./calls.ts";
 import { currentCheckpoint, history, type MarkedEntry, windowOf } from "./checkpoint.ts";
 import { hostRequest } from "./host-request.ts";
-import { whyNotRelayed } from "./redirect.ts";
 import type { PiSession } from "./session.ts";
 import { piUsage, usageEntry } from "./usage.ts";
 
@@ -71,7 +71,7 @@ async function byGateway(session: PiSession, wish: Wish, summaryOnly = false): P
   const { pi, ctx, link, branch } = session;
   const { firstKeptEntryId, tokensBefore } = wish.preparation;
   const { model: answered, context, options } = branch(ctx, firstKeptEntryId);
-  const model = ctx.model && ctx.model.api !== "pi-virtual" ? ctx.model : answered;
+  const model = ctx.model && ctx.model.api !== VIRTUAL ? ctx.model : answered;
   const messages = [...context.messages, userMessage(SPAN_END)];
   // Only on this API is the session's id, and so its cache key, free of thread and socket state.
   const cacheKey = model.api === "openai-responses" ? link.host.session : undefined;
@@ -109,18 +109,19 @@ async function byPi(
   if (!ctx.model) throw new Error("no model is selected");
   await link.ready();
   const messagesToSummarize = [userMessage(earlier), ...preparation.messagesToSummarize];
-  const labels = whyNotRelayed(ctx.model.api) ? undefined : labelsOf(link.host.session, "compaction");
+  const labels = labelsOf(link.host.session, "compaction");
   // As Pi retries its own. The first try may also reach a gateway whose death has not been noticed yet.
   const { enabled = true, maxRetries = 3, baseDelayMs = 2000 } = pi.getSettings().retry ?? {};
   return compactByPi(
     { ...preparation, previousSummary: undefined, messagesToSummarize },
     ctx.model,
     undefined,
-    labels,
+    undefined,
     customInstructions,
     signal,
     pi.getThinkingLevel(),
-    (model, context, options) => ctx.modelRegistry.streamSimple(model, context, options),
+    (model, context, options) =>
+      ctx.modelRegistry.streamSimple(model, context, { ...options, ...asCall({ labels }) }),
     undefined,
     { enabled, maxRetries, baseDelayMs },
   );

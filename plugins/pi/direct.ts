@@ -7,6 +7,7 @@ import type { AsideRequest } from "../shared/api.ts";
 import type { Answer } from "../shared/discussion.ts";
 import type { Answerer, Emit } from "../shared/host.ts";
 import { type Branch, toolCalls, toolResult, userMessage } from "./branch.ts";
+import { asCall } from "./calls.ts";
 import { detached } from "./host-request.ts";
 
 const ROUNDS = 8;
@@ -71,7 +72,7 @@ export class Direct implements Answerer {
 
   async #send(messages: Message[], signal: AbortSignal, emit: Emit): Promise<AssistantMessage> {
     const { model, context, options } = this.#branch;
-    const settings = { ...options, ...this.#transport, signal };
+    const settings = { ...options, ...this.#transport, ...asCall({ labels: undefined }), signal };
     const stream = this.#registry.streamSimple(model, { ...context, messages }, settings);
     for await (const event of stream) {
       if (event.type === "text_delta") emit({ type: "text", text: event.delta });

@@ -7,7 +7,9 @@ import { randomUUID } from "node:crypto";
 import type { Api, Context, Model, SimpleStreamOptions } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { HostRequest } from "../shared/host-request.ts";
-import { redirectedFetch, whyNotRelayed } from "./redirect.ts";
+import { whyNotKept } from "./bedrock.ts";
+import { asCall, BEDROCK, whyNotRelayed } from "./calls.ts";
+import { redirectedFetch } from "./redirect.ts";
 
 /** Options that keep a request off the session's own socket and message thread. */
 export function detached(sessionId: string = randomUUID()): SimpleStreamOptions {
@@ -22,21 +24,25 @@ export async function hostRequest(
   options: SimpleStreamOptions = {},
   sessionId?: string,
 ): Promise<string> {
-  const obstacle = whyNotRelayed(model.api);
-  if (obstacle) throw new Error(obstacle);
+  requireRelayed(model.api);
   const request = new HostRequest(ctx.sessionManager.getSessionId(), redirectedFetch);
   const stream = ctx.modelRegistry.streamSimple(model, context, {
     ...options,
     ...detached(sessionId),
     maxRetries: 0,
-    headers: { ...options.headers, ...request.labels },
-    // A virtual model may choose another API, and drops the headers if it chooses another provider.
+    ...asCall({ labels: request.labels, hostRequest: request }),
+    // A virtual model may choose another API.
     onPayload(payload, chosen) {
-      const failure = whyNotRelayed(chosen.api);
-      if (failure) throw new Error(failure);
+      requireRelayed(chosen.api);
       return options.onPayload?.(payload, chosen);
     },
-    fetch: request.fetch,
+    // That adapter refuses one.
+    fetch: model.api === BEDROCK ? undefined : request.fetch,
   });
   return request.ticket((await stream.result()).errorMessage);
+}
+
+function requireRelayed(api: string): void {
+  const obstacle = whyNotRelayed(api) ?? whyNotKept(api);
+  if (obstacle) throw new Error(obstacle);
 }

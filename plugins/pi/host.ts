@@ -7,6 +7,7 @@ import { Attachments } from "../shared/attachments.ts";
 import type { Fork, Searcher } from "../shared/host.ts";
 import { Link } from "../shared/link.ts";
 import { SEARCH_PROMPT } from "../shared/search.ts";
+import { sayAtExit } from "../shared/unseen.ts";
 import { Asides } from "./asides.ts";
 import { userMessage } from "./branch.ts";
 import { currentCheckpoint } from "./checkpoint.ts";
@@ -33,6 +34,7 @@ export function open(pi: ExtensionAPI, ctx: ExtensionContext, branch: PiSession[
       restricted: hasOwnExtensions(),
     },
     notify: (message) => notify(ctx, message),
+    sayAtExit: ctx.hasUI ? sayAtExit : undefined,
     worksAlone: true,
     showMiss: (message) => ctx.hasUI && notify(ctx, message),
     fork: () => fork(session),
@@ -78,6 +80,7 @@ function fork({ pi, ctx, branch }: PiSession): Fork {
       const messages = [...context.messages, userMessage(question)];
       return hostRequest(ctx, model, { ...context, messages }, { ...options, signal });
     },
+    hasProcess: ctx.sessionManager.getSessionFile() !== undefined,
     filters: () => ({
       unfiltered_by: listeners(ctx, REQUEST_HOOKS),
       rebuilt_unfiltered_by: listeners(ctx, REBUILD_HOOKS),

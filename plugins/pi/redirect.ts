@@ -1,64 +1,53 @@
-/** Sends Pi's labelled model requests to the gateway by wrapping `fetch` and `WebSocket`. */
+/** Sends the requests of Pi's model calls to the gateway by wrapping `fetch`, `WebSocket` and `node:https`. */
 
+import type { Api, Model } from "@earendil-works/pi-ai";
 import { forbidDirect } from "../shared/fork.ts";
 import type { Gateway } from "../shared/gateway.ts";
-import {
-  type HeaderList,
-  HOST_REQUEST,
-  RELAYED_ADAPTERS,
-  redirect,
-  SESSION,
-  separate,
-} from "../shared/redirect.ts";
+import { HOST_REQUEST, isModelCall, labelled, labelsOf, redirect } from "../shared/redirect.ts";
 import { dispatcher } from "../shared/transport.ts";
-
-/** Other adapters may use a transport that is not wrapped, and would carry the labels to the provider. */
-const RELAYED = new Set<string>([
-  ...RELAYED_ADAPTERS,
-  "openai-codex-responses",
-  // Stands for one of the other models, chosen for each request.
-  "pi-virtual",
-]);
+import { request, type Wrapper, wrapRequests } from "./bedrock.ts";
+import { currentCall, follow, type Options, type Start, whyNotRelayed, wrapCalls } from "./calls.ts";
 
 /**
  * Pi loads this module anew for each session, perhaps from a newer release, while the wrappers stay. So they only call
  * what the newest load has put here.
  */
-const SLOT = Symbol.for("sidewire.wrappers");
+const SLOT = Symbol.for("sidewire.wrappers.2");
 
 interface Handlers {
+  call: (model: Model<Api>, options: Options, start: Start) => ReturnType<Start>;
   send: (original: typeof fetch, ...call: Parameters<typeof fetch>) => Promise<Response>;
-  socketArguments: (args: unknown[]) => unknown[];
+  request: Wrapper;
+  socket: (args: unknown[], open: (args: unknown[]) => WebSocket) => WebSocket;
 }
 
 interface Slot extends Handlers {
   fetch: typeof fetch;
 }
 
-type SocketOptions = { headers?: HeaderList };
-
 const host = globalThis as { [SLOT]?: Slot };
-
-/** Why requests on this API cannot pass through the gateway, if they cannot. */
-export function whyNotRelayed(api: string): string | undefined {
-  return RELAYED.has(api) ? undefined : `the ${api} API cannot be relayed`;
-}
 
 /** The wrapped `fetch`, even if another extension has replaced the global one since. */
 export const redirectedFetch: typeof fetch = (input, init) =>
   host[SLOT]?.fetch(input, init) ?? Promise.reject(new Error("no session has started"));
 
-export function redirectTo(gateway: Gateway): void {
+export function redirectTo(gateway: Gateway, session: string): void {
   const handlers: Handlers = {
+    // A call that passes none of Pi's hooks is an extension's.
+    call: (...call) => follow(gateway, labelsOf(session, "auxiliary"), ...call),
     send: async (original, input, init) => {
-      const isHostRequest = new Headers(init?.headers).has(HOST_REQUEST);
-      const isOurs = isHostRequest || (!(input instanceof Request) && isLabelled(init?.headers));
-      return isOurs ? redirect(gateway, original, input, init) : original(input, init);
+      const [call, isHostRequest] = [currentCall(), new Headers(init?.headers).has(HOST_REQUEST)];
+      const labels = isHostRequest ? {} : isModelCall(input) && call?.labels;
+      if (!labels) {
+        const response = await original(input, init);
+        if (call && whyNotRelayed(call.api ?? "")) call.isAnswered = true;
+        return response;
+      }
+      if (call) call.isTaken = true;
+      return redirect(gateway, original, input, labelled(init, labels));
     },
-    socketArguments: (args) => {
-      const [url, options] = args as [string | URL, SocketOptions | undefined];
-      return isLabelled(options?.headers) ? socketArguments(gateway, String(url), options) : args;
-    },
+    request: (...call) => request(gateway, ...call),
+    socket: (args, open) => socket(gateway, args, open),
   };
   host[SLOT] = host[SLOT] ? Object.assign(host[SLOT], handlers) : wrap(handlers);
 }
@@ -68,23 +57,35 @@ function wrap(handlers: Handlers): Slot {
   const slot: Slot = { ...handlers, fetch: (input, init) => slot.send(original, input, init) };
   globalThis.fetch = slot.fetch;
   globalThis.WebSocket = new Proxy(globalThis.WebSocket, {
-    construct: (socket, args, subclass) => Reflect.construct(socket, slot.socketArguments(args), subclass),
+    construct: (socket, args, subclass) =>
+      slot.socket(args, (given) => Reflect.construct(socket, given, subclass)),
   });
+  wrapRequests((...call) => slot.request(...call));
+  wrapCalls((...call) => slot.call(...call));
   return slot;
 }
 
-function socketArguments(gateway: Gateway, url: string, options: SocketOptions = {}): [string, object] {
-  const [{ labels, headers }, { endpoint }] = [separate(options.headers), gateway];
+function socket(gateway: Gateway, ...[args, open]: Parameters<Handlers["socket"]>): WebSocket {
+  const [url, options, labels] = [String(args[0]), args[1], currentCall()?.labels];
+  if (!labels || !isModelCall(url) || typeof options !== "object" || Array.isArray(options))
+    return open(args);
+  let relayed: object | undefined;
+  let reason: string | undefined;
   try {
-    const dial = endpoint && gateway.dialler(endpoint, labels);
-    if (dial) return [url, { ...options, headers, dispatcher: dispatcher(dial) }];
+    relayed = gateway.endpoint && dispatcher(gateway.dialler(gateway.endpoint, labels));
   } catch (error) {
-    gateway.goDirect((error as Error).message);
+    reason = (error as Error).message;
   }
-  forbidDirect("the gateway is not running");
-  return [gateway.redirected(url.replace(/^ws/, "http")).replace(/^http/, "ws"), { ...options, headers }];
-}
-
-function isLabelled(headers: HeaderList): boolean {
-  return new Headers(headers).has(SESSION);
+  if (!relayed) forbidDirect(reason ?? "the gateway is not running");
+  const direct = gateway.redirected(url.replace(/^ws/, "http")).replace(/^http/, "ws");
+  const opened = open(relayed ? [url, { ...options, dispatcher: relayed }] : [direct, options]);
+  const { send } = opened;
+  // Later calls use the same socket.
+  opened.send = (data) => {
+    const call = currentCall();
+    if (call) call.isTaken = true;
+    if (!relayed) gateway.goDirect(reason);
+    send.call(opened, data);
+  };
+  return opened;
 }

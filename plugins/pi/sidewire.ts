@@ -3,9 +3,11 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { showCheckpoint, warnOfLostHistory } from "../shared/checkpoint.ts";
 import { CONTEXT_DESCRIPTION, CONTEXT_TOPICS, contextCommand } from "../shared/context.ts";
+import { forbidDirect } from "../shared/fork.ts";
 import { labelsOf } from "../shared/redirect.ts";
 import { offerSearchTools } from "../shared/search.ts";
 import { trackBranch } from "./branch.ts";
+import { currentCall, whyNotRelayed } from "./calls.ts";
 import { currentCheckpoint, restored, unmarked } from "./checkpoint.ts";
 import { registerCommands } from "./commands.ts";
 import { summarise } from "./compaction.ts";
@@ -14,7 +16,7 @@ import { notify, type OpenSession, open } from "./host.ts";
 import { waitForThreshold } from "./pressure.ts";
 import { trackPurpose } from "./purpose.ts";
 import { routeQuestions } from "./question-mark.ts";
-import { redirectTo, whyNotRelayed } from "./redirect.ts";
+import { redirectTo } from "./redirect.ts";
 import { drawSentBack } from "./sent-back.ts";
 import { priced } from "./usage.ts";
 
@@ -38,7 +40,7 @@ export default function sidewire(pi: ExtensionAPI): void {
   pi.on("session_start", async (_event, ctx) => {
     session?.link.gateway.close();
     session = open(pi, ctx, branch);
-    redirectTo(session.link.gateway);
+    redirectTo(session.link.gateway, session.link.host.session);
     await offerSearchTools(session.link);
   });
 
@@ -68,17 +70,19 @@ export default function sidewire(pi: ExtensionAPI): void {
   pi.on("session_shutdown", async ({ reason }) => {
     await session?.asides.close();
     if (reason !== "quit" && reason !== "reload") await session?.link.report("left");
+    await session?.link.gateway.catchUp();
     session?.link.gateway.close();
   });
 
-  pi.on("before_provider_headers", async ({ headers }, ctx) => {
-    const purpose = nextPurpose();
+  pi.on("before_provider_headers", async (_event, ctx) => {
+    const [purpose, call] = [nextPurpose(), currentCall()];
     if (!session || !ctx.model) return;
     const { link } = session;
-    const obstacle = whyNotRelayed(ctx.model.api);
-    if (obstacle) return link.gateway.goDirect(obstacle);
+    if (!call) return link.gateway.goDirect("its model calls do not pass the plug-in");
+    const doubt = whyNotRelayed(call.api ?? ctx.model.api);
+    if (doubt) forbidDirect(doubt);
     const [gateway, marked] = [await link.ready(), currentCheckpoint(ctx)];
-    Object.assign(headers, labelsOf(ctx.sessionManager.getSessionId(), purpose, marked?.id));
+    call.labels = labelsOf(ctx.sessionManager.getSessionId(), purpose, marked?.id);
     await gateway?.offerPrice(priced(ctx.model));
     await showCheckpoint(link, gateway, marked);
   });

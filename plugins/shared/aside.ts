@@ -1,4 +1,4 @@
-/** One aside: its questions go to the gateway, each with a host request. Failing that, a host may answer alone. */
+/** One aside: its questions go to the gateway, each with a host request or by the host's own process. Failing that, a host may answer alone. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Permission, SentBack, Verdict } from "./api.ts";
@@ -6,9 +6,11 @@ import type { Endpoint } from "./connection.ts";
 import { call, type Events, LOST_CONTACT, subscribe } from "./control.ts";
 import { type AskEvent, Discussion, type Round } from "./discussion.ts";
 import { frame, inert, markdown } from "./display.ts";
+import { startFork } from "./fork.ts";
 import type { Answerer, Fork } from "./host.ts";
 import { type Link, NOT_RUNNING } from "./link.ts";
 import { decide } from "./permissions.ts";
+import { SIGNED } from "./redirect.ts";
 
 /** How long the end of a session waits for a stopped reply to report its usage. */
 const PARTING_MS = 2000;
@@ -106,19 +108,24 @@ export class Aside {
     try {
       const endpoint = await this.#link.require();
       if (!endpoint) throw new Error(NOT_RUNNING);
-      const ticket = await this.#fork.hostRequest(question, signal);
+      const ticket = await this.#fork.hostRequest(question, signal).catch((error: Error) => {
+        if (error.message !== SIGNED || !this.#fork.hasProcess) throw error;
+        return undefined;
+      });
       signal.throwIfAborted();
       const ask = {
         question,
         quick,
         refork,
         loan: ticket,
+        can_fork: !ticket,
         session,
         directory,
         aside: this.#id,
         interactive: true,
       };
-      return { endpoint, events: await subscribe<AskEvent>(endpoint, "/asides", { ...ask, ...filters }) };
+      const events = await subscribe<AskEvent>(endpoint, "/asides", { ...ask, ...filters });
+      return { endpoint, events: ticket ? events : await withProcess(events) };
     } catch (error) {
       if (!this.#fork.answerAlone) throw error;
       signal.throwIfAborted();
@@ -184,4 +191,18 @@ export class Aside {
     this.discussion.apply(event);
     if (!this.#abandoned) this.#view.changed?.();
   }
+}
+
+/** The same events, once the process that the first one asks for has started. Throws if it asks for none. */
+async function withProcess(events: Events<AskEvent>): Promise<Events<AskEvent>> {
+  const unread = [await events.next()];
+  try {
+    const [first] = unread;
+    if (first?.type !== "question" || !first.fork) throw new Error(SIGNED);
+    await startFork(first.fork);
+  } catch (error) {
+    events.close();
+    throw error;
+  }
+  return { ...events, next: async () => unread.shift() ?? events.next() };
 }

@@ -13,10 +13,10 @@ export class Attachments {
     return this.#gateways.get(directory);
   }
 
-  attach(host: Pick<Host, "name" | "directory" | "launch" | "notify">): Gateway {
-    const { name, directory = process.cwd(), launch, notify } = host;
+  attach(host: Pick<Host, "name" | "directory" | "launch" | "notify" | "sayAtExit">): Gateway {
+    const { name, directory = process.cwd(), launch } = host;
     const gateway =
-      this.find(directory) ?? new Gateway({ ...launch, agent: name.toLowerCase(), directory }, notify);
+      this.find(directory) ?? new Gateway({ ...launch, agent: name.toLowerCase(), directory }, host);
     this.#gateways.set(directory, gateway);
     return gateway;
   }

@@ -5,7 +5,6 @@
 
 import { createHmac, randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { type ClientRequest, type RequestOptions, request } from "node:http";
 import { createConnection, type Socket } from "node:net";
 import type { Forward } from "./api.ts";
 
@@ -66,18 +65,4 @@ async function exchange(socket: Socket, call: string, headers: string[], body = 
     head += chunk.toString("latin1");
   }
   return head.split("\r\n");
-}
-
-/** A request on that socket and on no other. An older Bun would open its own, perhaps to a proxy. */
-export function requestOn(socket: Socket, endpoint: Endpoint, options: RequestOptions): ClientRequest {
-  let isUsed = false;
-  const createConnection = (): Socket => {
-    isUsed = true;
-    return socket;
-  };
-  const call = request(endpoint.url, { ...options, createConnection });
-  if (isUsed) return call;
-  call.on("error", () => {}).destroy();
-  socket.destroy();
-  throw new Error("this version of the agent's runtime cannot keep to one connection");
 }

@@ -1,11 +1,12 @@
-/** Calls to the gateway's control API. They use `node:http`, not `fetch`, so that no idle timeout cuts an event stream. */
+/** Calls to the gateway's control API. They do not use `fetch`, so that no idle timeout cuts an event stream. */
 
 import { execFile } from "node:child_process";
-import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import { promisify } from "node:util";
-import { connect, type Endpoint, PREFIX, requestOn } from "./connection.ts";
+import { connect, type Endpoint, PREFIX } from "./connection.ts";
+import { exchange, type Reply } from "./http.ts";
 
 const PATIENCE_MS = 15_000;
 export const LOST_CONTACT = "lost contact with the gateway";
@@ -31,19 +32,21 @@ async function send(
   method: string,
   path: string,
   body?: unknown,
-): Promise<IncomingMessage> {
-  const headers = { authorization: `Bearer ${endpoint.token}`, "content-type": "application/json" };
+): Promise<Reply & { socket: Socket }> {
+  const headers = {
+    host: new URL(endpoint.url).host,
+    authorization: `Bearer ${endpoint.token}`,
+    "content-type": "application/json",
+  };
   const socket = await connect(endpoint);
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const call = requestOn(socket, endpoint, { method, path: PREFIX + path, headers });
-    call.setTimeout(PATIENCE_MS).on("response", resolve);
-    call.on("timeout", () => call.destroy(new Error("the gateway does not answer")));
-    call.on("error", reject).end(JSON.stringify(body));
-  });
-  if ((response.statusCode ?? 0) >= 300) {
+  socket
+    .setTimeout(PATIENCE_MS)
+    .on("timeout", () => socket.destroy(new Error("the gateway does not answer")));
+  const response = await exchange(socket, { method, path: PREFIX + path, headers }, JSON.stringify(body));
+  if (response.statusCode >= 300) {
     throw new Error(((await json(response)) as { message: string }).message);
   }
-  return response;
+  return Object.assign(response, { socket });
 }
 
 export async function call<T>(endpoint: Endpoint, path: string, body?: unknown): Promise<T> {

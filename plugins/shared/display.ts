@@ -91,7 +91,8 @@ export function choices({ repeats }: Permission): Choice[] {
 
 function summary(answer: Answer): string {
   const { tier, reason, usage, cacheable = null, cost_usd = null, quick, subscription } = answer;
-  const kind = tier === "exact" ? tier : `rebuilt (${reason ?? "no reason given"})`;
+  const way = tier === "agent" ? "through the agent's own process" : tier;
+  const kind = tier === "exact" ? tier : `${way} (${reason ?? "no reason given"})`;
   const label = quick ? `${kind} · quick` : kind;
   if (!usage) return `${label} · usage not reported`;
   const of = cacheable === null ? "" : ` of ${count(cacheable)} cacheable`;

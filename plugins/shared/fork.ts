@@ -1,6 +1,7 @@
 /** A process that sidewire has started to answer an aside. Its requests go to the gateway or nowhere. */
 
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { binary } from "./control.ts";
 
 const { env } = process;
@@ -16,6 +17,13 @@ const given = env.SIDEWIRE_FORK && {
 };
 
 export const fork = given || undefined;
+
+/** Starts the agent's own process for the question that has this ticket. It ends when the question does. */
+export async function startFork(ticket: string): Promise<void> {
+  const child = spawn(binary(), ["internal", "fork", ticket], { detached: true, stdio: "ignore" });
+  child.unref();
+  await once(child, "spawn");
+}
 
 /** Why a fork may not make this call, if it may not. For a reply that has gone round the gateway. */
 export function refusal(name: string, input: unknown): string | undefined {

@@ -2,28 +2,30 @@
  * The attachment to the gateway that a host's sessions in one directory share.
  *
  * A gateway that dies is started again at once; one that the user stopped never is. Without a gateway the host goes
- * direct, and the user is told once.
+ * direct, and the user is told once, and again at the end if that was not on standard error.
  */
 
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Attach, LaunchEvent, Redirect } from "./api.ts";
 import { connect, type Endpoint, PATIENCE_MS } from "./connection.ts";
-import { type Events, sidewire, subscribe } from "./control.ts";
+import { type Events, read, sidewire, subscribe } from "./control.ts";
 import { forbidDirect, fork } from "./fork.ts";
 import type { Host } from "./host.ts";
 import { HookOffer } from "./permissions.ts";
 import { type Priced, PriceOffers } from "./prices.ts";
 import type { Dial } from "./transport.ts";
+import { storeUnseen } from "./unseen.ts";
 
 /** The least time between two starts, should the gateway keep dying. */
 const PAUSE_MS = 200;
 
 export class Gateway {
   readonly #launch: Attach;
-  readonly #notify: (message: string) => void;
+  readonly #voice: Pick<Host, "notify" | "sayAtExit">;
   readonly #prices: PriceOffers;
   readonly #told = new Set<string>();
+  readonly #unseen = new Set<string>();
   readonly #sessions = new Map<string, { host: Host; offer: HookOffer | undefined }>();
   #redirects: Redirect[] = [];
   #endpoint: Endpoint | undefined;
@@ -31,11 +33,13 @@ export class Gateway {
   #attaching: Promise<void>;
   #rejoining: Promise<void> | undefined;
   #closed = false;
+  /** Why there was no attachment, the last time that there was none. */
+  #absence = "it is not running";
 
-  constructor(launch: Omit<Attach, "id">, notify: (message: string) => void) {
+  constructor(launch: Omit<Attach, "id">, voice: Pick<Host, "notify" | "sayAtExit">) {
     const id = fork?.ticket ?? randomBytes(8).toString("hex");
     this.#launch = { ...launch, id, pid: process.pid, fork: Boolean(fork) };
-    this.#notify = notify;
+    this.#voice = voice;
     this.#prices = new PriceOffers(launch.agent);
     this.#attaching = Promise.all([this.#attach(() => sidewire("start")), this.learnRedirects()]).then(
       () => {},
@@ -102,18 +106,49 @@ export class Gateway {
     return redirect ? redirect.to + url.slice(redirect.from.length) : url;
   }
 
-  /** Tells the user, once for each reason, that requests do not pass through the gateway. */
-  goDirect(reason: string): void {
-    if (!this.#closed) forbidDirect(reason);
-    if (this.#closed || this.#told.has(reason)) return;
-    this.#told.add(reason);
-    this.#notify(`sidewire: ${this.#launch.agent} runs without the gateway: ${reason}`);
+  /** A model request has gone round the gateway. Without a reason, it is that there was none. */
+  goDirect(reason = this.#absence): void {
+    if (this.#closed) return;
+    this.#tell(reason);
+    this.#keep(reason, `${this.#launch.agent} went direct, unrecorded: ${reason}`);
+  }
+
+  /** Lets the gateway finish with the last replies, so that all it has to say of them arrives. It answers only then. */
+  async catchUp(): Promise<void> {
+    const answer = this.endpoint && read(this.endpoint, "/quota").catch(() => {});
+    await Promise.race([answer, sleep(PAUSE_MS, undefined, { ref: false })]);
   }
 
   close(): void {
     this.#closed = true;
     this.#events?.close();
     for (const session of this.#sessions.keys()) this.leave(session);
+  }
+
+  /** For `doctor`, and for the end. */
+  #keep(reason: string, notice: string): void {
+    if (this.#unseen.has(reason)) return;
+    this.#unseen.add(reason);
+    storeUnseen(this.#launch.agent, reason);
+    this.#voice.sayAtExit?.(`sidewire: ${notice}`);
+  }
+
+  #noteUnread(reason: string): void {
+    const notice = `figures of ${this.#launch.agent} are missing: ${reason}`;
+    if (!this.#unseen.has(reason)) this.#voice.notify(`sidewire: ${notice}`);
+    this.#keep(reason, notice);
+  }
+
+  #lose(reason: string): void {
+    this.#absence = reason;
+    if (!this.#closed) this.#tell(reason);
+  }
+
+  #tell(reason: string): void {
+    forbidDirect(reason);
+    if (this.#told.has(reason)) return;
+    this.#told.add(reason);
+    this.#voice.notify(`sidewire: ${this.#launch.agent} runs without the gateway: ${reason}`);
   }
 
   /** It may have been too stuck to say that the user stopped it. */
@@ -145,7 +180,7 @@ export class Gateway {
       for (const { host } of this.#sessions.values()) void host.sentBack?.();
       await Promise.all([...this.#sessions.keys()].map((session) => this.offerHooks(session)));
     } catch (error) {
-      this.goDirect((error as Error).message);
+      this.#lose((error as Error).message);
     }
   }
 
@@ -156,12 +191,13 @@ export class Gateway {
       const host = "session" in event ? this.#sessions.get(event.session ?? "")?.host : undefined;
       if (event.type === "send_back") void host?.sentBack?.();
       if (event.type === "miss") host?.showMiss?.(`sidewire: ${event.text}`);
-      if (event.type === "notice" && !this.#closed) this.#notify(`sidewire: ${event.text}`);
+      if (event.type === "unread" && !this.#closed && !fork) this.#noteUnread(event.reason);
+      if (event.type === "notice" && !this.#closed) this.#voice.notify(`sidewire: ${event.text}`);
     }
     events.close();
     this.#events = undefined;
     if (event) {
-      this.goDirect("it was stopped");
+      this.#lose("it was stopped");
     } else if (!this.#closed) {
       const pause = sleep(Math.max(0, earliest - Date.now()));
       this.#attaching = pause.then(() => this.#attach(() => this.#revive()));

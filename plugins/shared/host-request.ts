@@ -16,14 +16,18 @@ export class HostRequest {
 
   constructor(session: string, redirected: typeof fetch) {
     this.labels = { [SESSION]: session, [HOST_REQUEST]: this.#ticket };
-    this.fetch = async (input, init) => {
-      const response = await redirected(input, labelled(init, this.labels)).catch((error: Error) => {
-        this.#failure = error.message;
-        throw error;
-      });
-      this.#kept = response.status === KEPT;
-      return response;
-    };
+    this.fetch = (input, init) =>
+      this.watch(redirected(input, labelled(init, this.labels)), ({ status }) => status);
+  }
+
+  /** Notes how an attempt to hand it over has ended. */
+  async watch<T>(attempt: Promise<T>, status: (reply: T) => number | undefined): Promise<T> {
+    const reply = await attempt.catch((error: Error) => {
+      this.#failure = error.message;
+      throw error;
+    });
+    this.#kept = status(reply) === KEPT;
+    return reply;
   }
 
   /** Once the client has ended, with `error` if it reported one. Throws why the gateway did not get the request. */

@@ -15,6 +15,8 @@ export interface Host {
   directory: string | undefined;
   launch?: Pick<Attach, "batch" | "log" | "restricted" | "session">;
   notify(message: string): void;
+  /** For a host whose notices are drawn, and gone when it ends. */
+  sayAtExit?(message: string): void;
 
   /** The user's switch, if the host has one. */
   isEnabled?(): boolean;
@@ -42,6 +44,8 @@ export interface Host {
 export interface Fork {
   /** Gives the ticket of a host request that ends in `question`. Where the gateway still has the aside's fork, only its credentials count. */
   hostRequest(question: string, signal: AbortSignal): Promise<string>;
+  /** The host's own process can fork the session, which is the way to ask where requests are signed. */
+  hasProcess?: boolean;
   /** The other plug-ins whose changes to a request the aside would miss. */
   filters?(): Pick<Ask, "unfiltered_by" | "rebuilt_unfiltered_by">;
   recordUsage?(request: AsideRequest): void;

@@ -11,34 +11,46 @@ import type { Gateway } from "./gateway.ts";
 import { type Dial, send } from "./transport.ts";
 
 export const SESSION = "x-sidewire-session";
-const PURPOSE = "x-sidewire-purpose";
+export const PURPOSE = "x-sidewire-purpose";
 export const PARENT = "x-sidewire-parent";
 const CHECKPOINT = "x-sidewire-checkpoint";
 export const HOST_REQUEST = "x-sidewire-loan";
-const FAULT = "x-sidewire-fault";
+export const FAULT = "x-sidewire-fault";
 
-/** What the three APIs add to a base URL. */
-const ENDPOINT = /\/(messages|responses|chat\/completions)$/;
-/** The adapters of the library that Pi and DSH share which speak those APIs through `fetch`. */
+/** How the URL of a model request ends: on the three plain APIs, on Bedrock, and at Google. */
+const ENDPOINTS = [
+  /\/(messages|responses|chat\/completions)$/,
+  /\/model\/.+\/(converse(-stream)?|invoke(-with-response-stream)?)$/,
+  /:(generateContent|streamGenerateContent|rawPredict|streamRawPredict)$/,
+];
+/** The adapters of the library that Pi and DSH share which send through `fetch` in every version. */
 export const RELAYED_ADAPTERS = [
   "anthropic-messages",
   "azure-openai-responses",
   "openai-completions",
   "openai-responses",
 ];
+/** Why there is no host request: the gateway could not send another body with its signature. */
+export const SIGNED = "its requests are signed";
 /** A base URL that an outer `sidewire run` has set leads to the gateway already. */
 const LISTENER = "/_sidewire/";
 const ESCAPED = "another plug-in's `fetch` goes round it";
 
 export type HeaderList = ConstructorParameters<typeof Headers>[0];
 type Input = Parameters<typeof fetch>[0];
-type Labels = Record<string, string>;
+export type Labels = Record<string, string>;
 
 /** Those that have been seen to drop the way that they were given. */
 const escaping = new WeakSet<typeof fetch>();
 
 export function isModelCall(input: Input): input is string | URL {
-  return !(input instanceof Request) && ENDPOINT.test(URL.parse(String(input))?.pathname ?? "");
+  const path = input instanceof Request ? "" : (URL.parse(String(input))?.pathname ?? "");
+  return ENDPOINTS.some((end) => end.test(path));
+}
+
+/** A signature holds for the request's host, path, headers and body, so none of them may change. */
+export function isSigned(headers: HeaderList): boolean {
+  return new Headers(headers).get("authorization")?.startsWith("AWS4-") ?? false;
 }
 
 export async function redirect(
@@ -49,6 +61,7 @@ export async function redirect(
 ): Promise<Response> {
   const { labels, headers } = separate(init?.headers);
   const plain = { ...init, headers };
+  if (HOST_REQUEST in labels && isSigned(headers)) throw new Error(SIGNED);
   const isRelayed = isModelCall(input) && !new URL(input).pathname.startsWith(LISTENER);
   const outcome = isRelayed ? await forward(gateway, original, new URL(input), plain, labels) : undefined;
   if (outcome instanceof Response) return outcome;
@@ -57,13 +70,13 @@ export async function redirect(
   if (input instanceof Request) return original(input, plain);
   // Without an attachment, `ready` has just learnt them.
   if (outcome) await gateway.learnRedirects();
-  const response = await original(gateway.redirected(String(input)), plain);
+  const response = await original(isSigned(headers) ? input : gateway.redirected(String(input)), plain);
   // Only now: an outage is not for us to report.
-  if (outcome) gateway.goDirect(outcome);
+  if (isRelayed) gateway.goDirect(outcome);
   return response;
 }
 
-/** The provider's response, or why the request is still to be sent. Nothing if the user has been told that. */
+/** The provider's response, or why the request is still to be sent. Nothing without a gateway. */
 async function forward(
   gateway: Gateway,
   original: typeof fetch,
@@ -84,22 +97,33 @@ async function forward(
   };
   let response: Response;
   try {
-    response = await send(original, url, init, endpoint, dial);
+    response = await send(original, url, init, dial);
   } catch (error) {
     init.signal?.throwIfAborted();
-    const { message, cause } = error as Error & { cause?: NodeJS.ErrnoException };
+    const { cause } = error as Error & { cause?: NodeJS.ErrnoException };
     // The provider has had its time.
     if (cause?.code === "UND_ERR_HEADERS_TIMEOUT") throw error;
-    return cause?.message ?? message;
+    return reasonIn(error);
   }
   if (!isDialled) {
     escaping.add(original);
     gateway.goDirect(ESCAPED);
   }
   const fault = response.headers.get(FAULT);
-  if (!fault) return response;
-  const { error } = (await response.json()) as { error: { message: string } };
-  if (fault === "unsent") return error.message.replace(/^sidewire: /, "");
+  return fault ? unsent(fault, await response.json()) : response;
+}
+
+/** An error's words, without the parts of a URL that may hold a key. */
+export function reasonIn(error: unknown): string {
+  const { message, cause } = error as Error & { cause?: Error };
+  return (cause?.message ?? message).replace(/(\w:\/\/)(?:[^\s/]*@)?([^\s?]*)(?:\?\S*)?/g, "$1$2");
+}
+
+/** Why the provider has got nothing, given the gateway's own answer. If it has, this throws as a broken connection does. */
+export function unsent(fault: string, answer: unknown): string {
+  // On Bedrock the message has no wrapper.
+  const { error = answer as Error } = answer as { error?: Error };
+  if (fault === "unsent") return reasonIn(error).replace(/^sidewire: /, "");
   const reset = { code: "ECONNRESET" };
   throw Object.assign(
     new TypeError("fetch failed", { cause: Object.assign(new Error(error.message), reset) }),

@@ -4,14 +4,13 @@
  */
 
 import { execFileSync } from "node:child_process";
-import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { delimiter, resolve } from "node:path";
 import { pipeline, Readable, type Transform } from "node:stream";
 import { getCACertificates } from "node:tls";
 import { createBrotliDecompress, createGunzip, createInflate, createZstdDecompress } from "node:zlib";
-import { type Endpoint, requestOn } from "./connection.ts";
 import { binary } from "./control.ts";
+import { exchange } from "./http.ts";
 
 const PROXIES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 const EXCEPTIONS = ["NO_PROXY", "no_proxy"];
@@ -28,7 +27,6 @@ export async function send(
   original: typeof fetch,
   url: URL,
   init: RequestInit,
-  endpoint: Endpoint,
   dial: Dial,
 ): Promise<Response> {
   if (["dispatcher", "proxy", "tls", "unix"].some((option) => Reflect.get(init, option)))
@@ -37,7 +35,7 @@ export async function send(
     return original(url.href, { ...init, dispatcher: dispatcher(dial) } as RequestInit);
   // Whatever has wrapped `fetch` below us may change the URL, and Bun has no hook below that.
   if (!original.toString().includes("[native code]")) throw new Error("another plug-in has replaced `fetch`");
-  return overSocket(await dial(url.origin, variables()), endpoint, url, init);
+  return overSocket(await dial(url.origin, variables()), url, init);
 }
 
 /** The proxy and CA variables of this process, for a runtime that reads them at each request. */
@@ -129,35 +127,19 @@ const DECODERS: Record<string, () => Transform> = {
 };
 
 /** What Bun's `fetch` does, apart from following a redirect. */
-async function overSocket(
-  socket: Socket,
-  endpoint: Endpoint,
-  url: URL,
-  init: RequestInit,
-): Promise<Response> {
+async function overSocket(socket: Socket, url: URL, init: RequestInit): Promise<Response> {
   const { method, signal } = init;
   const defaults = { host: url.host, accept: "*/*", "accept-encoding": Object.keys(DECODERS).join(", ") };
   const headers = { ...defaults, ...Object.fromEntries(new Headers(init.headers)) };
-  const call = requestOn(socket, endpoint, { method, path: url.pathname + url.search, headers });
-  let reply: IncomingMessage | undefined;
-  const abort = (): void => void (reply ?? call).destroy(signal?.reason);
-  signal?.addEventListener("abort", abort);
-  socket.on("close", () => signal?.removeEventListener("abort", abort));
-  reply = await new Promise<IncomingMessage>((resolve, reject) => {
-    call.on("response", resolve).on("error", reject);
-    if (signal?.aborted) abort();
-    else call.end(init.body);
-  });
-  const { statusCode: status = 0, statusMessage: statusText, headersDistinct } = reply;
+  const head = { method, path: url.pathname + url.search, headers };
+  const reply = await exchange(socket, head, init.body as string | Uint8Array, signal);
+  const { statusCode: status, statusMessage: statusText, fields } = reply;
   if (status >= 300 && status < 400) {
     reply.destroy();
     throw new Error("its provider answers with a redirect");
   }
   const decoder = DECODERS[reply.headers["content-encoding"] ?? ""];
   const body = decoder ? pipeline(reply, decoder(), () => {}) : reply;
-  const pairs = Object.entries(headersDistinct).flatMap(([name, all = []]) =>
-    all.map((value) => [name, value]),
-  );
   const stream = status === 204 ? null : (Readable.toWeb(body) as ReadableStream);
-  return new Response(stream, { status, statusText, headers: pairs as [string, string][] });
+  return new Response(stream, { status, statusText, headers: fields });
 }

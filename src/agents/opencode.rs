@@ -2,7 +2,7 @@
 //!
 //! The user's own content is edited in place, because the order of its permission rules matters.
 
-mod session;
+pub(super) mod session;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -38,17 +38,15 @@ pub static LAUNCHER: Launcher = Launcher {
         "uninstall",
         "upgrade",
     ],
-    attachment: Attachment::Plugin { plan },
+    attachment: Attachment::Plugin { plan: |home, args| plan(Agent::OpenCode, "sidewire.ts", home, args) },
     forking: Some(session::FORKING),
     tested_version: "1.19.5",
-    losses: "No loss is known: the plug-in leaves its URLs as they are. With --pure, and on its experimental WebSocket, it goes direct.",
+    losses: "No loss is known: the plug-in leaves its URLs as they are. With --pure, on its experimental WebSocket, and on an API that sidewire does not know, it goes direct.",
     docs: DocsRow { link: "#opencode", attached_by: "A plug-in, added to `OPENCODE_CONFIG_CONTENT`" },
 };
 
-const CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
-const TERMINAL: &str = "OPENCODE_TUI_CONFIG";
 /// Under this prefix the plug-in finds the user's own values, which it gives the agent's commands back.
-const ORIGINAL: &str = "SIDEWIRE_";
+pub(super) const ORIGINAL: &str = "SIDEWIRE_";
 /// With any plug-in, OpenCode does not start until npm has installed a package that ours does not need, or has given up.
 /// That takes minutes where the registry is out of reach. The plug-in removes these again.
 const NPM_LIMITS: [(&str, &str); 2] =
@@ -57,27 +55,31 @@ const LIMITED: &str = "SIDEWIRE_NPM_LIMITS";
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/opencode");
 
-fn plan(home: &Home, args: &[OsString]) -> Result<Plan> {
-    let is_pure = std::env::var("OPENCODE_PURE").is_ok_and(|it| it == "1" || it.eq_ignore_ascii_case("true"));
+/// For OpenCode or an agent that is built on it, whose variables start with its name. It loads the plug-in from `entry`.
+pub(super) fn plan(agent: Agent, entry: &str, home: &Home, args: &[OsString]) -> Result<Plan> {
+    let program = agent.name();
+    let [pure, config, terminal] =
+        ["PURE", "CONFIG_CONTENT", "TUI_CONFIG"].map(|end| format!("{}_{end}", program.to_uppercase()));
+    let is_pure = std::env::var(pure).is_ok_and(|it| it == "1" || it.eq_ignore_ascii_case("true"));
     ensure!(!is_pure && !arguments::has(args, &["--pure", "--pure=true"]), "with --pure it loads no plug-in");
     let attaches = args.first().is_some_and(|first| first == "attach")
         || !arguments::values(args, &["--attach"]).is_empty();
     ensure!(
         !attaches,
-        "the server that it attaches to sends the requests; start that with `sidewire run opencode serve`"
+        "the server that it attaches to sends the requests; start that with `sidewire run {program} serve`"
     );
 
     let folder = plugin::unpack(home, "opencode", &FILES)?.join("opencode");
-    let original = |name| std::env::var(name).unwrap_or_default();
-    let content = with_plugin(&original(CONTENT), &url_of(&folder.join("sidewire.ts"))?).context(CONTENT)?;
-    let mut ours = vec![(CONTENT, content.into())];
-    match terminal_config(home, &folder, &original(TERMINAL)) {
-        Ok(file) => ours.push((TERMINAL, file.into())),
-        Err(error) => output::note(format_args!("sidewire: /aside is not available: {TERMINAL}: {error:#}")),
+    let original = |name: &str| std::env::var(name).unwrap_or_default();
+    let content = with_plugin(&original(&config), &url_of(&folder.join(entry))?).context(config.clone())?;
+    let mut ours = vec![(config, content.into())];
+    match terminal_config(home, &folder, &original(&terminal)) {
+        Ok(file) => ours.push((terminal, file.into())),
+        Err(error) => output::note(format_args!("sidewire: /aside is not available: {terminal}: {error:#}")),
     }
     let mut plan = plugin::plan(args.to_vec())?;
     for (name, value) in ours {
-        plan.env.extend([(format!("{ORIGINAL}{name}"), original(name).into()), (name.into(), value)]);
+        plan.env.extend([(format!("{ORIGINAL}{name}"), original(&name).into()), (name, value)]);
     }
     let variables = process::variables();
     let is_set = |name| variables.keys().any(|it| it.eq_ignore_ascii_case(name));

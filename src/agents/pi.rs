@@ -21,7 +21,7 @@ pub static LAUNCHER: Launcher = Launcher {
     attachment: Attachment::Plugin { plan },
     forking: Some(session::FORKING),
     tested_version: "1.10.0",
-    losses: "Loses nothing: the extension leaves its URLs as they are. Bedrock and Google models go direct.",
+    losses: "The extension leaves its URLs as they are. It reaches Bedrock by HTTP/1.1 instead of HTTP/2. Gemini's Interactions and other APIs that sidewire does not know go direct.",
     docs: DocsRow { link: "#pi", attached_by: "An extension, loaded with `-e`" },
 };
 

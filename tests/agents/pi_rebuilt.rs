@@ -103,12 +103,20 @@ async fn a_follow_up_outlives_the_gateway_that_held_its_fork() {
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn on_another_api_pi_answers_alone() {
     let desk = Desk::new().await;
-    let mistral = json!({ "baseUrl": desk.world.sim.url(), "api": "mistral-conversations", "apiKey": "sk-fake",
-        "models": [{ "id": "small" }] });
-    desk.world.user.write(".pi/agent/models.json", json!({ "providers": { "other": mistral } }));
+    let cost = json!({ "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0 });
+    let model =
+        json!({ "id": "small", "input": ["text"], "cost": cost, "contextWindow": 99_000, "maxTokens": 900 });
+    let provider =
+        json!({ "baseUrl": desk.world.sim.url(), "api": "own", "apiKey": "sk-fake", "models": [model] });
+    let extension = format!(
+        "import {{ streamSimple }} from '@earendil-works/pi-ai';
+        const send = (model, ...rest) => streamSimple({{ ...model, api: 'openai-completions' }}, ...rest);
+        export default (pi) => pi.registerProvider('other', {{ ...{provider}, streamSimple: send }});"
+    );
+    desk.world.user.write(".pi/agent/extensions/other.ts", extension);
     let mut pi = desk.pi("other/small");
     pi.prompt(TASK).await;
-    let answer = format!("{ANSWER}\n\nrebuilt (the mistral-conversations API cannot be relayed)");
+    let answer = format!("{ANSWER}\n\nrebuilt (the own API cannot be relayed)");
     assert_has(&pi.aside(QUESTION).await, &answer);
     assert_has(&desk.last().text(), NOTE);
 }

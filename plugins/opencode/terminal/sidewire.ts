@@ -1,10 +1,11 @@
-/** The plug-in for OpenCode's terminal interface: `/aside`. */
+/** The plug-in for the terminal interface of OpenCode and Kilo: `/aside`. */
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createSignal } from "solid-js";
 import { binary } from "../../shared/control.ts";
 import { COMMAND, DESCRIPTION, Pane, type Task } from "../../shared/pane.ts";
+import { speakForWorker } from "../last-words.ts";
 import { liftNpmLimits } from "../npm.ts";
 import { typedAside } from "../typed.ts";
 import { registerSlots, whole } from "./draw.tsx";
@@ -13,6 +14,7 @@ import { type Api, type Sessions, STRICT } from "./types.ts";
 
 async function tui(api: Api): Promise<void> {
   liftNpmLimits();
+  api.lifecycle.onDispose(speakForWorker());
   const panes = new Map<string, Pane>();
   const [visible, setVisible] = createSignal(new Set<string>(), { equals: false });
   const changed = () => setVisible(visible());

@@ -1,4 +1,4 @@
-//! OpenCode's sessions.
+//! The sessions of OpenCode and Kilo.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use sidewire_os::process;
 use crate::agents::forking::{Forking, Target, words};
 use crate::agents::settings::folder;
 
-pub(super) const FORKING: Forking = Forking {
+pub(in crate::agents) const FORKING: Forking = Forking {
     variable: None,
     options: [&[]; 3],
     name,
@@ -19,7 +19,9 @@ pub(super) const FORKING: Forking = Forking {
 
 /// Its own command for this takes over a second.
 fn name(target: &Target) -> Option<String> {
-    let file = folder(&process::variables(), "XDG_DATA_HOME", ".local/share").join("opencode/opencode.db");
+    let (data, program) =
+        (folder(&process::variables(), "XDG_DATA_HOME", ".local/share"), target.launcher.program());
+    let file = data.join(format!("{program}/{program}.db"));
     let db = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).ok()?;
     db.query_row("SELECT title FROM session WHERE id = ?", [&target.id], |row| row.get(0)).ok()
 }

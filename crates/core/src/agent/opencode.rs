@@ -1,7 +1,5 @@
 //! OpenCode.
 
-use http::HeaderMap;
-
 use super::profile::{DirectoryLabel, Instructions, Profile, Signs};
 use super::tools::{Parameter, Report, Tool};
 use super::{Purpose, helper};
@@ -15,7 +13,7 @@ pub const PROFILE: Profile = Profile {
     signs: Signs { headers: &[SESSION], clients: &["opencode"], are_imitated: false },
     session_header: Some(SESSION),
     parent_header: Some(PARENT),
-    purpose,
+    purpose: |headers, request| purpose(request, headers.contains_key(PARENT)),
     directory_label: DirectoryLabel::in_system("Working directory: "),
     instructions: Instructions { files: &[], after_name: &[], after_content: &["<env>"] },
     conversation_headers: &["x-opencode-"],
@@ -36,8 +34,7 @@ pub const PROFILE: Profile = Profile {
     ..Profile::PLAIN
 };
 
-fn purpose(headers: &HeaderMap, request: &Request) -> Purpose {
-    let is_subagent = headers.contains_key(PARENT);
+pub(super) fn purpose(request: &Request, is_subagent: bool) -> Purpose {
     helper::purpose(request, is_summary).unwrap_or(if is_subagent {
         Purpose::Subagent
     } else {

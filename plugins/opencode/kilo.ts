@@ -1,0 +1,5 @@
+/** What Kilo loads. */
+
+import { pluginFor } from "./server.ts";
+
+export const sidewire = pluginFor("Kilo");
