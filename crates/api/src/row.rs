@@ -42,7 +42,7 @@ pub struct Row {
     pub cost_usd: Option<f64>,
     /// The bill is not known in full: the final counts never came, or the row predates what pricing needs.
     pub estimated: bool,
-    /// `Claude` or `ChatGPT` if a subscription paid for it.
+    /// The subscription that paid for it, such as `Claude`, `ChatGPT` or `Copilot`.
     pub subscription: Option<String>,
     pub quota: Option<Quota>,
     /// Set when it read less from the cache than it could have.
