@@ -13,6 +13,8 @@ pub struct Syntax {
     pub extended: bool,
     /// `host:port`.
     pub ports: bool,
+    /// `domain:port` covers the names below `domain` too.
+    pub port_covers_below: bool,
     /// `.domain` covers `domain` too.
     pub dot_covers_domain: bool,
     /// `*.domain` covers `domain` too.
@@ -25,6 +27,7 @@ impl Syntax {
     pub const ALL: Self = Self {
         extended: true,
         ports: true,
+        port_covers_below: true,
         dot_covers_domain: true,
         wildcard_covers_domain: true,
         networks: true,
@@ -42,7 +45,11 @@ impl Syntax {
             return self.networks && address.is_some_and(|address| network.contains(&address));
         }
         let name = match entry.rsplit_once(':').filter(|_| self.ports && entry.parse::<IpAddr>().is_err()) {
-            Some((name, port)) if port.parse() == Ok(target.port) => name,
+            Some((name, port))
+                if port.parse() == Ok(target.port) && (self.port_covers_below || name == host) =>
+            {
+                name
+            }
             _ => entry,
         };
         if name == "*" {

@@ -146,8 +146,13 @@ const VIBE: Rules = Rules {
     ..CHILD
 };
 
-/// Like OpenCode, it is built with Bun.
-const CLINE: Rules = OPENCODE;
+/// It is built with another Bun than OpenCode.
+const CLINE: Rules = Rules {
+    https: &["HTTPS_PROXY"],
+    http: &["HTTP_PROXY"],
+    no_proxy: Syntax { extended: false, port_covers_below: false, networks: false, ..Syntax::ALL },
+    ..OPENCODE
+};
 
 impl Dialer {
     /// The way in which the program that `egress` describes would reach `target`.

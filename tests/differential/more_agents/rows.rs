@@ -17,15 +17,13 @@ pub struct Row {
     pub command: fn(&Scene, Option<&str>) -> Command,
     /// What stands before the prompt.
     pub print: &'static [&'static str],
-    /// Makes that command go on with the last session, if it can without a terminal.
-    pub resume: Option<&'static str>,
     /// Its calls that read the file at an absolute path, search for a pattern, and run a command.
     pub read: fn(&str) -> Turn,
     pub search: fn(&str) -> Turn,
     pub shell: fn(&str) -> Turn,
     /// Those of the ledger's rows after a tool loop, without repeats.
     pub purposes: &'static [&'static str],
-    /// The way that it takes in each of `situations::VARIABLES`.
+    /// The way that it takes in each of `situations::VARIABLES`, or `-` where it fails by itself.
     pub ways: &'static str,
     /// What differs on the wire.
     pub differences: &'static [&'static str],
@@ -54,7 +52,6 @@ pub const QWEN: Row = Row {
         command
     },
     print: &["-p"],
-    resume: Some("-c"),
     read: |path| Turn::call("read_file", json!({ "file_path": path })),
     search: |pattern| Turn::call("grep_search", json!({ "pattern": pattern })),
     shell: |command| Turn::call("run_shell_command", json!({ "command": command, "is_background": false })),
@@ -75,7 +72,6 @@ pub const KIMI: Row = Row {
         command
     },
     print: &["-p"],
-    resume: Some("-c"),
     read: |path| Turn::call("Read", json!({ "path": path })),
     search: |pattern| Turn::call("Grep", json!({ "pattern": pattern, "output_mode": "content" })),
     shell: |command| Turn::call("Bash", json!({ "command": command })),
@@ -90,23 +86,20 @@ pub const VIBE: Row = Row {
     ca: "SSL_CERT_FILE",
     command: |scene, origin| {
         let quiet = "enable_telemetry = false\nenable_auto_update = false\nenable_update_checks = false\n";
-        // Mistral's own SDK refuses a tool call that comes in pieces, as the simulator's do.
-        let url = origin.unwrap_or("https://api.mistral.ai");
-        let provider = format!(
-            "[[providers]]\nname = 'mistral'\nbackend = 'generic'\napi_base = '{url}/v1'\napi_key_env_var = 'MISTRAL_API_KEY'"
-        );
-        scene.user.write(".vibe/config.toml", format!("{quiet}{provider}"));
+        let provider = origin.map(|url| {
+            format!("[[providers]]\nname = 'mistral'\nbackend = 'mistral'\napi_base = '{url}/v1'\napi_key_env_var = 'MISTRAL_API_KEY'")
+        });
+        scene.user.write(".vibe/config.toml", format!("{quiet}{}", provider.unwrap_or_default()));
         let mut command = scene.program("vibe", "--trust --auto-approve");
         command.envs([("MISTRAL_API_KEY", KEY), ("SSL_CERT_FILE", PUBLIC_ROOT)]);
         command
     },
     print: &["-p"],
-    resume: Some("-c"),
     read: |path| Turn::call("read_file", json!({ "path": path })),
     search: |pattern| Turn::call("bash", json!({ "command": format!("rg {pattern}"), "timeout_seconds": 9 })),
     shell: |command| Turn::call("bash", json!({ "command": command })),
     purposes: &["main"],
-    ways: "home direct office socks secure office office direct direct office home direct",
+    ways: "home direct office - secure office office office direct office home direct",
     differences: KEEP_ALIVE,
 };
 
@@ -130,11 +123,10 @@ pub const CLINE: Row = Row {
         command
     },
     print: &[],
-    resume: None,
     read: |path| Turn::call("read_files", json!({ "files": [{ "path": path }] })),
     search: |pattern| Turn::call("search_codebase", json!({ "queries": [pattern] })),
     shell: |command| Turn::call("run_commands", json!({ "commands": [command] })),
     purposes: &["main"],
-    ways: "home direct office direct secure direct direct direct direct direct home direct",
+    ways: "home direct direct direct secure office direct direct office office home direct",
     differences: KEEP_ALIVE,
 };

@@ -47,10 +47,9 @@ async fn tool_loop(row: &Row, scene: &Scene<'_>, variables: &[(&str, &str)]) -> 
 /// An aside in which the model makes `call` finds the note, and reads what `last` left in the cache.
 async fn aside(scene: &Scene<'_>, last: &Exchange, call: Turn) {
     scene.user.write("project/notes.txt", NOTE);
-    scene
-        .network
-        .sim
-        .script(move |prompt| prompt.tool_results.first().map_or_else(|| call.clone(), Turn::text));
+    scene.network.sim.script(move |prompt| {
+        prompt.tool_results.iter().find(|it| it.contains(NOTE)).map_or_else(|| call.clone(), Turn::text)
+    });
     let before = scene.requests().len();
     let answer = scene.user.json(&["ask", "--files", "What is noted?"]).await.remove(0);
     assert!(answer["answer"].as_str().unwrap().contains(NOTE) && answer["tier"] == "exact", "{answer}");
@@ -88,30 +87,23 @@ pub async fn tool_loop_and_aside(row: &Row) {
     .await;
 }
 
+/// The aside comes while a command holds up the turn.
 pub async fn next_request(row: &Row) {
     let network = Network::start().await;
     let scene = Scene::new(&network, true).await;
-    let mut last = tool_loop(row, &scene, &[]).await;
-    aside(&scene, &last, (row.search)("safe")).await;
-    let mut before = scene.requests().len();
-    if let Some(resume) = row.resume {
+    let (started, asked) = (scene.user.path("started"), scene.user.path("asked"));
+    let wait = format!("touch {started:?}; until [ -e {asked:?} ]; do sleep .1; done");
+    let meanwhile = async {
+        eventually(async || started.exists().then_some(())).await;
+        let last = scene.requests().into_iter().max_by_key(|it| it.body.len()).unwrap();
+        aside(&scene, &last, (row.search)("safe")).await;
         network.sim.script(|_| Turn::text(ANSWER));
-        scene.turn((row.command)(&scene, None).arg(resume).args(row.print)).await;
-    } else {
-        // The aside comes while a command holds up the turn.
-        let (started, asked) = (scene.user.path("started"), scene.user.path("asked"));
-        let wait = format!("touch {started:?}; until [ -e {asked:?} ]; do sleep .1; done");
-        let meanwhile = async {
-            eventually(async || started.exists().then_some(())).await;
-            last = scene.requests().pop().unwrap();
-            network.sim.script(|_| Turn::text(ANSWER));
-            succeed(&mut scene.user.sidewire(&["ask", "Why wait?"])).await;
-            before = scene.requests().len();
-            scene.user.write("asked", "");
-        };
-        let mut command = row.at(&scene, None);
-        tokio::join!(scene.turn_with(&mut command, (row.shell)(&wait)), meanwhile);
-    }
+        let before = scene.requests().len();
+        scene.user.write("asked", "");
+        (last, before)
+    };
+    let mut command = row.at(&scene, None);
+    let (_, (last, before)) = tokio::join!(scene.turn_with(&mut command, (row.shell)(&wait)), meanwhile);
     assert_reads(&scene.requests()[before], &last);
     assert_no_miss(&scene).await;
 }
@@ -134,7 +126,7 @@ async fn goes(
 pub async fn proxy_variables(row: &Row) {
     let (network, ways) = (Network::start().await, Vec::from_iter(row.ways.split(' ')));
     assert_eq!(ways.len(), VARIABLES.len());
-    for (case, way) in VARIABLES.into_iter().zip(ways) {
+    for (case, way) in VARIABLES.into_iter().zip(ways).filter(|(_, way)| *way != "-") {
         goes(&network, row, case, way).await;
     }
 }
@@ -162,12 +154,13 @@ pub async fn commands(row: &Row) {
              python3 -c "from urllib.request import *; print(urlopen('$url/hello').read().decode())"
              NODE_USE_ENV_PROXY=1 node --no-warnings -e "fetch('$url/hello').then((it) => it.text()).then(console.log)"
              git ls-remote $url/repository
-             npm view --offline=false --no-update-notifier --fetch-retries 0 --registry $url hello 2>&1 | grep -o 'code E.*'
+             python3 -m pip --disable-pip-version-check download --retries 0 -vv -i $url/simple hello 2>&1 | grep -o -m 1 '404 Client Error'
+             npm view --offline=false --no-update-notifier --fetch-retries 0 --registry $url heron 2>&1 | grep -o 'code E.*'
            done
            curl -sSo /dev/null -H 'authorization: Bearer sk-app' -d '{body}' https://{official}/v1/chat/completions"#
     );
     for (variables, way) in
-        [(&[][..], "direct"), (&[("https_proxy", OFFICE), ("no_proxy", ".example.com")], "office")]
+        [(&[][..], "direct"), (&[("https_proxy", HOME), ("no_proxy", ".example.com")], "home")]
     {
         let seen = RefCell::new(Vec::new());
         for is_attached in [false, true] {
@@ -175,7 +168,8 @@ pub async fn commands(row: &Row) {
             let line = format!("{} >../reached 2>&1", scene.script("reach", &script).await);
             scene.turn_with(row.at(&scene, None).envs(variables.iter().copied()), (row.shell)(&line)).await;
             let reached = std::fs::read_to_string(scene.user.path("reached")).unwrap();
-            assert_eq!(reached.matches("hello from").count(), 9, "{reached}");
+            let counts = ["hello from", "not found", "404"].map(|words| reached.matches(words).count());
+            assert_eq!(counts, [9, 3, 6], "{reached}");
             let arrivals = std::mem::take(&mut network.log().arrivals);
             let own: Vec<_> =
                 arrivals.iter().filter(|it| it.credential() == "sk-app").map(|it| it.way).collect();

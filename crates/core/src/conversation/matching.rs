@@ -121,6 +121,9 @@ pub(super) fn find<'a>(
     if parent.is_some() || request.parent().is_some() {
         return parent;
     }
+    if let Some(summarised) = summarised(store, origin).filter(|_| purpose == Purpose::Compaction) {
+        return Some(summarised);
+    }
     let agree = |a: Option<&str>, b: Option<&str>| a.zip(b).is_none_or(|(a, b)| a == b);
     let here = || {
         candidates().filter(|conversation| {
@@ -136,6 +139,15 @@ pub(super) fn find<'a>(
     // A title or a flattened summary shares nothing with the history that it serves.
     let shares_nothing = !purpose.is_turn() && !request.only_warms();
     by_content.map(|(_, conversation)| conversation).or_else(|| here().next_back().filter(|_| shares_nothing))
+}
+
+/// The latest session of the launch, for an agent that leaves the session's id out when it asks for a summary.
+fn summarised<'a>(store: &'a Store, Origin { head, identity, .. }: &Origin<'_>) -> Option<&'a Conversation> {
+    let is_nameless = identity.session.is_none() && identity.agent.is_some_and(Agent::is_known_by_launch);
+    let launch = head.launch_id().filter(|_| is_nameless)?;
+    store.iter().rev().filter(|it| it.identity.is_trusted && it.route == head.route).find(|conversation| {
+        conversation.latest.as_ref().is_some_and(|latest| latest.head.launch_id().as_ref() == Some(&launch))
+    })
 }
 
 /// How strongly `new` looks like a successor of `old`, or `None` if it is another conversation.

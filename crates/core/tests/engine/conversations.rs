@@ -98,3 +98,19 @@ fn turns_that_were_open_when_the_user_moved_do_not_become_the_observation() {
     assert_eq!(world.only().state, "moved");
     assert!(world.ask("s").err().unwrap().contains("another branch"));
 }
+
+#[test]
+fn clines_summary_has_no_session_and_still_belongs_to_that_of_its_own_launch() {
+    let cline = |launch: &str, system: &str| {
+        let mut client = Client::chat("m").unlabelled().header("user-agent", "Cline/3").launched(launch);
+        client.history.push(json!({"role": "system", "content": system}));
+        client
+    };
+    let mut world = World::new(json!({}));
+    for launch in ["one", "two"] {
+        world.turn(&mut cline(launch, "You are Cline.").header("x-task-id", launch), "hello", [0, 4000]);
+    }
+    world.turn(&mut cline("one", "Summarize the provided coding session."), "hello, fine", [0, 100]);
+    let owners: Vec<_> = world.records.iter().map(|record| record.owner.conversation).collect();
+    assert!(owners[2] == owners[0] && owners[2] != owners[1], "{owners:?}");
+}

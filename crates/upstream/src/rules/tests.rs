@@ -1,16 +1,20 @@
-//! Each row is what the four agents did with these variables, given a relay's URL and two proxies.
+//! Each row is what four agents did with these variables, given a relay's URL and two proxies.
 
 use super::*;
 
 const AGENTS: [&str; 4] = ["claude", "codex", "opencode", "pi"];
 const RELAY: &str = "https://api.relay.example.com:8443";
 
-/// For each agent, the proxy's host, or `-` for a direct connection.
 fn proxies(url: &str, variables: &[(&str, &str)]) -> String {
+    proxies_of(AGENTS, url, variables)
+}
+
+/// For each agent, the proxy's host, or `-` for a direct connection.
+fn proxies_of(agents: [&str; 4], url: &str, variables: &[(&str, &str)]) -> String {
     let value = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, it)| (*it).to_owned());
     let target = Target::of(&url.parse().unwrap()).unwrap();
     let proxy = |agent| Dialer::of(&Egress::of(agent, "/".as_ref(), value), &target).ok().unwrap().proxy;
-    AGENTS.map(|agent| proxy(agent).map_or("-".into(), |url| url.host_str().unwrap().to_owned())).concat()
+    agents.map(|agent| proxy(agent).map_or("-".into(), |url| url.host_str().unwrap().to_owned())).concat()
 }
 
 #[test]
@@ -72,4 +76,21 @@ fn a_proxy_that_cannot_be_used_is_an_error_that_does_not_repeat_it() {
     let target = Target::of(&RELAY.parse().unwrap()).unwrap();
     let error = Dialer::of(&Egress::of("pi", "/".as_ref(), value), &target).err().unwrap();
     assert_eq!(error.to_string(), "the proxy variable is no http, https or socks URL");
+}
+
+#[test]
+fn qwen_kimi_vibe_and_cline_each_read_the_variables_their_own_way() {
+    let (a, b) = (("HTTPS_PROXY", "http://a"), "http://b");
+    for (url, variables, expected) in [
+        (RELAY, &[a, ("https_proxy", b)][..], "abbb"),
+        (RELAY, &[("HTTP_PROXY", b)], "bb--"),
+        (RELAY, &[("ALL_PROXY", b)], "-bb-"),
+        (RELAY, &[a, ("NO_PROXY", "*.example.com")], "--aa"),
+        (RELAY, &[a, ("NO_PROXY", ".api.relay.example.com")], "--a-"),
+        (RELAY, &[a, ("NO_PROXY", "example.com:8443")], "---a"),
+        (RELAY, &[a, ("NO_PROXY", "example.com"), ("no_proxy", "")], "a-a-"),
+        ("http://127.0.0.1:8080", &[a, ("HTTP_PROXY", b)], "a-bb"),
+    ] {
+        assert_eq!(proxies_of(["qwen", "kimi", "vibe", "cline"], url, variables), expected, "{variables:?}");
+    }
 }
