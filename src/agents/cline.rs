@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use sidewire_core::agent::Agent;
 use sidewire_os::process::Process;
 
-use super::proxied::{OPENSSL_CA, Proxied, Settings, Start};
+use super::proxied::{OPENSSL_CA, Proxied, Settings, Start, is_loopback, target};
 use super::settings::{self, folder, load, urls, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
 
@@ -46,7 +46,7 @@ pub static LAUNCHER: Launcher = Launcher {
     }),
     forking: None,
     tested_version: "3.0.76",
-    losses: "It keeps its URLs, and runs without its hub, so other clients cannot join the session. --zen goes direct.",
+    losses: "It keeps its URLs, and runs without its hub, so other clients cannot join the session. --zen and a server on this machine go direct.",
     docs: DocsRow { link: "more-agents.md#cline", attached_by: "A listener, named in its environment" },
 };
 
@@ -62,7 +62,7 @@ const PARTS: [(&str, &str); 5] = [
 ];
 const PROVIDERS: &str = "settings/providers.json";
 const BACKEND: &str = "CLINE_SESSION_BACKEND_MODE";
-const LM_STUDIO: &str = "http://localhost:1234/v1";
+const LOCAL_PROVIDERS: [&str; 2] = ["lmstudio", "ollama"];
 
 /// From npm it is the child of a Node script, under either name.
 fn is_own(process: &Process) -> bool {
@@ -88,10 +88,14 @@ fn settings(start: &Start) -> Result<Settings> {
             state
         }
     };
-    // It only says which hosts to open.
+    // Cline reports a broken file itself.
     let providers = load(&state.join(PROVIDERS), settings::json).unwrap_or_default();
     found.urls = urls(&providers);
-    found.urls.extend(providers["providers"].get("lmstudio").map(|_| LM_STUDIO.to_owned()));
+    let chosen = arguments::values(args, &["-P", "--provider"]).pop();
+    let chosen = chosen.or(providers["lastUsedProvider"].as_str()).unwrap_or_default();
+    let url = providers["providers"][chosen]["settings"]["baseUrl"].as_str().and_then(target);
+    let is_local = url.as_ref().map_or(LOCAL_PROVIDERS.contains(&chosen), is_loopback);
+    ensure!(!is_local, "it uses no proxy for a server on this machine");
     Ok(found)
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use sidewire_core::agent::Agent;
 use sidewire_os::process::Process;
 
-use super::proxied::{NODE_CA, Proxied, Settings, Start, target};
+use super::proxied::{NODE_CA, Proxied, Settings, Start, is_loopback, target};
 use super::settings::{self, folder, load, urls, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
 
@@ -56,7 +56,7 @@ fn settings(Start { args, variables, .. }: &Start) -> Result<Settings> {
         let model = &config["models"][chosen.or(config["default_model"].as_str()).unwrap_or_default()];
         config["providers"][model["provider"].as_str().unwrap_or_default()]["base_url"].as_str()
     };
-    let local = url.and_then(target).filter(|it| ["localhost", "127.0.0.1", "::1"].contains(&&*it.host));
+    let local = url.and_then(target).filter(is_loopback);
     ensure!(
         local.as_ref().is_none_or(|server| is_from_variables && !server.secure),
         "it uses no proxy for a server on this machine; to attach, name a plain HTTP one in {MODEL_URL}"

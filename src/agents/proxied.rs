@@ -162,6 +162,11 @@ pub fn target(url: &str) -> Option<Target> {
     Target::of(&url::Url::parse(url).ok()?.origin().ascii_serialization().parse().ok()?)
 }
 
+/// Whether it is one of the names that some agents add to `NO_PROXY` by themselves.
+pub fn is_loopback(target: &Target) -> bool {
+    ["localhost", "127.0.0.1", "::1"].contains(&&*target.host)
+}
+
 /// The script that a process of Node or Bun runs.
 pub fn node_script(process: &Process) -> Option<&Path> {
     let script = process.args.iter().skip(1).find(|arg| !arg.starts_with('-'))?;

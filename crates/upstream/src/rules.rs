@@ -21,6 +21,8 @@ struct Rules {
     spelling: Spelling,
     /// For `NO_PROXY`, if another part of the program reads that.
     exceptions_spelling: Option<Spelling>,
+    /// Both spellings of `NO_PROXY` count.
+    joins_exceptions: bool,
     socks: Socks,
     tunnels_http: bool,
     /// A proxy would look for a local model server on its own machine.
@@ -72,6 +74,7 @@ const CHILD: Rules = Rules {
     http: &["HTTP_PROXY", "ALL_PROXY"],
     spelling: LOWER_CASE,
     exceptions_spelling: None,
+    joins_exceptions: false,
     socks: Socks::Anywhere,
     tunnels_http: false,
     exempts_local_http: false,
@@ -148,6 +151,8 @@ const VIBE: Rules = Rules {
 
 /// It is built with another Bun than OpenCode.
 const CLINE: Rules = Rules {
+    joins_exceptions: true,
+    exempts_loopback: true,
     https: &["HTTPS_PROXY"],
     http: &["HTTP_PROXY"],
     no_proxy: Syntax { extended: false, port_covers_below: false, networks: false, ..Syntax::ALL },
@@ -176,9 +181,11 @@ impl Rules {
 
     fn proxy<'a>(&self, egress: &'a Egress, target: &Target) -> Option<&'a str> {
         let exceptions = self.exceptions_spelling.unwrap_or(self.spelling).value(egress, "NO_PROXY");
+        let both = Egress::EXCEPTIONS.iter().filter_map(|name| egress.variables.get(*name));
+        let mut exceptions = both.filter(|_| self.joins_exceptions).map(String::as_str).chain(exceptions);
         if (self.exempts_local_http && !target.secure && target.is_local())
             || (self.exempts_loopback && self.no_proxy.exempts("localhost,127.0.0.1,::1", target))
-            || exceptions.is_some_and(|list| self.no_proxy.exempts(list, target))
+            || exceptions.any(|list| self.no_proxy.exempts(list, target))
         {
             return None;
         }

@@ -24,6 +24,7 @@ pub struct Row {
     /// Those of the ledger's rows after a tool loop, without repeats.
     pub purposes: &'static [&'static str],
     /// The way that it takes in each of `situations::VARIABLES`, or `-` where it fails by itself.
+    /// `unseen` is direct, and with a notice past sidewire too.
     pub ways: &'static str,
     /// What differs on the wire.
     pub differences: &'static [&'static str],
@@ -118,8 +119,9 @@ pub const CLINE: Row = Row {
         scene.user.write(".cline/data/settings/providers.json", providers);
         let mut command = scene.program("cline", "--auto-approve true --act");
         command.envs([("CLINE_TELEMETRY_DISABLED", "1"), ("CLINE_NO_AUTO_UPDATE", "1")]);
+        let is_direct = !scene.is_attached || origin.is_some_and(|url| url.contains(network::LOCAL));
         // Direct, a hub would outlive the scene and hold its port against the next.
-        command.envs((!scene.is_attached).then_some(("CLINE_SESSION_BACKEND_MODE", "local")));
+        command.envs(is_direct.then_some(("CLINE_SESSION_BACKEND_MODE", "local")));
         command
     },
     print: &[],
@@ -127,6 +129,6 @@ pub const CLINE: Row = Row {
     search: |pattern| Turn::call("search_codebase", json!({ "queries": [pattern] })),
     shell: |command| Turn::call("run_commands", json!({ "commands": [command] })),
     purposes: &["main"],
-    ways: "home direct direct direct secure office direct direct office office home direct",
+    ways: "home direct direct direct secure office direct direct office office unseen unseen",
     differences: KEEP_ALIVE,
 };

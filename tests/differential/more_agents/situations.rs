@@ -18,7 +18,7 @@ use crate::user::{KEY, succeed, text};
 const NOTE: &str = "The safe is behind the clock.";
 
 /// Where the agent is sent, with which variables. `None` is its official URL.
-type Case = (Option<(&'static str, &'static str)>, &'static [(&'static str, &'static str)]);
+type Case<'a> = (Option<(&'a str, &'a str)>, &'a [(&'a str, &'a str)]);
 const AT_RELAY: Option<(&str, &str)> = Some(("https", RELAY));
 const VARIABLES: [Case; 12] = [
     (None, &[("HTTPS_PROXY", OFFICE), ("https_proxy", HOME)]),
@@ -108,16 +108,12 @@ pub async fn next_request(row: &Row) {
     assert_no_miss(&scene).await;
 }
 
-async fn goes(
-    network: &Network,
-    row: &Row,
-    (place, variables): (Option<(&str, &str)>, &[(&str, &str)]),
-    way: &str,
-) {
+async fn goes(network: &Network, row: &Row, (place, variables): Case<'_>, way: &str) {
     println!("{place:?} {variables:?}");
     let (host, origin) =
         place.map_or((row.official, None), |(scheme, host)| (host, Some(format!("{scheme}://{host}"))));
-    compare(network, &[&format!("{host} {KEY} {way}")], Recorded, async |scene| {
+    let (way, fate) = if way == "unseen" { ("direct", Direct("on this machine")) } else { (way, Recorded) };
+    compare(network, &[&format!("{host} {KEY} {way}")], fate, async |scene| {
         scene.turn(row.at(scene, origin.as_deref()).envs(variables.iter().copied())).await;
     })
     .await;

@@ -73,10 +73,9 @@ fn labelled_path(bytes: &[u8], label: &str) -> Option<String> {
 /// full of labels would be read once for each.
 fn path_at(escaped: &[u8], label: &str) -> Option<String> {
     let escaped = escaped.strip_prefix(br"\n").unwrap_or(escaped);
-    let mut end = 0;
+    let (closing, mut end) = (if label.ends_with('`') { "`" } else { label }, 0);
     while !matches!(escaped.get(end..)?, [b'"', ..] | [b'\\', b'n' | b'r', ..] | [b'<', b'/', ..] | [])
-        && !escaped[end..].starts_with(label.as_bytes())
-        && !(label.ends_with('`') && escaped[end] == b'`')
+        && !escaped[end..].starts_with(closing.as_bytes())
     {
         end += if escaped[end] == b'\\' { 2 } else { 1 };
     }

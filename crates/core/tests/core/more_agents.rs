@@ -150,7 +150,7 @@ fn each_states_its_directory_and_an_instruction_file_cannot() {
         ),
     ] {
         assert_eq!(
-            directory(&request(Api::Chat, &body(system, &[], &[user]))).unwrap(),
+            directory(&request(Api::Chat, body(system, &[], &[user]))).unwrap(),
             "/my shop",
             "{system}"
         );

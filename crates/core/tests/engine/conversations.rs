@@ -108,7 +108,9 @@ fn clines_summary_has_no_session_and_still_belongs_to_that_of_its_own_launch() {
     };
     let mut world = World::new(json!({}));
     for launch in ["one", "two"] {
-        world.turn(&mut cline(launch, "You are Cline.").header("x-task-id", launch), "hello", [0, 4000]);
+        let mut client = cline(launch, "You are Cline.").header("x-task-id", launch);
+        client.options["tools"] = json!([{"type": "function", "function": {"name": "read_files"}}]);
+        world.turn(&mut client, "hello", [0, 4000]);
     }
     world.turn(&mut cline("one", "Summarize the provided coding session."), "hello, fine", [0, 100]);
     let owners: Vec<_> = world.records.iter().map(|record| record.owner.conversation).collect();

@@ -89,7 +89,8 @@ fn qwen_kimi_vibe_and_cline_each_read_the_variables_their_own_way() {
         (RELAY, &[a, ("NO_PROXY", ".api.relay.example.com")], "--a-"),
         (RELAY, &[a, ("NO_PROXY", "example.com:8443")], "---a"),
         (RELAY, &[a, ("NO_PROXY", "example.com"), ("no_proxy", "")], "a-a-"),
-        ("http://127.0.0.1:8080", &[a, ("HTTP_PROXY", b)], "a-bb"),
+        ("http://127.0.0.1:8080", &[a, ("HTTP_PROXY", b)], "a-b-"),
+        (RELAY, &[a, ("NO_PROXY", "example.com"), ("no_proxy", "x")], "aaa-"),
     ] {
         assert_eq!(proxies_of(["qwen", "kimi", "vibe", "cline"], url, variables), expected, "{variables:?}");
     }
