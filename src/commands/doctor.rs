@@ -13,6 +13,7 @@ use sidewire_gateway::catalogues;
 use sidewire_gateway::sink::ledger;
 use tokio::process::Command;
 
+use crate::agents::namesake::Identity;
 use crate::agents::{self, Launcher};
 use crate::args::Format;
 use crate::install::Installation;
@@ -143,6 +144,11 @@ async fn install(home: &Home) -> anyhow::Result<Vec<Check>> {
 
 async fn agent(launcher: &Launcher) -> Check {
     let (name, tested) = (launcher.program(), launcher.tested_version);
+    if let Ok(Some(file)) = path::find(name.as_ref())
+        && Identity::of(name, &file) == Identity::Namesake
+    {
+        return Check::new(name, Verdict::Absent, format!("{} is another program", file.display()));
+    }
     let asked = Command::new(name).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
     let version = match tokio::time::timeout(PATIENCE, asked).await {
         Ok(Ok(output)) if output.status.success() => {

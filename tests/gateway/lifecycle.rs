@@ -348,9 +348,12 @@ async fn doctor_lists_installed_agents_with_what_they_lose() {
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sidewire"), gateway.file("claude")).unwrap();
     let doctor = gateway.command(&["doctor", "--json"]).env("PATH", gateway.home()).spawn().unwrap();
     let report = Output::of(doctor).await.json();
-    let verdicts: Vec<_> =
-        report["checks"].as_array().unwrap().iter().map(|check| &check["verdict"]).collect();
-    assert_eq!(verdicts, ["ok", "ok", "ok", "absent", "absent", "ok", "absent", "absent", "absent"]);
+    let checks = report["checks"].as_array().unwrap();
+    let present = checks.iter().filter(|check| check["verdict"] != "absent");
+    let verdicts = Vec::from_iter(
+        present.map(|check| format!("{} {}", check["name"], check["verdict"]).replace('"', "")),
+    );
+    assert_eq!(verdicts, ["gateway ok", "configuration ok", "ledger ok", "claude ok"]);
     assert!(report["checks"][5]["detail"].as_str().unwrap().contains(env!("CARGO_PKG_VERSION")));
     assert!(report["checks"][5]["note"].as_str().unwrap().contains("message threads"));
 }

@@ -9,7 +9,7 @@ pub(crate) mod quota;
 use http::HeaderMap;
 
 pub use self::provider::{AZURE, BEDROCK, MANTLE, Provider, VERTEX, route_name};
-use self::provider::{CODE_ASSIST, COPILOT};
+use self::provider::{CODE_ASSIST, COPILOT, KIMI_CODE};
 
 /// The routes that exist without being configured, and their URLs.
 pub const BUILT_IN: [(&str, &str); 5] = [
@@ -110,33 +110,36 @@ pub(crate) const BARE_REFUSAL: &str = "detail";
 /// A subscription's login, as opposed to an API key.
 pub(crate) struct Login {
     pub name: &'static str,
-    token_start: &'static str,
-    /// The providers at which such a token is this login. `None` is everywhere.
-    providers: Option<&'static [&'static str]>,
-    /// Shows the login on any route.
-    header: Option<&'static str>,
+    /// Whether a request to that provider, with this bearer token, has it.
+    is_in: fn(provider: &str, token: &str, &HeaderMap) -> bool,
     pub takes_output_limit: bool,
 }
 
-const fn login_at(
-    name: &'static str,
-    token_start: &'static str,
-    providers: &'static [&'static str],
-) -> Login {
-    Login { name, token_start, providers: Some(providers), header: None, takes_output_limit: true }
+const fn login_if(name: &'static str, is_in: fn(&str, &str, &HeaderMap) -> bool) -> Login {
+    Login { name, is_in, takes_output_limit: true }
 }
 
 static LOGINS: &[Login] = &[
-    Login { providers: None, ..login_at(CLAUDE, "sk-ant-oat", &[]) },
+    login_if(CLAUDE, |_, token, _| token.starts_with("sk-ant-oat")),
     Login {
-        header: Some(CHATGPT_ACCOUNT),
         takes_output_limit: false,
         // Enterprise gateways issue JWTs too.
-        ..login_at(CHATGPT, "eyJ", &["openai", "chatgpt"])
+        ..login_if(CHATGPT, |provider, token, headers| {
+            headers.contains_key(CHATGPT_ACCOUNT)
+                || (token.starts_with("eyJ") && ["openai", "chatgpt"].contains(&provider))
+        })
     },
     // GitHub Enterprise serves Copilot under hosts of its customers' own.
-    Login { header: Some("copilot-integration-id"), ..login_at("Copilot", "", &[COPILOT]) },
-    login_at("Google", "", &[CODE_ASSIST]),
+    login_if("Copilot", |provider, _, headers| {
+        provider == COPILOT || headers.contains_key("copilot-integration-id")
+    }),
+    login_if("Google", |provider, _, _| provider == CODE_ASSIST),
+    login_if("Kimi", |provider, token, _| {
+        provider == KIMI_CODE && !token.is_empty() && !token.starts_with("sk-")
+    }),
+    login_if("Qwen", |_, _, headers| {
+        headers.get("x-dashscope-authtype").is_some_and(|kind| kind == "qwen-oauth")
+    }),
 ];
 
 pub fn is_built_in(route: &str) -> bool {
@@ -151,9 +154,5 @@ pub fn is_of_api(path: &str) -> bool {
 pub(crate) fn login(provider: Option<&Provider>, headers: &HeaderMap) -> Option<&'static Login> {
     let bearer = headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
     let token = bearer.split_once(' ').map_or("", |(_, token)| token);
-    LOGINS.iter().find(|login| {
-        login.header.is_some_and(|name| headers.contains_key(name))
-            || (token.starts_with(login.token_start)
-                && login.providers.is_none_or(|names| provider.is_some_and(|it| names.contains(&it.name))))
-    })
+    LOGINS.iter().find(|login| (login.is_in)(provider.map_or("", |it| it.name), token, headers))
 }

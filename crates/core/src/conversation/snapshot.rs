@@ -141,8 +141,9 @@ impl Snapshot {
         Agent::named(self.owner.agent.as_deref()?)
     }
 
+    /// Some agents name it only in the body.
     pub(crate) fn session(&self) -> Option<SessionId> {
-        self.observed_head().session()
+        self.observed_head().session().or_else(|| self.owner.session.clone().map(SessionId))
     }
 
     pub(crate) fn observed(&self) -> &Request {

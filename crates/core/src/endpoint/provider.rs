@@ -42,6 +42,7 @@ pub const VERTEX: &str = "vertex";
 pub const AZURE: &str = "azure";
 pub(super) const COPILOT: &str = "copilot";
 pub(super) const CODE_ASSIST: &str = "code-assist";
+pub(super) const KIMI_CODE: &str = "kimi-coding";
 
 static PROVIDERS: &[Provider] = &[
     at_list_prices("anthropic", &[], &["api.anthropic.com"]),
@@ -83,6 +84,7 @@ static PROVIDERS: &[Provider] = &[
     host("fireworks", &["fireworks_ai", "fireworks-ai"], &["api.fireworks.ai"]),
     host("gemini", &["google"], &["generativelanguage.googleapis.com"]),
     host("groq", &[], &["api.groq.com"]),
+    host(KIMI_CODE, &[], &["api.kimi.com", "api.kimi.ai"]),
     host("minimax", &[], &["api.minimax.io"]),
     host("mistral", &["mistralai"], &["api.mistral.ai"]),
     host("moonshot", &["moonshotai"], &["api.moonshot.ai"]),

@@ -141,6 +141,10 @@ fn a_subscription_login_is_told_from_a_key() {
         ("example.openai.azure.com", "authorization=Bearer eyJfake", None),
         ("api.business.githubcopilot.com", "authorization=Bearer gho_fake", Some("Copilot")),
         ("cloudcode-pa.googleapis.com", "authorization=Bearer ya29.fake", Some("Google")),
+        ("api.kimi.com", "authorization=Bearer eyJfake", Some("Kimi")),
+        ("api.kimi.com", "authorization=Bearer sk-kimi-fake", None),
+        ("portal.qwen.ai", "x-dashscope-authtype=qwen-oauth", Some("Qwen")),
+        ("dashscope.aliyuncs.com", "x-dashscope-authtype=openai", None),
         ("aiplatform.googleapis.com", "authorization=Bearer ya29.fake", None),
     ] {
         assert_eq!(head(&format!("https://{host}"), &[line]).subscription(), expected, "{host}");
