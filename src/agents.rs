@@ -9,6 +9,7 @@ mod cline;
 mod codex;
 mod dsh;
 pub mod forking;
+mod gemini;
 mod kilo;
 mod kimi;
 pub mod logs;
@@ -45,6 +46,7 @@ pub static ALL: &[&Launcher] = &[
     &opencode::LAUNCHER,
     &dsh::LAUNCHER,
     &kilo::LAUNCHER,
+    &gemini::LAUNCHER,
     &qwen::LAUNCHER,
     &kimi::LAUNCHER,
     &vibe::LAUNCHER,

@@ -2,12 +2,15 @@
 //!
 //! The gateway takes the answer from the wire. This only starts the agent, says if it gives up, and ends it.
 
+mod typist;
+
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures_util::future::OptionFuture;
 use serde::Deserialize;
 use sidewire_api::{Client, Events, ForkExit, ForkJob, Home};
 use sidewire_core::agent::tools;
@@ -17,7 +20,8 @@ use sidewire_os::signal::Signal;
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
-use crate::agents::forking::Target;
+use self::typist::Typist;
+use crate::agents::forking::{Input, Target};
 use crate::background;
 
 /// How long the agent gets to end in good order.
@@ -43,10 +47,10 @@ pub async fn run(home: &Home, ticket: String) -> Result<()> {
     let client = Client::find(home)?;
     let mut question = client.forks().take(&ticket).await?;
     let job = question.next().await?.context("the question is over")?;
-    let (folder, target) =
-        (tempfile::Builder::new().prefix("sidewire-").tempdir()?, Target::of(&job.session, &job.arguments));
+    let folder = tempfile::Builder::new().prefix("sidewire-").tempdir()?;
+    let target = Target::of(&job.session, &job.arguments).map(|it| Target { prompt: job.prompt, ..it });
     let ran = match &target {
-        Some(target) => supervise(target, &job, &ticket, folder.path(), &mut question).await,
+        Some(target) => supervise(target, &ticket, folder.path(), &mut question).await,
         None => Ok(Some("its session has an id that cannot be passed to it".into())),
     };
     if let Some(message) = ran.unwrap_or_else(|error| Some(format!("{error:#}"))) {
@@ -63,7 +67,6 @@ pub async fn run(home: &Home, ticket: String) -> Result<()> {
 /// Returns the agent's last words if it ends before the question does.
 async fn supervise(
     target: &Target,
-    job: &ForkJob,
     ticket: &str,
     folder: &Path,
     question: &mut Events<ForkJob>,
@@ -73,18 +76,32 @@ async fn supervise(
     let mut printed = tempfile::tempfile_in(folder)?;
     command.env("SIDEWIRE_FORK_FOLDER", folder).stdout(printed.try_clone()?).stderr(printed.try_clone()?);
     sidewire_os::child::lead_group(command.as_std_mut());
+    let mut typist = None;
+    match target.input(folder)? {
+        Input::Piped => {}
+        Input::Given => _ = command.stdin(Stdio::null()),
+        Input::Typed { lines, log } => typist = Some(Typist::seat(command.as_std_mut(), lines, log)?),
+    }
     let mut agent = command.spawn()?;
-    let (pid, mut stdin) = agent.id().zip(agent.stdin.take()).context("it has ended at once")?;
-    let prompt = job.prompt.clone();
-    tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
+    drop(command);
+    let pid = agent.id().context("it has ended at once")?;
+    if let Some(mut stdin) = agent.stdin.take() {
+        let prompt = target.prompt.clone();
+        tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
+    }
+    let mut failure = None;
     let status = tokio::select! {
         status = agent.wait() => Some(status?),
+        Some(Err(error)) = OptionFuture::from(typist.as_mut().map(Typist::submit)) => {
+            failure = Some(format!("{error:#}"));
+            None
+        }
         _ = question.next() => None,
     };
     Signal::Terminate.send_to_group(pid);
     let _ = timeout(PARTING, agent.wait()).await;
     Signal::Kill.send_to_group(pid);
-    let Some(status) = status else { return Ok(None) };
+    let Some(status) = status else { return Ok(failure) };
     io::Seek::rewind(&mut printed)?;
     let printed = io::read_to_string(printed).unwrap_or_default();
     let lines = Vec::from_iter(printed.lines().filter(|line| !line.trim().is_empty()));

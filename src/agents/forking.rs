@@ -2,17 +2,18 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 use sidewire_api::{Session, random_id};
+use sidewire_core::agent::Agent;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::{Launcher, arguments};
+use super::{Launcher, arguments, gemini};
 use crate::background;
 use crate::launch::FORK;
 
@@ -25,7 +26,7 @@ pub struct Forking {
     /// The options that a fork takes from its session: those without a value, with one, and with several.
     pub options: [&'static [&'static str]; 3],
     pub name: fn(&Target) -> Option<String>,
-    /// The agent's arguments for a fork that reads its prompt from standard input. It has a private folder.
+    /// The agent's arguments for a fork, which gets its prompt as [`Target::input`] says. It has a private folder.
     pub fork: fn(&Target, &Path) -> Result<Vec<String>>,
     /// Those that delete what such a fork has left outside its folder.
     pub remove: fn(&Path) -> Option<Vec<String>>,
@@ -43,6 +44,20 @@ pub struct Target {
     /// Fit to be an argument or a file's name.
     pub id: String,
     pub options: Vec<String>,
+    /// What the fork is to answer.
+    pub prompt: String,
+}
+
+/// How a fork gets its prompt.
+pub enum Input {
+    Piped,
+    /// Its arguments and its copy of the session hold it.
+    Given,
+    /// Its copy holds it. It runs in a terminal, where `lines` set it off once it has written to `log`.
+    Typed {
+        lines: Vec<String>,
+        log: PathBuf,
+    },
 }
 
 impl Target {
@@ -55,7 +70,15 @@ impl Target {
         let id = session.id.clone().filter(is_plain)?;
         let forking = launcher.forking.as_ref()?;
         let options = arguments::picked(arguments, forking.options);
-        Some(Self { session: session.clone(), launcher, forking, id, options })
+        Some(Self { session: session.clone(), launcher, forking, id, options, prompt: String::new() })
+    }
+
+    /// For the fork that has been given this folder.
+    pub fn input(&self, folder: &Path) -> Result<Input> {
+        match self.launcher.agent {
+            Agent::Gemini => gemini::session::input(self, folder),
+            _ => Ok(Input::Piped),
+        }
     }
 
     pub fn directory(&self) -> Result<&str> {

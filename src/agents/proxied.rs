@@ -3,7 +3,7 @@
 //! None of them can give its commands other variables than its own, so as few are changed as will bring its model
 //! requests to the listener. A command that follows them is tunnelled by the way that it would have taken.
 
-mod dotenv;
+pub mod dotenv;
 mod variables;
 
 use std::ffi::OsString;
@@ -67,6 +67,10 @@ pub struct Settings {
     pub roots: Vec<PathBuf>,
     /// A variable whose URL it would reach past any proxy. It gets the listener's own URL there, and no proxy.
     pub redirected: Option<&'static str>,
+    /// It needs only `HTTPS_PROXY` and `NO_PROXY`, so the lower-case spellings keep the user's values for its commands.
+    pub spares_lower_case: bool,
+    /// Nobody types into it.
+    pub is_batch: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -98,13 +102,17 @@ impl Proxied {
         let settings = (self.settings)(&start)?;
         let providers = self.providers(&start, &settings)?;
 
-        let reserved = Reserved::new(home, program, &start.directory, args)?;
+        let mut reserved = Reserved::new(home, program, &start.directory, args)?;
+        reserved.launch.batch = settings.is_batch;
         if let Some(name) = settings.redirected {
             let url = variable(&start.variables, name).unwrap_or_default();
             return other::attach(reserved, vec![(name, url.trim().trim_end_matches('/').into())], args)
                 .await;
         }
         let mut ours = variables::proxy(program, &reserved.proxy_url(), &providers, &start.variables);
+        if settings.spares_lower_case {
+            ours = variables::in_upper_case(&ours, &start.variables);
+        }
         ours.extend(settings.variables.into_iter().chain([(self.ca.into(), reserved.bundle())]));
         let attached = Attached { bundle: reserved.bundle(), providers, roots: settings.roots };
         let profile = SavedProfile { launcher: Some(program.into()), state: serde_json::to_value(attached)? };

@@ -1,9 +1,11 @@
 //! The agents that take the listener from their environment. Each is a row, and meets every situation.
 
 mod cline;
+mod gemini;
 mod rows;
 mod situations;
 
+use self::gemini::GEMINI;
 use self::rows::*;
 
 macro_rules! every_situation {
@@ -42,6 +44,7 @@ macro_rules! every_situation {
 }
 
 every_situation! {
+    gemini_cli => GEMINI,
     qwen_code => QWEN,
     kimi_code => KIMI,
     mistral_vibe => VIBE,

@@ -119,3 +119,27 @@ async fn install_takes_a_wrapper_of_the_agent_and_leaves_a_namesake() {
         done.stdout
     );
 }
+
+#[tokio::test]
+async fn gemini_leaves_the_users_proxy_to_its_mcp_servers_and_goes_direct_in_its_sandbox() {
+    let user = user();
+    let proxy = [("HTTPS_PROXY", "http://corp"), ("no_proxy", ".googleapis.com,.corp")];
+    let expected = "HTTPS_PROXY=ours NODE_EXTRA_CA_CERTS=ours NO_PROXY=.corp https_proxy=http://corp no_proxy=.googleapis.com,.corp";
+    assert_eq!(given(&user, "gemini", &proxy).await, expected);
+    let is_attached = async |variables: &[(&str, &str)]| {
+        let output =
+            succeed(run(&user, "gemini", VARIABLES, &[]).await.envs(variables.iter().copied())).await;
+        let is_attached = text(&output.stdout).contains("ours");
+        assert_eq!(text(&output.stderr).contains("without the gateway"), !is_attached);
+        is_attached
+    };
+    assert!(!is_attached(&[("GEMINI_SANDBOX", "Docker")]).await);
+    user.write(".gemini/settings.json", "// Mine\r\n{ \"tools\": { \"sandbox\": { \"enabled\": true } } }");
+    assert!(!is_attached(&[]).await);
+    assert!(is_attached(&[("GEMINI_SANDBOX", "false")]).await);
+    user.write(".gemini/settings.json", "{}");
+    for line in ["GEMINI_SANDBOX=true", "HTTPS_PROXY=http://corp"] {
+        user.write(".gemini/.env", line);
+        assert!(!is_attached(&[]).await, "{line}");
+    }
+}

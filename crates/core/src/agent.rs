@@ -7,6 +7,7 @@ mod claude;
 mod cline;
 mod codex;
 mod dsh;
+mod gemini;
 mod kilo;
 mod kimi;
 mod opencode;
@@ -69,6 +70,7 @@ agents! {
     OpenCode => opencode::PROFILE,
     Dsh => dsh::PROFILE,
     Codex => codex::PROFILE,
+    Gemini => gemini::PROFILE,
     Qwen => qwen::PROFILE,
     Kimi => kimi::PROFILE,
     Vibe => vibe::PROFILE,
@@ -98,6 +100,11 @@ impl Agent {
     /// Whether its own process can answer an aside.
     pub fn forks(self) -> bool {
         self.profile().forks
+    }
+
+    /// Whether its fork may be given a call to this tool, if the call only reads.
+    pub(crate) fn fork_runs(self, tool: &str) -> bool {
+        !self.profile().fork_would_ask || self.profile().tools.iter().any(|(name, _)| *name == tool)
     }
 
     /// The account of its stored login, if `request` names one.

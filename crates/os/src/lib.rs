@@ -13,3 +13,4 @@ pub mod network;
 pub mod process;
 pub mod program;
 pub mod signal;
+pub mod terminal;

@@ -23,6 +23,14 @@ pub struct Syntax {
     pub networks: bool,
 }
 
+/// Google's client for Node knows only a whole host, its origin, `.domain` and `*.domain`.
+pub fn exempts_in_gaxios(list: &str, target: &Target) -> bool {
+    list.split(',').map(str::trim).any(|entry| match entry.strip_prefix("*.").or(entry.strip_prefix('.')) {
+        Some(domain) => target.host.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.')),
+        None => entry == target.host || entry.strip_suffix('/').unwrap_or(entry) == target.origin(),
+    })
+}
+
 impl Syntax {
     pub const ALL: Self = Self {
         extended: true,

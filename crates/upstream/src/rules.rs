@@ -9,7 +9,7 @@ use hyper_util::client::proxy::matcher::Matcher;
 use sidewire_api::Egress;
 use url::Url;
 
-use crate::no_proxy::Syntax;
+use crate::no_proxy::{Syntax, exempts_in_gaxios};
 use crate::roots::Roots;
 use crate::{DialError, Dialer, Target};
 
@@ -30,6 +30,8 @@ struct Rules {
     /// It adds this machine's names to the exceptions.
     exempts_loopback: bool,
     no_proxy: Syntax,
+    /// The hosts that it reaches with Google's client, which reads the exceptions in its own way.
+    gaxios_hosts: &'static [&'static str],
     roots: &'static [&'static str],
     /// `SSL_CERT_FILE` and `SSL_CERT_DIR` take the place of the system's roots, as in OpenSSL.
     replaces_roots: bool,
@@ -61,6 +63,7 @@ const READERS: &[(&str, Rules)] = &[
     ("codex", CODEX),
     ("codex-websocket", CODEX_WEBSOCKET),
     ("dsh", NODE),
+    ("gemini", GEMINI),
     ("kilo", OPENCODE),
     ("kimi", KIMI),
     ("opencode", OPENCODE),
@@ -80,6 +83,7 @@ const CHILD: Rules = Rules {
     exempts_local_http: false,
     exempts_loopback: false,
     no_proxy: Syntax::ALL,
+    gaxios_hosts: &[],
     roots: &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
     replaces_roots: true,
 };
@@ -129,6 +133,15 @@ const QWEN: Rules = Rules {
     roots: &["NODE_EXTRA_CA_CERTS"],
     replaces_roots: false,
     ..NODE
+};
+
+const GEMINI: Rules = Rules {
+    https: CLAUDE.https,
+    http: CLAUDE.https,
+    exceptions_spelling: Some(Spelling { upper_case_wins: true, empty_counts: true }),
+    gaxios_hosts: &["cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"],
+    socks: Socks::Anywhere,
+    ..QWEN
 };
 
 const KIMI: Rules = Rules {
@@ -183,9 +196,13 @@ impl Rules {
         let exceptions = self.exceptions_spelling.unwrap_or(self.spelling).value(egress, "NO_PROXY");
         let both = Egress::EXCEPTIONS.iter().filter_map(|name| egress.variables.get(*name));
         let mut exceptions = both.filter(|_| self.joins_exceptions).map(String::as_str).chain(exceptions);
+        let exempts = |list| match self.gaxios_hosts.contains(&target.host.as_str()) {
+            true => exempts_in_gaxios(list, target),
+            false => self.no_proxy.exempts(list, target),
+        };
         if (self.exempts_local_http && !target.secure && target.is_local())
             || (self.exempts_loopback && self.no_proxy.exempts("localhost,127.0.0.1,::1", target))
-            || exceptions.any(|list| self.no_proxy.exempts(list, target))
+            || exceptions.any(exempts)
         {
             return None;
         }

@@ -42,6 +42,19 @@ pub fn proxy(agent: &str, listener: &str, providers: &[String], original: &Varia
     ours
 }
 
+/// `ours` in two variables. What the user had in those moves to the lower-case spelling, unless that is taken.
+pub fn in_upper_case(ours: &Variables, original: &Variables) -> Variables {
+    let mut changed = Variables::new();
+    for upper in ["HTTPS_PROXY", "NO_PROXY"] {
+        let lower = upper.to_lowercase();
+        let Some(value) = ours.get(upper).or(ours.get(&lower)) else { continue };
+        changed.insert(upper.into(), value.clone());
+        let users = original.get(upper).filter(|it| *it != value && !original.contains_key(&lower));
+        changed.extend(users.map(|users| (lower, users.clone())));
+    }
+    changed
+}
+
 fn is_proxied(egress: &Egress, target: &Target) -> bool {
     Dialer::of(egress, target).is_ok_and(|dialer| dialer.has_proxy())
 }

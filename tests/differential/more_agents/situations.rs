@@ -56,13 +56,13 @@ async fn aside(scene: &Scene<'_>, last: &Exchange, call: Turn) {
     assert_reads(&scene.requests()[before], last);
 }
 
-fn assert_reads(later: &Exchange, earlier: &Exchange) {
+pub fn assert_reads(later: &Exchange, earlier: &Exchange) {
     let (read, cached) = (later.usage.unwrap().cache_read, earlier.usage.unwrap().prompt());
     println!("read {read} of {cached}");
     assert!(read * 100 >= cached * 95, "{read} of {cached}");
 }
 
-async fn assert_no_miss(scene: &Scene<'_>) {
+pub async fn assert_no_miss(scene: &Scene<'_>) {
     let rows = scene.user.json(&["log"]).await;
     assert!(rows.iter().all(|it| it["miss"].is_null()), "{rows:?}");
 }
@@ -79,7 +79,9 @@ pub async fn tool_loop_and_aside(row: &Row) {
         let mut purposes: Vec<_> = rows.iter().map(|it| it["purpose"].as_str().unwrap()).collect();
         purposes.dedup();
         assert_eq!(purposes, [row.purposes, &["aside"]].concat());
-        let owner = json!([row.program, rows[0]["session"].as_str().unwrap(), scene.user.path("project")]);
+        // With a key, Gemini CLI names no session.
+        assert_eq!(rows[0]["session"].is_string(), row.program != "gemini");
+        let owner = json!([row.program, rows[0]["session"], scene.user.path("project")]);
         rows.iter()
             .for_each(|it| assert_eq!(json!([it["agent"], it["session"], it["directory"]]), owner, "{it}"));
         assert_no_miss(scene).await;

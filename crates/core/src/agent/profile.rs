@@ -59,6 +59,8 @@ pub struct Profile {
     pub judges_reads: bool,
     /// Its own process can answer an aside.
     pub forks: bool,
+    /// That process would wait for leave to run a command, so it gets calls only to its own `tools`.
+    pub fork_would_ask: bool,
     pub warms_itself: bool,
 }
 
@@ -90,6 +92,7 @@ impl Profile {
         takes_launch_events: false,
         judges_reads: false,
         forks: false,
+        fork_would_ask: false,
         warms_itself: false,
     };
 }

@@ -48,6 +48,8 @@ pub(super) enum Parameter {
     /// The number of the first line to read, or of the last.
     FirstLine,
     LastLine,
+    /// The folder to search or list, in place of `path`.
+    Folder,
     IgnoreCase,
     Context,
     Glob,
@@ -171,6 +173,7 @@ pub fn requests(name: &str, input: &Json) -> Result<Vec<Request>, Refusal> {
         Tool::ReadAfter => given.read(0),
         Tool::ReadEach(key) => return given.read_each(key),
         Tool::Grep(usual) => given.grep(usual, Case::Sensitive),
+        Tool::GrepAnyCase if given.on("case_sensitive") => given.grep(Report::Lines, Case::Sensitive),
         Tool::GrepAnyCase => given.grep(Report::Lines, Case::Insensitive),
         Tool::GrepEach(key) => return given.grep_each(key),
         Tool::ShellLines(key) => {
@@ -225,13 +228,14 @@ impl Parameters {
         let search = Search {
             patterns: vec![self.required("pattern")?],
             case: if ignores_case { Case::Insensitive } else { case },
-            literal: self.on("literal"),
+            literal: self.on("literal") || self.on("fixed_strings"),
             word: false,
             multiline: self.on("multiline"),
             dot_all: self.on("multiline"),
-            before: self.count("-B")?.unwrap_or(context),
-            after: self.count("-A")?.unwrap_or(context),
+            before: self.count("-B")?.or(self.count("before")?).unwrap_or(context),
+            after: self.count("-A")?.or(self.count("after")?).unwrap_or(context),
             report: match self.text("output_mode")?.as_deref() {
+                None if self.on("names_only") => Report::Files,
                 None => usual,
                 Some("content") => Report::Lines,
                 Some("files_with_matches") => Report::Files,
@@ -254,7 +258,13 @@ impl Parameters {
     }
 
     fn request(&self, action: Action) -> Result<Request, Refusal> {
-        let path = self.text("path")?.unwrap_or_else(|| ".".into());
+        let mut keys = Parameter::Folder.spellings().chain(["path"]).filter(|key| self.get(key).is_some());
+        let path = match (keys.next(), keys.next()) {
+            // An agent's fork might go by the other one.
+            (Some(key), Some(_)) => return Err(Refusal::Parameter(key)),
+            (Some(key), None) => self.required(key)?,
+            _ => ".".into(),
+        };
         let window = Window { skip: self.count("offset")?.unwrap_or(0), limit: self.limit()? };
         Ok(Request { workdir: String::new(), path, action, window })
     }

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use hashlink::LruCache;
 
-use crate::id::SessionId;
+use crate::id::{LaunchId, SessionId};
 
 const SESSIONS: usize = 1000;
 
 #[derive(Clone, Default)]
 pub(crate) struct Location {
+    pub launch_id: Option<LaunchId>,
     /// The launch's directory.
     pub launch: Option<String>,
     /// From the host's prompt hook.
@@ -25,6 +26,7 @@ pub(crate) struct Location {
 impl Location {
     /// Takes what a newer request says, and keeps what it is silent about.
     pub fn update(&mut self, newer: &Self) {
+        self.launch_id = newer.launch_id.clone().or(self.launch_id.take());
         self.launch = newer.launch.clone().or(self.launch.take());
         self.reported = newer.reported.clone().or(self.reported.take());
         self.environment = newer.environment.clone().or(self.environment.take());

@@ -2,7 +2,8 @@
 //!
 //! A known agent's id is trusted, and so is any client's `x-sidewire-session`: whatever is sent under such an id is
 //! one conversation, rewinds and edits included. Without one, content decides among the conversations of the same
-//! route, session header and directory.
+//! route, session header and directory. Where a launch is one agent's alone, another launch's conversation is only
+//! ever resumed whole: two sessions in one folder begin alike.
 
 use super::store::Store;
 use super::{Conversation, Location, Turn};
@@ -49,6 +50,7 @@ impl<'a> Origin<'a> {
         let directory = location::directory(request);
         let stated = || directory.clone().filter(|_| identity.agent.is_some_and(Agent::is_known_by_launch));
         let location = Location {
+            launch_id: head.launch_id(),
             launch: head.launch.as_ref().map(|launch| launch.directory.clone()),
             reported,
             workspaces: location::workspaces(identity.agent, &head.headers, request),
@@ -131,14 +133,23 @@ pub(super) fn find<'a>(
                 && agree(conversation.location.launch.as_deref(), origin.location.launch.as_deref())
         })
     };
+    let has_own_launch = origin.identity.agent.is_some_and(Agent::is_known_by_launch);
+    let is_own = |it: &Conversation| !has_own_launch || it.location.launch_id == origin.location.launch_id;
     let new = Outline::of(request);
     let by_content = here()
         .filter(|conversation| conversation.newest.as_ref().is_some_and(|newest| newest.api == request.api))
-        .filter_map(|conversation| Some((kinship(conversation.outline()?, &new)?, conversation)))
-        .max_by_key(|(kinship, _)| *kinship);
+        .filter_map(|conversation| {
+            let (old, is_own) = (conversation.outline()?, is_own(conversation));
+            let kinship @ (is_whole, _) = kinship(old, &new)?;
+            (is_own || (is_whole && !new.is_opening)).then_some(((is_own, kinship), conversation))
+        })
+        .max_by_key(|(rank, _)| *rank);
     // A title or a flattened summary shares nothing with the history that it serves.
     let shares_nothing = !purpose.is_turn() && !request.only_warms();
-    by_content.map(|(_, conversation)| conversation).or_else(|| here().next_back().filter(|_| shares_nothing))
+    // A helper that came before the first turn has opened its conversation.
+    let is_served =
+        |it: &&Conversation| is_own(it) && (shares_nothing || (has_own_launch && it.newest.is_none()));
+    by_content.map(|(_, conversation)| conversation).or_else(|| here().rfind(is_served))
 }
 
 /// The latest session of the launch, for an agent that leaves the session's id out when it asks for a summary.

@@ -14,6 +14,7 @@ mod excerpts;
 mod footprints;
 mod forks;
 mod gemini;
+mod gemini_cli;
 mod host_request_forks;
 mod hosted;
 mod incremental;

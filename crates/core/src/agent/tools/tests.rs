@@ -244,3 +244,20 @@ fn qwen_and_cline_search_in_any_case_and_one_bad_command_refuses_a_list() {
     assert_eq!(call("run_commands", r#"{"commands":["cat a"]}"#), one("a", PLAIN, 0, None));
     assert!(call("run_commands", r#"{"commands":["cat a","rm a"]}"#).is_err());
 }
+
+#[test]
+fn gemini_names_a_folder_in_its_own_way_and_two_names_for_it_are_refused() {
+    let exact = Search { literal: true, report: Report::Files, ..search("x") };
+    let given = r#"{"pattern":"x","dir_path":"src","case_sensitive":true,"fixed_strings":true,"names_only":true,"total_max_matches":3}"#;
+    assert_eq!(call("grep_search", given), one("src", Action::Grep(exact, Filter::default()), 0, Some(3)));
+    assert_eq!(
+        call("list_directory", r#"{"dir_path":"src"}"#),
+        one("src", Action::List { dotfiles: true }, 0, None)
+    );
+    let lines = r#"{"file_path":"a","start_line":3,"end_line":4}"#;
+    assert_eq!(call("read_file", lines), one("a", Action::Read { numbered: true }, 2, Some(2)));
+    assert_eq!(
+        call("Grep", r#"{"pattern":"x","dir_path":".","path":"/etc"}"#),
+        Err(Refusal::Parameter("dir_path"))
+    );
+}

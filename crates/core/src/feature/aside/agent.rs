@@ -101,7 +101,9 @@ impl AgentFork {
         if purpose == Purpose::Compaction {
             return Err("the session is so long that the agent has to compact it first".into());
         }
-        let is_turn = request.declares_tools() || request.has_reply_after(0) || request.parent().is_some();
+        // A helper may quote the history, and the question with it.
+        let goes_on = request.has_reply_after(0) || request.parent().is_some();
+        let is_turn = request.declares_tools() || (goes_on && purpose != Purpose::Auxiliary);
         let asks = || request.history.iter().rev().any(|item| item.mentions(prompt::OPENING));
         if purpose == Purpose::Warm || !is_turn || !(self.is_admitted || asks()) {
             return Ok(Admission::Unrelated);
@@ -168,7 +170,8 @@ impl AgentFork {
             return Err(endless());
         }
         let judged = |call: ToolCall| {
-            let reads = if self.tally.round > ROUNDS { Err(Withheld::TooLate) } else { reads(&call) };
+            let reads =
+                if self.tally.round > ROUNDS { Err(Withheld::TooLate) } else { reads(self.agent, &call) };
             (call, reads)
         };
         Ok(Some(Response { calls: calls.into_iter().map(judged).collect(), ..response }))
@@ -184,8 +187,9 @@ fn calls(reply: &Reply, request: &Request) -> Vec<ToolCall> {
 }
 
 /// An MCP server's tool may have the name of one of the agent's own.
-fn reads(call: &ToolCall) -> Result<Vec<tools::Request>, Withheld> {
-    let requests = call.is_in_default_namespace().then(|| tools::requests(&call.name, &call.input));
+fn reads(agent: Agent, call: &ToolCall) -> Result<Vec<tools::Request>, Withheld> {
+    let is_its = call.is_in_default_namespace() && agent.fork_runs(&call.name);
+    let requests = is_its.then(|| tools::requests(&call.name, &call.input));
     requests.unwrap_or(Err(tools::Refusal::Unavailable)).map_err(Withheld::Refused)
 }
 
