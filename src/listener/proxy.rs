@@ -150,7 +150,8 @@ impl Client {
                 Err(error) => return requests::failed_to_dial(error),
             }
         }
-        let unknown = (role == Role::Agent && provider.is_none()).then(|| target.host.clone());
+        let is_watched = role == Role::Agent && provider.is_none() && unseen::may_serve_models(&target.host);
+        let unknown = is_watched.then(|| target.host.clone());
         let upstream = match self.tunnel(&view, &egress, role, &provider.unwrap_or(target)).await {
             Ok(Some(upstream)) => upstream,
             Ok(None) => return Ok(StatusCode::FORBIDDEN.into_response()),

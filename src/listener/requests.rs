@@ -58,8 +58,7 @@ pub async fn send(
     let egress = session.egress(&session.view(), role, &head.headers);
 
     let learns = kind == Kind::Agent && session.profile.learns_from(head.uri.path());
-    let is_known = Api::of_path(head.uri.path()).is_some();
-    let suspect = Suspect::of(&head).filter(|_| role == Role::Agent && !is_known);
+    let suspect = Suspect::of(&head).filter(|_| role == Role::Agent);
     let host = head.uri.host().unwrap_or_default().to_owned();
     let sent = match kind {
         Kind::Other(_) => session.pool.send(&egress, Request::from_parts(head, Body::new(body))).await,

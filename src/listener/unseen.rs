@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderMap, Method};
+use sidewire_core::dialect::Api;
 use sidewire_upstream::Io;
 use tokio_util::io::{InspectReader, InspectWriter};
 
@@ -32,14 +33,22 @@ impl Suspect {
     pub fn of(request: &Parts) -> Option<Self> {
         let accepted = request.headers.get(ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
         let is_mcp = accepted.contains("application/json") && accepted.contains(STREAMS[0]);
-        let is_certain = OTHER_APIS.iter().any(|end| request.uri.path().ends_with(end));
-        (request.method == Method::POST && (is_certain || !is_mcp)).then_some(Self { is_certain })
+        let path = request.uri.path();
+        let is_known = Api::of_path(path).is_some() || Api::counts_tokens(path);
+        let is_certain = OTHER_APIS.iter().any(|end| path.ends_with(end));
+        (request.method == Method::POST && !is_known && (is_certain || !is_mcp))
+            .then_some(Self { is_certain })
     }
 
     pub fn is_confirmed_by(&self, reply: &HeaderMap) -> bool {
         let kind = reply.get(CONTENT_TYPE).map_or(&[][..], |kind| kind.as_bytes());
         self.is_certain || STREAMS.iter().any(|stream| kind.starts_with(stream.as_bytes()))
     }
+}
+
+/// A long document for an MCP server has the shape of a prompt, and most of those servers go by that name.
+pub fn may_serve_models(host: &str) -> bool {
+    !host.split(['.', '-']).any(|word| word == "mcp")
 }
 
 /// The sizes of the latest upload in a tunnel, and of what has come back since.
@@ -97,6 +106,13 @@ mod tests {
     #[test]
     fn a_prompt_with_a_streamed_answer_is_found_whatever_http2_says_in_between() {
         assert_eq!(found(&[500, -5000, 80, 8192, -40, 8192, -600, 40, -900, -900, -900]), 1);
+    }
+
+    #[test]
+    fn an_mcp_server_is_not_taken_for_a_provider() {
+        let hosts =
+            ["mcp.notion.com", "mcp-proxy.anthropic.com", "bindings.mcp.cloudflare.com", "llm.mcpherson.com"];
+        assert_eq!(hosts.map(may_serve_models), [false, false, false, true]);
     }
 
     #[test]

@@ -18,8 +18,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn is_wanted(key: &str) -> bool {
-    // Claude's price on Bedrock follows from its name. Copilot states its own, and no request shows the others.
-    let is_needless = (key.contains("anthropic.") && !key.contains("us-gov"))
+    // Claude's price on Bedrock mostly follows from its name. Copilot states its own, and no request shows the others.
+    let is_needless = (key.contains("anthropic.") && !BEDROCKS_OWN.iter().any(|part| key.contains(part)))
         || ["copilot/", "commitment/", "invoke/", "azure/eu/", "azure/us", "azure/global"]
             .iter()
             .any(|part| key.contains(part));
@@ -36,6 +36,17 @@ fn is_wanted(key: &str) -> bool {
             }
         }
 }
+
+/// Where Bedrock has a price of its own for Claude, or a model or a long context that Anthropic does not list.
+const BEDROCKS_OWN: [&str; 7] = [
+    "us-gov",
+    "claude-3",
+    "claude-opus-4-1",
+    "claude-opus-4-2025",
+    "claude-sonnet-4-2025",
+    ".anthropic.claude-sonnet-4-5",
+    "-preview",
+];
 
 /// The makers that stand before a dot in Bedrock's names.
 const ON_BEDROCK: &str = "amazon anthropic deepseek google meta minimax mistral moonshot moonshotai nvidia openai qwen writer xai zai";

@@ -24,6 +24,7 @@ async fn a_request_or_a_reply_that_cannot_be_read_is_named_and_nothing_else_is()
         ("/SECRET/talk", "", "{}", stream, &*events, unknown),
         ("/mcp", mcp, "{}", stream, &*events, ""),
         ("/events", "", "{}", "", "{}", ""),
+        ("/v1/publishers/anthropic/models/count-tokens:rawPredict", "", PROMPT, "", "{}", ""),
     ] {
         let (user, upstream) = (user(), Upstream::start().await);
         let launch = Launch::start(&user, "proxy", &[]).await;

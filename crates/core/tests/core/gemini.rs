@@ -96,6 +96,28 @@ fn usage_has_its_tier_and_keeps_what_hosted_tools_added_out_of_the_prompt() {
 }
 
 #[test]
+fn what_a_search_retrieved_is_not_billed_as_input() {
+    for (queries, expected) in [(json!(["a", "b"]), (151, 2)), (json!([]), (18_480, 0))] {
+        let mut reply = event(json!([{"text": "a"}]), Some("STOP"));
+        reply["candidates"][0]["groundingMetadata"] = json!({"webSearchQueries": queries});
+        reply["usageMetadata"] = json!({"promptTokenCount": 151, "toolUsePromptTokenCount": 18_329});
+        let usage = streamed(Api::Gemini, &[reply]).progress.usage.unwrap();
+        assert_eq!((usage.total().input, usage.searches), expected);
+    }
+}
+
+#[test]
+fn a_stream_that_is_cut_before_it_counts_cached_tokens_does_not_count_as_having_read_none() {
+    let read =
+        |events: &[&Value]| streamed(Api::Gemini, events).progress.usage.map(|it| it.last().cache_read);
+    let early = event(json!([{"text": "a"}]), None);
+    let mut counted = early.clone();
+    counted["usageMetadata"]["cachedContentTokenCount"] = 4.into();
+    let end = json!({"candidates": [{"finishReason": "STOP"}]});
+    assert_eq!([read(&[&early]), read(&[&early, &counted]), read(&[&early, &end])], [None, Some(4), Some(0)]);
+}
+
+#[test]
 fn the_wrapper_survives_a_fork_and_a_predecessor_changes_nothing() {
     let [a, b] = ["a", "b"].map(|text| turn("user", json!([{"text": text}])));
     let (before, body) =

@@ -14,6 +14,8 @@ pub struct Parts {
     /// As given after the newest part.
     finish_reason: Option<String>,
     searches: u64,
+    /// The newest that was given.
+    usage: Option<Usage>,
     /// The size of the events that it holds slices of.
     pinned: usize,
 }
@@ -30,10 +32,15 @@ impl Draft for Parts {
             progress.model = name.filter(|name| !name.is_empty());
         }
         let piece = candidate.and_then(|candidate| self.grow(&candidate, size, progress));
-        progress.usage = usage(&reply.object("usageMetadata")).or(progress.usage.take());
-        progress.usage.iter_mut().for_each(|usage| usage.searches = self.searches);
         if let Some(reason) = reply.object("promptFeedback").string("blockReason") {
             progress.end = Some(End::Failed(Failure::new(Some(reason), "the prompt was blocked".into())));
+        }
+        self.usage = usage(&reply.object("usageMetadata")).or(self.usage.take());
+        // Before the end, a count of cached tokens that is left out may be still to come.
+        let has_read = self.usage.as_ref().is_some_and(|usage| usage.last().cache_read > 0);
+        let has_ended = self.finish_reason.is_some() || progress.end.is_some();
+        if has_read || has_ended || progress.usage.is_some() {
+            progress.usage = self.bill();
         }
         // A reason may also follow the pass of a hosted tool, after which the model goes on.
         let is_pass = |last: &Growing| last.object.get("text").or(last.object.get(CALL)).is_none();
@@ -45,6 +52,7 @@ impl Draft for Parts {
 
     fn whole(&mut self, body: &Object, size: usize, progress: &mut Progress) {
         self.event(body, size, progress);
+        progress.usage = self.bill();
         self.close(Closing::Silent, progress);
     }
 
@@ -76,6 +84,15 @@ impl Draft for Parts {
 }
 
 impl Parts {
+    /// A search has its fee, and what it gave the model is free.
+    fn bill(&self) -> Option<Usage> {
+        let mut usage = Usage { searches: self.searches, ..self.usage.clone()? };
+        if self.searches > 0 {
+            usage.calls = Vec::from_iter(usage.calls.pop());
+        }
+        Some(usage)
+    }
+
     fn grow(&mut self, candidate: &Object, size: usize, progress: &mut Progress) -> Option<Piece> {
         let (mut said, held) = (Growing::default(), self.parts.len());
         for part in candidate.object("content").elements("parts").iter().map(Json::object) {

@@ -101,6 +101,21 @@ fn a_clouds_price_follows_the_region_of_its_host_and_of_the_models_name() {
 }
 
 #[test]
+fn bedrock_has_a_long_context_and_models_that_anthropic_does_not_list() {
+    for (requested, answered, expected) in [
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", "claude-sonnet-4-5-20250929", 6.6),
+        ("global.anthropic.claude-sonnet-4-20250514-v1:0", "claude-sonnet-4-20250514", 6.0),
+        ("us.anthropic.claude-opus-4-1-20250805-v1:0", "claude-opus-4-1-20250805", 15.0),
+    ] {
+        // Converse names no model in its reply.
+        for (model, requested) in [(answered, Some(requested)), (requested, None)] {
+            let service = Service { requested, ..Service::on("bedrock", model, Timestamp::UNIX_EPOCH) };
+            assert_cost(Prices::default().of(service).cost(&plain(250_000, 0)), expected / 4.0);
+        }
+    }
+}
+
+#[test]
 fn of_the_requested_name_only_the_users_price_and_a_clouds_surcharge_apply() {
     let cost = |prices: &Prices, requested, model| {
         let service =
