@@ -7,6 +7,7 @@ mod arguments;
 pub mod claude;
 mod cline;
 mod codex;
+mod copilot;
 mod dsh;
 pub mod forking;
 mod gemini;
@@ -51,6 +52,7 @@ pub static ALL: &[&Launcher] = &[
     &kimi::LAUNCHER,
     &vibe::LAUNCHER,
     &cline::LAUNCHER,
+    &copilot::LAUNCHER,
 ];
 
 pub struct Launcher {

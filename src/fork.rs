@@ -80,6 +80,11 @@ async fn supervise(
     match target.input(folder)? {
         Input::Piped => {}
         Input::Given => _ = command.stdin(Stdio::null()),
+        Input::GivenInTerminal => {
+            let mut screen = sidewire_os::terminal::attach(command.as_std_mut())?;
+            // A program stops when its terminal is full.
+            std::thread::spawn(move || io::copy(&mut screen, &mut io::sink()));
+        }
         Input::Typed { lines, log } => typist = Some(Typist::seat(command.as_std_mut(), lines, log)?),
     }
     let mut agent = command.spawn()?;

@@ -13,7 +13,7 @@ use sidewire_core::agent::Agent;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::{Launcher, arguments, gemini};
+use super::{Launcher, arguments, copilot, gemini};
 use crate::background;
 use crate::launch::FORK;
 
@@ -53,6 +53,8 @@ pub enum Input {
     Piped,
     /// Its arguments and its copy of the session hold it.
     Given,
+    /// The same, and it runs in a terminal.
+    GivenInTerminal,
     /// Its copy holds it. It runs in a terminal, where `lines` set it off once it has written to `log`.
     Typed {
         lines: Vec<String>,
@@ -76,6 +78,7 @@ impl Target {
     /// For the fork that has been given this folder.
     pub fn input(&self, folder: &Path) -> Result<Input> {
         match self.launcher.agent {
+            Agent::Copilot => copilot::session::input(folder),
             Agent::Gemini => gemini::session::input(self, folder),
             _ => Ok(Input::Piped),
         }

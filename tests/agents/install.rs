@@ -15,7 +15,7 @@ async fn plain_commands_go_through_the_gateway() {
     user.write(".codex/config.toml", crate::codex::CONFIG);
     user.write(".codex/auth.json", json!({ "auth_mode": "apikey", "OPENAI_API_KEY": KEY }));
     let installed = text(&succeed(&mut user.sidewire(&["install", "--yes"])).await.stdout);
-    let all = "claude cline codex dsh kilo kimi opencode pi qwen vibe";
+    let all = "claude cline codex copilot dsh kilo kimi opencode pi qwen vibe";
     assert!(all.split(' ').all(|agent| installed.contains(&format!("\n    {agent} "))), "{installed}");
 
     for (shell, line) in [

@@ -1,10 +1,12 @@
 //! The agents that take the listener from their environment. Each is a row, and meets every situation.
 
 mod cline;
+mod copilot;
 mod gemini;
 mod rows;
 mod situations;
 
+use self::copilot::COPILOT;
 use self::gemini::GEMINI;
 use self::rows::*;
 
@@ -49,4 +51,5 @@ every_situation! {
     kimi_code => KIMI,
     mistral_vibe => VIBE,
     cline_cli => CLINE,
+    copilot_cli => COPILOT,
 }

@@ -50,6 +50,12 @@ async fn a_proxy_or_a_sandbox_in_its_own_settings_makes_it_run_as_typed() {
         ("qwen", "project/.qwen/settings.json", r#"{ "tools": { "sandbox": "docker" } }"#, "sandbox"),
         ("qwen", "project/.env", "A=it's\nexport https_proxy=http://corp # it's ours", "sets https_proxy"),
         ("qwen", ".qwen/settings.json", "{", "cannot read"),
+        (
+            "copilot",
+            ".copilot/settings.json",
+            "\u{feff}// Ours\r\n{ \"proxyUrl\": \"http://corp\" }",
+            "proxyUrl",
+        ),
         ("vibe", ".vibe/.env", "\u{feff}SSL_CERT_FILE=/corp.pem\r\n", "sets SSL_CERT_FILE"),
         (
             "kimi",

@@ -6,6 +6,7 @@
 mod claude;
 mod cline;
 mod codex;
+mod copilot;
 mod dsh;
 mod gemini;
 mod kilo;
@@ -75,6 +76,7 @@ agents! {
     Kimi => kimi::PROFILE,
     Vibe => vibe::PROFILE,
     Cline => cline::PROFILE,
+    Copilot => copilot::PROFILE,
 }
 
 impl Agent {

@@ -67,3 +67,8 @@ impl Stamp {
         Self(fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec())))
     }
 }
+
+/// Makes `name` a symbolic link to `original`.
+pub fn link(original: &Path, name: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(original, name)
+}

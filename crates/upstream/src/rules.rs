@@ -62,6 +62,7 @@ const READERS: &[(&str, Rules)] = &[
     ("cline", CLINE),
     ("codex", CODEX),
     ("codex-websocket", CODEX_WEBSOCKET),
+    ("copilot", COPILOT),
     ("dsh", NODE),
     ("gemini", GEMINI),
     ("kilo", OPENCODE),
@@ -142,6 +143,16 @@ const GEMINI: Rules = Rules {
     gaxios_hosts: &["cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"],
     socks: Socks::Anywhere,
     ..QWEN
+};
+
+/// Either variable serves for both kinds of URL.
+const COPILOT: Rules = Rules {
+    https: &["HTTPS_PROXY", "HTTP_PROXY"],
+    http: &["HTTP_PROXY", "HTTPS_PROXY"],
+    exceptions_spelling: Some(LOWER_CASE_IF_SET),
+    no_proxy: Syntax { networks: false, ..Syntax::ALL },
+    roots: &["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE"],
+    ..CHILD
 };
 
 const KIMI: Rules = Rules {

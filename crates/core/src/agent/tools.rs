@@ -48,6 +48,8 @@ pub(super) enum Parameter {
     /// The number of the first line to read, or of the last.
     FirstLine,
     LastLine,
+    /// Both in a list, where -1 is the end of the file.
+    Lines,
     /// The folder to search or list, in place of `path`.
     Folder,
     IgnoreCase,
@@ -168,6 +170,15 @@ pub fn requests(name: &str, input: &Json) -> Result<Vec<Request>, Refusal> {
             given.0.members().filter(is_given).map(|(name, _)| name.text().unwrap_or_default().into()),
         )?;
     }
+    if let Tool::Grep(_) | Tool::Find = tool
+        && let Some(each) = given.for_each_folder()?
+    {
+        return each
+            .iter()
+            .map(|one| requests(name, one))
+            .collect::<Result<Vec<_>, _>>()
+            .map(|all| all.concat());
+    }
     let request = match tool {
         Tool::Read => given.read(1),
         Tool::ReadAfter => given.read(0),
@@ -194,11 +205,12 @@ struct Parameters(Object);
 impl Parameters {
     /// `first` is the `offset` of a file's first line.
     fn read(&self, first: usize) -> Result<Request, Refusal> {
-        let skip = match self.first_count(Parameter::FirstLine)? {
+        let (first_line, last_line) = self.lines()?;
+        let skip = match first_line {
             Some(line) => line.saturating_sub(1),
             None => self.count("offset")?.unwrap_or(0).saturating_sub(first),
         };
-        let up_to_last = self.first_count(Parameter::LastLine)?.map(|last| last.saturating_sub(skip).max(1));
+        let up_to_last = last_line.map(|last| last.saturating_sub(skip).max(1));
         let key = Parameter::NumberedFile.spellings().find(|key| self.get(key).is_some());
         Ok(Request {
             workdir: String::new(),
@@ -206,6 +218,25 @@ impl Parameters {
             action: Action::Read { numbered: key.is_some() },
             window: Window { skip, limit: self.limit()?.or(up_to_last) },
         })
+    }
+
+    fn lines(&self) -> Result<(Option<usize>, Option<usize>), Refusal> {
+        let Some(key) = Parameter::Lines.spellings().find(|key| self.get(key).is_some()) else {
+            return Ok((self.first_count(Parameter::FirstLine)?, self.first_count(Parameter::LastLine)?));
+        };
+        match Vec::from_iter(self.0.elements(key).iter().map(Json::number::<i64>))[..] {
+            [Some(first), Some(last)] => Ok((first.try_into().ok(), last.try_into().ok())),
+            _ => Err(Refusal::Parameter(key)),
+        }
+    }
+
+    /// The same input for each folder, if it has a list of them.
+    fn for_each_folder(&self) -> Result<Option<Vec<Json>>, Refusal> {
+        let list = Parameter::Folder.spellings().find(|key| self.get(key).is_some_and(Json::is_array));
+        let Some(key) = list else { return Ok(None) };
+        Ok(Some(
+            self.words(key)?.iter().map(|path| self.0.clone().with(key, Json::string(path)).into()).collect(),
+        ))
     }
 
     fn read_each(&self, key: &'static str) -> Result<Vec<Request>, Refusal> {

@@ -8,6 +8,7 @@ mod checkpoints;
 mod chunking;
 mod clouds;
 mod converse;
+mod copilot;
 mod deltas;
 mod digests;
 mod excerpts;
