@@ -52,6 +52,9 @@ pub static LAUNCHER: Launcher = Launcher {
 
 /// Any of these takes the place of the setting.
 const PROXIES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+const RESTRICTING: &[&str] =
+    &["--agent", "--available-tools", "--deny-tool", "--excluded-tools", "--plugin-dir", "--sandbox"];
+const KERBEROS: &str = "sidewire cannot sign in to a proxy with Kerberos";
 
 /// From npm it is the child of a Node script. The package that it unpacks runs inside it.
 fn is_own(process: &Process) -> bool {
@@ -67,8 +70,13 @@ fn home(args: &[OsString], variables: &Variables) -> PathBuf {
 fn settings(Start { args, variables, .. }: &Start) -> Result<Settings> {
     let home = home(args, variables);
     let has_proxy = PROXIES.iter().any(|name| variable(variables, name).is_some());
+    ensure!(!has_proxy || variable(variables, "COPILOT_PROXY_KERBEROS_SPN").is_none(), KERBEROS);
     let fork = variable(variables, "SIDEWIRE_FORK_FOLDER").filter(|_| fork_ticket().is_some());
-    let mut found = Settings::default();
+    let mut found = Settings {
+        is_batch: arguments::mentions(args, &["-p", "--prompt"]),
+        is_restricted: arguments::mentions(args, RESTRICTING),
+        ..Settings::default()
+    };
     found
         .variables
         .extend(fork.into_iter().flat_map(|folder| session::variables(folder.as_ref(), variables)));
@@ -81,6 +89,7 @@ fn settings(Start { args, variables, .. }: &Start) -> Result<Settings> {
             "proxyUrl in {} would no longer count; set HTTPS_PROXY to it to attach",
             file.display()
         );
+        ensure!(!has_proxy || !layer["proxyKerberosServicePrincipal"].is_string(), KERBEROS);
         found.urls.extend(layer["copilotUrl"].as_str().map(str::to_owned));
     }
     let providers = variable(variables, "COPILOT_PROVIDERS_CONFIG")

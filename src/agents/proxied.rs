@@ -71,6 +71,8 @@ pub struct Settings {
     pub spares_lower_case: bool,
     /// Nobody types into it.
     pub is_batch: bool,
+    /// It has options that may limit what it reads.
+    pub is_restricted: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,6 +106,7 @@ impl Proxied {
 
         let mut reserved = Reserved::new(home, program, &start.directory, args)?;
         reserved.launch.batch = settings.is_batch;
+        reserved.launch.restricted = settings.is_restricted;
         if let Some(name) = settings.redirected {
             let url = variable(&start.variables, name).unwrap_or_default();
             return other::attach(reserved, vec![(name, url.trim().trim_end_matches('/').into())], args)

@@ -74,6 +74,8 @@ async fn a_proxy_or_a_sandbox_in_its_own_settings_makes_it_run_as_typed() {
         "--proxy",
     )
     .await;
+    let kerberos = [("HTTPS_PROXY", "http://corp"), ("COPILOT_PROXY_KERBEROS_SPN", "HTTP/corp")];
+    assert_direct(typed(&user, "copilot", &["hi"]).await.envs(kerberos), "hi", "Kerberos").await;
     let wrapper = format!("export HTTPS_PROXY=http://corp\n{ARGUMENTS}");
     assert_direct(&mut run(&user, "kimi", &wrapper, &["hi"]).await, "hi", "may choose a proxy").await;
 }

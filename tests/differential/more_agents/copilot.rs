@@ -165,7 +165,7 @@ async fn purposes(scene: &Scene<'_>) -> Vec<String> {
 }
 
 situations! {
-    async fn with_a_login_its_interface_answers_an_aside_from_a_copy_that_reads_the_cache() {
+    async fn matrix_with_a_login_its_interface_answers_an_aside_from_a_copy_that_reads_the_cache() {
         let network = github().await;
         let scene = Scene::new(&network, true).await;
         let say = |answer: &'static str| network.sim.script(move |_| Turn::text(answer));

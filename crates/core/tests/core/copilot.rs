@@ -53,7 +53,7 @@ fn at_github_its_labels_decide() {
 fn elsewhere_the_system_prompt_names_the_session_and_nothing_that_a_user_writes_does() {
     assert_eq!(read(&[], &body(SYSTEM, true)), (Main, Some("s".into())));
     assert_eq!(read(&[], &body("You are answering a quick side question", false)), (Auxiliary, None));
-    assert_eq!(directory(&request(Api::Responses, &body(SYSTEM, true))).as_deref(), Some("/shop"));
+    assert_eq!(directory(&request(Api::Responses, body(SYSTEM, true))).as_deref(), Some("/shop"));
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn on_a_socket_each_request_has_its_own_labels() {
 fn a_fork_keeps_the_headers_that_github_requires_and_not_the_turns_ids() {
     let kept = [("copilot-integration-id", "cli"), ("editor-version", "copilot/1"), ("x-initiator", "user")];
     let all = [&kept[..], &[("x-interaction-id", "1"), ("x-agent-task-id", "2")]].concat();
-    assert_eq!(side::headers(headers(&all), &request(Api::Responses, &body(SYSTEM, true))), headers(&kept));
+    assert_eq!(side::headers(headers(&all), &request(Api::Responses, body(SYSTEM, true))), headers(&kept));
 }
 
 #[test]
