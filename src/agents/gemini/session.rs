@@ -7,6 +7,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -40,6 +41,8 @@ const OPTIONS: [&[&str]; 3] = [
 const CUE: &str = "Answer that side question.";
 /// In the fork's folder: says where the copy is.
 const NOTE: &str = "copy.json";
+/// Keeps the decoy newer than a session that is at work.
+const AHEAD: Duration = Duration::from_hours(1);
 /// It leaves messages that open so out of a resumed history, and writes today's in their place.
 const RENEWED: [&str; 2] = ["<session_context>", "<hook_context>"];
 
@@ -74,6 +77,7 @@ fn fork(target: &Target, folder: &Path) -> Result<Vec<String>> {
         "the session has moved to {}; resume it there with `sidewire run`",
         root.trim()
     );
+    check_room(target, &copy)?;
     fs::write(folder.join(NOTE), serde_json::to_vec(&(&id, &copy))?)?;
     let log = String::from_utf8_lossy(&fs::read(&original)?).into_owned();
     open_private(&copy)?.write_all(copied(&log, [&target.id, &id], &target.prompt).as_bytes())?;
@@ -82,8 +86,49 @@ fn fork(target: &Target, folder: &Path) -> Result<Vec<String>> {
     if target.session.batch {
         args.extend(headless_model(target).map(|model| format!("--model={model}")));
         args.extend(words(&["--prompt", CUE]));
+    } else {
+        write_decoy(&copy.with_file_name(format!("session-decoy{}", ending(&id))))?;
     }
     Ok(args)
+}
+
+/// The user's settings and the project's.
+fn settings_of(target: &Target) -> Vec<Value> {
+    let folders =
+        [super::home(&process::variables())].into_iter().chain(target.directory().map(PathBuf::from));
+    folders.filter_map(|it| load(&it.join(".gemini/settings.json"), settings::jsonc).ok()).collect()
+}
+
+/// At its start it deletes the oldest sessions beyond a limit, and would count ours.
+fn check_room(target: &Target, copy: &Path) -> Result<()> {
+    let limit = |file: &Value| file["general"]["sessionRetention"]["maxCount"].as_u64();
+    let count = files_in(&project(copy).join("chats"), "").iter().filter(|it| it.is_file()).count() as u64;
+    ensure!(
+        settings_of(target).iter().filter_map(limit).all(|limit| count + 2 <= limit),
+        "it would delete an old session to make room for its copy; raise general.sessionRetention.maxCount in its settings to {}",
+        count + 2
+    );
+    Ok(())
+}
+
+/// At its start its interface adds a summary to the other session that was written to last. This one takes it. It began
+/// long ago, so that `--resume` does not take it for the latest.
+fn write_decoy(path: &Path) -> Result<()> {
+    let (mut file, later) = (open_private(path)?, jiff::Timestamp::now() + AHEAD);
+    let began = jiff::Timestamp::UNIX_EPOCH;
+    writeln!(
+        file,
+        "{}",
+        json!({ "sessionId": new_id(), "projectHash": "none", "startTime": began, "lastUpdated": later })
+    )?;
+    write!(file, "{}{}", message(CUE), message(CUE))?;
+    Ok(file.set_modified(SystemTime::now() + AHEAD)?)
+}
+
+/// A line of a log.
+fn message(text: &str) -> String {
+    let (id, now) = (new_id(), jiff::Timestamp::now());
+    format!("{}\n", json!({ "id": id, "timestamp": now, "type": "user", "content": [{ "text": text }] }))
 }
 
 /// The model that it starts with decides its prompt and tools, whichever one Auto has then picked. So the fork starts
@@ -103,11 +148,9 @@ fn model(target: &Target) -> Option<String> {
 
 /// Gemini 2.5 gets a further tool if the user has named it, and none if it stands in for `auto` or `pro`.
 fn headless_model(target: &Target) -> Option<String> {
-    let variables = process::variables();
-    let folders = [super::home(&variables), target.directory().ok()?.into()];
-    let files = folders.iter().filter_map(|it| load(&it.join(".gemini/settings.json"), settings::jsonc).ok());
-    let in_files = files.filter_map(|file| file["model"]["name"].as_str().map(str::to_owned));
-    let mut chosen = in_files.chain(variables.get("GEMINI_MODEL").cloned()).chain(target.options.clone());
+    let in_files =
+        settings_of(target).into_iter().filter_map(|it| it["model"]["name"].as_str().map(str::to_owned));
+    let mut chosen = in_files.chain(std::env::var("GEMINI_MODEL")).chain(target.options.clone());
     let model = model(target)?;
     Some(if model == "gemini-2.5-pro" && !chosen.any(|it| it.ends_with(&model)) {
         "pro".into()
@@ -134,11 +177,7 @@ fn copied(log: &str, [old, new]: [&str; 2], prompt: &str) -> String {
         let kept = format!(r#""content":[{{"text":"","thought":true}},{{"text":"{start}"#);
         log = log.replace(&format!(r#""content":[{{"text":"{start}"#), &kept);
     }
-    let (id, now) = (new_id(), jiff::Timestamp::now());
-    format!(
-        "{log}{}\n",
-        json!({ "id": id, "timestamp": now, "type": "user", "content": [{ "text": prompt }] })
-    )
+    log + &message(prompt)
 }
 
 fn naming(id: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use sidewire_sim::{Exchange, Turn};
@@ -11,12 +12,12 @@ use super::rows::Row;
 use super::situations::{assert_no_miss, assert_reads};
 use crate::common::eventually;
 use crate::network::{self, CODE_ASSIST, GOOGLE_TOKEN, Network, PUBLIC_ROOT, VERTEX_CENTRAL};
-use crate::proxies::OFFICE;
+use crate::proxies::{HOME, OFFICE};
 use crate::scene::Fate::Recorded;
 use crate::scene::{ANSWER, PROMPT, Scene, compare};
 use crate::user::{KEY, succeed, text};
 
-const OPTIONS: &str = "--skip-trust --yolo -m gemini-3.1-pro-preview";
+const OPTIONS: &str = "--skip-trust --yolo -m pro";
 const NOTE: &str = "The safe is behind the clock.";
 const NO_METADATA: (&str, &str) = ("METADATA_SERVER_DETECTION", "none");
 
@@ -36,7 +37,7 @@ pub const GEMINI: Row = Row {
     search: |pattern| Turn::call("grep_search", json!({ "pattern": pattern, "dir_path": "." })),
     shell: |command| Turn::call("run_shell_command", json!({ "command": command })),
     purposes: &["main"],
-    ways: "office home office socks secure direct direct direct direct office office direct",
+    ways: "office home office - secure direct direct direct direct office office direct",
     differences: &["-connection: keep-alive"],
 };
 
@@ -47,6 +48,8 @@ fn choose(scene: &Scene, login: &str) {
         "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
     });
     scene.user.write(".gemini/settings.json", settings);
+    // Every hit falls up to 900 tokens short, the agent's own too, which is over 5% of its bare prompt.
+    scene.user.write("project/GEMINI.md", "Count each bird twice.\n".repeat(1500));
 }
 
 fn log_in(scene: &Scene) {
@@ -102,7 +105,10 @@ async fn aside_through_its_process(scene: &Scene<'_>) {
     assert!(!asked[2].text().contains(NOTE) && !scene.user.path("project/written").exists());
     assert_eq!(contents(&asked[0])[0], contents(last)[0]);
     assert_reads(&asked[0], last);
-    eventually(async || (saved(scene) == files).then_some(())).await;
+    let is_tidy = async || (saved(scene) == files).then_some(());
+    let waited = tokio::time::timeout(Duration::from_secs(10), eventually(is_tidy)).await;
+    let ends = Vec::from_iter(saved(scene).into_iter().map(|(file, mut records)| (file, records.pop())));
+    assert!(waited.is_ok(), "{ends:?}");
 }
 
 async fn tmux(scene: &Scene<'_>, words: &[&str]) -> String {
@@ -111,7 +117,11 @@ async fn tmux(scene: &Scene<'_>, words: &[&str]) -> String {
 }
 
 async fn see(scene: &Scene<'_>, words: &str) {
-    eventually(async || tmux(scene, &["capture-pane", "-p"]).await.contains(words).then_some(())).await;
+    let screen = async || tmux(scene, &["capture-pane", "-p"]).await;
+    let shown = eventually(async || screen().await.contains(words).then_some(()));
+    if tokio::time::timeout(Duration::from_secs(40), shown).await.is_err() {
+        panic!("no {words:?} in:\n{}", screen().await);
+    }
 }
 
 /// The router gives the prompt this score, and the model reads a file before it answers.
@@ -130,7 +140,7 @@ async fn say(scene: &Scene<'_>, prompt: &str, score: u8) {
     });
     tmux(scene, &["send-keys", "-l", prompt]).await;
     see(scene, prompt).await;
-    tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+    tokio::time::sleep(Duration::from_millis(250)).await;
     tmux(scene, &["send-keys", "Enter"]).await;
     see(scene, &answer).await;
 }
@@ -138,7 +148,6 @@ async fn say(scene: &Scene<'_>, prompt: &str, score: u8) {
 async fn open_interface(scene: &Scene<'_>) {
     log_in(scene);
     scene.user.write("project/birds.txt", "Seven herons. ".repeat(100).replace(". ", ".\n").repeat(10));
-    scene.user.write("project/GEMINI.md", "Count twice.");
     let run = ["new", "-d", "-x150", "-y50", env!("CARGO_BIN_EXE_sidewire"), "run", "gemini"];
     tmux(scene, &run).await;
     see(scene, "Type your message").await;
@@ -171,6 +180,11 @@ situations! {
         scene.turn(&mut headless(&scene)).await;
         aside_through_its_process(&scene).await;
         assert_no_miss(&scene).await;
+
+        let limit = json!({ "general": { "sessionRetention": { "maxCount": 1 } } });
+        scene.user.write("project/.gemini/settings.json", limit);
+        let refused = scene.attempt(&mut scene.user.sidewire(&["ask", "And now?"])).await;
+        assert!(text(&refused.stderr).contains("raise general.sessionRetention.maxCount"), "{refused:?}");
     }
 
     async fn matrix_with_a_login_no_proxy_means_what_it_means_to_googles_client() {
@@ -202,12 +216,12 @@ situations! {
     }
 
     async fn matrix_its_mcp_servers_keep_the_users_proxy() {
-        compare(&Network::start().await, &[&format!("{} {KEY} office", network::GEMINI)], Recorded, async |scene| {
+        compare(&Network::start().await, &[&format!("{} {KEY} home", network::GEMINI)], Recorded, async |scene| {
             let server = scene.script("server", &format!("curl -s https://{}/hello >../reached", network::RELAY)).await;
             scene.user.write("project/.gemini/settings.json", json!({ "mcpServers": { "birds": { "command": server } } }));
             let trust = ("GEMINI_CLI_TRUST_WORKSPACE", "true");
-            scene.turn(GEMINI.at(scene, None).envs([("HTTPS_PROXY", OFFICE), trust])).await;
-            assert!(std::fs::read_to_string(scene.user.path("reached")).unwrap().contains("by office"));
+            scene.turn(GEMINI.at(scene, None).envs([("HTTPS_PROXY", HOME), trust])).await;
+            assert!(std::fs::read_to_string(scene.user.path("reached")).unwrap().contains("by home"));
         })
         .await;
     }

@@ -68,6 +68,6 @@ fn a_login_names_the_session_and_a_subagent_stays_out_of_it() {
 
 #[test]
 fn its_directory_is_the_first_of_its_workspace_whatever_an_instruction_file_says() {
-    let request = request(Api::Gemini, &body(LEADER, functions("read_file"), &[CONTEXT, "Hi"]));
+    let request = request(Api::Gemini, body(LEADER, functions("read_file"), &[CONTEXT, "Hi"]));
     assert_eq!(directory(&request).as_deref(), Some("/shop"));
 }
