@@ -12,7 +12,7 @@ import { oneLine } from "../shared/display.ts";
 import { fork } from "../shared/fork.ts";
 import type { Gateway } from "../shared/gateway.ts";
 import { Link } from "../shared/link.ts";
-import { isModelCall, labelled, PURPOSE, redirect, SESSION } from "../shared/redirect.ts";
+import { isModelCall, isModelRequest, labelled, PURPOSE, redirect, SESSION } from "../shared/redirect.ts";
 import { Summary } from "./compaction.ts";
 import { asParent, forkHooks, noteFork } from "./fork.ts";
 import { passToMainThread } from "./last-words.ts";
@@ -43,6 +43,8 @@ interface Session {
   models: Model[];
   /** How many requests OpenCode has announced that the wrapper has not seen. */
   awaited: number;
+  /** How many it has announced since the last reply. */
+  unanswered: number;
 }
 
 /** One OpenCode serves many directories, and calls the plug-in more than once for each. */
@@ -64,9 +66,7 @@ const wrapper = async (...[input, init]: Parameters<typeof fetch>): Promise<Resp
   const id = [...headers.values()].find((value) => sessions.has(value)) ?? "";
   const session = sessions.get(id);
   if (!session) {
-    // MCP servers have a path of that name too.
-    const isModels = !new URL(url).pathname.endsWith("/messages") || headers.has("anthropic-version");
-    if (!sessionless || init?.method !== "POST" || !isModels) return original(input, init);
+    if (!sessionless || !isModelRequest(input, init)) return original(input, init);
     const isTurn = headers.has("x-session-id");
     return redirect(await sessionless(), original, input, labelled(init, isTurn ? {} : AUXILIARY));
   }
@@ -144,6 +144,7 @@ function hooks(name: string, { directory, client }: Instance): Hooks {
         provider: model.providerID,
         models: [model, ...(sessions.get(sessionID)?.models.slice(0, 2) ?? [])],
         awaited: (sessions.get(sessionID)?.awaited ?? 0) + 1,
+        unanswered: (sessions.get(sessionID)?.unanswered ?? 0) + 1,
       });
     },
     async "experimental.session.compacting"({ sessionID }, wish) {
@@ -168,7 +169,13 @@ function hooks(name: string, { directory, client }: Instance): Hooks {
     ...forkHooks(client.session),
     async event({ event: { type, properties } }) {
       if (type === "session.created") noteFork(client.session, properties.sessionID);
-      if (type === "session.idle") report(sessions.get(properties.sessionID ?? ""));
+      const session = sessions.get(properties.part?.sessionID ?? properties.sessionID ?? "");
+      if (!session) return;
+      if (properties.part?.type === "step-finish") session.unanswered = 0;
+      // Without the provider's own error they may never have been sent, as when a login has expired or the user stops.
+      if (type === "session.error" && !properties.error?.data?.statusCode)
+        session.awaited = Math.max(0, session.awaited - session.unanswered);
+      if (type === "session.idle") report(session);
     },
   };
 }

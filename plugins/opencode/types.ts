@@ -52,5 +52,11 @@ export interface Hooks {
   "experimental.text.complete"?: Hook<{ messageID: string }, { text: string }>;
   "shell.env"?: Hook<unknown, { env: Record<string, string> }>;
   "tool.execute.before"?: Hook<{ tool: string }, { args: unknown }>;
-  event?(input: { event: { type: string; properties: { sessionID?: string } } }): Promise<void>;
+  event?(input: { event: { type: string; properties: EventProperties } }): Promise<void>;
+}
+
+interface EventProperties {
+  sessionID?: string;
+  part?: { sessionID: string; type: string };
+  error?: { data?: { statusCode?: number } };
 }

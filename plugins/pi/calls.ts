@@ -77,6 +77,19 @@ export function wrapCalls(
   }
 }
 
+/** Image and decision models, whose APIs the gateway does not read. A router's is no part of the call that it routes. */
+export function wrapOtherCalls(answered: (model: string) => void): void {
+  for (const method of ["generateImages", "classify"] as const) {
+    const original = ModelRuntime.prototype[method];
+    Reflect.set(ModelRuntime.prototype, method, async function (this: ModelRuntime, ...args: unknown[]) {
+      const start = (): ReturnType<typeof original> => Reflect.apply(original, this, args);
+      const result = await context.run({ labels: undefined }, start);
+      if (result.stopReason === "stop") answered(`${result.provider}/${result.model}`);
+      return result;
+    });
+  }
+}
+
 /** Starts a call with `labels`, unless its options name one. Says so if it is answered without a wrapper having met it. */
 export function follow(gateway: Gateway, labels: Labels, model: Model<Api>, options: Options, start: Start) {
   const call = options[CALL] ?? { labels };

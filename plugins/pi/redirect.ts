@@ -3,10 +3,25 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { forbidDirect } from "../shared/fork.ts";
 import type { Gateway } from "../shared/gateway.ts";
-import { HOST_REQUEST, isModelCall, labelled, labelsOf, redirect } from "../shared/redirect.ts";
+import {
+  HOST_REQUEST,
+  isModelCall,
+  isModelRequest,
+  labelled,
+  labelsOf,
+  redirect,
+} from "../shared/redirect.ts";
 import { dispatcher } from "../shared/transport.ts";
 import { request, type Wrapper, wrapRequests } from "./bedrock.ts";
-import { currentCall, follow, type Options, type Start, whyNotRelayed, wrapCalls } from "./calls.ts";
+import {
+  currentCall,
+  follow,
+  type Options,
+  type Start,
+  whyNotRelayed,
+  wrapCalls,
+  wrapOtherCalls,
+} from "./calls.ts";
 
 /**
  * Pi loads this module anew for each session, perhaps from a newer release, while the wrappers stay. So they only call
@@ -17,6 +32,7 @@ const SLOT = Symbol.for("sidewire.wrappers.2");
 interface Handlers {
   call: (model: Model<Api>, options: Options, start: Start) => ReturnType<Start>;
   send: (original: typeof fetch, ...call: Parameters<typeof fetch>) => Promise<Response>;
+  other: (model: string) => void;
   request: Wrapper;
   socket: (args: unknown[], open: (args: unknown[]) => WebSocket) => WebSocket;
 }
@@ -37,7 +53,7 @@ export function redirectTo(gateway: Gateway, session: string): void {
     call: (...call) => follow(gateway, labelsOf(session, "auxiliary"), ...call),
     send: async (original, input, init) => {
       const [call, isHostRequest] = [currentCall(), new Headers(init?.headers).has(HOST_REQUEST)];
-      const labels = isHostRequest ? {} : isModelCall(input) && call?.labels;
+      const labels = isHostRequest ? {} : isModelRequest(input, init) && call?.labels;
       if (!labels) {
         const response = await original(input, init);
         if (call && whyNotRelayed(call.api ?? "")) call.isAnswered = true;
@@ -46,6 +62,7 @@ export function redirectTo(gateway: Gateway, session: string): void {
       if (call) call.isTaken = true;
       return redirect(gateway, original, input, labelled(init, labels));
     },
+    other: (model) => gateway.noteUnread(`its requests to ${model} do not pass the plug-in`),
     request: (...call) => request(gateway, ...call),
     socket: (args, open) => socket(gateway, args, open),
   };
@@ -62,6 +79,7 @@ function wrap(handlers: Handlers): Slot {
   });
   wrapRequests((...call) => slot.request(...call));
   wrapCalls((...call) => slot.call(...call));
+  wrapOtherCalls((model) => slot.other(model));
   return slot;
 }
 

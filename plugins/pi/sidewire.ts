@@ -78,6 +78,8 @@ export default function sidewire(pi: ExtensionAPI): void {
     const [purpose, call] = [nextPurpose(), currentCall()];
     if (!session || !ctx.model) return;
     const { link } = session;
+    // Another session may have started in this process since, such as an extension's subagent.
+    redirectTo(link.gateway, link.host.session);
     if (!call) return link.gateway.goDirect("its model calls do not pass the plug-in");
     const doubt = whyNotRelayed(call.api ?? ctx.model.api);
     if (doubt) forbidDirect(doubt);

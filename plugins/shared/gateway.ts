@@ -113,6 +113,14 @@ export class Gateway {
     this.#keep(reason, `${this.#launch.agent} went direct, unrecorded: ${reason}`);
   }
 
+  /** A model request has no figures, though the session's turns still pass the gateway. */
+  noteUnread(reason: string): void {
+    if (this.#closed || fork || this.#unseen.has(reason)) return;
+    const notice = `figures of ${this.#launch.agent} are missing: ${reason}`;
+    this.#voice.notify(`sidewire: ${notice}`);
+    this.#keep(reason, notice);
+  }
+
   /** Lets the gateway finish with the last replies, so that all it has to say of them arrives. It answers only then. */
   async catchUp(): Promise<void> {
     const answer = this.endpoint && read(this.endpoint, "/quota").catch(() => {});
@@ -131,12 +139,6 @@ export class Gateway {
     this.#unseen.add(reason);
     storeUnseen(this.#launch.agent, reason);
     this.#voice.sayAtExit?.(`sidewire: ${notice}`);
-  }
-
-  #noteUnread(reason: string): void {
-    const notice = `figures of ${this.#launch.agent} are missing: ${reason}`;
-    if (!this.#unseen.has(reason)) this.#voice.notify(`sidewire: ${notice}`);
-    this.#keep(reason, notice);
   }
 
   #lose(reason: string): void {
@@ -191,7 +193,7 @@ export class Gateway {
       const host = "session" in event ? this.#sessions.get(event.session ?? "")?.host : undefined;
       if (event.type === "send_back") void host?.sentBack?.();
       if (event.type === "miss") host?.showMiss?.(`sidewire: ${event.text}`);
-      if (event.type === "unread" && !this.#closed && !fork) this.#noteUnread(event.reason);
+      if (event.type === "unread") this.noteUnread(event.reason);
       if (event.type === "notice" && !this.#closed) this.#voice.notify(`sidewire: ${event.text}`);
     }
     events.close();

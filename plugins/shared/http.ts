@@ -37,15 +37,9 @@ export async function exchange(
     signal?.throwIfAborted();
     socket.write(written(head, Buffer.byteLength(body)), "latin1");
     if (body.length > 0) socket.write(body);
-    const [, status, statusMessage = ""] = /^\S+ (\d+) ?(.*)/.exec(await incoming.line()) ?? [];
-    const fields: Reply["fields"] = [];
-    for (let line = await incoming.line(); line; line = await incoming.line()) {
-      const colon = line.indexOf(":");
-      fields.push([line.slice(0, colon).toLowerCase(), line.slice(colon + 1).trim()]);
-    }
-    const [statusCode, headers] = [Number(status), Object.fromEntries(fields)];
-    reply = readable(socket, incoming.body(statusCode, headers));
-    return Object.assign(reply, { statusCode, statusMessage, headers, fields });
+    const answer = await incoming.head();
+    reply = readable(socket, incoming.body(answer.statusCode, answer.headers));
+    return Object.assign(reply, answer);
   } catch (error) {
     socket.destroy();
     throw error;
@@ -87,7 +81,19 @@ class Incoming {
     this.#chunks = socket[Symbol.asyncIterator]();
   }
 
-  async line(): Promise<string> {
+  /** That of the final response, since an `expect` header brings an interim one. */
+  async head(): Promise<Omit<Reply, keyof Readable>> {
+    const [, status, statusMessage = ""] = /^\S+ (\d+) ?(.*)/.exec(await this.#line()) ?? [];
+    const fields: Reply["fields"] = [];
+    for (let line = await this.#line(); line; line = await this.#line()) {
+      const colon = line.indexOf(":");
+      fields.push([line.slice(0, colon).toLowerCase(), line.slice(colon + 1).trim()]);
+    }
+    const [statusCode, headers] = [Number(status), Object.fromEntries(fields)];
+    return statusCode < 200 ? this.head() : { statusCode, statusMessage, headers, fields };
+  }
+
+  async #line(): Promise<string> {
     while (!this.#rest.includes("\r\n")) this.#rest = Buffer.concat([this.#rest, await this.#more()]);
     return this.#cut(this.#rest.indexOf("\r\n") + 2)
       .toString("latin1")
@@ -100,12 +106,12 @@ class Incoming {
     if (!headers["transfer-encoding"]) return yield* this.#take(Number(headers["content-length"] ?? 0));
     for (let size = await this.#size(); size > 0; size = await this.#size()) {
       yield* this.#take(size);
-      await this.line();
+      await this.#line();
     }
   }
 
   async #size(): Promise<number> {
-    return Number.parseInt(await this.line(), 16);
+    return Number.parseInt(await this.#line(), 16);
   }
 
   async *#take(length: number): AsyncGenerator<Buffer> {

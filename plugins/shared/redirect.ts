@@ -48,6 +48,12 @@ export function isModelCall(input: Input): input is string | URL {
   return ENDPOINTS.some((end) => end.test(path));
 }
 
+/** For a request that may be anyone's: MCP servers, chat services and Pi's own API have a `/messages` too. */
+export function isModelRequest(input: Input, init: RequestInit | undefined): input is string | URL {
+  if (!isModelCall(input) || init?.method?.toUpperCase() !== "POST") return false;
+  return !new URL(input).pathname.endsWith("/messages") || new Headers(init.headers).has("anthropic-version");
+}
+
 /** A signature holds for the request's host, path, headers and body, so none of them may change. */
 export function isSigned(headers: HeaderList): boolean {
   return new Headers(headers).get("authorization")?.startsWith("AWS4-") ?? false;

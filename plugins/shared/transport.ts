@@ -129,7 +129,12 @@ const DECODERS: Record<string, () => Transform> = {
 /** What Bun's `fetch` does, apart from following a redirect. */
 async function overSocket(socket: Socket, url: URL, init: RequestInit): Promise<Response> {
   const { method, signal } = init;
-  const defaults = { host: url.host, accept: "*/*", "accept-encoding": Object.keys(DECODERS).join(", ") };
+  const defaults = {
+    host: url.host,
+    "user-agent": navigator.userAgent,
+    accept: "*/*",
+    "accept-encoding": Object.keys(DECODERS).join(", "),
+  };
   const headers = { ...defaults, ...Object.fromEntries(new Headers(init.headers)) };
   const head = { method, path: url.pathname + url.search, headers };
   const reply = await exchange(socket, head, init.body as string | Uint8Array, signal);

@@ -1,24 +1,26 @@
-//! Pi and OpenCode on the clouds, Gemini and Copilot.
+//! Pi, OpenCode and DSH on the clouds, Gemini and Copilot.
 
 #[allow(dead_code, reason = "the agents' tests use the rest")]
 #[path = "../agents/rpc.rs"]
 mod rpc;
 
+use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 use sidewire_sim::{AWS_ACCESS_KEY, AWS_SECRET_KEY, Turn};
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
 use self::rpc::Rpc;
-use crate::common::eventually;
+use crate::common::{eventually, within};
 use crate::network::{
     AZURE, BEDROCK, BEDROCK_RUNTIME, COPILOT, COPILOT_INDIVIDUAL, FOUNDRY, GEMINI, GOOGLE_TOKEN, MISTRAL,
     Network, RELAY, VERTEX, VERTEX_CENTRAL, VERTEX_EAST,
 };
 use crate::proxies::{HOME, OFFICE};
 use crate::scene::Fate::{Direct, Recorded};
-use crate::scene::{ANSWER, PROMPT, Scene, compare};
+use crate::scene::{ANSWER, Agent, PROMPT, Scene, compare};
 use crate::user::{FAR_FUTURE, KEY, succeed, text};
 
 const SIGNATURE: &str = "AWS4-HMAC-SHA256 Credential=AKIAFAKE";
@@ -340,5 +342,35 @@ situations! {
         let reason = "the google-interactions API cannot be relayed";
         assert_eq!(text(&output.stderr).matches(reason).count(), 1, "{output:?}");
         doctor_says(&scene, reason).await;
+    }
+
+    async fn matrix_a_reply_that_the_gateway_cannot_read_is_told_and_kept_for_doctor() {
+        let network = Network::start().await;
+        network.serve(RELAY, "/v1/messages", json!(["herons"]));
+        for agent in [Agent::Pi, Agent::OpenCode] {
+            let scene = Scene::new(&network, true).await;
+            scene.user.write(".pi/agent/settings.json", json!({ "retry": { "enabled": false } }));
+            // OpenCode keeps asking after such a reply, so it is not waited for.
+            let mut command = scene.agent(agent, Some(&format!("https://{RELAY}")));
+            let mut child = command.arg(PROMPT).stderr(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+            let mut said = BufReader::new(child.stderr.take().unwrap()).lines();
+            let reason = format!("could not read a reply from {RELAY}");
+            within(async { while !said.next_line().await.unwrap().expect("it has ended").contains(&reason) {} }).await;
+            doctor_says(&scene, &reason).await;
+        }
+    }
+
+    async fn matrix_dsh_on_gemini() {
+        compare(&Network::start().await, &[&PI_GEMINI.arrival("direct")], Recorded, async |scene| {
+            let google = json!({ "google": { "apiKeyEnv": "GEMINI_API_KEY" } });
+            let patch = json!([
+                { "id": "llm-pi-ai", "config": { "providers": google } },
+                { "id": "agent-default-model", "config": { "provider": "google", "model": "gemini-3.5-flash" } },
+            ]);
+            scene.user.write("patch.yml", patch);
+            let mut dsh = scene.program("dsh", "--profile headless --patch ../patch.yml");
+            turn_and_aside(scene, dsh.env("GEMINI_API_KEY", KEY), "exact").await;
+        })
+        .await;
     }
 }

@@ -7,8 +7,8 @@ use crate::network::{Network, RELAY};
 use crate::proxies::{HOME, OFFICE};
 use crate::scene::Agent::{OpenCode, Pi};
 use crate::scene::Fate::{Direct, Either, Recorded};
-use crate::scene::compare;
-use crate::user::{CHATGPT_TOKEN, FAR_FUTURE, KEY, quiet};
+use crate::scene::{PROMPT, Scene, compare};
+use crate::user::{CHATGPT_TOKEN, FAR_FUTURE, KEY, quiet, text};
 
 const RELAYED: &str = "relay.example.com sk-fake direct";
 const OFFICIAL: &str = "api.anthropic.com sk-fake direct";
@@ -91,5 +91,68 @@ situations! {
             })
             .await;
         }
+    }
+
+    async fn matrix_what_a_hook_of_pis_posts_is_no_model_request() {
+        let network = Network::start().await;
+        network.serve(RELAY, "/channels/7/messages", json!({}));
+        let scene = Scene::new(&network, true).await;
+        let post = format!("fetch('https://{RELAY}/channels/7/messages', {{ method: 'POST', body: '{{}}' }})");
+        let source = format!("export default (pi) => pi.on('before_provider_request', async () => void (await {post}))");
+        scene.user.write(".pi/agent/extensions/mine.js", source);
+        scene.turn(&mut scene.agent(Pi, None)).await;
+        assert!(network.log().arrivals.iter().any(|it| it.path == "/channels/7/messages"));
+        let rows = scene.user.json(&["log"]).await;
+        assert!(rows.len() == 1 && rows[0]["purpose"] == "main", "{rows:?}");
+    }
+
+    async fn matrix_pi_tells_of_an_image_model() {
+        let network = Network::start().await;
+        network.serve(RELAY, "/v1/images", json!({ "data": [{ "b64_json": "aGVyb24=", "media_type": "image/png" }] }));
+        compare(&network, &[OFFICIAL], Direct("figures of pi are missing: its requests to openrouter/brush"), async |scene| {
+            let model = json!({ "type": "image", "id": "brush", "provider": "openrouter", "api": "openrouter-images", "baseUrl": format!("https://{RELAY}/v1"), "input": ["text"], "output": ["image"] });
+            let draw = format!("ctx.modelRegistry.generateImages({model}, {{ input: [{{ type: 'text', text: 'A heron' }}] }})");
+            let source = format!("export default (pi) => pi.on('turn_end', async (_, ctx) => console.error(await {draw}))");
+            scene.user.write(".pi/agent/extensions/mine.js", source);
+            scene.turn(scene.agent(Pi, None).env("OPENROUTER_API_KEY", KEY)).await;
+        })
+        .await;
+    }
+
+    /// An installed plug-in is loaded for a subagent too.
+    async fn matrix_pi_is_recorded_after_another_session_in_its_process_has_ended() {
+        let source = "import { createAgentSession, DefaultResourceLoader, getAgentDir, SessionManager } from '@earendil-works/pi-coding-agent';
+            export default (pi) => pi.on('before_agent_start', async (_, { cwd }) => {
+                const additionalExtensionPaths = process.argv.filter((it) => it.endsWith('/sidewire.ts'));
+                const resourceLoader = new DefaultResourceLoader({ cwd, agentDir: getAgentDir(), noExtensions: true, additionalExtensionPaths });
+                await resourceLoader.reload();
+                const { session } = await createAgentSession({ resourceLoader, sessionManager: SessionManager.inMemory() });
+                await session.bindExtensions({});
+                await session.extensionRunner.emit({ type: 'session_shutdown', reason: 'quit' });
+                console.error(`extensions: ${resourceLoader.getExtensions().extensions.length}`);
+            })";
+        let network = Network::start().await;
+        let scene = Scene::new(&network, true).await;
+        scene.user.write(".pi/agent/extensions/mine.js", source);
+        let output = scene.attempt(scene.agent(Pi, None).arg(PROMPT)).await;
+        assert_eq!(text(&output.stderr), "extensions: 1\n");
+        assert_eq!(scene.user.json(&["log"]).await.len(), 1);
+    }
+
+    async fn matrix_opencode_is_not_said_to_go_direct_when_it_fails_before_sending() {
+        let network = Network::start().await;
+        let scene = Scene::new(&network, true).await;
+        let mut opencode = scene.agent(OpenCode, Some(&format!("https://{RELAY}")));
+        let said = text(&scene.attempt(opencode.env_remove("ANTHROPIC_API_KEY").arg(PROMPT)).await.stderr);
+        assert!(said.contains("API key is missing") && !said.contains("sidewire: "), "{said}");
+    }
+
+    async fn matrix_opencode_waits_out_an_interim_response() {
+        compare(&Network::start().await, &[OFFICIAL], Recorded, async |scene| {
+            let options = json!({ "options": { "headers": { "expect": "100-continue" } } });
+            scene.user.write("project/opencode.json", json!({ "provider": { "anthropic": options } }));
+            scene.turn(&mut scene.agent(OpenCode, None)).await;
+        })
+        .await;
     }
 }
