@@ -64,7 +64,7 @@ pub struct Launcher {
     pub forking: Option<Forking>,
     /// The version that the tests run.
     pub tested_version: &'static str,
-    /// What it keeps and loses through sidewire.
+    /// What differs from going direct, for `doctor` and the README.
     pub losses: &'static str,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test holds the docs to it"))]
     docs: DocsRow,

@@ -63,7 +63,7 @@ pub static LAUNCHER: Launcher = Launcher {
     },
     forking: Some(session::FORKING),
     tested_version: "2.1.358",
-    losses: "Keeps its URL. As behind any proxy, it does not compress its requests and may leave message threads off.",
+    losses: "As behind any proxy, it does not compress its requests and may leave message threads off.",
     docs: DocsRow { link: "#claude-code", attached_by: "[A listener](#the-listener), named in `--settings`" },
 };
 

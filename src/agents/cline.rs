@@ -46,7 +46,7 @@ pub static LAUNCHER: Launcher = Launcher {
     }),
     forking: None,
     tested_version: "3.0.76",
-    losses: "It keeps its URLs, and runs without its hub, so other clients cannot join the session. --zen and a server on this machine go direct.",
+    losses: "It runs without its hub, so other clients cannot join the session. With --zen, or a server on this machine, it goes direct.",
     docs: DocsRow { link: "more-agents.md#cline", attached_by: "A listener, named in its environment" },
 };
 

@@ -48,7 +48,7 @@ pub static LAUNCHER: Launcher = Launcher {
     },
     forking: Some(session::FORKING),
     tested_version: "0.177.3",
-    losses: "No loss is known: it keeps its URLs. With a proxy in its .env, it goes direct.",
+    losses: "It runs without its shared background server. It goes direct with --cloud or --remote, and with a proxy in its .env.",
     docs: DocsRow { link: "#codex", attached_by: "A listener, named in its environment" },
 };
 

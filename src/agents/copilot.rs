@@ -46,7 +46,7 @@ pub static LAUNCHER: Launcher = Launcher {
     }),
     forking: Some(session::FORKING),
     tested_version: "1.0.102",
-    losses: "No loss is known: it keeps its URLs. With proxyUrl in its settings and no proxy variable, it goes direct.",
+    losses: "It goes direct with proxyUrl in its settings and no proxy variable.",
     docs: DocsRow { link: "copilot-cli.md", attached_by: "A listener, named in its environment" },
 };
 

@@ -19,7 +19,7 @@ pub static LAUNCHER: Launcher = Launcher {
     attachment: Attachment::Plugin { plan },
     forking: None,
     tested_version: "0.1.0-rc.8",
-    losses: "Loses nothing: the plug-in leaves its URLs as they are. Bedrock's Converse, and APIs that sidewire does not know, go direct.",
+    losses: "Bedrock's Converse and unknown APIs go direct.",
     docs: DocsRow { link: "dsh.md", attached_by: "A plug-in, loaded with `--patch`" },
 };
 

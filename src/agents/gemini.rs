@@ -43,7 +43,7 @@ pub static LAUNCHER: Launcher = Launcher {
     }),
     forking: Some(session::FORKING),
     tested_version: "0.72.0",
-    losses: "It keeps its URLs. As behind any proxy, its web_fetch checks a host's address before it connects, and not again while it does. It goes direct in its sandbox.",
+    losses: "As behind any proxy, its web_fetch checks a host's address only before it connects. It goes direct in its sandbox.",
     docs: DocsRow { link: "gemini-cli.md", attached_by: "A listener, named in its environment" },
 };
 

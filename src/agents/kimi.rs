@@ -36,7 +36,7 @@ pub static LAUNCHER: Launcher = Launcher {
     }),
     forking: None,
     tested_version: "2.1.0",
-    losses: "No loss is known: it keeps its URLs. A server on this machine goes direct, unless KIMI_MODEL_BASE_URL names it.",
+    losses: "A server on this machine goes direct, unless KIMI_MODEL_BASE_URL names it.",
     docs: DocsRow { link: "more-agents.md#kimi-code", attached_by: "A listener, named in its environment" },
 };
 

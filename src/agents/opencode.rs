@@ -41,7 +41,7 @@ pub static LAUNCHER: Launcher = Launcher {
     attachment: Attachment::Plugin { plan: |home, args| plan(Agent::OpenCode, "sidewire.ts", home, args) },
     forking: Some(session::FORKING),
     tested_version: "1.19.5",
-    losses: "No loss is known: the plug-in leaves its URLs as they are. With --pure, on its experimental WebSocket, and on an API that sidewire does not know, it goes direct.",
+    losses: "It goes direct with --pure, on its experimental WebSocket, and on unknown APIs.",
     docs: DocsRow { link: "#opencode", attached_by: "A plug-in, added to `OPENCODE_CONFIG_CONTENT`" },
 };
 

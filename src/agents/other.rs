@@ -86,7 +86,8 @@ pub(super) async fn attach(
 fn as_proxy(reserved: &Reserved) -> Variables {
     let proxies =
         ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"].map(|name| (name, reserved.proxy_url()));
-    let roots = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"];
+    let roots =
+        ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE"];
     let all = (proxies.into_iter().chain(roots.map(|name| (name, reserved.bundle()))))
         .chain(Egress::EXCEPTIONS.map(|name| (name, String::new())));
     all.map(|(name, value)| (name.to_owned(), value)).collect()

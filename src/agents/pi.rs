@@ -21,7 +21,7 @@ pub static LAUNCHER: Launcher = Launcher {
     attachment: Attachment::Plugin { plan },
     forking: Some(session::FORKING),
     tested_version: "1.10.0",
-    losses: "The extension leaves its URLs as they are. It reaches Bedrock by HTTP/1.1 instead of HTTP/2. Gemini's Interactions and other APIs that sidewire does not know go direct.",
+    losses: "It reaches Bedrock by HTTP/1.1. Gemini's Interactions and other unknown APIs go direct.",
     docs: DocsRow { link: "#pi", attached_by: "An extension, loaded with `-e`" },
 };
 

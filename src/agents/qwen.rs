@@ -34,7 +34,7 @@ pub static LAUNCHER: Launcher = Launcher {
     }),
     forking: None,
     tested_version: "0.24.4",
-    losses: "No loss is known: it keeps its URLs. It goes direct in its sandbox, and with a proxy in its own settings.",
+    losses: "It goes direct in its sandbox, and with a proxy in its own settings.",
     docs: DocsRow { link: "more-agents.md#qwen-code", attached_by: "A listener, named in its environment" },
 };
 

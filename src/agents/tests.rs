@@ -1,3 +1,4 @@
+use sidewire_api::display::agent_title;
 use sidewire_core::agent::Agent;
 
 use super::{ALL, DocsRow};
@@ -9,11 +10,36 @@ fn every_agent_has_one_launcher() {
     }
 }
 
+/// Those of a page's table of agents.
+fn rows(page: &str) -> impl Iterator<Item = &str> {
+    let table = page.lines().skip_while(|line| !line.starts_with("| Agent |"));
+    table.take_while(|line| line.starts_with('|')).skip(2)
+}
+
+#[test]
+fn the_table_in_the_readme_says_what_the_profiles_and_launchers_say() {
+    let rows = Vec::from_iter(rows(include_str!("../../README.md")).map(|row| row.replace('`', "")));
+    assert_eq!(rows.len(), ALL.len());
+    for launcher in ALL {
+        let (agent, start) = (launcher.agent, format!("| [{}](", agent_title(launcher.program())));
+        let row = rows.iter().find(|row| row.starts_with(&start)).expect(&start);
+        let [_, command, also, forks, differs] =
+            Vec::from_iter(row.trim_matches('|').split('|').map(str::trim))[..]
+        else {
+            panic!("{row}")
+        };
+        assert_eq!(agent.forks(), launcher.forking.is_some(), "{agent:?}");
+        assert_eq!(
+            [command, forks, differs],
+            [launcher.program(), if agent.forks() { "Yes" } else { "No" }, launcher.losses]
+        );
+        assert!(also.contains("/aside") || !agent.takes_launch_events(), "{row}");
+    }
+}
+
 #[test]
 fn the_table_in_the_docs_says_what_the_launchers_say() {
-    let table =
-        include_str!("../../docs/agents.md").lines().skip_while(|line| !line.starts_with("| Agent |"));
-    let rows = table.take_while(|line| line.starts_with('|'));
+    let rows = rows(include_str!("../../docs/agents.md"));
     let mut documented: Vec<_> = rows.filter(|row| row.starts_with("| [`")).collect();
     let described = ALL.iter().map(|launcher| {
         let DocsRow { link, attached_by } = launcher.docs;

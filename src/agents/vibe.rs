@@ -23,7 +23,7 @@ pub static LAUNCHER: Launcher = Launcher {
     }),
     forking: None,
     tested_version: "3.0.2",
-    losses: "It keeps its URLs, and trusts the system's roots besides its own. It goes direct with a proxy in its .env.",
+    losses: "It also trusts the system's roots. It goes direct with a proxy in its .env.",
     docs: DocsRow {
         link: "more-agents.md#mistral-vibe",
         attached_by: "A listener, named in its environment",

@@ -1,8 +1,5 @@
 //! Claude Code's many ways of choosing a host, a key and a proxy, also while it runs.
 
-#[path = "clouds.rs"]
-mod clouds;
-
 use std::time::Duration;
 
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! Claude Code and Codex on Bedrock, Vertex and Azure. The simulator refuses a signature that no longer holds.
 
 use serde_json::json;
-use sidewire_sim::{AWS_ACCESS_KEY, AWS_SECRET_KEY, Turn};
+use sidewire_sim::{AWS_ACCESS_KEY, AWS_SECRET_KEY, Exchange, Turn};
 use tokio::process::Command;
 
 use crate::common::eventually;
@@ -56,6 +56,8 @@ async fn check(
             serde_json::from_slice(&succeed(ask.envs(variables.clone())).await.stdout).unwrap();
         assert_eq!(answer["tier"], if route.credential == SIGNED { "agent" } else { "exact" });
         assert!(answer["answer"].as_str().unwrap().contains("seven herons"), "{answer}");
+        let betas = |it: &Exchange| it.json()["anthropic_beta"].to_string().contains("context-1m");
+        assert_eq!(betas(&scene.requests()[turns - 1]), betas(&scene.requests()[turns]));
         assert!(!scene.user.path("project/written").exists());
         let (read, cached) =
             (scene.requests()[turns].usage.unwrap().cache_read, last.cache_read + last.cache_write);
@@ -96,7 +98,7 @@ situations! {
     async fn claude_code_on_bedrock_keeps_its_signature_and_answers_in_its_own_process() {
         let variables = &[&SIGNING[..], &[("CLAUDE_CODE_USE_BEDROCK", "1")]].concat();
         let route = Route { host: BEDROCK_RUNTIME, credential: SIGNED, variables };
-        claude(&Network::start().await, "us.anthropic.claude-sonnet-5-5[1m]", route).await;
+        claude(&Network::start().await, "us.anthropic.claude-sonnet-4-6[1m]", route).await;
     }
 
     async fn codex_on_bedrock_does_too() {

@@ -16,6 +16,7 @@ macro_rules! situations {
 
 mod claude;
 mod claude_commands;
+mod clouds;
 mod codex;
 #[path = "../common/mod.rs"]
 mod common;

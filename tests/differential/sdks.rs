@@ -32,11 +32,8 @@ async fn run(scene: &Scene<'_>, script: &str) -> Vec<Report> {
     command.arg("-B").arg(format!("{}/tests/differential/sdks/{script}.py", env!("CARGO_MANIFEST_DIR")));
     command.envs([("AWS_ACCESS_KEY_ID", AWS_ACCESS_KEY), ("AWS_SECRET_ACCESS_KEY", AWS_SECRET_KEY)]);
     command.envs([("AWS_EC2_METADATA_DISABLED", "true"), ("NO_GCE_CHECK", "true")]);
-    if !scene.is_attached {
-        // These SDKs bring their own roots. Through sidewire, naming the right ones is its task.
-        command
-            .envs(["SSL_CERT_FILE", "AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE"].map(|name| (name, PUBLIC_ROOT)));
-    }
+    // These SDKs bring their own roots, and each reads another variable.
+    command.envs(["SSL_CERT_FILE", "AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE"].map(|name| (name, PUBLIC_ROOT)));
     let output = succeed(&mut command).await;
     assert!(!text(&output.stderr).contains("sidewire: "), "{}", text(&output.stderr));
     let reports: Vec<Report> =

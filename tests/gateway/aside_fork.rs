@@ -222,3 +222,21 @@ async fn the_hook_behind_the_gateway_blocks_all_but_reads() {
         assert_eq!(status.code(), Some(code), "{input}");
     }
 }
+
+#[tokio::test]
+async fn an_output_limit_that_fills_the_window_is_halved_and_a_sockets_notes_are_left_out() {
+    let sim = Sim::start().await;
+    let gateway = Gateway::to(&sim.url()).await;
+    let tools = json!([{ "type": "function", "function": { "name": "bash", "parameters": {} } }]);
+    let messages = [("system", "Use `tools.agents`."), ("user", "Hi")]
+        .map(|(role, text)| json!({ "role": role, "content": text }));
+    let body = json!({ "model": "mistral-medium", "max_tokens": 9000, "tools": tools, "messages": messages, "initiator": "user" });
+    let request =
+        crate::common::http().post(format!("{}/up/v1/chat/completions", gateway.url)).bearer_auth("sk-fake");
+    let request =
+        request.header("user-agent", "mistral-client-python/Mistral-Vibe/3").header("x-affinity", "s");
+    request.json(&body).send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
+    gateway.ask("Why?").await;
+    let aside = sim.exchanges().pop().unwrap().json();
+    assert_eq!((&aside["max_tokens"], aside.get("initiator")), (&4500.into(), None));
+}

@@ -41,13 +41,14 @@ impl Egress {
     pub const PROXIES: [&str; 6] =
         ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
     pub const EXCEPTIONS: [&str; 2] = ["NO_PROXY", "no_proxy"];
-    pub const ROOTS: [&str; 6] = [
+    pub const ROOTS: [&str; 7] = [
         "NODE_EXTRA_CA_CERTS",
         "CODEX_CA_CERTIFICATE",
         "SSL_CERT_FILE",
         "SSL_CERT_DIR",
         "REQUESTS_CA_BUNDLE",
         "CURL_CA_BUNDLE",
+        "AWS_CA_BUNDLE",
     ];
 
     /// Of a program that runs in `directory`, and whose variables `value` gives.

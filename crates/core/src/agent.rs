@@ -114,12 +114,16 @@ impl Agent {
         (self.profile().account)(request)
     }
 
-    pub(crate) fn model(self, headers: &HeaderMap, on_wire: String) -> String {
-        (self.profile().model)(headers, on_wire)
+    pub(crate) fn model(self, headers: &HeaderMap, request: &Request, on_wire: String) -> String {
+        (self.profile().model)(headers, request, on_wire)
     }
 
     pub(crate) fn is_batch(self, headers: &HeaderMap) -> bool {
         (self.profile().is_batch)(headers)
+    }
+
+    pub(crate) fn limit_fills_window(self) -> bool {
+        self.profile().limit_fills_window
     }
 
     pub(crate) fn warms_itself(self) -> bool {

@@ -104,6 +104,12 @@ pub(crate) const SERVED_BY: &str = "provider";
 /// A token by which the ChatGPT backend routes the requests of one turn: a header, and on a socket a note in the body.
 pub(crate) const TURN_STATE: &str = "x-codex-turn-state";
 
+/// What Copilot takes in the body on a socket, and as headers over HTTP.
+pub(crate) const SOCKET_NOTES: [&str; 3] = ["headers", "initiator", "agent_task_id"];
+
+/// Where InvokeModel takes Anthropic's betas.
+pub(crate) const BETAS: &str = "anthropic_beta";
+
 /// The only member of a refusal by the ChatGPT backend.
 pub(crate) const BARE_REFUSAL: &str = "detail";
 

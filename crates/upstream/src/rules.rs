@@ -85,7 +85,14 @@ const CHILD: Rules = Rules {
     exempts_loopback: false,
     no_proxy: Syntax::ALL,
     gaxios_hosts: &[],
-    roots: &["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
+    roots: &[
+        "SSL_CERT_FILE",
+        "SSL_CERT_DIR",
+        "NODE_EXTRA_CA_CERTS",
+        "REQUESTS_CA_BUNDLE",
+        "CURL_CA_BUNDLE",
+        "AWS_CA_BUNDLE",
+    ],
     replaces_roots: true,
 };
 

@@ -7,11 +7,13 @@ use super::tools::{Parameter, Report, Tool};
 use super::{Purpose, header, helper};
 use crate::cause::Cause;
 use crate::dialect::request::{Item, Kind, Request};
-use crate::wire::json::Object;
+use crate::endpoint::BETAS;
+use crate::wire::json::{Json, Object};
 
 const SESSION: &str = "x-claude-code-session-id";
 const SUBAGENT: &str = "x-claude-code-agent-id";
 const DIRECTORY: &str = "Primary working directory: ";
+const LONG_CONTEXT: &str = "context-1m";
 /// Opens the reminder that stands before the question of a `/btw`.
 const SIDE_QUESTION: &str = "This is a side question from the user";
 
@@ -21,10 +23,7 @@ pub const PROFILE: Profile = Profile {
     subagent_header: Some(SUBAGENT),
     purpose,
     is_batch: |headers| header(headers, "user-agent").is_some_and(|client| client.contains(", sdk-")),
-    model: |headers, model| match header(headers, "anthropic-beta") {
-        Some(betas) if betas.contains("context-1m") => model + "[1m]",
-        _ => model,
-    },
+    model,
     account,
     directory_label: DirectoryLabel::in_system(DIRECTORY),
     environment: Some(EnvironmentBlock {
@@ -71,6 +70,18 @@ pub const PROFILE: Profile = Profile {
     forks: true,
     ..Profile::PLAIN
 };
+
+/// On InvokeModel the betas are in the body.
+fn model(headers: &HeaderMap, request: &Request, on_wire: String) -> String {
+    let is_long = header(headers, "anthropic-beta").is_some_and(|betas| betas.contains(LONG_CONTEXT))
+        || request
+            .fields
+            .elements(BETAS)
+            .iter()
+            .filter_map(Json::text)
+            .any(|beta| beta.starts_with(LONG_CONTEXT));
+    if is_long { on_wire + "[1m]" } else { on_wire }
+}
 
 fn account(request: &Request) -> Option<String> {
     let user = request.api.conventions().fields.user(&request.fields)?;

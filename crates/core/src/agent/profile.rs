@@ -25,7 +25,7 @@ pub struct Profile {
     /// Whether its headers show a run that nobody types into.
     pub is_batch: fn(&HeaderMap) -> bool,
     /// Its own name for the model of a request with these headers.
-    pub model: fn(&HeaderMap, String) -> String,
+    pub model: fn(&HeaderMap, &Request, String) -> String,
     /// The account of the login that it has stored, if its requests name one.
     pub account: fn(&Request) -> Option<String>,
 
@@ -62,6 +62,8 @@ pub struct Profile {
     /// That process would wait for leave to run a command, so it gets calls only to its own `tools`.
     pub fork_would_ask: bool,
     pub warms_itself: bool,
+    /// Its output limit is all the room that the window has left, so a longer request cannot have the same.
+    pub limit_fills_window: bool,
 }
 
 impl Profile {
@@ -75,7 +77,7 @@ impl Profile {
         thread: None,
         purpose: |_, _| Purpose::Main,
         is_batch: |_| false,
-        model: |_, model| model,
+        model: |_, _, model| model,
         account: |_| None,
         directory_label: None,
         environment: None,
@@ -94,6 +96,7 @@ impl Profile {
         forks: false,
         fork_would_ask: false,
         warms_itself: false,
+        limit_fills_window: false,
     };
 }
 

@@ -33,6 +33,7 @@ pub const PROFILE: Profile = Profile {
     },
     conversation_headers: &[AFFINITY],
     tools: &[("read_file", Tool::ReadAfter), ("bash", Tool::ShellLine("command"))],
+    limit_fills_window: true,
     ..Profile::PLAIN
 };
 

@@ -158,7 +158,7 @@ impl Snapshot {
     pub(crate) fn whole_request(&self) -> Result<Request, Unavailable> {
         let request = self.observed();
         let remedy = match (request.uses_provider_conversation(), request.parent()) {
-            (false, None) => return Ok(side::request(request.clone())),
+            (false, None) => return Ok(self.with_room(side::request(request.clone()))),
             (false, Some(_)) => resend_history(self.agent()),
             (true, _) => "only the provider has that history, so ask in the agent itself",
         };
@@ -166,6 +166,15 @@ impl Snapshot {
             "cannot fork this conversation: the agent sent only what was new, continuing a history that the gateway has not seen",
             remedy,
         ))
+    }
+
+    fn with_room(&self, mut request: Request) -> Request {
+        if let Some(limit) =
+            request.output_limit().filter(|_| self.agent().is_some_and(Agent::limit_fills_window))
+        {
+            request.set_output_limit(limit.div_ceil(2));
+        }
+        request
     }
 
     /// The observed URL and headers, with the newest credential.

@@ -67,7 +67,7 @@ impl Sessions {
             active: view.now.wall,
             model: request
                 .model()
-                .map(|model| agent.iter().fold(model, |model, it| it.model(&head.headers, model))),
+                .map(|model| agent.iter().fold(model, |model, it| it.model(&head.headers, request, model))),
             effort: fields.effort(&request.fields),
             service_tier: fields.service_tier(&request.fields),
             reasoning_summary: fields.reasoning_summary(&request.fields),

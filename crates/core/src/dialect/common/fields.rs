@@ -6,7 +6,7 @@ use super::{Common, hosted, markers};
 use crate::dialect::caching::Field;
 use crate::dialect::fields::Fields;
 use crate::dialect::request::Request;
-use crate::endpoint::TURN_STATE;
+use crate::endpoint::{SOCKET_NOTES, TURN_STATE};
 use crate::model::{Family, Lifetime};
 use crate::wire::json::{Json, Object};
 
@@ -59,6 +59,7 @@ impl Fields for Common {
         leave_container(fields);
         forget_comparison(fields);
         fields.remove(CREDIT);
+        SOCKET_NOTES.iter().for_each(|key| fields.remove(key));
         let notes = self.client_notes(fields);
         if notes.get(TURN_STATE).is_some() {
             fields.set("client_metadata", notes.without(&[TURN_STATE]));
