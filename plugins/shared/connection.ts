@@ -10,7 +10,8 @@ import type { Forward } from "./api.ts";
 
 export const PREFIX = "/_sidewire/v1";
 /** A gateway that takes longer to prove itself is stuck. */
-export const PATIENCE_MS = 3000;
+const PATIENCE_MS = 3000;
+const STEPS = 6;
 const LONGEST_HEAD = 4096;
 
 export interface Endpoint {
@@ -49,12 +50,21 @@ export async function connect({ url, token }: Endpoint, forward?: Forward): Prom
   }
 }
 
+/** Time runs in steps, so that a host which is too busy to read the answer for seconds loses only one of them. */
+export function patience(): AbortSignal {
+  const timeout = new AbortController();
+  const wait = (steps: number): unknown =>
+    steps === 0 ? timeout.abort() : setTimeout(wait, PATIENCE_MS / STEPS, steps - 1).unref();
+  wait(STEPS);
+  return timeout.signal;
+}
+
 /** A call whose answer has no body. Gives the lines of its head. */
 async function exchange(socket: Socket, call: string, headers: string[], body = ""): Promise<string[]> {
   socket.write(
     [`${call} HTTP/1.1`, ...headers, `content-length: ${Buffer.byteLength(body)}`, "", body].join("\r\n"),
   );
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const signal = patience();
   let head = "";
   while (!head.includes("\r\n\r\n") && head.length < LONGEST_HEAD) {
     await once(socket, "readable", { signal }).catch((error: Error) => {

@@ -6,9 +6,10 @@
  */
 
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Attach, LaunchEvent, Redirect } from "./api.ts";
-import { connect, type Endpoint, PATIENCE_MS } from "./connection.ts";
+import { connect, type Endpoint, patience } from "./connection.ts";
 import { type Events, read, sidewire, subscribe } from "./control.ts";
 import { forbidDirect, fork } from "./fork.ts";
 import type { Host } from "./host.ts";
@@ -52,7 +53,7 @@ export class Gateway {
     if (!this.#events) {
       this.#rejoining ??= this.#rejoin().finally(() => (this.#rejoining = undefined));
       // A gateway that is stuck must not hold up the request.
-      await Promise.race([this.#rejoining, sleep(PATIENCE_MS, undefined, { ref: false })]);
+      await Promise.race([this.#rejoining, once(patience(), "abort")]);
     }
     if (!this.#events) await this.learnRedirects();
   }

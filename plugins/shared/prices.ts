@@ -1,8 +1,8 @@
 /** Passes the prices in a host's own catalogue on to the gateway, for models that its tables lack. */
 
-import { setTimeout as sleep } from "node:timers/promises";
+import { once } from "node:events";
 import type { AgentPrice, Rates } from "./api.ts";
-import { type Endpoint, PATIENCE_MS } from "./connection.ts";
+import { type Endpoint, patience } from "./connection.ts";
 import { call } from "./control.ts";
 
 /** A model in a host's catalogue. */
@@ -31,6 +31,6 @@ export class PriceOffers {
     if (this.#made.has(key)) return;
     this.#made.add(key);
     const offer = call(endpoint, "/prices", price).catch(() => {});
-    await Promise.race([offer, sleep(PATIENCE_MS, undefined, { ref: false })]);
+    await Promise.race([offer, once(patience(), "abort")]);
   }
 }

@@ -10,9 +10,10 @@ use anyhow::{Result, bail, ensure};
 use sidewire_core::agent::Agent;
 use sidewire_os::process::Process;
 
-use super::proxied::{OPENSSL_CA, Proxied, Settings, Start, is_loopback, target};
+use super::proxied::{OPENSSL_CA, Proxied, Settings, Start, is_loopback};
 use super::settings::{self, folder, load, urls, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
+use crate::listener::profile::target;
 
 pub static LAUNCHER: Launcher = Launcher {
     agent: Agent::Cline,

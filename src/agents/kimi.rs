@@ -4,9 +4,10 @@ use anyhow::{Result, ensure};
 use sidewire_core::agent::Agent;
 use sidewire_os::process::Process;
 
-use super::proxied::{NODE_CA, Proxied, Settings, Start, is_loopback, target};
+use super::proxied::{NODE_CA, Proxied, Settings, Start, is_loopback};
 use super::settings::{self, folder, load, urls, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
+use crate::listener::profile::target;
 
 const MODEL_URL: &str = "KIMI_MODEL_BASE_URL";
 

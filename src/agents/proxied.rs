@@ -169,10 +169,6 @@ pub fn check_layer<'a>(file: &Path, mut names: impl Iterator<Item = &'a String>,
         .map_or(Ok(()), |name| anyhow::bail!("{} sets {name}; set it in your shell instead", file.display()))
 }
 
-pub fn target(url: &str) -> Option<Target> {
-    Target::of(&url::Url::parse(url).ok()?.origin().ascii_serialization().parse().ok()?)
-}
-
 /// Whether it is one of the names that some agents add to `NO_PROXY` by themselves.
 pub fn is_loopback(target: &Target) -> bool {
     ["localhost", "127.0.0.1", "::1"].contains(&&*target.host)

@@ -8,6 +8,7 @@ use serde_json::Value;
 use sidewire_api::Egress;
 use sidewire_core::endpoint::Provider;
 use sidewire_os::process::{Process, Variables};
+use sidewire_upstream::Target;
 
 /// Whose connection it is. Only the agent's own is ever opened: nobody else trusts the launch's CA.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,4 +105,9 @@ pub fn roots_in(egress: &Egress, variable: &str) -> Vec<CertificateDer<'static>>
         .get(variable)
         .map(|file| sidewire_upstream::roots::read(file.as_ref()))
         .unwrap_or_default()
+}
+
+/// The host of a provider's URL.
+pub fn target(url: &str) -> Option<Target> {
+    Target::of(&url::Url::parse(url).ok()?.origin().ascii_serialization().parse().ok()?)
 }

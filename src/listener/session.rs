@@ -16,7 +16,7 @@ use tokio_util::task::TaskTracker;
 use super::Restoration;
 use super::authority::Authority;
 use super::folder::{BUNDLE, Folder};
-use super::profile::{Profile, Role, View};
+use super::profile::{Profile, Role, View, target};
 use super::protocol::Spec;
 use crate::config::Watched;
 
@@ -253,8 +253,4 @@ impl Session {
         }
         notices
     }
-}
-
-fn target(url: &str) -> Option<Target> {
-    Target::of(&url::Url::parse(url).ok()?.origin().ascii_serialization().parse().ok()?)
 }

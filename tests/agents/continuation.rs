@@ -66,7 +66,7 @@ async fn pi_is_continued_and_sees_no_refusal() {
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
-async fn opencode_is_continued_and_sees_no_refusal() {
+async fn matrix_opencode_is_continued_and_sees_no_refusal() {
     let start = |world: &World, resume| {
         world.run(&format!("opencode run -m openai/gpt-5.5 {}", if resume { "-c" } else { "" }))
     };

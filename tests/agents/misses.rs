@@ -65,7 +65,7 @@ async fn in_codex() {
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
-async fn in_opencode() {
+async fn matrix_in_opencode() {
     let start = |world: &World, resume, model: &str| {
         world.run(&format!("opencode run -m openai/{model} {}", continued(resume)))
     };

@@ -40,7 +40,7 @@ async fn an_aside_reads_the_cache_on_messages() {
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
-async fn an_aside_reads_the_cache_of_a_relay_from_the_projects_settings() {
+async fn matrix_an_aside_reads_the_cache_of_a_relay_from_the_projects_settings() {
     let start = |world: &World, resume| {
         let options = json!({ "baseURL": format!("{}/relay/v1", world.sim.url()), "apiKey": KEY });
         let config = json!({ "provider": { "openai": { "options": options } } });
@@ -52,7 +52,7 @@ async fn an_aside_reads_the_cache_of_a_relay_from_the_projects_settings() {
 
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
-async fn an_aside_reads_the_cache_with_a_chatgpt_login() {
+async fn matrix_an_aside_reads_the_cache_with_a_chatgpt_login() {
     let start = |world: &World, resume| {
         log_in(world);
         opencode(world, resume, "openai/gpt-5.5")

@@ -203,3 +203,13 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     })
     .await
 }
+
+/// What `read` gives once that has stayed the same for a second, as files do when an agent has finished saving.
+pub async fn settled<T: PartialEq>(read: impl Fn() -> T) -> T {
+    eventually(async || {
+        let before = read();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        (read() == before).then_some(before)
+    })
+    .await
+}

@@ -1,4 +1,4 @@
-//! What holds for all five agents.
+//! What holds alike for Claude Code, Codex, OpenCode, Pi and DSH.
 
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -37,7 +37,7 @@ situations! {
         goes(&network, Agent::Dsh, None, &[("HTTPS_PROXY", OFFICE), ("NODE_USE_ENV_PROXY", "1")], "office").await;
     }
 
-    async fn each_kind_of_proxy_is_used_by_those_that_use_it() {
+    async fn matrix_each_kind_of_proxy_is_used_by_those_that_use_it() {
         let network = Network::start().await;
         for agent in [Agent::Claude, Agent::Codex, Agent::OpenCode, Agent::Pi] {
             goes(&network, agent, None, &[("HTTPS_PROXY", SECURE)], "secure").await;
@@ -50,7 +50,7 @@ situations! {
         goes(&network, Agent::Codex, None, &[("HTTP_PROXY", HOME), ("ALL_PROXY", OFFICE)], "home").await;
     }
 
-    async fn no_proxy_and_two_spellings_mean_what_they_mean_to_the_agent() {
+    async fn matrix_no_proxy_and_two_spellings_mean_what_they_mean_to_the_agent() {
         let (network, relay) = (Network::start().await, format!("https://{RELAY}"));
         let variables = [("HTTPS_PROXY", OFFICE), ("https_proxy", HOME), ("NO_PROXY", "localhost, *.EXAMPLE.com")];
         for (agent, way) in [(Agent::Claude, "direct"), (Agent::Codex, "office"), (Agent::OpenCode, "direct"), (Agent::Pi, "direct")] {
@@ -60,7 +60,7 @@ situations! {
         goes(&network, Agent::Codex, Some(&relay), &[("HTTPS_PROXY", OFFICE), ("no_proxy", ".example.com")], "direct").await;
     }
 
-    async fn a_relay_with_a_companys_certificate_is_observed() {
+    async fn matrix_a_relay_with_a_companys_certificate_is_observed() {
         let (network, private) = (Network::start().await, format!("https://{PRIVATE}"));
         for agent in Agent::ALL {
             let name = if agent == Agent::Codex { "CODEX_CA_CERTIFICATE" } else { "NODE_EXTRA_CA_CERTS" };
@@ -98,7 +98,7 @@ situations! {
     }
 
     /// Claude Code alone sends plain HTTP to `HTTPS_PROXY`.
-    async fn a_local_server_is_observed_and_reached_by_the_agents_own_way() {
+    async fn matrix_a_local_server_is_observed_and_reached_by_the_agents_own_way() {
         let (network, local) = (Network::start().await, format!("http://{LOCAL}"));
         network.sim.configure(|options| options.websockets = true);
         let ways = ["office", "home", "home", "home", "direct"];

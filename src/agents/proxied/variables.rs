@@ -5,7 +5,7 @@ use sidewire_core::endpoint::Provider;
 use sidewire_os::process::Variables;
 use sidewire_upstream::{Dialer, Target};
 
-use super::target;
+use crate::listener::profile::target;
 
 pub fn proxy(agent: &str, listener: &str, providers: &[String], original: &Variables) -> Variables {
     let known = Provider::all().iter().flat_map(Provider::domains).map(|host| format!("https://{host}"));

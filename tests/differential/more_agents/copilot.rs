@@ -6,7 +6,7 @@ use tokio::process::Command;
 
 use super::rows::Row;
 use super::situations::{assert_no_miss, assert_reads};
-use crate::common::eventually;
+use crate::common::{eventually, settled};
 use crate::network::{self, COPILOT_INDIVIDUAL, GITHUB, Network};
 use crate::scene::Fate::Recorded;
 use crate::scene::{ANSWER, PROMPT, Scene, compare};
@@ -114,7 +114,7 @@ async fn aside_through_its_process(scene: &Scene<'_>) {
     scene.network.sim.script(move |prompt| {
         calls.get(prompt.rounds).cloned().unwrap_or_else(|| Turn::text(prompt.tool_results.concat()))
     });
-    let (earlier, saved) = (scene.requests(), sessions(scene));
+    let (earlier, saved) = (scene.requests(), settled(|| sessions(scene)).await);
     let printed =
         succeed(&mut logged_in(scene.user.sidewire(&["ask", "--json", "What is noted?"]))).await.stdout;
     let answer: Value = serde_json::from_slice(&printed).unwrap();
@@ -124,7 +124,10 @@ async fn aside_through_its_process(scene: &Scene<'_>) {
     );
     let last = earlier.iter().rfind(|it| it.text().contains("Session folder")).unwrap();
     assert_reads(&scene.requests()[earlier.len()], last);
-    assert!(!planted.exists() && sessions(scene) == saved);
+    assert!(!planted.exists());
+    let now = sessions(scene);
+    let changed = Vec::from_iter(now.iter().filter(|it| !saved.contains(it)).map(|it| &it.0));
+    assert!(now == saved, "{changed:?}");
 }
 
 async fn tmux(scene: &Scene<'_>, words: &[&str]) -> String {

@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use super::rows::Row;
 use super::situations::{assert_no_miss, assert_reads};
-use crate::common::eventually;
+use crate::common::{eventually, settled};
 use crate::network::{self, CODE_ASSIST, GOOGLE_TOKEN, Network, PUBLIC_ROOT, VERTEX_CENTRAL};
 use crate::proxies::{HOME, OFFICE};
 use crate::scene::Fate::Recorded;
@@ -86,7 +86,7 @@ fn contents(request: &Exchange) -> Vec<Value> {
 /// The model tries to write and to run a command, and then reads a file that is newer than the session.
 async fn aside_through_its_process(scene: &Scene<'_>) {
     let is_turn = |it: &&Exchange| it.text().contains("functionDeclarations");
-    let (earlier, files) = (scene.requests(), saved(scene));
+    let (earlier, files) = (scene.requests(), settled(|| saved(scene)).await);
     let last = earlier.iter().rfind(is_turn).unwrap();
     scene.user.write("project/notes.txt", NOTE);
     scene.network.sim.script(|prompt| match prompt.rounds {
