@@ -46,6 +46,8 @@ fn choose(scene: &Scene, login: &str) {
         "security": { "auth": { "selectedType": login } },
         "privacy": { "usageStatisticsEnabled": false },
         "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+        // It lists skills in the order in which it finds them, which now and then differs between two starts.
+        "skills": { "disabled": ["antigravity-support"] },
     });
     scene.user.write(".gemini/settings.json", settings);
     // Every hit falls up to 900 tokens short, the agent's own too, which is over 5% of its bare prompt.
@@ -104,6 +106,13 @@ async fn aside_through_its_process(scene: &Scene<'_>) {
     assert_eq!((asked.len(), &asked[0].path), (4, &last.path));
     assert!(!asked[2].text().contains(NOTE) && !scene.user.path("project/written").exists());
     assert_eq!(contents(&asked[0])[0], contents(last)[0]);
+    for part in ["tools", "systemInstruction"] {
+        let [then, now] = [last, &asked[0]].map(|it| it.json()["request"][part].to_string());
+        let same = then.chars().zip(now.chars()).take_while(|(a, b)| a == b).count();
+        let around = |text: &str| String::from_iter(text.chars().skip(same.saturating_sub(200)).take(600));
+        assert!(then == now, "{}\n{}", around(&then), around(&now));
+    }
+    assert_eq!(last.text().matches("<skill>").count(), 1);
     assert_reads(&asked[0], last);
     let is_tidy = async || (saved(scene) == files).then_some(());
     let waited = tokio::time::timeout(Duration::from_secs(10), eventually(is_tidy)).await;
