@@ -12,7 +12,7 @@ use sidewire_os::file::system_settings_folder;
 use sidewire_os::process::{Process, Variables};
 
 use super::proxied::{NODE_CA, Proxied, Settings, Start, dotenv, node_script};
-use super::settings::{self, folder, load, variable};
+use super::settings::{self, asks_for_sandbox, folder, load, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -86,13 +86,13 @@ fn is_sandboxed(Start { args, variables, directory, .. }: &Start, dotenv_files: 
     if variable(variables, "SANDBOX").is_some() {
         return Ok(false);
     }
-    let is_on = |value: &str| !["", "0", "false"].contains(&value.trim().to_lowercase().as_str());
     let is_asked = arguments::has(args, &["-s", "--sandbox"])
-        || arguments::values(args, &["--sandbox"]).into_iter().any(is_on);
+        || arguments::values(args, &["--sandbox"]).into_iter().any(asks_for_sandbox);
     if let Some(value) = variable(variables, "GEMINI_SANDBOX") {
-        return Ok(is_asked || is_on(value));
+        return Ok(is_asked || asks_for_sandbox(value));
     }
-    let in_file = |file: &PathBuf| variable(&dotenv::read(file), "GEMINI_SANDBOX").is_some_and(is_on);
+    let in_file =
+        |file: &PathBuf| variable(&dotenv::read(file), "GEMINI_SANDBOX").is_some_and(asks_for_sandbox);
     if is_asked || dotenv_files.iter().any(in_file) {
         return Ok(true);
     }
@@ -107,7 +107,9 @@ fn is_sandboxed(Start { args, variables, directory, .. }: &Start, dotenv_files: 
         for file in files {
             settings::merge(&mut sandbox, load(file, settings::jsonc)?["tools"]["sandbox"].clone());
         }
-        anyhow::Ok(sandbox == true || sandbox["enabled"] == true || sandbox.as_str().is_some_and(is_on))
+        anyhow::Ok(
+            sandbox == true || sandbox["enabled"] == true || sandbox.as_str().is_some_and(asks_for_sandbox),
+        )
     };
     let is_refused = arguments::has(args, &["--no-sandbox", "--sandbox=false"]);
     // Only it knows whether the project's file counts.

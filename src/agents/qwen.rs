@@ -9,7 +9,7 @@ use sidewire_os::file::system_settings_folder;
 use sidewire_os::process::Process;
 
 use super::proxied::{NODE_CA, Proxied, Settings, Start, check_layer, node_script};
-use super::settings::{self, folder, load, urls, variable};
+use super::settings::{self, asks_for_sandbox, folder, load, urls, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -71,10 +71,11 @@ fn settings(Start { args, variables, directory, .. }: &Start) -> Result<Settings
         found.urls.extend(urls(&layer));
         settings::merge(&mut sandbox, layer["tools"]["sandbox"].clone());
     }
-    let is_on = |value: &str| !["", "0", "false"].contains(&value.trim().to_lowercase().as_str());
     let is_asked = arguments::mentions(args, &["--sandbox"]) || arguments::has(args, &["-s"]);
-    let is_sandboxed = variable(variables, "QWEN_SANDBOX")
-        .map_or(is_asked || sandbox == true || sandbox.as_str().is_some_and(is_on), is_on);
+    let is_sandboxed = variable(variables, "QWEN_SANDBOX").map_or(
+        is_asked || sandbox == true || sandbox.as_str().is_some_and(asks_for_sandbox),
+        asks_for_sandbox,
+    );
     ensure!(!is_sandboxed, "its sandbox cannot reach the listener");
 
     // It takes the nearest, and then those in the user's home.

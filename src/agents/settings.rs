@@ -93,6 +93,11 @@ pub fn json(text: &str) -> Result<Value> {
     Ok(serde_json::from_str(text)?)
 }
 
+/// As Gemini CLI and Qwen Code read that setting, which may also name the sandbox's program.
+pub fn asks_for_sandbox(value: &str) -> bool {
+    !["", "0", "false"].contains(&value.trim().to_lowercase().as_str())
+}
+
 /// JSON with comments.
 pub fn jsonc(text: &str) -> Result<Value> {
     Ok(jsonc_parser::parse_to_serde_value(text, &Default::default())?)
