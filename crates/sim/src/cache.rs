@@ -22,7 +22,11 @@ struct Entry {
 
 /// Entries that wait for their reply to begin.
 #[derive(Default)]
-pub(crate) struct Pending(Vec<(Key, Entry)>);
+pub(crate) struct Pending {
+    entries: Vec<(Key, Entry)>,
+    /// They wait for it to end instead.
+    pub is_late: bool,
+}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Bill {
@@ -63,7 +67,7 @@ impl Cache {
             let renewal = plan.renewal.unwrap_or(write.ttl);
             (write.point.key, Entry { expires: now + write.ttl, renewal })
         });
-        (Bill { usage, long_write }, Pending(entries.collect()))
+        (Bill { usage, long_write }, Pending { entries: entries.collect(), is_late: plan.writes_late })
     }
 
     /// Where reads renew by a fixed time: the end of the last long write, and how much of the prompt
@@ -78,7 +82,7 @@ impl Cache {
     }
 
     pub fn commit(&mut self, pending: Pending) {
-        for (key, new) in pending.0 {
+        for (key, new) in pending.entries {
             let entry = self.entries.entry(key).or_insert(new);
             if new.expires > entry.expires {
                 *entry = new;

@@ -56,7 +56,7 @@ impl Responses {
                 .code("previous_response_not_found")
                 .param(PARAMETER)
         };
-        Err(match if lane.is_some() { Handles::Honoured } else { request.options.handles } {
+        Err(match if lane.is_some() { request.options.socket_handles } else { request.options.handles } {
             Handles::Honoured => return self.find(id, request.account, lane).ok_or_else(not_found),
             Handles::Ignored => return Ok(&[]),
             Handles::NotFound => not_found(),
@@ -74,6 +74,7 @@ impl Responses {
             Handles::LlamaCpp => Fault::invalid("llama.cpp does not support 'previous_response_id'.")
                 .shape(Shape::StatusAsCode),
             Handles::InvalidParameter => Fault::invalid("Invalid `previous_response_id`."),
+            Handles::Refused(status, message) => Fault::new(status, message),
         })
     }
 
@@ -102,6 +103,10 @@ impl Responses {
         if let Some(lane) = lane {
             self.latest.insert(lane.clone(), kept);
         }
+    }
+
+    pub fn forget_lanes(&mut self) {
+        self.latest.clear();
     }
 
     /// A continuation that failed takes its parent out of its own lane, and out of no other.

@@ -10,6 +10,7 @@
 mod alpha;
 mod azure;
 mod bedrock;
+mod broken;
 mod cache;
 mod chat;
 mod copilot;
@@ -39,6 +40,7 @@ mod stage;
 mod transport;
 mod turn;
 
+pub use broken::Broken;
 pub use exchange::{Exchange, Usage};
 pub use options::{Alpha, Handles, Options};
 pub use prompt::{Api, Prompt};

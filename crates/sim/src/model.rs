@@ -1,5 +1,6 @@
 //! The model that answers when there is no script. Directives in the user's text steer it.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde::de::IgnoredAny;
@@ -12,18 +13,47 @@ use crate::turn::Turn;
 
 const SENTENCE: &str = "This is a simulated reply.";
 const SLOW_DURATION: Duration = Duration::from_secs(8);
+const FACT: &str = "code word";
+
+impl Turn {
+    /// What the model does without a script, for a script that changes only some turns or their delivery.
+    pub fn unscripted(prompt: &Prompt) -> Self {
+        answer(prompt)
+    }
+}
 
 pub(crate) fn answer(prompt: &Prompt) -> Turn {
     let turn = if prompt.compacts {
-        Turn::text(SENTENCE)
+        Turn::text([SENTENCE].into_iter().chain(facts(&prompt.text)).collect::<Vec<_>>().join(" "))
     } else if prompt.api == Some(Api::Responses) && prompt.tools == ["web_search"] {
         speech(&prompt.last_user_text).with_search(&["https://example.com/a", "https://example.org/b"])
     } else if prompt.schema.is_set() {
         Turn::text(instance(&prompt.schema).to_string())
     } else {
-        next_call(prompt).unwrap_or_else(|| speech(&prompt.last_user_text))
+        next_call(prompt).or_else(|| recall(prompt)).unwrap_or_else(|| speech(&prompt.last_user_text))
     };
     if prompt.thinking { turn.with_thinking("Working out the next step.") } else { turn }
+}
+
+/// The statements in `text` that speak of a code word, each once.
+fn facts(text: &str) -> Vec<&str> {
+    let mut seen = HashSet::new();
+    let is_fact = |sentence: &&str| !sentence.ends_with('?') && is_about_facts(sentence);
+    sentences(text).filter(is_fact).filter(|fact| seen.insert(*fact)).collect()
+}
+
+fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive(['.', '?', '!', '\n']).map(str::trim)
+}
+
+fn is_about_facts(sentence: &str) -> bool {
+    sentence.to_lowercase().contains(FACT)
+}
+
+fn recall(prompt: &Prompt) -> Option<Turn> {
+    sentences(&prompt.last_user_text).find(|it| it.ends_with('?') && is_about_facts(it))?;
+    let known = facts(&prompt.text);
+    Some(Turn::text(if known.is_empty() { "I do not know.".into() } else { known.join(" ") }))
 }
 
 fn speech(request: &str) -> Turn {

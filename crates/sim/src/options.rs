@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use crate::broken::Broken;
 use crate::quota::Subscription;
 
-/// What becomes of `previous_response_id` over HTTP. Sockets always honour it.
+/// What becomes of `previous_response_id`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Handles {
     #[default]
@@ -23,6 +24,8 @@ pub enum Handles {
     LlamaCpp,
     /// Only a message that calls the parameter invalid.
     InvalidParameter,
+    /// This status and message, with no code or parameter.
+    Refused(u16, &'static str),
 }
 
 /// How much there is of the stateful search protocol.
@@ -57,7 +60,11 @@ pub struct Options {
     pub verify_compactions: bool,
     /// Responses: upgrades to WebSocket are accepted instead of answered with 426.
     pub websockets: bool,
+    /// Responses: upgrades are answered with this status, whatever `websockets` says.
+    pub refuse_upgrade: Option<u16>,
+    /// Over HTTP.
     pub handles: Handles,
+    pub socket_handles: Handles,
     /// Responses: a streamed request hears that its handle is refused after `response.created`.
     pub handle_errors_in_stream: bool,
     /// Responses: a request without `store: false` is refused, as by the ChatGPT backend.
@@ -69,6 +76,7 @@ pub struct Options {
     /// `/responses/compact` exists.
     pub compact_endpoint: bool,
     pub alpha: Alpha,
+    pub broken: Option<Broken>,
     /// A cache hit also renews the shorter entries that the request could have read.
     pub renew_shorter_entries: bool,
     /// Messages: editing what precedes a thinking block is refused on models that bind it.
@@ -114,13 +122,16 @@ impl Default for Options {
             verify_signatures: true,
             verify_compactions: true,
             websockets: false,
+            refuse_upgrade: None,
             handles: Handles::Honoured,
+            socket_handles: Handles::Honoured,
             handle_errors_in_stream: false,
             refuse_store: false,
             threads: true,
             compacts: true,
             compact_endpoint: true,
             alpha: Alpha::Whole,
+            broken: None,
             renew_shorter_entries: false,
             enforce_prefix_binding: true,
             exempt_effort_messages: true,

@@ -72,6 +72,8 @@ pub(crate) struct Plan {
     pub renewal: Option<Duration>,
     /// How much of a hit is billed as input all the same.
     pub shortfall: u64,
+    /// The writes become readable when the reply ends, and not when it begins.
+    pub writes_late: bool,
 }
 
 fn total(blocks: &[Block]) -> u64 {

@@ -13,17 +13,18 @@ use crate::turn::{Delivery, Hold};
 pub(crate) async fn play(
     events: &[Event],
     delivery: &Delivery,
-    pending: Pending,
+    mut pending: Pending,
     provider: &Shared,
     send: impl Fn(&Event) -> Option<()>,
 ) -> Option<()> {
     delivery.pass(Hold::BeforeFirstEvent).await;
     let count = delivery.cut_after.unwrap_or(usize::MAX);
-    if count > 0 {
-        provider.lock().cache.commit(pending);
-    }
+    let readable = if pending.is_late { events.len() - 1 } else { 0 };
     let first_text = events.iter().position(|event| event.is_text).unwrap_or(0);
     for (index, event) in events.iter().take(count).enumerate() {
+        if index == readable {
+            provider.lock().cache.commit(std::mem::take(&mut pending));
+        }
         send(event)?;
         if index == first_text {
             delivery.pass(Hold::AfterFirstText).await;

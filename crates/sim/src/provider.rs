@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use axum::http::{HeaderMap, Method, header};
 use bytes::Bytes;
 use serde_json::Value;
+use tokio::sync::mpsc::UnboundedSender;
 
 use crate::alpha::Browser;
+use crate::broken::Broken;
 use crate::cache::{Cache, Pending};
 use crate::exchange::Exchange;
 use crate::fault::{Fault, refuse_if};
@@ -23,7 +25,7 @@ use crate::quota::Meter;
 use crate::route::{Dialect, Endpoint, Route, Service};
 use crate::seal::digest;
 use crate::stage::{Answer, Event, Reading, Reply, Request};
-use crate::turn::{Delivery, Turn};
+use crate::turn::{Delivery, Step, Turn};
 use crate::{chat, credential, gemini, messages, model, responses};
 
 /// The largest request body, before and after decompression.
@@ -38,8 +40,8 @@ pub(crate) struct Provider {
     pub exchanges: Vec<Exchange>,
     pub responses: Responses,
     pub threads: Threads,
-    /// How many sockets have been opened.
-    pub sockets: u64,
+    /// Every socket that has been opened. The channel of one that has ended is closed.
+    pub sockets: Vec<UnboundedSender<Step>>,
     meter: Meter,
     browser: Browser,
     started: Instant,
@@ -107,7 +109,7 @@ impl Provider {
             exchanges: Vec::new(),
             responses: Responses::default(),
             threads: Threads::default(),
-            sockets: 0,
+            sockets: Vec::new(),
             meter: Meter::default(),
             browser: Browser::default(),
             started: Instant::now(),
@@ -194,6 +196,9 @@ impl Provider {
     fn upgrade(&mut self, exchange: &Exchange, route: &Route) -> Result<Outcome, Fault> {
         let is_responses =
             route.endpoint == Endpoint::Generate && route.dialect == Dialect::Plain(Api::Responses);
+        if let Some(status) = self.options.refuse_upgrade {
+            return Err(Fault::new(status, "The upgrade was refused."));
+        }
         if !self.options.websockets || !is_responses {
             return Err(Fault::new(426, "WebSockets are not supported. Use HTTP."));
         }
@@ -223,7 +228,7 @@ impl Provider {
     }
 
     fn read(&self, route: &Route, request: &Request) -> Result<Reading, Fault> {
-        let reading = match route.dialect {
+        let mut reading = match route.dialect {
             Dialect::Plain(Api::Messages) => messages::read(request),
             Dialect::Plain(Api::Responses) => responses::read(request),
             Dialect::Plain(Api::Chat) => chat::read(request),
@@ -231,6 +236,9 @@ impl Provider {
         }?;
         if reading.plan.tokens > self.options.context_window {
             return Err(route.overflow(reading.plan.tokens, self.options.context_window));
+        }
+        if let Some(broken) = self.options.broken {
+            broken.read(&request.scope(), &mut reading)?;
         }
         Ok(reading)
     }
@@ -287,6 +295,9 @@ impl Provider {
         if let Some(fault) = turn.fault {
             return Err(fault);
         }
+        if self.options.broken == Some(Broken::NoSearch) {
+            turn.found.clear();
+        }
         turn.limit(reading.max_output.unwrap_or(u64::MAX));
 
         let (mut bill, pending) =
@@ -320,7 +331,11 @@ impl Provider {
             Dialect::Plain(Api::Responses) => self.responses.keep(request, lane, &reply.whole),
             _ => {}
         }
-        Ok((route.wrap(reply, &answer, &mut delivery.headers), pending))
+        let mut reply = route.wrap(reply, &answer, &mut delivery.headers);
+        if let Some(broken) = self.options.broken {
+            broken.report(bill.usage.prompt(), &mut reply, &mut delivery.headers);
+        }
+        Ok((reply, pending))
     }
 
     pub fn now(&self) -> Duration {

@@ -14,7 +14,7 @@ use crate::options::Options;
 use crate::prompt::Prompt;
 use crate::provider::Shared;
 use crate::transport;
-use crate::turn::Turn;
+use crate::turn::{Step, Turn};
 
 /// A provider on a loopback port. It stops when dropped.
 pub struct Sim {
@@ -61,6 +61,37 @@ impl Sim {
         let mut provider = self.provider.lock();
         provider.responses = Responses::default();
         provider.threads = Threads::default();
+    }
+
+    /// Makes every socket forget its latest responses. It stays open, and stored responses stay.
+    pub fn forget_on_sockets(&self) {
+        self.provider.lock().responses.forget_lanes();
+    }
+
+    /// How many sockets are open now. A silent one counts until its client hangs up.
+    pub fn open_sockets(&self) -> usize {
+        self.provider.lock().sockets.iter().filter(|socket| !socket.is_closed()).count()
+    }
+
+    /// Ends every open socket with a close frame, even in the middle of a response.
+    pub fn close_sockets(&self) {
+        self.ask_sockets(&Step::Close);
+    }
+
+    /// Ends every open socket without a close frame.
+    pub fn cut_sockets(&self) {
+        self.ask_sockets(&Step::Cut);
+    }
+
+    /// The sockets that are open now send nothing more, not even a pong, as behind a NAT that has forgotten them.
+    pub fn silence_sockets(&self) {
+        self.ask_sockets(&Step::Silence);
+    }
+
+    fn ask_sockets(&self, step: &Step) {
+        for socket in &self.provider.lock().sockets {
+            socket.send(step.clone()).ok();
+        }
     }
 
     /// Answers 401 to this key from now on.

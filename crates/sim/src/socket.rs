@@ -6,10 +6,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{SinkExt, StreamExt};
-use hyper::upgrade::OnUpgrade;
+use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
+use tokio::io;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
@@ -21,49 +23,60 @@ use crate::handles::Lane;
 use crate::playback::play;
 use crate::provider::{BODY_LIMIT, Outcome, Payload, Shared};
 use crate::stage::Event;
-use crate::turn::Hold;
+use crate::turn::{Hold, Step};
 
 const NAMED_LANES: usize = 32;
 const LIFETIME: Duration = Duration::from_secs(60 * 60);
+/// How long the answer to a close frame is waited for.
+const CLOSING: Duration = Duration::from_secs(1);
 
 /// A connection whose upgrade was accepted.
 pub(crate) struct Socket {
-    pub number: u64,
-    pub opened: Duration,
+    number: u64,
+    opened: Duration,
     /// The upgrade request, which lends its path and headers to each message.
-    pub upgrade: Exchange,
-    pub provider: Shared,
+    upgrade: Exchange,
+    provider: Shared,
+    steps: UnboundedSender<Step>,
 }
 
-/// What a lane asks of the connection.
-enum Step {
-    Send(Message),
-    Cut,
-}
+/// What is asked of a socket, which counts as open until this is dropped.
+pub(crate) type Asked = UnboundedReceiver<Step>;
 
 fn close(code: CloseCode) -> Message {
     Message::Close(Some(CloseFrame { code, reason: "".into() }))
 }
 
 impl Socket {
-    pub async fn serve(self, upgraded: OnUpgrade) -> Result<(), Error> {
-        let io = TokioIo::new(upgraded.await.map_err(std::io::Error::other)?);
+    pub fn open(upgrade: Exchange, shared: &Shared) -> (Self, Asked) {
+        let ((steps, asked), mut provider) = (mpsc::unbounded_channel(), shared.lock());
+        provider.sockets.push(steps.clone());
+        let number = provider.sockets.len() as u64;
+        (Self { number, opened: provider.now(), upgrade, provider: shared.clone(), steps }, asked)
+    }
+
+    pub async fn serve(self, mut asked: Asked, upgraded: OnUpgrade) -> Result<(), Error> {
+        let io = TokioIo::new(upgraded.await.map_err(io::Error::other)?);
         let limits =
             WebSocketConfig::default().max_message_size(Some(BODY_LIMIT)).max_frame_size(Some(BODY_LIMIT));
         let mut stream = WebSocketStream::from_raw_socket(io, Role::Server, Some(limits)).await;
-        let (steps, mut asked) = mpsc::unbounded_channel();
         let mut queues = HashMap::new();
         let mut lanes = FuturesUnordered::new();
         loop {
             // Reading is also what answers pings and a close.
             let message = tokio::select! {
-                message = stream.next() => message,
-                Some(()) = lanes.next() => continue,
+                // What a test has asked for comes before any message that it sends afterwards.
+                biased;
                 Some(step) = asked.recv() => {
-                    let Step::Send(message) = step else { return Ok(()) };
+                    let Step::Send(message) = step else {
+                        drop(lanes);
+                        return end(stream, step, asked).await;
+                    };
                     stream.send(message).await?;
                     continue;
                 }
+                Some(()) = lanes.next() => continue,
+                message = stream.next() => message,
             };
             let raw = match message {
                 None => return Ok(()),
@@ -77,7 +90,7 @@ impl Socket {
                 Ok(name) => {
                     let queue = queues.entry(name.clone()).or_insert_with(|| {
                         let (queue, messages) = mpsc::unbounded_channel();
-                        lanes.push(self.run(Lane { socket: self.number, name }, messages, steps.clone()));
+                        lanes.push(self.run(Lane { socket: self.number, name }, messages));
                         queue
                     });
                     // A lane that has ended is taking the connection with it.
@@ -99,19 +112,20 @@ impl Socket {
         Message::text(fault.frame().to_string())
     }
 
-    async fn run(&self, lane: Lane, mut messages: UnboundedReceiver<Bytes>, steps: UnboundedSender<Step>) {
+    async fn run(&self, lane: Lane, mut messages: UnboundedReceiver<Bytes>) {
         while let Some(raw) = messages.recv().await
-            && self.answer(&lane, raw, &steps).await.is_some()
+            && self.answer(&lane, raw).await.is_some()
         {}
     }
 
     /// Gives `None` when the connection is to end.
-    async fn answer(&self, lane: &Lane, raw: Bytes, steps: &UnboundedSender<Step>) -> Option<()> {
+    async fn answer(&self, lane: &Lane, raw: Bytes) -> Option<()> {
+        let steps = &self.steps;
         if self.provider.lock().now() >= self.opened + LIFETIME {
             let fault = Fault::invalid("The connection has reached its limit of 60 minutes. Open a new one.");
             let frame = self.refuse(raw, &fault.code("websocket_connection_limit_reached"));
             steps.send(Step::Send(frame)).ok()?;
-            steps.send(Step::Send(close(CloseCode::Normal))).ok()?;
+            steps.send(Step::Close).ok()?;
             return None;
         }
         let Outcome { payload, delivery, pending, .. } =
@@ -135,6 +149,22 @@ impl Socket {
         }
         Some(())
     }
+}
+
+/// No message is judged from here on.
+async fn end(mut stream: WebSocketStream<TokioIo<Upgraded>>, how: Step, asked: Asked) -> Result<(), Error> {
+    match how {
+        Step::Close => {
+            drop(asked);
+            stream.send(close(CloseCode::Normal)).await?;
+            timeout(CLOSING, async { while let Some(Ok(_)) = stream.next().await {} }).await.ok();
+        }
+        Step::Silence => {
+            io::copy(stream.get_mut(), &mut io::sink()).await?;
+        }
+        Step::Cut | Step::Send(_) => {}
+    }
+    Ok(())
 }
 
 /// The name of a message's lane. A message that is not JSON is refused on the default lane.

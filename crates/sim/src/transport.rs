@@ -23,7 +23,7 @@ use crate::exchange::Exchange;
 use crate::framing::Framing;
 use crate::playback::play;
 use crate::provider::{BODY_LIMIT, Outcome, Payload, Shared};
-use crate::socket::Socket;
+use crate::socket::{Asked, Socket};
 use crate::stage::Event;
 use crate::turn::{Delivery, Hold};
 
@@ -43,7 +43,7 @@ pub(crate) async fn serve(listener: TcpListener, provider: Shared) {
             let connection = http1::Builder::new().serve_connection(TokioIo::new(socket), service);
             connection.with_upgrades().await.map_err(io::Error::other)?;
             match upgraded.try_recv() {
-                Ok((socket, io)) => socket.serve(io).await.map_err(io::Error::other),
+                Ok(((socket, asked), io)) => socket.serve(asked, io).await.map_err(io::Error::other),
                 Err(_) => Ok(()),
             }
         });
@@ -51,7 +51,7 @@ pub(crate) async fn serve(listener: TcpListener, provider: Shared) {
 }
 
 /// An accepted upgrade goes back to its connection's task, so that it ends with the simulator.
-type Upgrades = mpsc::UnboundedSender<(Socket, OnUpgrade)>;
+type Upgrades = mpsc::UnboundedSender<((Socket, Asked), OnUpgrade)>;
 
 async fn respond(
     mut request: Request<Incoming>,
@@ -102,11 +102,7 @@ fn switch(
     upgrades: &Upgrades,
 ) -> io::Result<Response<Body>> {
     let accept = derive_accept_key(upgrade.headers[header::SEC_WEBSOCKET_KEY].as_bytes());
-    let mut provider = shared.lock();
-    provider.sockets += 1;
-    let socket =
-        Socket { number: provider.sockets, opened: provider.now(), upgrade, provider: shared.clone() };
-    upgrades.send((socket, io)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+    upgrades.send((Socket::open(upgrade, shared), io)).map_err(|_| io::ErrorKind::BrokenPipe)?;
     let response = Response::builder()
         .status(101)
         .header(header::CONNECTION, "Upgrade")

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio_tungstenite::tungstenite::Message;
 
 use crate::fault::Fault;
 use crate::plan::{BYTES_PER_TOKEN, tokens};
@@ -37,6 +38,15 @@ pub(crate) struct Delivery {
     pub pace: Option<Duration>,
     /// Lives until the reply has been sent or abandoned.
     pub alive: Arc<()>,
+}
+
+/// What a lane or a test asks of a socket.
+#[derive(Clone)]
+pub(crate) enum Step {
+    Send(Message),
+    Close,
+    Cut,
+    Silence,
 }
 
 impl Turn {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use common::*;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
-use sidewire_sim::{Gate, Hold, Sim, Turn};
+use sidewire_sim::{Gate, Handles, Hold, Sim, Turn};
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{Error, Message};
@@ -158,4 +158,74 @@ async fn a_revoked_key_cannot_upgrade() {
     let (sim, _client) = start().await;
     sim.revoke("key");
     assert!(matches!(Client::open(&sim).await, Err(Error::Http(response)) if response.status() == 401));
+}
+
+#[tokio::test]
+async fn an_upgrade_and_a_handle_are_refused_as_the_test_chooses() {
+    let (sim, mut client) = start().await;
+    let next = after(&client.ask(&create("One")).await);
+    sim.configure(|options| options.socket_handles = Handles::Ignored);
+    client.ask(&next).await;
+    assert_eq!(sim.exchanges().pop().unwrap().history, [user("More")]);
+    sim.configure(|options| {
+        (options.refuse_upgrade, options.socket_handles) = (Some(503), Handles::Refused(409, "Who?"))
+    });
+    let end = client.ask(&next).await;
+    assert_eq!((&end["status"], &end["error"]["message"]), (&json!(409), &json!("Who?")));
+    assert!(matches!(Client::open(&sim).await, Err(Error::Http(response)) if response.status() == 503));
+}
+
+#[tokio::test]
+async fn the_provider_ends_its_sockets_with_or_without_a_close_frame() {
+    let (sim, mut closed) = start().await;
+    assert_eq!(sim.open_sockets(), 1);
+    sim.close_sockets();
+    closed.send(&create("Too late")).await;
+    assert!(closed.0.next().await.unwrap().unwrap().is_close());
+    let mut cut = Client::open(&sim).await.unwrap();
+    assert_eq!(sim.open_sockets(), 1);
+    sim.cut_sockets();
+    assert!(cut.0.next().await.unwrap().is_err());
+    assert_eq!((sim.open_sockets(), sim.exchanges().len()), (0, 2));
+}
+
+#[tokio::test]
+async fn a_silent_socket_answers_nothing_and_is_open_until_its_client_leaves() {
+    let (sim, mut client) = start().await;
+    sim.silence_sockets();
+    client.0.send(Message::Ping("there?".into())).await.unwrap();
+    client.send(&create("One")).await;
+    assert!(tokio::time::timeout(Duration::from_millis(100), client.0.next()).await.is_err());
+    assert_eq!((sim.open_sockets(), sim.exchanges().len()), (1, 1));
+    drop(client);
+    let left = async {
+        while sim.open_sockets() > 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(10), left).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_socket_recalls_through_a_handle_until_it_forgets() {
+    let (sim, mut client) = start().await;
+    let first = client.ask(&create("Note this. The code word is plum-42.")).await;
+    let end = client.ask(&with(&after(&first), "input", [user("What is the code word?")])).await;
+    assert_eq!(end["response"]["output"][0]["content"][0]["text"], "The code word is plum-42.");
+    sim.forget_on_sockets();
+    assert_eq!(client.ask(&after(&end)).await["error"]["code"], "previous_response_not_found");
+}
+
+#[tokio::test]
+async fn quota_scripted_errors_and_early_cuts_reach_a_socket() {
+    let (sim, mut client) = start().await;
+    sim.configure(|options| options.subscription = Some(Default::default()));
+    client.send(&create("One")).await;
+    let events = client.events().await;
+    assert_eq!([&events[0]["type"], &events[1]["type"]], ["codex.rate_limits", "response.created"]);
+    sim.script(|_| Turn::error(429, "rate_limit_exceeded", "Slow down."));
+    assert_eq!(client.ask(&create("Two")).await["status"], 429);
+    sim.script(|_| Turn::text("Lost").cut_after(0));
+    client.send(&create("Three")).await;
+    assert!(client.0.next().await.unwrap().is_err());
 }

@@ -1,6 +1,7 @@
 //! On-demand compaction: the request for a signed block, and the rules for sending that block back.
 
 use super::{Message, betas};
+use crate::broken::Broken;
 use crate::fault::{Fault, refuse_if};
 use crate::seal::Seal;
 use crate::stage::Request;
@@ -36,7 +37,8 @@ pub(super) fn validate(request: &Request, messages: &[Message]) -> Result<(), Fa
             refuse(seal.is_none(), "content_mismatch", "The block was changed.")?;
             let expected = Seal::new(request.account, request.model());
             refuse(
-                !seal.is_some_and(|seal| expected.is_peer(&seal)),
+                !seal.is_some_and(|seal| expected.is_peer(&seal))
+                    || request.options.broken == Some(Broken::ReplayRefused),
                 "signature_invalid",
                 "The signature is invalid.",
             )?;

@@ -3,6 +3,7 @@
 
 use super::thinking::Verifier;
 use super::{Claude, Message, betas, is_thinking};
+use crate::broken::Broken;
 use crate::fault::Fault;
 use crate::json::Json;
 use crate::plan::{self, Block};
@@ -138,6 +139,7 @@ fn prompt(request: &Request, messages: &[Message]) -> Prompt {
                 (_, "tool_result") => prompt.result(block["content"].prose()),
                 (_, "tool_use") => prompt.assistant(&block["input"].to_string()),
                 (_, "thinking") => prompt.assistant(block["thinking"].str()),
+                (_, "compaction") if request.options.broken == Some(Broken::CompactionForgets) => {}
                 (_, "compaction") => prompt.see(block["content"].str()),
                 ("assistant", _) => prompt.assistant(block["text"].str()),
                 ("system", _) => prompt.see(block["text"].str()),

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::broken::Broken;
 use crate::fault::{Fault, refuse_if};
 use crate::json::Json;
 use crate::seal::Seal;
@@ -19,6 +20,11 @@ pub(super) fn is_triggered(request: &Request, items: &[Json]) -> Result<bool, Fa
 /// What the model remembers through a compaction item.
 pub(super) fn memory(request: &Request, item: &Json) -> Result<String, Fault> {
     let opened = Seal::new(request.account, request.model()).unwrap(item["encrypted_content"].str());
+    let opened = match request.options.broken {
+        Some(Broken::CompactionForgets) => opened.map(|_| String::new()),
+        Some(Broken::ReplayRefused) => None,
+        _ => opened,
+    };
     opened.or_else(|| (!request.options.verify_compactions).then(String::new)).ok_or_else(|| {
         Fault::invalid(format!("The encrypted content for item {} could not be verified.", item["id"].str()))
             .code("invalid_encrypted_content")
