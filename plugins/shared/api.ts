@@ -13,6 +13,7 @@ export type Message =
   | Browse
   | Browsed
   | Caller
+  | CheckedFeature
   | Checkpoint
   | Compact
   | Compacted
@@ -24,6 +25,7 @@ export type Message =
   | Decision
   | Egress
   | Excerpt
+  | FailedCheck
   | Fallback
   | Finding
   | ForkExit
@@ -135,6 +137,8 @@ export type Attach = Launch & {
   arguments?: string[];
   session?: string | null;
 };
+export type CheckedFeature =
+  "socket_continuation" | "stored_continuation" | "native_compaction" | "keep_warm";
 export type CompactionMode = "host" | "summary" | "native";
 export type Verdict = "allow" | "always" | "deny" | "ask";
 export type LaunchEvent =
@@ -419,6 +423,14 @@ export interface Decision {
   reason?: string | null;
   verdict: Verdict;
 }
+export interface FailedCheck {
+  command: string;
+  feature: CheckedFeature;
+  model: string;
+  reason: string;
+  route: string;
+  time: string;
+}
 export interface Fallback {
   model: string;
   route: string;
@@ -548,6 +560,7 @@ export interface Status {
   attached: Launch[];
   continuation: Consent;
   conversations: Conversation[];
+  failed_checks?: FailedCheck[];
   pid: number;
   problems: string[];
   quota?: Quota[];

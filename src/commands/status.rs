@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use sidewire_api::display::{age, count, one_line, price};
+use sidewire_api::failed_checks::FailedCheck;
 use sidewire_api::{Client, ContextViews, Conversation, Home, Quota, Status};
 
 use crate::args;
@@ -37,6 +38,11 @@ pub async fn status(home: &Home, args: args::Status) -> anyhow::Result<()> {
         let views = ContextViews::new(&status, status.conversations.first());
         let topics = [views.status, views.continuation, views.manifest, views.health];
         writeln!(out, "{}", topics.map(|lines| lines.join("\n")).join("\n\n"))?;
+        let is_shown = |failed: &&FailedCheck| {
+            let model = |it: &Conversation| it.model.clone().unwrap_or_default();
+            status.conversations.iter().any(|it| failed.is_for(&it.route, &model(it)))
+        };
+        failed_checks(&mut out, status.failed_checks.iter().filter(is_shown))?;
     } else {
         overview(&mut out, status)?;
     }
@@ -112,8 +118,14 @@ fn overview(out: &mut impl Write, status: Status) -> io::Result<()> {
     if status.continuation.enabled {
         continuation(out, &status)?;
     }
+    failed_checks(out, &status.failed_checks)?;
     status.problems.iter().for_each(|problem| output::note(format_args!("Warning: {problem}")));
     Ok(())
+}
+
+fn failed_checks<'a>(out: &mut impl Write, all: impl IntoIterator<Item = &'a FailedCheck>) -> io::Result<()> {
+    let lines = Vec::from_iter(all.into_iter().map(FailedCheck::summary));
+    if lines.is_empty() { Ok(()) } else { writeln!(out, "\n{}", lines.join("\n")) }
 }
 
 fn line(conversation: Conversation) -> [String; 8] {

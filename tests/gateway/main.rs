@@ -26,6 +26,7 @@ mod conversations;
 mod deltas;
 mod demo;
 mod diff;
+mod failed_checks;
 mod false_misses;
 mod faults;
 mod https;

@@ -12,6 +12,7 @@ mod compaction;
 mod context;
 mod discussion;
 pub mod display;
+pub mod failed_checks;
 mod forward;
 #[cfg(feature = "client")]
 mod home;

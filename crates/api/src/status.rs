@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::failed_checks::FailedCheck;
 use crate::{Account, Consent, Continuation, Launch, Quota, Replay, Section, Usage, Why};
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -21,6 +22,9 @@ pub struct Status {
     /// The newest that is known of each subscription's account.
     #[serde(default)]
     pub quota: Vec<Quota>,
+    /// Features that `doctor --live` has switched off.
+    #[serde(default)]
+    pub failed_checks: Vec<FailedCheck>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]

@@ -14,6 +14,7 @@ use crate::pricing::{Override, Prices};
 use serde::de::{Error as _, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use sidewire_api::CompactionMode;
+use sidewire_api::failed_checks::FailedChecks;
 
 pub use self::continuation::Continuation;
 pub use self::routes::{BaseUrl, RouteName, configured, redirects, urls};
@@ -34,6 +35,9 @@ pub struct Settings {
     pub routes: BTreeMap<RouteName, Route>,
     #[serde(deserialize_with = "prices")]
     pub prices: Prices,
+    /// No user writes these. The gateway puts them in.
+    #[serde(skip)]
+    pub failed_checks: FailedChecks,
 }
 
 #[derive(Clone, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use sidewire_api::Home;
+use sidewire_api::{Home, failed_checks};
 use sidewire_core::pricing::Listing;
 use sidewire_core::settings::Settings;
 use sidewire_os::file::Stamp;
@@ -34,7 +34,7 @@ impl Source for Arc<Settings> {
     }
 }
 
-/// Hands out the current settings with the stored prices in them, and tells the ledger when they have changed.
+/// Hands out the current settings with the stored prices and failed checks in them, and tells the ledger when they have changed.
 #[derive(Clone)]
 pub struct Config {
     home: Home,
@@ -47,9 +47,9 @@ pub struct Config {
 struct Applied {
     settings: Arc<Settings>,
     written: Arc<Settings>,
-    /// Of the updated prices. Only this process writes those of agents.
-    stamp: Stamp,
-    problem: Option<String>,
+    /// Of the updated prices and the failed checks. Only this process writes the prices of agents.
+    stamps: [Stamp; 2],
+    problems: [Option<String>; 2],
 }
 
 impl Config {
@@ -67,8 +67,8 @@ impl Config {
         applied.unwrap_or_else(|| self.current())
     }
 
-    pub fn problems(&self) -> [Option<String>; 2] {
-        [self.source.problem(), self.fresh(|applied| applied.problem.clone())]
+    pub fn problems(&self) -> impl Iterator<Item = Option<String>> {
+        [self.source.problem()].into_iter().chain(self.fresh(|applied| applied.problems.clone()))
     }
 
     /// Takes an agent's price for a model on a route, for this gateway and later ones.
@@ -91,17 +91,21 @@ impl Config {
     fn fresh<T>(&self, with: impl FnOnce(&mut Applied) -> T) -> T {
         // Held throughout, or of two threads the one with the older settings could apply them last.
         let mut applied = lock(&self.applied);
-        let (written, stamp) = (self.source.current(), Stamp::of(&Table::Updated.path(&self.home)));
+        let written = self.source.current();
+        let stamps =
+            [Table::Updated.path(&self.home), failed_checks::path(&self.home)].map(|it| Stamp::of(&it));
         let is_edited = applied.as_ref().is_none_or(|last| !Arc::ptr_eq(&last.written, &written));
         // A file that turns up after the start does not shorten the retention, but is the first word on it.
         if is_edited && (self.ledger.has_retention() || !self.source.is_absent()) {
             self.ledger.set_retention(written.ledger.retention.0);
         }
-        applied.take_if(|last| is_edited || last.stamp != stamp);
+        applied.take_if(|last| is_edited || last.stamps != stamps);
         with(applied.get_or_insert_with(|| {
             let mut settings = Settings::clone(&written);
-            let problem = catalogues::load(&self.home, &mut settings.prices).map(|fault| fault.to_string());
-            Applied { settings: Arc::new(settings), written, stamp, problem }
+            let prices = catalogues::load(&self.home, &mut settings.prices).map(|fault| fault.to_string());
+            let checks = failed_checks::load(&self.home).map(|read| settings.failed_checks = read);
+            let problems = [prices, checks.err().map(|fault| fault.to_string())];
+            Applied { settings: Arc::new(settings), written, stamps, problems }
         }))
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sidewire_api::Warm;
 use sidewire_api::display::{dollars, price};
+use sidewire_api::failed_checks::Feature;
 
 use crate::agent::{Agent, Purpose};
 use crate::call::{Call, Outcome};
@@ -200,9 +201,14 @@ impl Warming {
         let warms_itself = self.is_by_agent || conversation.identity.agent.is_some_and(Agent::warms_itself);
         check(!warms_itself, "the agent keeps its own cache warm")?;
         let (Lookup::Ready(observed), None) = (lookup, conversation.open_turns().next()) else {
+            let model = conversation.newest.as_ref().and_then(|newest| newest.model.as_deref());
+            has_not_failed(view, &conversation.route, model.unwrap_or_default())?;
             self.state = Some("on, from the end of this turn".into());
             return Ok(Step::Wait(Duration::MAX));
         };
+        if let Some(entry) = &conversation.cache_entry {
+            has_not_failed(view, &entry.context.head.route, &entry.state.requested)?;
+        }
         let entry = conversation.cache_entry.as_ref().filter(|entry| entry.tokens() > 0);
         let entry = entry.ok_or("nothing is known to be cached")?;
         // A turn that the user interrupted is no observation, but its entry is the one that the next turn reads.
@@ -267,6 +273,11 @@ impl Warming {
         let next = next.unwrap_or(0.0).max(self.spent / f64::from(self.refreshes.max(1)));
         check(cap.is_none_or(|cap| self.spent + next <= cap), "the cap on money is reached").map(|()| cap)
     }
+}
+
+fn has_not_failed(view: View<'_>, route: &str, model: &str) -> Result<(), String> {
+    let failed = view.settings.failed_checks.find(Feature::KeepWarm, route, model);
+    failed.map_or(Ok(()), |failed| Err(failed.explanation()))
 }
 
 fn check(holds: bool, otherwise: &str) -> Result<(), String> {

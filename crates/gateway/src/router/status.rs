@@ -34,7 +34,7 @@ impl Monitor {
         let engine = self.analyst.read(Engine::status).await.unwrap_or_default();
         self.ledger.flush().await;
         let problems = [self.ledger.problem(), self.analyst.problem(), self.telemetry.problem()];
-        let problems = self.config.problems().into_iter().chain(problems);
+        let problems = self.config.problems().chain(problems);
         Status {
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
@@ -44,6 +44,7 @@ impl Monitor {
             problems: problems.flatten().chain(engine.problems).collect(),
             continuation: engine.continuation,
             quota: engine.quota,
+            failed_checks: self.config.current().failed_checks.0.clone(),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::HeaderValue;
 use http::header::ACCEPT;
+use sidewire_api::failed_checks::Feature;
 use sidewire_api::{Compact, Compacted, CompactionMode};
 
 use super::Checkpoints;
@@ -117,7 +118,13 @@ impl Checkpoints {
             retries: 0,
             records: Vec::new(),
         };
-        Ok(if is_native { job } else { CompactionJob { form: job.summary_form(), ..job } })
+        let model = job.span.request.model().unwrap_or_default();
+        let failed = view.settings.failed_checks.find(Feature::NativeCompaction, &job.head.route, &model);
+        Ok(if is_native && failed.is_none() {
+            job
+        } else {
+            CompactionJob { form: job.summary_form(), ..job }
+        })
     }
 }
 
