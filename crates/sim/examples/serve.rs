@@ -8,10 +8,13 @@ use sidewire_sim::{Exchange, Sim};
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let port = std::env::args().nth(1).and_then(|port| port.parse().ok());
-    let sim = Sim::start_on(port.ok_or("usage: serve PORT (0 picks a free one) [--subscription]")?).await?;
-    let is_metered = std::env::args().nth(2).is_some_and(|flag| flag == "--subscription");
+    let sim =
+        Sim::start_on(port.ok_or("usage: serve PORT (0 picks a free one) [--subscription] [--sockets]")?)
+            .await?;
+    let has = |flag| std::env::args().any(|word| word == flag);
     sim.configure(|options| {
-        (options.wall_clock, options.subscription) = (true, is_metered.then(Default::default))
+        (options.wall_clock, options.subscription) = (true, has("--subscription").then(Default::default));
+        (options.websockets, options.deflate) = (has("--sockets"), true);
     });
     println!("simulated provider on {}", sim.url());
     let mut printed = 0;

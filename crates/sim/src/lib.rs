@@ -15,6 +15,7 @@ mod cache;
 mod chat;
 mod copilot;
 mod credential;
+mod deflate;
 mod exchange;
 mod fault;
 mod framing;

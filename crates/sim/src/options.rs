@@ -62,6 +62,8 @@ pub struct Options {
     pub websockets: bool,
     /// Responses: upgrades are answered with this status, whatever `websockets` says.
     pub refuse_upgrade: Option<u16>,
+    /// Responses: an upgrade's offer of permessage-deflate is accepted.
+    pub deflate: bool,
     /// Over HTTP.
     pub handles: Handles,
     pub socket_handles: Handles,
@@ -123,6 +125,7 @@ impl Default for Options {
             verify_compactions: true,
             websockets: false,
             refuse_upgrade: None,
+            deflate: false,
             handles: Handles::Honoured,
             socket_handles: Handles::Honoured,
             handle_errors_in_stream: false,

@@ -309,7 +309,8 @@ impl Provider {
         }
         exchange.usage = Some(bill.usage);
         // The digest keeps ids unique in a conversation that is resumed against a new simulator.
-        let id = format!("sim{}x{}", self.exchanges.len() + 1, &digest(&exchange.body)[..8]);
+        // Their fixed length keeps token counts the same from run to run.
+        let id = format!("sim{:04}x{}", self.exchanges.len() + 1, &digest(&exchange.body)[..8]);
         let answer = Answer { id: &id, body: request.body, reading: &reading, turn: &turn, bill };
         let mut reply = match route.dialect {
             Dialect::Plain(Api::Messages) => messages::reply(&answer),

@@ -6,10 +6,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{SinkExt, StreamExt};
-use hyper::upgrade::{OnUpgrade, Upgraded};
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
-use tokio::io;
+use tokio::io::{self, AsyncRead, AsyncWrite};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
@@ -17,6 +17,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
+use crate::deflate::{self, Deflater};
 use crate::exchange::Exchange;
 use crate::fault::Fault;
 use crate::handles::Lane;
@@ -38,6 +39,7 @@ pub(crate) struct Socket {
     upgrade: Exchange,
     provider: Shared,
     steps: UnboundedSender<Step>,
+    pub deflates: bool,
 }
 
 /// What is asked of a socket, which counts as open until this is dropped.
@@ -52,11 +54,25 @@ impl Socket {
         let ((steps, asked), mut provider) = (mpsc::unbounded_channel(), shared.lock());
         provider.sockets.push(steps.clone());
         let number = provider.sockets.len() as u64;
-        (Self { number, opened: provider.now(), upgrade, provider: shared.clone(), steps }, asked)
+        let offer = upgrade.header("sec-websocket-extensions").unwrap_or_default();
+        let deflates = provider.options.deflate && offer.contains(deflate::EXTENSION);
+        (Self { deflates, number, opened: provider.now(), upgrade, provider: shared.clone(), steps }, asked)
     }
 
-    pub async fn serve(self, mut asked: Asked, upgraded: OnUpgrade) -> Result<(), Error> {
+    pub async fn serve(self, asked: Asked, upgraded: OnUpgrade) -> Result<(), Error> {
         let io = TokioIo::new(upgraded.await.map_err(io::Error::other)?);
+        if !self.deflates {
+            return self.converse(asked, io).await;
+        }
+        let ((from_client, to_client), (inflated, pipe)) = (io::split(io), io::duplex(1 << 16));
+        tokio::select! {
+            ended = self.converse(asked, io::join(inflated, to_client)) => ended,
+            ended = deflate::inflate(from_client, pipe) => Ok(ended?),
+        }
+    }
+
+    async fn converse(&self, mut asked: Asked, io: impl AsyncRead + AsyncWrite + Unpin) -> Result<(), Error> {
+        let mut deflater = self.deflates.then(Deflater::new);
         let limits =
             WebSocketConfig::default().max_message_size(Some(BODY_LIMIT)).max_frame_size(Some(BODY_LIMIT));
         let mut stream = WebSocketStream::from_raw_socket(io, Role::Server, Some(limits)).await;
@@ -71,6 +87,10 @@ impl Socket {
                     let Step::Send(message) = step else {
                         drop(lanes);
                         return end(stream, step, asked).await;
+                    };
+                    let message = match &mut deflater {
+                        Some(deflater) => deflater.compress(message)?,
+                        None => message,
                     };
                     stream.send(message).await?;
                     continue;
@@ -152,7 +172,11 @@ impl Socket {
 }
 
 /// No message is judged from here on.
-async fn end(mut stream: WebSocketStream<TokioIo<Upgraded>>, how: Step, asked: Asked) -> Result<(), Error> {
+async fn end(
+    mut stream: WebSocketStream<impl AsyncRead + AsyncWrite + Unpin>,
+    how: Step,
+    asked: Asked,
+) -> Result<(), Error> {
     match how {
         Step::Close => {
             drop(asked);

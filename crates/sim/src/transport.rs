@@ -19,6 +19,7 @@ use tokio::time::sleep;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
 use crate::cache::Pending;
+use crate::deflate;
 use crate::exchange::Exchange;
 use crate::framing::Framing;
 use crate::playback::play;
@@ -43,7 +44,7 @@ pub(crate) async fn serve(listener: TcpListener, provider: Shared) {
             let connection = http1::Builder::new().serve_connection(TokioIo::new(socket), service);
             connection.with_upgrades().await.map_err(io::Error::other)?;
             match upgraded.try_recv() {
-                Ok(((socket, asked), io)) => socket.serve(asked, io).await.map_err(io::Error::other),
+                Ok((socket, asked, io)) => socket.serve(asked, io).await.map_err(io::Error::other),
                 Err(_) => Ok(()),
             }
         });
@@ -51,7 +52,7 @@ pub(crate) async fn serve(listener: TcpListener, provider: Shared) {
 }
 
 /// An accepted upgrade goes back to its connection's task, so that it ends with the simulator.
-type Upgrades = mpsc::UnboundedSender<((Socket, Asked), OnUpgrade)>;
+type Upgrades = mpsc::UnboundedSender<(Socket, Asked, OnUpgrade)>;
 
 async fn respond(
     mut request: Request<Incoming>,
@@ -102,12 +103,16 @@ fn switch(
     upgrades: &Upgrades,
 ) -> io::Result<Response<Body>> {
     let accept = derive_accept_key(upgrade.headers[header::SEC_WEBSOCKET_KEY].as_bytes());
-    upgrades.send((Socket::open(upgrade, shared), io)).map_err(|_| io::ErrorKind::BrokenPipe)?;
-    let response = Response::builder()
+    let (socket, asked) = Socket::open(upgrade, shared);
+    let mut response = Response::builder()
         .status(101)
         .header(header::CONNECTION, "Upgrade")
         .header(header::UPGRADE, "websocket")
         .header(header::SEC_WEBSOCKET_ACCEPT, accept);
+    if socket.deflates {
+        response = response.header(header::SEC_WEBSOCKET_EXTENSIONS, deflate::EXTENSION);
+    }
+    upgrades.send((socket, asked, io)).map_err(|_| io::ErrorKind::BrokenPipe)?;
     response.body(Body::empty()).map_err(io::Error::other)
 }
 

@@ -2,14 +2,20 @@
 
 mod common;
 
+use std::io::Write;
 use std::time::Duration;
 
 use common::*;
+use flate2::Compression;
+use flate2::write::DeflateEncoder;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use sidewire_sim::{Gate, Handles, Hold, Sim, Turn};
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::protocol::frame::Frame;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{WebSocketStream, client_async};
 
@@ -17,9 +23,14 @@ struct Client(WebSocketStream<TcpStream>);
 
 impl Client {
     async fn open(sim: &Sim) -> Result<Self, Error> {
+        Self::offering(sim, "").await
+    }
+
+    async fn offering(sim: &Sim, extension: &str) -> Result<Self, Error> {
         let address = sim.url().replace("http://", "");
         let mut request = format!("ws://{address}{RESPONSES}").into_client_request()?;
         request.headers_mut().insert("authorization", "Bearer key".parse().unwrap());
+        request.headers_mut().insert("sec-websocket-extensions", extension.parse().unwrap());
         Ok(Self(client_async(request, TcpStream::connect(address).await?).await?.0))
     }
 
@@ -52,6 +63,15 @@ async fn start() -> (Sim, Client) {
     sim.configure(|options| options.websockets = true);
     let client = Client::open(&sim).await.unwrap();
     (sim, client)
+}
+
+async fn until(holds: impl Fn() -> bool) {
+    let waiting = async {
+        while !holds() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(10), waiting).await.unwrap();
 }
 
 fn create(words: &str) -> Value {
@@ -198,12 +218,7 @@ async fn a_silent_socket_answers_nothing_and_is_open_until_its_client_leaves() {
     assert!(tokio::time::timeout(Duration::from_millis(100), client.0.next()).await.is_err());
     assert_eq!((sim.open_sockets(), sim.exchanges().len()), (1, 1));
     drop(client);
-    let left = async {
-        while sim.open_sockets() > 0 {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(10), left).await.unwrap();
+    until(|| sim.open_sockets() == 0).await;
 }
 
 #[tokio::test]
@@ -228,4 +243,23 @@ async fn quota_scripted_errors_and_early_cuts_reach_a_socket() {
     sim.script(|_| Turn::text("Lost").cut_after(0));
     client.send(&create("Three")).await;
     assert!(client.0.next().await.unwrap().is_err());
+}
+
+#[tokio::test]
+async fn compressed_messages_share_a_window_and_get_compressed_events() {
+    let (sim, _) = start().await;
+    sim.configure(|options| options.deflate = true);
+    let mut client = Client::offering(&sim, "permessage-deflate; client_max_window_bits").await.unwrap();
+    let (message, mut deflater) = (create("One"), DeflateEncoder::new(Vec::new(), Compression::default()));
+    for _ in 0..2 {
+        deflater.write_all(message.to_string().as_bytes()).and_then(|()| deflater.flush()).unwrap();
+        let payload: Vec<u8> = std::mem::take(deflater.get_mut());
+        let mut frame = Frame::message(payload[..payload.len() - 4].to_vec(), OpCode::Data(Data::Text), true);
+        frame.header_mut().rsv1 = true;
+        client.0.send(Message::Frame(frame)).await.unwrap();
+    }
+    // A final text frame with the bit for compression.
+    assert_eq!(client.0.get_mut().read_u8().await.unwrap(), 0xc1);
+    until(|| sim.exchanges().len() == 4).await;
+    assert!(sim.exchanges()[2..].iter().all(|it| it.json() == message));
 }
