@@ -85,7 +85,10 @@ fn check() {
     let mut reply = Reply::new(Api::Responses);
     let output = json!({"id": "resp_1", "status": "completed", "output": [item(ITEMS - 3), item(ITEMS - 2)]});
     reply.whole(200, &output.to_string().into());
-    let (chain, next) = (Chain::after(&before, &reply).unwrap(), body(ITEMS));
+    let (chain, next) = (
+        Chain::after(sidewire_core::dialect::continuation::Via::Stored, &before, &reply).unwrap(),
+        body(ITEMS),
+    );
     let ours = |predecessor| {
         median(|| {
             let request = Request::parse(Api::Responses, black_box(&next), predecessor).unwrap();

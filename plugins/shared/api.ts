@@ -247,6 +247,7 @@ export interface Continuation {
   retries: number;
   retry_outcome?: string | null;
   state_age_ms?: number | null;
+  via?: string | null;
   warnings: number;
 }
 export interface Section {
@@ -411,6 +412,7 @@ export interface Consent {
   enabled: boolean;
   off: string[];
   profiles: string[];
+  socket_profiles?: string[];
 }
 export interface ContextViews {
   continuation: string[];

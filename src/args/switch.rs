@@ -5,7 +5,7 @@ use clap::ValueEnum;
 #[derive(Clone, Copy, PartialEq, ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Feature {
-    /// Upload only what is new, which leaves your prompts with the provider
+    /// Upload only what is new
     Continuation,
     /// Compact from the cache
     Compaction,
@@ -28,7 +28,7 @@ pub enum Mode {
 pub struct Enable {
     #[arg(ignore_case = true)]
     pub feature: Feature,
-    /// For continuation: agree to storage at the provider without being asked
+    /// For continuation: also agree to storage at the provider, for routes with no socket
     #[arg(short, long)]
     pub yes: bool,
     /// For compaction [default: the one that is on, else native]

@@ -20,40 +20,38 @@ pub async fn enable(home: &Home, Enable { feature, yes, mode }: Enable) -> Resul
     let (_, before) = config::read(&path)?;
     let usual = if before.compaction.mode == CompactionMode::Summary { Mode::Summary } else { Mode::Native };
     let mode = mode.unwrap_or(usual);
-    if feature == Feature::Continuation && before.continuation.profiles.is_empty() {
+    if feature == Feature::Continuation && before.continuation.profiles.as_ref().is_some_and(Vec::is_empty) {
         bail!(
             "continuation would cover no route, so nothing was changed; list one, such as \"openai/*\", in `profiles` under [continuation] in {}",
             path.display()
         );
     }
     say(&terms::of(feature, mode, &before))?;
-    if feature == Feature::Continuation && !before.continuation.allow_provider_storage && !yes {
-        consent().await?;
-    }
-    let settings = switch(home, feature, Some(mode))?;
+    let may_store = feature == Feature::Continuation
+        && (before.continuation.allow_provider_storage || yes || consents().await?);
+    ensure!(
+        feature != Feature::Continuation || may_store || before.continuation.sockets,
+        "nothing was changed; with `sockets = false`, continuation needs storage at the provider, to which `sidewire enable continuation --yes` agrees"
+    );
+    let settings = switch(home, feature, Some(mode), may_store)?;
     say(&terms::reach(feature, &settings))
 }
 
 pub fn disable(home: &Home, feature: Feature) -> Result<()> {
-    switch(home, feature, None)?;
+    switch(home, feature, None, false)?;
     say(&[terms::remainder(feature).into()])
 }
 
-async fn consent() -> Result<()> {
-    let Some(mut keyboard) = Keyboard::find() else {
-        bail!(
-            "nothing was changed; to agree to storage at the provider, run `sidewire enable continuation --yes`"
-        );
-    };
-    output::note("Allow this storage at the provider? [y/N]");
-    ensure!(keyboard.says_yes().await?, "nothing was changed");
-    Ok(())
+async fn consents() -> Result<bool> {
+    let Some(mut keyboard) = Keyboard::find() else { return Ok(false) };
+    output::note("Allow that storage too, for when there is no socket? [y/N]");
+    Ok(keyboard.says_yes().await?)
 }
 
 /// Without a mode, off.
-fn switch(home: &Home, feature: Feature, on: Option<Mode>) -> Result<Settings> {
+fn switch(home: &Home, feature: Feature, on: Option<Mode>, may_store: bool) -> Result<Settings> {
     let path = home.config_file();
-    let (made, settings) = config::edit(&path, |settings| changes(feature, on, settings))?;
+    let (made, settings) = config::edit(&path, |settings| changes(feature, on, may_store, settings))?;
     let state = if on.is_some() { "on" } else { "off" };
     let mut lines = vec![match made.is_empty() {
         true => format!("{feature} is already {state}."),
@@ -64,7 +62,7 @@ fn switch(home: &Home, feature: Feature, on: Option<Mode>) -> Result<Settings> {
     Ok(settings)
 }
 
-fn changes(feature: Feature, on: Option<Mode>, now: &Settings) -> Vec<Change> {
+fn changes(feature: Feature, on: Option<Mode>, may_store: bool, now: &Settings) -> Vec<Change> {
     let flag = |table, key, is_set: bool| {
         (is_set != on.is_some()).then(|| Change { table, key, value: on.is_some().into() })
     };
@@ -72,7 +70,10 @@ fn changes(feature: Feature, on: Option<Mode>, now: &Settings) -> Vec<Change> {
         // Consent goes with the feature, so that it is asked for again.
         Feature::Continuation => flag("continuation", "enabled", now.continuation.enabled)
             .into_iter()
-            .chain(flag("continuation", "allow_provider_storage", now.continuation.allow_provider_storage))
+            .chain(
+                flag("continuation", "allow_provider_storage", now.continuation.allow_provider_storage)
+                    .filter(|_| may_store || on.is_none()),
+            )
             .collect(),
         Feature::Search => Vec::from_iter(flag("search", "enabled", now.search.enabled)),
         Feature::KeepWarm => Vec::from_iter(flag("keep_warm", "enabled", now.keep_warm.enabled)),

@@ -149,12 +149,15 @@ pub fn route(upstream: &str) -> String {
     format!("[routes.up]\nurl = \"{upstream}\"\n")
 }
 
-pub const CONSENT: &str = "[continuation]\nenabled = true\nallow_provider_storage = true\n";
+/// Continuation by stored handles alone.
+pub const CONSENT: &str = "[continuation]\nenabled = true\nallow_provider_storage = true\nsockets = false\n";
 
 /// The model requests so far, without the gateway's probes.
 pub fn turns(sim: &Sim) -> Vec<Exchange> {
-    let is_turn =
-        |exchange: &Exchange| exchange.method == "POST" && !exchange.text().contains("Reply with OK.");
+    let is_turn = |exchange: &Exchange| {
+        (exchange.method == "POST" || exchange.socket.is_some())
+            && !exchange.text().contains("Reply with OK.")
+    };
     sim.exchanges().into_iter().filter(is_turn).collect()
 }
 
@@ -162,10 +165,12 @@ pub fn forms(sim: &Sim) -> Vec<String> {
     turns(sim).iter().map(form).collect()
 }
 
-/// How a request went on the wire: `plain`, `full` or `delta`, after `refused` if it was.
+/// How a request went on the wire: `plain`, `full`, `delta`, `socket full` or `socket delta`, after `refused` if it was.
 pub fn form(exchange: &Exchange) -> String {
     let body = exchange.json();
     let form = match (body["previous_response_id"].is_string(), body["store"] == true) {
+        (true, _) if exchange.socket.is_some() => "socket delta",
+        (false, _) if exchange.socket.is_some() => "socket full",
         (true, _) => "delta",
         (false, true) => "full",
         (false, false) => "plain",

@@ -26,8 +26,14 @@ async fn play(name: &str) -> (Gateway, Output) {
 
 fn fits(when: &Value, body: &Value) -> bool {
     let role = body["messages"].as_array().and_then(|messages| messages.last()).map(|last| &last["role"]);
-    when["has"].as_array().into_iter().flatten().all(|key| body.get(key.as_str().unwrap()).is_some())
-        && when.get("last_role").is_none_or(|wanted| Some(wanted) == role)
+    let all = |list: &str, is_there: bool| {
+        when[list]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .all(|key| body.get(key.as_str().unwrap()).is_some() == is_there)
+    };
+    all("has", true) && all("lacks", false) && when.get("last_role").is_none_or(|wanted| Some(wanted) == role)
 }
 
 /// Plays a case, and gives what its last command printed.
@@ -81,6 +87,17 @@ async fn a_cancelled_request_is_of_unknown_cost_everywhere() {
         let shown = gateway.run(command).await.stdout;
         assert!(shown.contains("unpriced") && !shown.contains("prices update"), "{shown}");
     }
+}
+
+#[tokio::test]
+async fn a_delta_that_is_refused_in_unknown_words_is_sent_in_full() {
+    let mut case = case("continuation-unknown-refusal");
+    case["steps"].as_array_mut().unwrap().push(json!({"run": ["status", "--json"]}));
+    let (gateway, status, requests) = play_case(case).await;
+    let turns = requests.iter().filter(|(_, body)| body.get("tools").is_some());
+    assert_eq!(Vec::from_iter(turns.map(|(_, body)| body["input"].as_array().unwrap().len())), [1, 1, 3]);
+    assert_eq!(status.json()["conversations"][0]["continuation"]["retry_outcome"], "succeeded");
+    assert_eq!(gateway.rows(5).await[4]["status"], 200);
 }
 
 #[tokio::test]

@@ -69,9 +69,10 @@ async fn only_what_is_new_is_sent_and_a_stale_handle_is_replaced_unseen() {
 }
 
 #[tokio::test]
-async fn without_both_switches_and_a_profile_no_byte_changes() {
+async fn without_its_switches_or_outside_the_profiles_no_byte_changes() {
     for config in [
-        "[continuation]\nenabled = true\nprofiles = ['up/*']".into(),
+        "[continuation]\nenabled = true\nsockets = false\nprofiles = ['up/*']".into(),
+        "[continuation]\nenabled = true\nprofiles = ['other/*']".into(),
         "[continuation]\nallow_provider_storage = true\nprofiles = ['up/*']".into(),
         format!("{CONSENT}profiles = ['other/*', 'up/vendor/gpt-6.2-sol']"),
     ] {

@@ -6,13 +6,16 @@ use sidewire_sim::{Gate, Handles, Hold, Turn};
 use crate::common::{forms, turns, within};
 use crate::continuation::{counts, set_up};
 
-const REFUSALS: [Handles; 6] = [
+const REFUSALS: [Handles; 9] = [
     Handles::NotFound,
     Handles::InvalidParameter,
     Handles::ZeroDataRetention,
     Handles::UnsupportedParameter,
     Handles::WebSocketOnly,
     Handles::LlamaCpp,
+    Handles::Refused(400, "messages.0: a tool_result block has no matching tool_use block"),
+    Handles::Refused(404, "会话不存在"),
+    Handles::Refused(422, ""),
 ];
 
 #[tokio::test]
@@ -34,7 +37,7 @@ async fn the_probes_find_a_route_that_refuses_or_ignores_handles_before_any_delt
 
 #[tokio::test]
 async fn each_form_of_refusal_is_retried_once_as_a_status_or_inside_a_stream() {
-    for (index, handles) in REFUSALS.into_iter().enumerate() {
+    for handles in REFUSALS {
         for in_stream in [false, true] {
             let (sim, _gateway, mut agent) = set_up("").await;
             agent.say("one").await;
@@ -46,15 +49,9 @@ async fn each_form_of_refusal_is_retried_once_as_a_status_or_inside_a_stream() {
                 let reply = agent.say("more").await;
                 assert!(reply.contains("response.completed") && !reply.contains("response.failed"));
             }
-            // A handle that is only stale may be chance, until it is stale three times in a row.
-            let stale: &[&str] =
-                if index < 2 { &["refused delta", "full", "refused delta", "full"] } else { &[] };
-            let forms = forms(&sim);
-            assert_eq!(
-                forms[2..][..stale.len() + 3],
-                [stale, &["refused delta", "plain", "plain"]].concat(),
-                "{handles:?}"
-            );
+            // A refusal may be chance, until it has come three times in a row.
+            let expected = [["refused delta", "full"].repeat(3), vec!["plain"]].concat();
+            assert_eq!(forms(&sim)[2..], expected, "{handles:?}");
         }
     }
 }
@@ -89,7 +86,8 @@ async fn other_failures_are_relayed_never_retried_and_end_the_chain() {
     for (turn, status) in [
         (Turn::error(401, "invalid_api_key", "previous_response_id needs another key"), 401),
         (Turn::error(429, "rate_limit_exceeded", "slow down").with_header("retry-after", "7"), 429),
-        (Turn::error(400, "invalid_value", "no such tool"), 400),
+        (Turn::error(503, "overloaded", "previous_response_id cannot be read now"), 503),
+        (Turn::stream_error("rate_limit_exceeded", "slow down"), 200),
         (Turn::stream_error("server_error", "sorry"), 200),
         (Turn::text("cut off").cut_after(1), 200),
         (Turn::text("cut off later").cut_after(5), 200),
@@ -108,6 +106,24 @@ async fn other_failures_are_relayed_never_retried_and_end_the_chain() {
         agent.say("three").await;
         assert_eq!((turns(&sim).len(), forms(&sim).pop().unwrap().as_str()), (4, "full"));
     }
+}
+
+#[tokio::test]
+async fn a_refusal_of_the_agents_own_bytes_reaches_it_and_leaves_the_route_on() {
+    let (sim, gateway, mut agent) = set_up("").await;
+    agent.say("one").await;
+    agent.say("two").await;
+    for _ in 0..3 {
+        sim.script(|_| Turn::error(400, "invalid_value", "no such tool in the store"));
+        let mut refused = agent.clone();
+        let response = refused.push_user("bad").send().await;
+        assert_eq!(response.status(), 400);
+        assert!(response.text().await.unwrap().contains("no such tool"));
+        assert_eq!(turns(&sim).pop().unwrap().text(), refused.body().to_string());
+        sim.script(|_| Turn::text("fine"));
+        agent.say("good").await;
+    }
+    assert_eq!(gateway.status().await["continuation"]["off"], json!([]));
 }
 
 #[tokio::test]

@@ -22,6 +22,8 @@ mod clouds;
 mod compaction;
 mod continuation;
 mod continuation_faults;
+mod continuation_socket;
+mod continuation_socket_faults;
 mod conversations;
 mod deltas;
 mod demo;

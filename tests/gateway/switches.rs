@@ -79,10 +79,12 @@ async fn storage_at_the_provider_needs_a_yes_each_time_it_is_switched_on() {
     let gateway = Gateway::unstarted("[continuation]\nenabled = true\nprofiles = ['xai/*']\n");
     for _ in 0..2 {
         let before = config(&gateway);
-        let refused = gateway.run(&["enable", "continuation"]).await;
-        refused.failed_with("--yes");
-        assert!(refused.stdout.contains("on xai/* stay with the provider"));
-        assert_eq!(config(&gateway), before);
+        let said = succeeds(&gateway, "enable continuation").await;
+        assert!(
+            said.contains("on xai/* stay with the provider") && said.contains("Nothing is stored"),
+            "{said}"
+        );
+        assert_eq!(config(&gateway), before.replace("enabled = false", "enabled = true"));
         succeeds(&gateway, "enable continuation --yes").await;
         assert!(succeeds(&gateway, "enable continuation").await.contains("already on"));
         succeeds(&gateway, "disable continuation").await;
@@ -95,6 +97,7 @@ async fn what_cannot_be_done_is_refused_with_the_reason_and_changes_nothing() {
         ("[search\n", "enable search", "line 1"),
         ("[search]\nenabled = true\nspeed = 1\n", "disable search", "line 3, at `speed`"),
         ("[continuation]\nprofiles = []\n", "enable continuation --yes", "`profiles`"),
+        ("[continuation]\nsockets = false\n", "enable continuation", "--yes"),
         ("", "enable search --mode native", "compaction only"),
         ("", "enable telepathy", "continuation, compaction, search, keep-warm"),
     ] {

@@ -8,7 +8,11 @@ use utoipa::ToSchema;
 pub struct Consent {
     pub enabled: bool,
     pub allow_provider_storage: bool,
+    /// Where handles may be stored.
     pub profiles: Vec<String>,
+    /// Where sockets are tried. `*/*` is every route.
+    #[serde(default)]
+    pub socket_profiles: Vec<String>,
     /// Each route with its reason.
     pub off: Vec<String>,
 }
@@ -18,6 +22,9 @@ pub struct Consent {
 pub struct Continuation {
     /// The profile that its newest request matched.
     pub profile: Option<String>,
+    /// How its newest request went: `socket`, `stored`, or null for the agent's own bytes.
+    #[serde(default)]
+    pub via: Option<String>,
     pub full: u64,
     pub delta: u64,
     pub items_sent: u64,
@@ -45,14 +52,17 @@ pub struct Section {
 
 impl Consent {
     pub fn summary(&self) -> String {
-        match (self.enabled, self.allow_provider_storage) {
-            (false, _) => "off".into(),
-            (true, false) => {
-                "off: enabled, but allow_provider_storage is not set; run `sidewire enable continuation`"
-                    .into()
+        let sockets = self.socket_profiles.join(", ").replace("*/*", "every route");
+        let stored = if self.allow_provider_storage { self.profiles.join(", ") } else { String::new() };
+        match (&*sockets, &*stored) {
+            _ if !self.enabled => "off".into(),
+            ("", "") if self.profiles.is_empty() => "off: no profile is listed".into(),
+            ("", "") => "off: sockets is false, and allow_provider_storage is not set".into(),
+            (_, "") => format!("on, over sockets with nothing stored, for {sockets}"),
+            ("", _) => format!("on, with provider storage allowed, for {stored}"),
+            _ => {
+                format!("on, with provider storage allowed, for {stored}; sockets come first, for {sockets}")
             }
-            (true, true) if self.profiles.is_empty() => "off: no profile is listed".into(),
-            (true, true) => format!("on, with provider storage allowed, for {}", self.profiles.join(", ")),
         }
     }
 }

@@ -66,6 +66,14 @@ fn continuation(conversation: &Conversation) -> Vec<String> {
     let or_none = |text: &Option<String>| text.clone().unwrap_or_else(|| "none".into());
     vec![
         format!("Profile: {}", or_none(&counts.profile)),
+        format!(
+            "Sent: {}",
+            match counts.via.as_deref() {
+                Some("socket") => "over a socket",
+                Some(_) => "over HTTP, and stored at the provider",
+                None => "as the agent wrote it",
+            }
+        ),
         format!("Attempts: {} full, {} delta", counts.full, counts.delta),
         format!("Items: {} sent, {} omitted", count(counts.items_sent), count(counts.items_omitted)),
         format!("Bytes: {} sent, {} omitted", count(counts.bytes_sent), count(counts.bytes_omitted)),

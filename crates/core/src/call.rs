@@ -13,7 +13,8 @@ use crate::dialect::reply::{Piece, Reply};
 use crate::head::Head;
 use crate::pricing::Prices;
 use crate::reader::ReplyReader;
-use crate::record::{Ending, Owner, Record};
+use crate::record::{Ending, Owner, Record, Transport};
+use crate::socket::OnSocket;
 use crate::time::Time;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -25,6 +26,8 @@ const LARGEST_BODY: usize = 16 << 20;
 pub struct Call {
     pub head: Head,
     pub body: Bytes,
+    /// Its body is a message for this socket.
+    pub socket: Option<OnSocket>,
     /// Its provider's, even where `head` names an endpoint that is no model's.
     pub(crate) api: Api,
     pub(crate) purpose: Purpose,
@@ -40,6 +43,7 @@ impl Call {
             owner: self.owner.clone(),
             model: self.model.clone(),
             sent_bytes: self.body.len() as u64,
+            transport: Transport::of(self.socket),
             ..Record::open(now, &self.head, self.purpose)
         };
         let (api, headers) = (self.api, self.head.headers.clone());

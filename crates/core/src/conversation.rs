@@ -25,7 +25,7 @@ use jiff::Timestamp;
 pub(crate) use self::cache_entry::{Baseline, CacheEntry};
 pub(crate) use self::cache_state::CacheState;
 pub(crate) use self::exchange::{Exchange, Understood};
-pub use self::forms::Attempt;
+pub use self::forms::{Attempt, Setback};
 pub(crate) use self::forms::{Context, Transcript};
 use self::location::Location;
 use self::matching::{Identity, Origin, Outline};

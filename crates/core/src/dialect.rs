@@ -28,7 +28,7 @@ mod layout;
 pub(crate) mod markers;
 pub mod reply;
 pub mod request;
-pub(crate) mod socket;
+pub mod socket;
 
 use strum::{IntoStaticStr, VariantArray};
 

@@ -107,6 +107,9 @@ pub(crate) const TURN_STATE: &str = "x-codex-turn-state";
 /// What Copilot takes in the body on a socket, and as headers over HTTP.
 pub(crate) const SOCKET_NOTES: [&str; 3] = ["headers", "initiator", "agent_task_id"];
 
+/// The starts of the names of events that the ChatGPT backend sends only on a socket.
+pub(crate) const SOCKET_EVENTS: [&str; 2] = ["codex.", "responsesapi."];
+
 /// Where InvokeModel takes Anthropic's betas.
 pub(crate) const BETAS: &str = "anthropic_beta";
 
@@ -119,16 +122,20 @@ pub(crate) struct Login {
     /// Whether a request to that provider, with this bearer token, has it.
     is_in: fn(provider: &str, token: &str, &HeaderMap) -> bool,
     pub takes_output_limit: bool,
+    /// The header that a socket needs, for a login whose service is known to continue on one. Copilot has sockets too,
+    /// but bills by what only its own client says in each message.
+    pub socket_header: Option<(&'static str, &'static str)>,
 }
 
 const fn login_if(name: &'static str, is_in: fn(&str, &str, &HeaderMap) -> bool) -> Login {
-    Login { name, is_in, takes_output_limit: true }
+    Login { name, is_in, takes_output_limit: true, socket_header: None }
 }
 
 static LOGINS: &[Login] = &[
     login_if(CLAUDE, |_, token, _| token.starts_with("sk-ant-oat")),
     Login {
         takes_output_limit: false,
+        socket_header: Some(("openai-beta", "responses_websockets=2026-02-06")),
         // Enterprise gateways issue JWTs too.
         ..login_if(CHATGPT, |provider, token, headers| {
             headers.contains_key(CHATGPT_ACCOUNT)

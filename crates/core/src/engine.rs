@@ -20,7 +20,9 @@ pub use self::rewrite::may_rewrite;
 pub use self::status::Status;
 use crate::agent::Purpose;
 use crate::call;
-use crate::conversation::{Attempt, CacheEntry, Event, HostRequest, Outcome, Tracker, Traffic, View};
+use crate::conversation::{
+    Attempt, CacheEntry, Event, HostRequest, Outcome, Setback, Tracker, Traffic, View,
+};
 use crate::effect::{Effect, Effects};
 use crate::feature::checkpoint::{Checkpoints, CompactionJob};
 use crate::feature::continuation::Continuation;
@@ -29,7 +31,6 @@ use crate::feature::quota::Quotas;
 use crate::feature::session::{Known, Sessions};
 use crate::feature::warm::KeepWarm;
 use crate::id::{CallId, ExchangeId, LaunchId, RelayId, SessionId};
-use crate::reader::ReplyReader;
 use crate::record::{Ending, Record};
 use crate::settings::Settings;
 use crate::time::Time;
@@ -73,8 +74,8 @@ pub struct Ticket(pub u64);
 pub enum Command {
     /// What to send for a request whose body is there, where [`may_rewrite`] holds.
     Plan(RelayId),
-    /// What to send after this refusal of an attempt, which the client has not seen.
-    Retry(RelayId, ReplyReader),
+    /// What to send after an attempt that gave no output.
+    Retry(RelayId, Setback),
     ShowCheckpoint(Checkpoint),
     /// With the request that holds the span, and a random id.
     Compact(Compact, Option<HostRequest>, String),
@@ -202,7 +203,7 @@ impl Engine {
         let view = self.tracker.view(now, &self.settings);
         let answer = match command {
             Command::Plan(relay) => return self.begin_plan(now, ticket, relay),
-            Command::Retry(relay, refusal) => Answer::Attempt(self.retry(now, relay, &refusal)),
+            Command::Retry(relay, setback) => Answer::Attempt(self.retry(now, relay, &setback)),
             Command::ShowCheckpoint(checkpoint) => Answer::CheckpointShown(self.checkpoints.show(checkpoint)),
             Command::Compact(wish, span, id) => {
                 Answer::Compaction(self.checkpoints.prepare(view, wish, span, id).map(Box::new))
@@ -227,6 +228,7 @@ impl Engine {
             }
             Event::Refreshing(conversation) => self.warm.leave_to_agent(view, conversation),
             Event::Replied(id) => {
+                self.checkpoints.replied(view.exchange(id)?);
                 let error = self.continuation.replied(view, view.exchange(id)?, &mut self.effects)?;
                 self.tracker.set_error(id, error);
             }
@@ -240,6 +242,12 @@ impl Engine {
         let mut exchange = self.tracker.take(id)?;
         let reply = exchange.reader.as_ref().map(|reader| &reader.reply);
         exchange.record.close(now, ending, reply, &self.settings.prices);
+        self.continuation.closed(
+            self.tracker.view(now, &self.settings),
+            &exchange,
+            ending,
+            &mut self.effects,
+        );
         if let Some(reason) = exchange.why_unread(ending) {
             self.effects.notify(&exchange.head, LaunchEvent::Unread { reason });
         }

@@ -23,6 +23,7 @@ pub mod reader;
 pub mod recent;
 pub mod record;
 pub mod settings;
+pub mod socket;
 pub mod time;
 pub mod usage;
 pub mod wire;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 
 use crate::dialect::Api;
-use crate::dialect::reply::{Piece, Reply};
+use crate::dialect::reply::{Failure, Piece, Reply};
 use crate::wire::decode::Decoder;
 use crate::wire::sse::{self, MAX_EVENT};
 use crate::wire::{array, event_stream};
@@ -94,7 +94,12 @@ impl ReplyReader {
 
     /// Whether it failed before any output, so that another request could take its place unseen.
     pub fn is_refusal(&self) -> bool {
-        !self.reply.progress.producing && self.reply.failure().is_some()
+        !self.reply.progress.producing && (self.reply.failure().is_some() || self.status >= 400)
+    }
+
+    /// Whether a refusal might not have come without a rewrite, even one whose body could not be read.
+    pub(crate) fn may_be_about_rewrite(&self) -> bool {
+        self.reply.failure().unwrap_or(&Failure::default()).may_be_about_rewrite(self.status)
     }
 
     pub(crate) fn is_readable(&self) -> bool {

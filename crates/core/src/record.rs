@@ -14,6 +14,7 @@ use crate::endpoint::{Provider, quota};
 use crate::head::Head;
 use crate::id::ConversationId;
 use crate::pricing::{Prices, Service, Tariff};
+use crate::socket::OnSocket;
 use crate::time::Time;
 use crate::usage::{self, Tokens};
 
@@ -60,6 +61,12 @@ impl ErrorCode {
 pub enum Transport {
     Http,
     WebSocket,
+}
+
+impl Transport {
+    pub(crate) fn of(socket: Option<OnSocket>) -> Self {
+        socket.map_or(Self::Http, |_| Self::WebSocket)
+    }
 }
 
 /// Whom a request is charged to.

@@ -24,6 +24,7 @@ mod router;
 mod routes;
 mod server;
 pub mod sink;
+mod sockets;
 mod sync;
 mod upstream;
 

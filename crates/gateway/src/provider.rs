@@ -14,11 +14,13 @@ use tokio_util::sync::CancellationToken;
 use crate::analyst::Analyst;
 use crate::clock;
 use crate::config::Config;
+use crate::sockets::Sockets;
 use crate::upstream::Upstreams;
 
 #[derive(Clone)]
 pub struct ProviderClient {
     pub upstreams: Upstreams,
+    pub sockets: Sockets,
     pub analyst: Analyst,
     pub config: Config,
 }
@@ -63,7 +65,13 @@ impl ProviderClient {
         let mut unclosed = Unclosed(self, None);
         let (open, mut has_streamed) = (unclosed.1.insert(call.start(clock::now())), false);
         let exchange = async {
-            let response = self.upstreams.post(&call.head, call.body.clone()).await?;
+            let (head, body) = (&call.head, call.body.clone());
+            let response = match call.socket {
+                Some(socket) => {
+                    self.sockets.send(head, socket, body).await.map_err(|it| it.to_string())?.response
+                }
+                None => self.upstreams.post(head, body).await?,
+            };
             open.response(clock::now(), response.status().as_u16(), response.headers());
             let mut chunks = response.into_body().into_data_stream();
             while let Some(chunk) = chunks.next().await {

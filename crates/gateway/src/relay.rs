@@ -44,6 +44,7 @@ use crate::host_requests::HostRequests;
 use crate::launches::Launches;
 use crate::lifecycle::Lifecycle;
 use crate::routes::{Destination, Routes, Target, below};
+use crate::sockets::Sockets;
 use crate::upstream::{self, Sent, Upstreams};
 
 pub struct Relay {
@@ -52,6 +53,7 @@ pub struct Relay {
     pub routes: Arc<Routes>,
     pub launches: Launches,
     pub upstreams: Upstreams,
+    pub sockets: Sockets,
     /// This process's way out, for clients that bring none.
     pub egress: Arc<Egress>,
     pub analyst: Analyst,

@@ -33,6 +33,7 @@ use crate::sink::Sink;
 use crate::sink::ledger::Ledger;
 use crate::sink::metrics::Metrics;
 use crate::sink::telemetry::Telemetry;
+use crate::sockets::Sockets;
 use crate::sync::lock;
 use crate::upstream::Upstreams;
 
@@ -183,11 +184,13 @@ fn assemble(
     let sinks: Vec<Arc<dyn Sink>> = vec![ledger.clone(), metrics.clone(), telemetry.clone()];
     let analyst = Analyst::start(home.clone(), config.clone(), sinks, wanted)?;
     let (launches, host_requests) = (Launches::new(analyst.clone()), HostRequests::default());
-    let provider =
-        ProviderClient { upstreams: Upstreams::default(), analyst: analyst.clone(), config: config.clone() };
+    let upstreams = Upstreams::default();
+    let sockets = Sockets::new(upstreams.clone(), config.clone());
+    let provider = ProviderClient { upstreams, sockets, analyst: analyst.clone(), config: config.clone() };
     tokio::spawn(effects::run(to_carry_out, provider.clone(), launches.clone(), lifecycle.clone()));
     let forks = Forks::default();
     let relay = Relay {
+        sockets: provider.sockets.clone(),
         config: config.clone(),
         lifecycle: lifecycle.clone(),
         routes: routes.clone(),

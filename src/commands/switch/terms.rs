@@ -1,5 +1,6 @@
 //! What each feature stores or spends, where it applies, and what it leaves behind.
 
+use sidewire_core::dialect::continuation::Via;
 use sidewire_core::settings::Settings;
 
 use crate::args::{Feature, Mode};
@@ -7,12 +8,12 @@ use crate::args::{Feature, Mode};
 pub fn of(feature: Feature, mode: Mode, settings: &Settings) -> Vec<String> {
     let (stores, spends) = match (feature, mode) {
         (Feature::Continuation, _) => {
-            let profiles = Vec::from_iter(settings.continuation.profiles.iter().map(ToString::to_string));
+            let profiles = Vec::from_iter(settings.continuation.profiles(Via::Stored).iter().map(ToString::to_string));
             let stores = format!(
-                "your prompts and the replies on {} stay with the provider, at OpenAI for at least 30 days. sidewire cannot delete them.",
+                "nothing, over a socket. With provider storage allowed and no socket, your prompts and the replies on {} stay with the provider, at OpenAI for at least 30 days. sidewire cannot delete them.",
                 profiles.join(", ")
             );
-            (stores, "two tiny probes for each route, account and model. It saves upload, not tokens.".into())
+            (stores, "two tiny probes for each route, API key and model. It saves upload, not tokens.".into())
         }
         (Feature::Compaction, Mode::Native) => (
             "a checkpoint in the agent's session log, which only sidewire can replay. `sidewire eject --all` turns each into ordinary history.".into(),
@@ -45,9 +46,12 @@ const SUMMARY: &str =
 /// For a feature that is on.
 pub fn reach(feature: Feature, settings: &Settings) -> Vec<String> {
     let lines: &[&str] = match feature {
+        Feature::Continuation if settings.continuation.allow_provider_storage => {
+            &[RESPONSES, "Storage is allowed. For other routes, add to `profiles` under [continuation]."]
+        }
         Feature::Continuation => &[
-            "It applies from the next request, on the Responses API over HTTP. For other routes, add to `profiles` under [continuation].",
-            LOGIN,
+            RESPONSES,
+            "Nothing is stored, so a route with no socket gets whole requests. `sidewire enable continuation --yes` allows storage.",
         ],
         Feature::Compaction => &[
             "It applies from the next compaction. Claude Code and Codex keep their own.",
@@ -66,13 +70,16 @@ pub fn reach(feature: Feature, settings: &Settings) -> Vec<String> {
     lines.iter().map(ToString::to_string).collect()
 }
 
+const RESPONSES: &str = "It applies from the next request, to agents that use the Responses API over HTTP.";
 const TOOL: &str = "Pi and DSH get it in the sessions that start from now on.";
 const LOGIN: &str = "A subscription login also needs `reuse_login = true` under its [routes.NAME].";
 
 /// For a feature that is off.
 pub fn remainder(feature: Feature) -> &'static str {
     match feature {
-        Feature::Continuation => "What the provider has stored stays there until it expires.",
+        Feature::Continuation => {
+            "If storage was allowed, what the provider has stored stays there until it expires."
+        }
         Feature::Compaction => {
             "A session that holds a checkpoint goes on with portable history. `sidewire eject --all` makes that need no sidewire."
         }

@@ -17,6 +17,8 @@ use super::memory::Footprint;
 use crate::dialect::request::Request;
 use crate::head::Head;
 use crate::id::ExchangeId;
+use crate::reader::ReplyReader;
+use crate::socket::{self, OnSocket};
 
 #[derive(Clone)]
 pub(crate) struct Transcript {
@@ -88,6 +90,25 @@ pub struct Attempt {
     pub body: Option<Bytes>,
     /// A refusal might be retried, so the reply's opening is held back.
     pub retriable: bool,
+    /// Its body is a message for this socket.
+    pub socket: Option<OnSocket>,
+}
+
+/// Why an attempt gave no output. The agent has seen nothing of it.
+pub enum Setback {
+    Refused(Box<ReplyReader>),
+    Socket(socket::Failure),
+}
+
+impl Setback {
+    pub(crate) fn may_be_about_rewrite(&self) -> bool {
+        matches!(self, Self::Refused(reader) if reader.may_be_about_rewrite())
+    }
+
+    /// Whether the request reached the provider.
+    pub(crate) fn was_sent(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Socket(socket::Failure::Closed { .. }))
+    }
 }
 
 impl Attempt {
@@ -96,7 +117,7 @@ impl Attempt {
         if !context.is_replayed {
             return self;
         }
-        let body = self.body.or_else(|| (!transcript.is_delta).then(|| context.request.to_bytes()));
-        Self { head: Some(context.head.clone()), retriable: body.is_some(), body }
+        let body = self.body.clone().or_else(|| (!transcript.is_delta).then(|| context.request.to_bytes()));
+        Self { head: Some(context.head.clone()), retriable: body.is_some(), body, ..self }
     }
 }

@@ -187,6 +187,15 @@ impl Snapshot {
     /// Sends `body` as the observed request was sent, and charges it to the conversation.
     pub(crate) fn call(&self, purpose: Purpose, body: Bytes) -> Call {
         let (api, model) = (self.observed().api, self.observed().model());
-        Call { head: self.head(), body, api, purpose, model, owner: self.owner.clone(), keeps_body: false }
+        Call {
+            head: self.head(),
+            body,
+            socket: None,
+            api,
+            purpose,
+            model,
+            owner: self.owner.clone(),
+            keeps_body: false,
+        }
     }
 }

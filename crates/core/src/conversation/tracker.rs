@@ -20,7 +20,7 @@ use crate::agent::Purpose;
 use crate::head::Head;
 use crate::id::{ConversationId, ExchangeId, RelayId, SessionId};
 use crate::reader::ReplyReader;
-use crate::record::{Ending, ErrorCode, Record};
+use crate::record::{Ending, ErrorCode, Record, Transport};
 use crate::settings::Settings;
 use crate::time::Time;
 use crate::wire::decode::Decoder;
@@ -153,9 +153,9 @@ impl Tracker {
     }
 
     /// The exchange's next attempt shows the model `context`.
-    pub fn set_context(&mut self, id: ExchangeId, context: Context) {
-        if let Some(request) = self.exchanges.get_mut(&id).and_then(|exchange| exchange.request.as_mut()) {
-            request.context = context;
+    pub fn set_attempt(&mut self, id: ExchangeId, context: Context, transport: Transport) {
+        if let Some(Exchange { request: Some(request), record, .. }) = self.exchanges.get_mut(&id) {
+            (request.context, record.transport) = (context, transport);
         }
     }
 

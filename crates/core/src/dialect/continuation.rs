@@ -1,33 +1,30 @@
-//! Replies that the provider keeps at the gateway's wish: how to ask for that, how to continue one, and how a refusal
-//! reads.
+//! Replies that the provider keeps at the gateway's wish: how to ask for that, and how to continue one.
 
 use bytes::Bytes;
+use strum::IntoStaticStr;
 
-use super::Api;
-use super::reply::Failure;
 use super::request::{Item, Request};
 use crate::wire::digest::Digest;
 use crate::wire::json::Json;
 
-/// A refusal that a rewrite may have caused.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rejection {
-    /// This handle is unknown, or stands for another history.
-    Stale,
-    /// No handle is accepted.
-    Handles,
-    Storage,
+/// Where the provider keeps the reply that a delta continues.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Via {
+    /// In the memory of one connection.
+    Socket,
+    Stored,
 }
 
 pub(crate) trait Continuation {
-    /// Whether nothing in a whole request stands against storing it.
-    fn takes(&self, request: &Request) -> bool;
+    /// Whether nothing in a whole request stands against continuing it that way.
+    fn takes(&self, via: Via, request: &Request) -> bool;
 
-    /// `request` with these entries for its history, stored, and continuing `handle` if there is one.
-    fn body(&self, request: &Request, entries: &[Item], handle: Option<&str>) -> Bytes;
+    /// `request` with these entries for its history, continuing `handle` if there is one.
+    fn body(&self, via: Via, request: &Request, entries: &[Item], handle: Option<&str>) -> Bytes;
 
     /// A request with nothing of the conversation but its model and framing.
-    fn probe(&self, like: &Request, text: &str, handle: Option<&str>) -> Bytes;
+    fn probe(&self, via: Via, like: &Request, text: &str, handle: Option<&str>) -> Bytes;
 
     /// What an output item means, whichever agent has written it back.
     fn projection(&self, item: &Json) -> Digest;
@@ -37,21 +34,11 @@ pub(crate) trait Continuation {
 
     /// Whether the next prompt is sure to be larger than this one as reported.
     fn only_grows(&self, request: &Request, output: &[Json]) -> bool;
-
-    fn rejection(&self, status: u16, failure: &Failure) -> Option<Rejection>;
 }
 
 /// Whether the gateway may keep state for it at all. One that has a handle or a conversation keeps its own.
-pub(crate) fn is_eligible(request: &Request) -> bool {
-    request.api.dialect().continuation().is_some_and(|continuation| continuation.takes(request))
+pub(crate) fn is_eligible(via: Via, request: &Request) -> bool {
+    request.api.dialect().continuation().is_some_and(|continuation| continuation.takes(via, request))
         && request.parent().is_none()
         && !request.uses_provider_conversation()
-}
-
-/// A refusal of the credential, or for its rate, is never about a rewrite.
-pub fn rejection(status: u16, failure: &Failure) -> Option<Rejection> {
-    if matches!(status, 401..=403 | 429) {
-        return None;
-    }
-    Api::all().find_map(|api| api.dialect().continuation()?.rejection(status, failure))
 }

@@ -74,7 +74,6 @@ impl Dialect for Converse {
             exhausted: &["ServiceQuotaExceededException"],
             overflow: &["input is too long", "too many input tokens"],
             billing: &[],
-            checkpoint: &[],
         }
     }
 

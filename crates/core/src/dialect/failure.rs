@@ -13,8 +13,6 @@ pub(crate) struct Wordings {
     pub overflow: &'static [&'static str],
     /// Phrases about the account's balance or allowance.
     pub billing: &'static [&'static str],
-    /// Phrases about the result of a compaction.
-    pub checkpoint: &'static [&'static str],
 }
 
 /// How hosts speak of money, or of an allowance that takes long to come back.
@@ -61,6 +59,9 @@ const THROTTLING: [&str; 14] = [
 ];
 /// A limit that is back within a minute may be called a quota too.
 const BRIEF: [&str; 3] = ["per min", "perminute", "per second"];
+/// The codes of a refused credential.
+const UNAUTHORISED: [&str; 4] =
+    ["authentication_error", "invalid_api_key", "permission_error", "token_expired"];
 
 type List = fn(&Wordings) -> &'static [&'static str];
 
@@ -70,7 +71,7 @@ fn of_every_api(list: List) -> impl Iterator<Item = &'static str> {
 
 impl Failure {
     /// Its code and message, in lower case.
-    pub(super) fn said(&self) -> String {
+    fn said(&self) -> String {
         format!("{} {}", self.code.as_deref().unwrap_or_default(), self.message).to_lowercase()
     }
 
@@ -131,8 +132,17 @@ impl Failure {
             && !self.says(|wordings| wordings.billing)
     }
 
-    /// Whether it may be about a replayed result.
-    pub(crate) fn refuses_checkpoint(&self, status: u16) -> bool {
-        self.is_about_form(status) && self.says(|wordings| wordings.checkpoint)
+    /// Whether the request might have succeeded without a rewrite. Relays word that in endless ways, so only what is
+    /// about the account or the server is ruled out. Inside a 200, the code must do for the status.
+    pub(crate) fn may_be_about_rewrite(&self, status: u16) -> bool {
+        match status {
+            200..300 => {
+                !self.has_code(|wordings| wordings.transient)
+                    && !self.has_code(|wordings| wordings.exhausted)
+                    && !self.has_code(|_| &UNAUTHORISED)
+            }
+            401..=403 | 407 | 429 => false,
+            _ => (400..500).contains(&status),
+        }
     }
 }

@@ -87,7 +87,6 @@ impl Dialect for Gemini {
             exhausted: &[],
             overflow: &["exceeds the maximum number of tokens", "the model only supports up to"],
             billing: &[],
-            checkpoint: &[],
         }
     }
 

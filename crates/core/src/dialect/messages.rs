@@ -52,7 +52,6 @@ impl Dialect for Messages {
             exhausted: &[],
             overflow: &["prompt is too long", "context limit"],
             billing: &["credit"],
-            checkpoint: &["compact"],
         }
     }
 

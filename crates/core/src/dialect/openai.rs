@@ -32,7 +32,6 @@ pub const WORDINGS: Wordings = Wordings {
     exhausted: &["usage_limit_reached", "usage_not_included", "insufficient_quota"],
     overflow: &["context_length_exceeded", "context window", "context length"],
     billing: &["quota", "usage_"],
-    checkpoint: &["encrypted_content", "encrypted content", "compact"],
 };
 
 pub fn error_body(status: u16, code: &str, message: &str) -> Json {

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 
 use super::request::Request;
+use crate::wire::digest::Digest;
 
 pub(crate) trait Sockets {
     /// For a socket that has just been opened.
@@ -11,6 +12,22 @@ pub(crate) trait Sockets {
 
     /// Makes the headers that opened a socket fit for a request over HTTP.
     fn to_http(&self, headers: &mut HeaderMap);
+
+    /// A server's message on a socket that has one request at a time, with its name as an event. `None` if a reply
+    /// over HTTP would not have it.
+    fn part(&self, message: &Bytes) -> Option<(String, Part)>;
+}
+
+/// What a server's message is to the reply under way.
+#[derive(PartialEq, Eq)]
+pub enum Part {
+    Event,
+    /// With the digest of the reply's handle, if it can be continued.
+    Last(Option<Digest>),
+    /// With the HTTP status that it stands for.
+    Error(Option<u16>),
+    /// The socket has reached its greatest age.
+    Expired,
 }
 
 /// Reads the messages of one socket.

@@ -7,12 +7,13 @@ use sidewire_api::{Quota, Window};
 
 use super::{CHATGPT, CHATGPT_ACCOUNT, CLAUDE};
 use crate::wire::digest::Digest;
-use crate::wire::json::{Json, Object};
+use crate::wire::json::Object;
 
 const UNIFIED: &str = "anthropic-ratelimit-unified-";
 const CLAUDE_ACCOUNT: &str = "anthropic-organization-id";
 /// They say nothing of a window's length.
 const SLOTS: [&str; 2] = ["primary", "secondary"];
+const SLOT_FIELDS: [&str; 4] = ["used_percent", "window_minutes", "reset_at", "reset_after_seconds"];
 const EVENT: &str = "codex.rate_limits";
 pub const MOST_WINDOWS: usize = 8;
 const LONGEST_NAME: usize = 24;
@@ -26,29 +27,38 @@ pub fn in_headers(now: Timestamp, request: &HeaderMap, reply: &HeaderMap) -> Opt
         let resets = number(format!("{UNIFIED}{name}-reset")).and_then(instant);
         window(name.into(), minutes(name)?, number(header.to_string())?, resets)
     });
-    let of_chatgpt = SLOTS.iter().filter_map(|slot| {
-        slot_window(now, |field| number(format!("x-codex-{slot}-{}", field.replace('_', "-"))))
-    });
+    let of_chatgpt =
+        SLOTS.iter().filter_map(|slot| slot_window(now, |field| number(slot_header(slot, field))));
     quota(now, CLAUDE, account(reply, CLAUDE_ACCOUNT), of_claude).or_else(|| {
         reply.keys().find(|header| header.as_str().starts_with("x-codex-"))?;
         quota(now, CHATGPT, account(request, CHATGPT_ACCOUNT), of_chatgpt)
     })
 }
 
-/// The same for a message on a socket that `request` opened. Some models have limits of their own, which are left out.
+/// The same for a message on a socket that `request` opened.
 pub fn in_event(now: Timestamp, request: &HeaderMap, message: &Bytes) -> Option<Quota> {
+    in_headers(now, request, &as_headers(message)?)
+}
+
+/// What a message on a socket says of the quota, as a reply over HTTP would. Some models have limits of their own,
+/// which are left out.
+pub fn as_headers(message: &Bytes) -> Option<HeaderMap> {
     if message.len() > LARGEST_EVENT {
         return None;
     }
     memchr::memmem::find(message, EVENT.as_bytes())?;
     let event = Object::parse(message).ok().filter(|event| event.is("type", EVENT))?;
     let limit = event.text("metered_limit_name").or(event.text("limit_name"));
-    let windows =
-        SLOTS.iter().filter(|_| limit.as_ref().is_none_or(|name| name == "codex")).filter_map(|slot| {
-            let slot = event.object("rate_limits").object(slot);
-            slot_window(now, |field| slot.get(field).and_then(Json::number))
-        });
-    quota(now, CHATGPT, account(request, CHATGPT_ACCOUNT), windows)
+    let limits = limit.is_none_or(|name| name == "codex").then(|| event.object("rate_limits"))?;
+    let header = |slot, field| {
+        let number = limits.object(slot).get(field)?.number::<f64>()?;
+        Some((slot_header(slot, field).parse().ok()?, number.to_string().parse().ok()?))
+    };
+    Some(SLOTS.iter().flat_map(|slot| SLOT_FIELDS.map(|field| header(slot, field))).flatten().collect())
+}
+
+fn slot_header(slot: &str, field: &str) -> String {
+    format!("x-codex-{slot}-{}", field.replace('_', "-"))
 }
 
 /// Whether the quota is used up, and the reply is billed as extra usage.

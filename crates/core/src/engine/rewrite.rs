@@ -4,12 +4,12 @@
 use std::time::Duration;
 
 use super::{Answer, Engine, Output, Ticket};
-use crate::conversation::Attempt;
+use crate::conversation::{Attempt, Setback};
+use crate::feature::continuation::Planned;
 use crate::feature::{checkpoint, continuation};
 use crate::head::Head;
 use crate::id::{ExchangeId, RelayId};
-use crate::reader::ReplyReader;
-use crate::record::Ending;
+use crate::record::{Ending, Transport};
 use crate::settings::Settings;
 use crate::time::Time;
 
@@ -35,7 +35,7 @@ impl Engine {
             && let Some(request) = &exchange.request
             && let Some(context) = self.checkpoints.replay(request, &self.settings)
         {
-            self.tracker.set_context(exchange.id, context);
+            self.tracker.set_attempt(exchange.id, context, Transport::Http);
         }
         self.waiting.push(Waiting { ticket, relay, until: now.uptime + PATIENCE });
     }
@@ -56,37 +56,38 @@ impl Engine {
             || request.is_none_or(|request| !self.continuation.is_worth_waiting(self.view(now), request))
     }
 
-    /// The attempt that follows a refused one, which gets a record of its own.
-    pub(super) fn retry(&mut self, now: Time, relay: RelayId, reader: &ReplyReader) -> Option<Attempt> {
-        let (exchange, refusal) =
-            (self.tracker.exchange_of(relay)?, (reader.status, reader.reply.failure()?));
-        let id = exchange.id;
-        let attempt = match self.checkpoints.retry(exchange.request.as_ref()?, refusal) {
-            Some(portable) => {
-                self.tracker.set_context(id, portable);
-                self.attempt(now, id)?
-            }
-            None => {
-                let view = self.tracker.view(now, &self.settings);
-                let (attempt, context) = self.continuation.retry(view, id, refusal, &mut self.effects)?;
-                self.tracker.set_context(id, context);
-                attempt
-            }
-        };
-        let mut refused = self.tracker.restart(now, id)?;
-        refused.status = Some(reader.status);
-        refused.close(now, Ending::Complete, Some(&reader.reply), &self.settings.prices);
-        self.record(refused, None);
-        Some(attempt)
+    /// The attempt that follows a failed one, which gets a record of its own if it was sent. A delta is given up
+    /// first, then a checkpoint, then the rest.
+    pub(super) fn retry(&mut self, now: Time, relay: RelayId, setback: &Setback) -> Option<Attempt> {
+        let exchange = self.tracker.exchange_of(relay)?;
+        let (id, request) = (exchange.id, exchange.request.as_ref()?);
+        let is_suspect = setback.may_be_about_rewrite() && !self.continuation.is_delta(id);
+        let portable = self.checkpoints.retry(id, request, is_suspect);
+        let planned =
+            self.continuation.retry(self.tracker.view(now, &self.settings), id, setback, portable.as_ref());
+        let planned = planned.or_else(|| Some((Attempt::default(), portable?)))?;
+        if setback.was_sent() {
+            let mut failed = self.tracker.restart(now, id)?;
+            let reader = if let Setback::Refused(reader) = setback { Some(reader) } else { None };
+            failed.status = reader.map(|reader| reader.status);
+            let ending = reader.map_or(Ending::UpstreamCut, |_| Ending::Complete);
+            failed.close(now, ending, reader.map(|reader| &reader.reply), &self.settings.prices);
+            self.record(failed, None);
+        }
+        Some(self.adopt(id, planned))
     }
 
     fn attempt(&mut self, now: Time, id: ExchangeId) -> Option<Attempt> {
         let view = self.tracker.view(now, &self.settings);
         let request = view.exchange(id)?.request.as_ref()?;
-        let Some((attempt, context)) = self.continuation.plan(view, id, request) else {
-            return Some(Attempt::default().carrying(&request.transcript, &request.context));
-        };
-        self.tracker.set_context(id, context);
-        Some(attempt)
+        Some(match self.continuation.plan(view, id, request) {
+            Some(planned) => self.adopt(id, planned),
+            None => Attempt::default().carrying(&request.transcript, &request.context),
+        })
+    }
+
+    fn adopt(&mut self, id: ExchangeId, (attempt, context): Planned) -> Attempt {
+        self.tracker.set_attempt(id, context, Transport::of(attempt.socket));
+        attempt
     }
 }

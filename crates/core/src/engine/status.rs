@@ -23,8 +23,8 @@ impl Engine {
     pub fn status(&self, now: Time) -> Status {
         Status {
             conversations: self.summaries(now).map(|(_, summary)| summary).collect(),
-            continuation: self.continuation.consent(&self.settings),
-            problems: self.continuation.problems().collect(),
+            continuation: self.continuation.consent(self.view(now)),
+            problems: self.continuation.problems(self.view(now)).collect(),
             quota: self.quota(now),
         }
     }

@@ -6,20 +6,21 @@
 pub mod compaction;
 mod job;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use hashlink::LruCache;
+use sidewire_api::failed_checks::Feature;
 use sidewire_api::{CompactionMode, Replay};
 
 use self::compaction::Checkpoint;
 pub use self::job::{CompactionJob, Step};
 use crate::agent::Purpose;
-use crate::conversation::{Context, Transcript, Understood};
+use crate::conversation::{Context, Exchange, Transcript, Understood};
 use crate::dialect::Api;
-use crate::dialect::reply::Failure;
+use crate::dialect::reply::Reply;
 use crate::dialect::request::Request;
 use crate::head::Head;
-use crate::id::{ConversationId, SessionId};
+use crate::id::{ConversationId, ExchangeId, SessionId};
 use crate::settings::Settings;
 use crate::wire::digest::Digest;
 
@@ -31,6 +32,8 @@ pub(crate) struct Checkpoints {
     shown: LruCache<String, Shown>,
     /// How each conversation's newest turn carried its checkpoint.
     replays: HashMap<ConversationId, Replay>,
+    /// The exchanges that are being retried without their checkpoint.
+    suspected: HashSet<ExchangeId>,
 }
 
 struct Shown {
@@ -46,7 +49,7 @@ pub(crate) fn may_apply(head: &Head) -> bool {
 
 impl Default for Checkpoints {
     fn default() -> Self {
-        Self { shown: LruCache::new(KEPT), replays: HashMap::new() }
+        Self { shown: LruCache::new(KEPT), replays: HashMap::new(), suspected: HashSet::new() }
     }
 }
 
@@ -81,17 +84,25 @@ impl Checkpoints {
         context.ok()
     }
 
-    /// The agent's portable history, if this is a refusal of the checkpoint that was replayed in its place.
-    pub fn retry(&mut self, request: &Understood, (status, failure): (u16, &Failure)) -> Option<Context> {
-        let head = &request.transcript.head;
-        let id = head
-            .checkpoint()
-            .filter(|_| request.context.is_replayed && failure.refuses_checkpoint(status))?;
-        if let Some(shown) = self.shown.peek_mut(id) {
-            shown.refused = Some(head.credential().account());
+    /// The agent's portable history, if a checkpoint was replayed in its place and `is_suspect`. Otherwise this setback
+    /// clears a checkpoint that was suspected of the one before.
+    pub fn retry(&mut self, id: ExchangeId, request: &Understood, is_suspect: bool) -> Option<Context> {
+        self.suspected.remove(&id);
+        (is_suspect && request.context.is_replayed).then(|| {
+            self.suspected.insert(id);
+            self.note(request, Some(REFUSED));
+            Context::from(&request.transcript)
+        })
+    }
+
+    /// A checkpoint counts as refused once the same request has succeeded without it.
+    pub fn replied(&mut self, exchange: &Exchange) {
+        if self.suspected.remove(&exchange.id)
+            && exchange.reply().is_some_and(Reply::succeeded)
+            && let Some(shown) = exchange.head.checkpoint().and_then(|id| self.shown.peek_mut(id))
+        {
+            shown.refused = Some(exchange.head.credential().account());
         }
-        self.note(request, Some(REFUSED));
-        Some(Context::from(&request.transcript))
     }
 
     pub fn forget(&mut self, conversation: ConversationId) {
@@ -136,6 +147,9 @@ impl Checkpoints {
             Err("it was made on another route")
         } else if request.model().as_ref() != Some(&stored.model) {
             Err("it was made by another model")
+        } else if settings.failed_checks.find(Feature::NativeCompaction, &head.route, &stored.model).is_some()
+        {
+            Err("native compaction has failed the live checks here")
         } else if *refused == Some(head.credential().account()) {
             Err(REFUSED)
         } else {

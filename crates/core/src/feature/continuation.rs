@@ -1,40 +1,44 @@
 //! Continuation: sends only what is new where the provider holds the rest, and falls back without the agent noticing.
+//!
+//! A socket is the first choice, since nothing is stored. A refusal is never read: it is held against the route when
+//! the same turn succeeds without the rewrite.
 
 pub mod chain;
+mod form;
+mod off;
 mod probe;
+mod rewrite;
 mod state;
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
+use sidewire_api::failed_checks::Feature;
 use sidewire_api::{Consent, LaunchEvent};
 
-use self::chain::Form;
-use self::probe::{Probes, Unsupported, Verdict, scope};
+use self::form::Form;
+use self::off::{Off, Unsupported};
+use self::probe::{Probes, Verdict};
+use self::rewrite::Rewrite;
 use self::state::{RetryOutcome, State};
 use crate::call::Outcome;
-use crate::conversation::{Attempt, Context, Exchange, Snapshot, Understood, View};
-use crate::dialect::continuation;
-use crate::dialect::reply::Failure;
+use crate::conversation::{Attempt, Context, Exchange, Setback, Snapshot, Understood, View};
+use crate::dialect::continuation::{Via, is_eligible};
 use crate::effect::Effects;
 use crate::head::Head;
 use crate::id::{CallId, ConversationId, ExchangeId};
-use crate::record::ErrorCode;
+use crate::record::{Ending, ErrorCode, Transport};
 use crate::settings::Settings;
+use crate::socket;
+
+/// In the order of choice.
+const WAYS: [Via; 2] = [Via::Socket, Via::Stored];
 
 #[derive(Default)]
 pub(crate) struct Continuation {
     conversations: HashMap<ConversationId, State>,
     rewrites: HashMap<ExchangeId, Rewrite>,
     probes: Probes,
-}
-
-/// How an open exchange's request differs from what the agent sent.
-struct Rewrite {
-    /// With the agent's copies of earlier replies, which its next request will repeat.
-    whole: Context,
-    form: Form,
-    is_retry: bool,
+    off: Off,
 }
 
 /// What goes on the wire, and what the model then sees.
@@ -42,97 +46,94 @@ pub(crate) type Planned = (Attempt, Context);
 
 pub(crate) fn may_apply(settings: &Settings, head: &Head) -> bool {
     head.api.is_some_and(|api| api.continues())
-        && settings.continuation.on_route(&head.route).next().is_some()
+        && WAYS.iter().any(|&via| settings.continuation.on_route(via, &head.route).next().is_some())
+}
+
+/// The profile under which the settings let `request` go that way, if its form does too.
+fn profile(settings: &Settings, via: Via, request: &Understood) -> Option<String> {
+    let Context { head, request: whole, .. } = &request.context;
+    (request.purpose.is_turn() && !request.transcript.is_delta && is_eligible(via, whole)).then_some(())?;
+    settings.continuation.profile(via, &head.route, &whole.model()?).map(ToString::to_string)
 }
 
 impl Continuation {
     /// Whether the probes that are under way could turn this request into a delta.
     pub fn is_worth_waiting(&self, view: View<'_>, request: &Understood) -> bool {
-        let head = &request.context.head;
-        let is_probed = |model: String| {
-            view.settings.continuation.profile(&head.route, &model).is_some()
-                && self.probes.verdict(view.now, head, &model) == Some(Verdict::Probing)
-        };
-        eligible_model(request).is_some_and(is_probed)
+        let is_probed = |via| self.verdict(view, via, &request.context) == Some(Verdict::Probing);
+        self.choose(view, &WAYS, request).is_some_and(|way| way.is_ok_and(is_probed))
             && view.conversation(request.conversation).is_some_and(|it| it.observation.is_some())
     }
 
     /// `None` if continuation does not apply.
     pub fn plan(&mut self, view: View<'_>, id: ExchangeId, request: &Understood) -> Option<Planned> {
-        self.rewrites.remove(&id);
-        let (model, whole, settings) = (eligible_model(request)?, &request.context, view.settings);
+        let whole = &request.context;
         let observed = view.conversation(request.conversation)?.observation.as_ref().map(|turn| turn.id);
+        let profile = WAYS.iter().rev().find_map(|&via| profile(view.settings, via, request));
+        if !request.purpose.is_turn() {
+            return None;
+        }
         let state = self.conversations.entry(request.conversation).or_default();
-        state.counts.profile =
-            settings.continuation.profile(&whole.head.route, &model).map(ToString::to_string);
-        state.counts.profile.as_ref()?;
-        let verdict = self.probes.verdict(view.now, &whole.head, &model);
-        let (form, reason) = match (verdict, state.take_delta(view, whole, observed)) {
-            (Some(Verdict::Unsupported(why)), _) => (Form::Plain, Some(format!("the route is off: {why}"))),
-            _ if whole.head.needs_login_consent(settings) => (
-                Form::Plain,
-                Some("probing a subscription login needs reuse_login = true on its route".into()),
-            ),
-            (_, Err(reason)) => (Form::Stored, Some(reason)),
-            (Some(Verdict::Honoured), Ok(delta)) => (Form::Delta(delta), None),
-            _ => (Form::Stored, Some("the route is not verified yet".into())),
+        state.counts.profile = profile;
+        let way = match (state.outruns_sockets(&whole.head), self.choose(view, &WAYS, request)?) {
+            (true, Ok(Via::Socket)) => (self.choose(view, &[Via::Stored], request))
+                .unwrap_or_else(|| Err("the headers change with every request".into())),
+            (_, way) => way,
+        };
+        let is_verified =
+            way.as_ref().is_ok_and(|&via| self.verdict(view, via, whole) == Some(Verdict::Honoured));
+        let state = self.conversations.get_mut(&request.conversation)?;
+        let (form, reason) = match way.map(|via| (via, state.take_delta(view, via, whole, observed))) {
+            Ok((via, Ok(delta))) if is_verified => (Form::Delta(via, delta), None),
+            Ok((via, Ok(_))) => (Form::Full(via), Some("the route is not verified yet".into())),
+            Ok((via, Err(reason))) => (Form::Full(via), Some(reason)),
+            Err(reason) => {
+                state.end("the last turn went another way".into());
+                (Form::Plain, Some(reason))
+            }
         };
         state.counts.last_reason = reason.or(state.counts.last_reason.take());
-        let rewrite = Rewrite { whole: whole.clone(), form, is_retry: false };
-        self.attempt(view, id, request, rewrite, verdict == Some(Verdict::Honoured))
+        self.attempt(view, id, request, Rewrite::new(whole.clone(), form))
     }
 
-    /// What follows a refusal that the agent has not seen. `None` if the agent is to get it.
+    pub fn is_delta(&self, id: ExchangeId) -> bool {
+        self.rewrites.get(&id).is_some_and(|rewrite| matches!(rewrite.form, Form::Delta(..)))
+    }
+
+    /// What follows a setback that the agent has not seen. `None` if the agent is to get it. With `portable`, the
+    /// checkpoint is what this retry does without.
     pub fn retry(
         &mut self,
         view: View<'_>,
         id: ExchangeId,
-        (status, failure): (u16, &Failure),
-        effects: &mut Effects,
+        setback: &Setback,
+        portable: Option<&Context>,
     ) -> Option<Planned> {
-        let (request, Rewrite { whole, form, .. }) =
-            (view.exchange(id)?.request.as_ref()?, self.rewrites.get(&id)?);
-        let rejection = continuation::rejection(status, failure)?;
-        let (whole, mut form) =
-            (whole.clone(), form.after(rejection, view.settings.continuation.retry_full)?);
-        let state = self.conversations.get_mut(&request.conversation)?;
-        state.counts.retries += 1;
-        if let Some(why) = state.refused(rejection, RetryOutcome::Retrying) {
-            self.probes.switch_off(&whole.head, why, effects);
-            form = Form::Plain;
+        let (request, refused) = (view.exchange(id)?.request.as_ref()?, self.rewrites.get(&id)?);
+        let via = refused.form.via();
+        let (mut form, suspicion) = match portable {
+            Some(_) => (via.map_or(Form::Plain, Form::Full), None),
+            None => refused.form.after(setback, view.settings.continuation.retry_full)?,
+        };
+        if matches!(suspicion, Some(Unsupported::NoSocket(_)))
+            && self.choose(view, &[Via::Stored], request) == Some(Ok(Via::Stored))
+        {
+            form = Form::Full(Via::Stored);
         }
-        self.attempt(view, id, request, Rewrite { whole, form, is_retry: true }, true)
-    }
-
-    /// On a route that `is_trusted`, storing is not expected to be refused.
-    fn attempt(
-        &mut self,
-        view: View<'_>,
-        id: ExchangeId,
-        request: &Understood,
-        rewrite: Rewrite,
-        is_trusted: bool,
-    ) -> Option<Planned> {
-        let Rewrite { whole, form, .. } = &rewrite;
-        let (body, retriable, omitted) = match form {
-            Form::Plain => (None, false, 0),
-            Form::Stored => (Some(chain::stored_in_full(&whole.request)), !is_trusted, 0),
-            Form::Delta(delta) => {
-                (Some(delta.body.clone()), view.settings.continuation.retry_full, delta.omitted)
-            }
-        };
-        let context = match (form, &view.conversation(request.conversation)?.observation) {
-            (Form::Delta(_), Some(before)) => {
-                whole.with_request(chain::context(&whole.request, &before.context.request, &before.reply))
-            }
-            _ => whole.clone(),
-        };
-        let attempt = Attempt { head: None, body, retriable }.carrying(&request.transcript, &context);
-        let size = attempt.body.as_ref().map_or(request.transcript.body_size, Bytes::len);
-        let state = self.conversations.get_mut(&request.conversation)?;
-        state.count_sent(whole.request.history.len(), omitted, size);
-        self.rewrites.insert(id, rewrite);
-        Some((attempt, context))
+        let (state, refused) =
+            (self.conversations.get_mut(&request.conversation)?, self.rewrites.remove(&id)?);
+        if setback.was_sent() {
+            refused.count(state);
+            state.counts.retries += 1;
+            state.note(RetryOutcome::Retrying);
+        }
+        state.counts.last_reason = Some(match (setback, suspicion) {
+            (_, Some(why @ Unsupported::NoSocket(_))) => format!("the route is off: {why}"),
+            (Setback::Socket(failure), _) => failure.to_string(),
+            (_, Some(Unsupported::Handles)) => "the provider refused the handle".into(),
+            _ => "the provider refused the request".into(),
+        });
+        let whole = portable.unwrap_or(&refused.whole).clone();
+        self.attempt(view, id, request, refused.followed_by(setback, whole, form, via.zip(suspicion)))
     }
 
     /// Learns from the end of a rewritten exchange, once. It returns what the provider's reply does not admit.
@@ -142,43 +143,61 @@ impl Continuation {
         exchange: &Exchange,
         effects: &mut Effects,
     ) -> Option<ErrorCode> {
-        let Rewrite { whole, form, is_retry } = self.rewrites.remove(&exchange.id)?;
+        let rewrite = self.rewrites.remove(&exchange.id)?;
         let conversation = view.conversation(exchange.request.as_ref()?.conversation)?;
-        let (state, head) = (self.conversations.get_mut(&conversation.id)?, &whole.head);
-        let has_succeeded = exchange.reply().is_some_and(|reply| reply.succeeded());
-        if is_retry {
-            state.note(if has_succeeded { RetryOutcome::Succeeded } else { RetryOutcome::Failed });
+        let (state, whole) = (self.conversations.get_mut(&conversation.id)?, &rewrite.whole);
+        let reply = exchange.reply().filter(|reply| reply.succeeded());
+        let is_refused =
+            exchange.reader.as_ref().is_some_and(|it| it.is_refusal() && it.may_be_about_rewrite());
+        rewrite.count(state);
+        if rewrite.is_retry {
+            state.note(if reply.is_some() { RetryOutcome::Succeeded } else { RetryOutcome::Failed });
+        } else if is_refused && rewrite.form.via().is_some() {
+            state.note(RetryOutcome::Relayed);
         }
-        let (status, reply) = exchange.reader.as_ref().map(|reader| (reader.status, &reader.reply))?;
-        match form {
-            _ if !has_succeeded => {
-                let rejection =
-                    continuation::rejection(status, reply.failure()?).filter(|&it| form.explains(it))?;
-                self.probes.switch_off(head, state.refused(rejection, RetryOutcome::Relayed)?, effects);
-                return None;
+        let reply = reply?;
+        for &(via, why) in &rewrite.suspicions {
+            if !why.needs_repeating() || state.has_failed_too_often() {
+                state.counts.warnings += u64::from(!matches!(why, Unsupported::NoSocket(_)));
+                self.off.add(view.now, via, &whole.head, why, effects);
             }
-            Form::Plain => return None,
-            Form::Stored => {}
-            Form::Delta(delta) if delta.fell_short(reply) => {
+        }
+        let via = rewrite.form.via()?;
+        if let Form::Delta(_, delta) = &rewrite.form {
+            if delta.fell_short(reply) {
                 let why = Unsupported::LostHistory;
                 state.counts.warnings += 1;
                 state.end(why.to_string());
-                self.probes.switch_off(head, why, effects);
-                effects.notify(head, LaunchEvent::Notice { text: why.on(&head.route) });
+                self.off.add(view.now, via, &whole.head, why, effects);
+                effects
+                    .notify(&whole.head, LaunchEvent::Notice { text: why.warning(via, &whole.head.route) });
                 return Some(ErrorCode::HistoryLost);
             }
-            Form::Delta(delta) => state.accepted(&whole.request.history[..delta.omitted]),
+            state.accepted(&whole.request.history[..delta.omitted]);
         }
-        state.extend(view.now, exchange.id, scope(head), &whole.request, reply);
-        if self.probes.verdict(view.now, head, &whole.request.model()?).is_none() {
+        state.extend(view.now, via, exchange.id, whole, reply);
+        if self.verdict(view, via, whole).is_none() && self.off.why(view.now, via, &whole.head).is_none() {
             let turn = conversation.observation.clone().filter(|turn| turn.id == exchange.id)?;
-            self.probes.start(view.now, Snapshot::of(conversation, turn), effects);
+            self.probes.start(view.now, via, Snapshot::of(conversation, turn), effects);
         }
         None
     }
 
+    /// A socket that closes in mid-reply cannot be hidden from the agent, so it must not become the rule.
+    pub fn closed(&mut self, view: View<'_>, exchange: &Exchange, ending: Ending, effects: &mut Effects) {
+        if ending == Ending::UpstreamCut
+            && exchange.record.transport == Transport::WebSocket
+            && !exchange.head.is_socket()
+            && let Some(state) =
+                exchange.request.as_ref().and_then(|it| self.conversations.get_mut(&it.conversation))
+            && state.has_failed_too_often()
+        {
+            self.off.add(view.now, Via::Socket, &exchange.head, Unsupported::Unreliable, effects);
+        }
+    }
+
     pub fn answered(&mut self, view: View<'_>, call: CallId, outcome: &Outcome, effects: &mut Effects) {
-        self.probes.answered(view.now, call, outcome, effects);
+        self.probes.answered(view.now, call, outcome, &mut self.off, effects);
     }
 
     pub fn forget(&mut self, conversation: ConversationId) {
@@ -189,24 +208,65 @@ impl Continuation {
         self.conversations.get(&conversation).map(|state| state.summary(view.now)).unwrap_or_default()
     }
 
-    pub fn consent(&self, settings: &Settings) -> Consent {
+    pub fn consent(&self, view: View<'_>) -> Consent {
+        let settings = &view.settings.continuation;
+        let named = |via| settings.profiles(via).iter().map(ToString::to_string).collect();
+        // A route with no socket loses nothing where handles are stored.
+        let is_loss = |&(_, route, why): &(Via, &str, Unsupported)| {
+            !matches!(why, Unsupported::NoSocket(_)) || settings.on_route(Via::Stored, route).next().is_none()
+        };
         Consent {
-            enabled: settings.continuation.enabled,
-            allow_provider_storage: settings.continuation.allow_provider_storage,
-            profiles: settings.continuation.profiles.iter().map(ToString::to_string).collect(),
-            off: self.probes.routes_off().map(|(route, why)| format!("route {route}: {why}")).collect(),
+            enabled: settings.enabled,
+            allow_provider_storage: settings.allow_provider_storage,
+            profiles: named(Via::Stored),
+            socket_profiles: if settings.sockets { named(Via::Socket) } else { Vec::new() },
+            off: self.off.all(view.now).filter(is_loss).map(|(via, route, why)| why.on(via, route)).collect(),
         }
     }
 
     /// Only a lost history is a fault. A route that refuses openly has cost nothing.
-    pub fn problems(&self) -> impl Iterator<Item = String> {
-        let lost = self.probes.routes_off().filter(|(_, why)| *why == Unsupported::LostHistory);
-        lost.map(|(route, why)| why.on(route))
+    pub fn problems(&self, view: View<'_>) -> impl Iterator<Item = String> {
+        let lost = self.off.all(view.now).filter(|(.., why)| *why == Unsupported::LostHistory);
+        lost.map(|(via, route, why)| why.warning(via, route))
     }
-}
 
-fn eligible_model(request: &Understood) -> Option<String> {
-    let whole = &request.context.request;
-    (request.purpose.is_turn() && !request.transcript.is_delta && continuation::is_eligible(whole))
-        .then(|| whole.model())?
+    /// The first of `ways` that is open to `request`, or why the last is not. `None` if none is switched on for it.
+    fn choose(&self, view: View<'_>, ways: &[Via], request: &Understood) -> Option<Result<Via, String>> {
+        let ways = ways.iter().filter(|&&via| profile(view.settings, via, request).is_some());
+        ways.map(|&via| self.obstacle(view, via, &request.context).map_or(Ok(via), Err)).reduce(Result::or)
+    }
+
+    fn obstacle(&self, view: View<'_>, via: Via, Context { head, request, .. }: &Context) -> Option<String> {
+        let feature =
+            if via == Via::Socket { Feature::SocketContinuation } else { Feature::StoredContinuation };
+        if let Some(failed) = view.settings.failed_checks.find(feature, &head.route, &request.model()?) {
+            return Some(failed.explanation());
+        }
+        match (via, self.off.why(view.now, via, head)) {
+            (_, Some(why)) => Some(format!("the route is off: {why}")),
+            (Via::Socket, _) if !socket::takes(head) => Some("this login is not used on a socket".into()),
+            (Via::Stored, _) if head.needs_login_consent(view.settings) => {
+                Some("probing a subscription login needs reuse_login = true on its route".into())
+            }
+            _ => None,
+        }
+    }
+
+    fn verdict(&self, view: View<'_>, via: Via, whole: &Context) -> Option<Verdict> {
+        self.probes.verdict(view.now, via, &whole.head, &whole.request.model()?)
+    }
+
+    fn attempt(
+        &mut self,
+        view: View<'_>,
+        id: ExchangeId,
+        request: &Understood,
+        mut rewrite: Rewrite,
+    ) -> Option<Planned> {
+        let planned = rewrite.attempt(view, request)?;
+        self.conversations.get_mut(&request.conversation)?.counts.via =
+            rewrite.form.via().map(|via| <&str>::from(via).into());
+        self.rewrites.insert(id, rewrite);
+        Some(planned)
+    }
 }

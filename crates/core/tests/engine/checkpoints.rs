@@ -5,7 +5,7 @@ use sidewire_core::engine::{Answer, Command};
 use sidewire_core::feature::checkpoint::{CompactionJob, Step};
 
 use crate::continuation::{answer_probes, begun};
-use crate::world::{Client, World, parsed, refusal, response};
+use crate::world::{Client, World, output_text, parsed, refusal, response};
 
 fn opaque() -> Value {
     json!({"type": "compaction", "encrypted_content": "sealed"})
@@ -54,12 +54,26 @@ fn a_refused_checkpoint_gives_way_to_portable_history_from_then_on() {
     let (mut world, mut client) = compacted();
     let relay = world.open(client.say("go on"));
     assert!(world.plan(relay).retriable);
-    let retried = world.retry(relay, refusal(400, "invalid_encrypted_content")).unwrap();
+    let retried = world.retry(relay, refusal(422, "in_a_relays_own_words")).unwrap();
     assert_eq!(parsed(&retried.body.unwrap())["input"], json!(client.history));
     world.respond(relay, client.answered("fine", [0, 500]));
     let relay = world.open(client.say("go on"));
     world.plan(relay);
     assert_eq!(world.only().replay.unwrap().portable_because.unwrap(), "the provider refused it");
+}
+
+#[test]
+fn a_checkpoint_is_not_blamed_for_a_refusal_that_comes_without_it_too() {
+    for last in [refusal(400, "invalid_value"), response("resp_9", output_text("fine"), [0, 500])] {
+        let (mut world, mut client) = compacted();
+        let relay = world.open(client.say("go on"));
+        world.plan(relay);
+        world.retry(relay, refusal(400, "invalid_value")).unwrap();
+        assert!(world.retry(relay, refusal(400, "invalid_value")).unwrap().body.is_none());
+        world.respond(relay, last);
+        let relay = world.open(client.say("go on"));
+        assert!(parsed(&world.plan(relay).body.unwrap())["input"].as_array().unwrap().contains(&opaque()));
+    }
 }
 
 #[test]

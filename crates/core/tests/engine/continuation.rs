@@ -1,6 +1,8 @@
 use serde_json::{Value, json};
+use sidewire_core::conversation::Setback;
 use sidewire_core::engine::Command;
 use sidewire_core::record::ErrorCode;
+use sidewire_core::socket::Failure;
 
 use crate::world::{Client, World, attempt, output_text, parsed, refusal, response};
 
@@ -92,7 +94,7 @@ fn a_lost_handle_is_retried_in_full_once_and_both_attempts_are_recorded() {
     let (relay, lost) = (world.open(client.say("go on")), || refusal(400, "previous_response_not_found"));
     assert!(world.plan(relay).retriable);
     assert_eq!(parsed(&world.retry(relay, lost()).unwrap().body.unwrap())["input"], json!(client.history));
-    assert!(world.retry(relay, lost()).is_none());
+    assert!(world.retry(relay, refusal(500, "server_error")).is_none());
     world.respond(relay, client.answered("fine", [0, 1100]));
     assert_eq!(world.records[3..].iter().map(|it| it.status.unwrap()).collect::<Vec<_>>(), [400, 200]);
     assert_eq!(world.only().continuation.retry_outcome.unwrap(), "succeeded");
@@ -106,4 +108,45 @@ fn a_reply_that_cannot_have_had_the_history_switches_the_route_off() {
     assert_eq!(world.records[3].error, Some(ErrorCode::HistoryLost));
     assert_eq!(world.engine.status(world.now).problems.len(), 1);
     assert_eq!(turn(&mut world, &mut client, 1200)["store"], false);
+}
+
+#[test]
+fn a_refusal_counts_against_the_route_only_if_the_retry_succeeds() {
+    let (mut world, mut client) = begun(json!({}));
+    answer_probes(&mut world, 110);
+    for step in 1..=4 {
+        let relay = world.open(client.clone().say("too long"));
+        world.plan(relay);
+        let retries =
+            [(); 3].map(|()| world.retry(relay, refusal(400, "anything")).map(|it| it.body.is_some()));
+        assert_eq!(retries, [Some(true), Some(false), None]);
+        world.respond(relay, refusal(400, "anything"));
+        turn(&mut world, &mut client, 1000 + step);
+    }
+    assert!(world.engine.status(world.now).continuation.off.is_empty());
+}
+
+fn on_sockets() -> (World, Client) {
+    let mut client = Client::gpt("s");
+    client.options["stream"] = true.into();
+    (World::new(json!({"continuation": {"enabled": true}})), client)
+}
+
+#[test]
+fn a_failed_upgrade_is_tried_again_soon_after_an_outage_and_late_after_a_plain_no() {
+    for (status, pause) in [(None, 300), (Some(503), 300), (Some(404), 3600)] {
+        let (mut world, mut client) = on_sockets();
+        let relay = world.open(client.say("go on"));
+        assert!(world.plan(relay).socket.is_some());
+        let retried =
+            attempt(world.command(Command::Retry(relay, Setback::Socket(Failure::Upgrade(status)))));
+        assert!(retried.unwrap().body.is_none());
+        world.respond(relay, client.answered("fine", [0, 1000]));
+        assert_eq!((world.records.len(), world.only().continuation.full), (1, 1));
+        for (seconds, is_on_socket) in [(pause - 1, false), (1, true)] {
+            world.wait(seconds);
+            let relay = world.open(client.say("go on"));
+            assert_eq!(world.plan(relay).socket.is_some(), is_on_socket);
+        }
+    }
 }

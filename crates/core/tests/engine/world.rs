@@ -9,7 +9,7 @@ use http::HeaderMap;
 use serde_json::{Value, json};
 use sidewire_api::{Ask, Conversation, Launch, LaunchEvent};
 use sidewire_core::call::{Call, Outcome};
-use sidewire_core::conversation::{Attempt, Selector, Traffic};
+use sidewire_core::conversation::{Attempt, Selector, Setback, Traffic};
 use sidewire_core::dialect::Api;
 use sidewire_core::effect::Effect;
 use sidewire_core::engine::{Answer, Command, Engine, Input, Output, Stored, Ticket};
@@ -154,7 +154,7 @@ impl World {
         let mut reader = ReplyReader::new(Api::Responses, status, &HeaderMap::new());
         reader.push(body, drop);
         reader.finish();
-        attempt(self.command(Command::Retry(relay, reader)))
+        attempt(self.command(Command::Retry(relay, Setback::Refused(reader.into()))))
     }
 
     pub fn send(&mut self, call: &Call, (status, body): Response) -> Outcome {

@@ -5,10 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use http::HeaderMap;
-use sidewire_core::conversation::{Attempt, Side, Traffic};
+use sidewire_core::conversation::{Attempt, Setback, Side, Traffic};
 use sidewire_core::engine::{Answer, Command, Input};
 use sidewire_core::id::RelayId;
-use sidewire_core::reader::ReplyReader;
 use sidewire_core::record::Ending;
 use sidewire_core::time::Time;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -46,9 +45,9 @@ impl Tap {
         self.attempt(Command::Plan(self.id)).await
     }
 
-    /// `None` if the refusal is to reach the client.
-    pub async fn retry(&self, refusal: ReplyReader) -> Option<Attempt> {
-        self.attempt(Command::Retry(self.id, refusal)).await
+    /// `None` if there is nothing more to try.
+    pub async fn retry(&self, setback: Setback) -> Option<Attempt> {
+        self.attempt(Command::Retry(self.id, setback)).await
     }
 
     pub fn sent(&self, size: u64) {

@@ -16,15 +16,18 @@ use http::{Method, Response};
 use http_body::Frame;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use sidewire_core::conversation::Setback;
 use sidewire_core::dialect::Api;
 use sidewire_core::head::Head;
 use sidewire_core::reader::ReplyReader;
+use sidewire_core::socket::OnSocket;
 use sidewire_upstream::DialError;
 use tokio::time::timeout;
 
 use super::{Refusal, Relay, collect, respond};
 use crate::analyst::Tap;
 use crate::clock;
+use crate::sync::lock;
 use crate::upstream::{self, Sent};
 
 /// Opening events repeat the request's instructions and tools, twice.
@@ -37,19 +40,49 @@ pub async fn forward(relay: &Relay, head: Head, body: Incoming) -> Result<Respon
     tap.request(vec![original.clone()], original.len() as u64);
     let mut attempt = tap.plan().await.unwrap_or_default();
     let sent = loop {
-        let sent = send(relay, attempt.head.as_deref().unwrap_or(&head), &tap, &original, attempt.body).await;
-        match (sent, head.api.filter(|_| attempt.retriable)) {
-            (Ok(response), Some(api)) => {
-                let (response, opening) = hold(api, response).await;
-                match if opening.is_refusal() { tap.retry(opening).await } else { None } {
-                    Some(next) => attempt = next,
-                    None => break Ok(response),
+        let head = attempt.head.as_deref().unwrap_or(&head);
+        let (setback, refusal) = match (attempt.socket.zip(attempt.body.clone()), head.api) {
+            (Some((socket, message)), Some(api)) => {
+                match over_socket(relay, api, head, &tap, socket, message).await {
+                    Ok(response) => break Ok(response),
+                    Err(setback) => (setback, None),
                 }
             }
-            (sent, _) => break sent,
-        }
+            (_, api) => match (send(relay, head, &tap, &original, attempt.body).await, api) {
+                (Ok(response), Some(api)) if attempt.retriable => match hold(api, response).await {
+                    (response, Opening::Refusal(reader)) => (Setback::Refused(reader), Some(response)),
+                    (response, _) => break Ok(response),
+                },
+                (sent, _) => break sent,
+            },
+        };
+        attempt = match (tap.retry(setback).await, refusal) {
+            (None, Some(refusal)) => break Ok(refusal),
+            (next, _) => next.unwrap_or_default(),
+        };
     };
     respond(sent, &head, tap, true).await
+}
+
+/// The agent gets no failure of a socket that comes before output.
+async fn over_socket(
+    relay: &Relay,
+    api: Api,
+    head: &Head,
+    tap: &Tap,
+    socket: OnSocket,
+    message: Bytes,
+) -> Result<Response<Body>, Setback> {
+    tap.sent(message.len() as u64);
+    let answer = relay.sockets.send(head, socket, message).await.map_err(Setback::Socket)?;
+    match hold(api, answer.response).await {
+        (_, Opening::Refusal(reader)) => Err(Setback::Refused(reader)),
+        (_, Opening::Cut) => Err(Setback::Socket(answer.if_cut)),
+        (mut response, Opening::Other) => {
+            response.headers_mut().extend(std::mem::take(&mut *lock(&answer.headers)));
+            Ok(response)
+        }
+    }
 }
 
 async fn send(relay: &Relay, head: &Head, tap: &Tap, original: &Bytes, rewritten: Option<Bytes>) -> Sent {
@@ -73,8 +106,15 @@ async fn send(relay: &Relay, head: &Head, tap: &Tap, original: &Bytes, rewritten
     relay.upstreams.send(Method::POST, head, headers, body.into()).await
 }
 
-/// Reads a response's opening. Returns the response as if untouched, and what the opening said.
-async fn hold(api: Api, response: Response<Body>) -> (Response<Body>, ReplyReader) {
+/// How a reply began. A refusal or a cut came before any output.
+enum Opening {
+    Refusal(Box<ReplyReader>),
+    Cut,
+    Other,
+}
+
+/// Reads a response's opening, and returns the response as if untouched.
+async fn hold(api: Api, response: Response<Body>) -> (Response<Body>, Opening) {
     let (parts, body) = response.into_parts();
     let mut reader = ReplyReader::new(api, parts.status.as_u16(), &parts.headers);
     let mut held = ReadAhead { frames: VecDeque::new(), rest: Some(body) };
@@ -100,7 +140,12 @@ async fn hold(api: Api, response: Response<Body>) -> (Response<Body>, ReplyReade
         }
     };
     let _ = timeout(HOLD_TIME, opening).await;
-    (Response::from_parts(parts, Body::new(held)), reader)
+    let opening = match held.frames.back() {
+        _ if reader.is_refusal() => Opening::Refusal(reader.into()),
+        Some(Err(_)) => Opening::Cut,
+        _ => Opening::Other,
+    };
+    (Response::from_parts(parts, Body::new(held)), opening)
 }
 
 /// The frames that were read ahead, then the rest.

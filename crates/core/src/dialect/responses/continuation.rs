@@ -1,11 +1,10 @@
-//! Continuing a stored response by its id.
+//! Continuing a response by its id.
 
 use bytes::Bytes;
 
 use super::Responses;
 use crate::dialect::common::{arguments, canonical};
-use crate::dialect::continuation::{Continuation, Rejection};
-use crate::dialect::reply::Failure;
+use crate::dialect::continuation::{Continuation, Via};
 use crate::dialect::request::{Item, Request};
 use crate::wire::digest::Digest;
 use crate::wire::json::{Json, Object};
@@ -17,20 +16,22 @@ const PROBE_LIMIT: u64 = 512;
 const REASONING_BYTES: usize = 3;
 
 impl Continuation for Responses {
-    fn takes(&self, request: &Request) -> bool {
-        request.fields.get("background") != Some(&Json::TRUE)
+    /// A socket's reply is always a stream.
+    fn takes(&self, via: Via, request: &Request) -> bool {
+        let is_set = |key| request.fields.get(key) == Some(&Json::TRUE);
+        !is_set("background") && (via == Via::Stored || is_set("stream"))
     }
 
-    fn body(&self, request: &Request, entries: &[Item], handle: Option<&str>) -> Bytes {
-        storing(request.fields.clone(), Json::array(entries.iter().map(|item| &item.json)), handle)
+    fn body(&self, via: Via, request: &Request, entries: &[Item], handle: Option<&str>) -> Bytes {
+        written(via, request.fields.clone(), Json::array(entries.iter().map(|item| &item.json)), handle)
     }
 
-    fn probe(&self, like: &Request, text: &str, handle: Option<&str>) -> Bytes {
-        let mut fields = Object::default().with("max_output_tokens", PROBE_LIMIT);
+    fn probe(&self, via: Via, like: &Request, text: &str, handle: Option<&str>) -> Bytes {
+        let mut fields = Object::default().with("max_output_tokens", PROBE_LIMIT).with("store", Json::FALSE);
         for key in ["model", "stream"] {
             like.fields.get(key).into_iter().for_each(|value| fields.set(key, value.clone()));
         }
-        storing(fields, Json::array([&like.api.user_message(text)]), handle)
+        written(via, fields, Json::array([&like.api.user_message(text)]), handle)
     }
 
     fn projection(&self, json: &Json) -> Digest {
@@ -80,36 +81,15 @@ impl Continuation for Responses {
             && request.fields.elements("context_management").is_empty()
             && output.iter().all(plain)
     }
-
-    /// Few servers give these a code, so the wording counts too.
-    fn rejection(&self, status: u16, failure: &Failure) -> Option<Rejection> {
-        let said = failure.said();
-        let has = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-        let has_word = |words: &[&str]| {
-            said.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| words.contains(&word))
-        };
-        if has(&["previous_response", "previous response"]) {
-            let never = has(&[
-                "support",
-                "zero data retention",
-                "unknown parameter",
-                "unrecognized",
-                "not permitted",
-            ]);
-            Some(if never { Rejection::Handles } else { Rejection::Stale })
-        } else if has(&["no tool call found", "no tool output found", "duplicate item"])
-            || (has(&["resp_"]) && has(&["not found", "expired"]))
-        {
-            Some(Rejection::Stale)
-        } else {
-            (status < 500 && has_word(&["store", "storage"]) && !has(&["vector", "not found"]))
-                .then_some(Rejection::Storage)
-        }
-    }
 }
 
-fn storing(fields: Object, input: Json, handle: Option<&str>) -> Bytes {
-    let mut fields = fields.with("input", input).with("store", Json::TRUE);
+/// On a socket `store` stays the agent's: one that has its replies stored may refer to them later.
+fn written(via: Via, fields: Object, input: Json, handle: Option<&str>) -> Bytes {
+    let fields = fields.with("input", input);
+    let mut fields = match via {
+        Via::Socket => super::socket::message(fields),
+        Via::Stored => fields.with("store", Json::TRUE),
+    };
     handle.into_iter().for_each(|handle| fields.set(HANDLE, handle));
     Json::from(fields).bytes().clone()
 }

@@ -8,8 +8,13 @@ use http::{HeaderMap, HeaderValue};
 use super::Responses;
 use crate::dialect::common;
 use crate::dialect::request::Request;
-use crate::dialect::socket::{Event, Lane, Protocol, Sockets};
+use crate::dialect::socket::{Event, Lane, Part, Protocol, Sockets};
+use crate::endpoint;
+use crate::wire::digest::Digest;
 use crate::wire::json::{Json, Object};
+
+const CREATE: &str = "response.create";
+const EXPIRED: &str = "websocket_connection_limit_reached";
 
 impl Sockets for Responses {
     fn protocol(&self) -> Box<dyn Protocol> {
@@ -24,6 +29,30 @@ impl Sockets for Responses {
             headers.remove("openai-beta");
         }
     }
+
+    fn part(&self, message: &Bytes) -> Option<(String, Part)> {
+        let message = Object::parse(message).ok()?;
+        let kind = message.string("type")?;
+        let handle = || message.object("response").string("id").map(|id| Digest::of_parts([id]));
+        let part = match &*kind {
+            "response.completed" | "response.done" | "response.incomplete" => Part::Last(handle()),
+            "response.failed" => Part::Last(None),
+            "error" if common::failure(&message)?.code.as_deref() == Some(EXPIRED) => Part::Expired,
+            "error" => Part::Error(event(&message).status),
+            _ if endpoint::SOCKET_EVENTS.iter().any(|start| kind.starts_with(start)) => return None,
+            _ => Part::Event,
+        };
+        Some((kind, part))
+    }
+}
+
+/// The body of an HTTP request as a message.
+pub(super) fn message(body: Object) -> Object {
+    let mut message = Object::typed(CREATE);
+    body.without(&["type", "stream", "background"])
+        .members()
+        .for_each(|(key, value)| message.push(key.clone(), value.clone()));
+    message
 }
 
 /// Input that a client sent during a response. The server holds it, and puts it first in that response's successor.
@@ -46,7 +75,7 @@ impl Protocol for Steering {
             self.0.push(Steer { target, id: None, input: input(&message) });
             return None;
         }
-        let lane = message.is("type", "response.create").then(|| message.string("stream_id"))?;
+        let lane = message.is("type", CREATE).then(|| message.string("stream_id"))?;
         let steered = target.and_then(|target| self.take(&target));
         Some((
             lane,

@@ -142,7 +142,7 @@ impl AgentFork {
         let owner =
             Owner { conversation: ConversationId::parse(&conversation), session: id, agent, directory };
         let (api, model) = (held.request().api, held.request().model());
-        Call { head, body, api, purpose: Purpose::Aside, model, owner, keeps_body: true }
+        Call { socket: None, head, body, api, purpose: Purpose::Aside, model, owner, keeps_body: true }
     }
 
     /// `None` once the question is over. Otherwise judge the calls, and pass them to [`Response::withhold`].

@@ -1,11 +1,11 @@
 //! Sending only what is new, on an API that continues by handle.
 //!
 //! A [`Chain`] is what the provider holds after a reply, as digests. It yields a [`Delta`] only for a request that is
-//! that history plus at least one entry, under the same options. [`Form::after`] decides what follows a refusal.
+//! that history plus at least one entry, under the same options.
 
 use bytes::Bytes;
 
-use crate::dialect::continuation::{Continuation, Rejection};
+use crate::dialect::continuation::{Continuation, Via};
 use crate::dialect::reply::{End, Reply};
 use crate::dialect::request::{Item, Kind, Request};
 use crate::wire::digest::Digest;
@@ -31,6 +31,7 @@ pub enum Break {
 
 /// It holds a handle, so it has no `Debug`.
 pub struct Chain {
+    pub via: Via,
     handle: String,
     model: Option<String>,
     options: Digest,
@@ -45,30 +46,33 @@ pub struct Delta {
     pub body: Bytes,
     /// How many leading entries it leaves out.
     pub omitted: usize,
+    /// The digest of the handle that it continues.
+    pub(super) parent: Digest,
     floor: u64,
 }
 
 impl Chain {
     /// `request` is the whole one that `reply` answers, whichever form of it was sent.
-    pub fn after(request: &Request, reply: &Reply) -> Result<Self, Break> {
-        let stored = request.api.dialect().continuation().ok_or(Break::NoHandle)?;
+    pub fn after(via: Via, request: &Request, reply: &Reply) -> Result<Self, Break> {
+        let dialect = request.api.dialect().continuation().ok_or(Break::NoHandle)?;
         let output = reply.output();
         if reply.progress.end != Some(End::Finished) || output.is_empty() {
             return Err(Break::Unfinished);
         }
-        let usage = reply.progress.usage.as_ref().filter(|_| stored.only_grows(request, &output));
+        let usage = reply.progress.usage.as_ref().filter(|_| dialect.only_grows(request, &output));
         Ok(Self {
+            via,
             handle: reply.progress.handle.clone().filter(|id| !id.is_empty()).ok_or(Break::NoHandle)?,
             model: request.model(),
             options: options(request),
             input: request.history.iter().map(|item| item.digest).collect(),
-            output: output.iter().map(|item| stored.projection(item)).collect(),
+            output: output.iter().map(|item| dialect.projection(item)).collect(),
             floor: usage.map_or(0, |usage| usage.last().prompt()),
         })
     }
 
     pub fn delta(&self, request: &Request) -> Result<Delta, Break> {
-        let stored = request.api.dialect().continuation().ok_or(Break::Model)?;
+        let dialect = request.api.dialect().continuation().ok_or(Break::Model)?;
         if request.model() != self.model {
             return Err(Break::Model);
         }
@@ -80,16 +84,17 @@ impl Chain {
             return Err(Break::Prefix);
         }
         let (output, new) = rest.split_at_checked(self.output.len()).ok_or(Break::Output)?;
-        if !output.iter().map(|item| stored.projection(&item.json)).eq(self.output.iter().copied()) {
+        if !output.iter().map(|item| dialect.projection(&item.json)).eq(self.output.iter().copied()) {
             return Err(Break::Output);
         }
         if new.is_empty() {
             return Err(Break::NothingNew);
         }
         Ok(Delta {
-            body: stored.body(request, new, Some(&self.handle)),
+            body: dialect.body(self.via, request, new, Some(&self.handle)),
+            parent: Digest::of_parts([&self.handle]),
             omitted: input.len() + output.len(),
-            floor: self.floor.saturating_sub(droppable(stored, input, new)),
+            floor: self.floor.saturating_sub(droppable(dialect, input, new)),
         })
     }
 }
@@ -108,23 +113,23 @@ fn options(request: &Request) -> Digest {
 }
 
 /// At most this many tokens leave the prompt, on models that forget a turn's reasoning when the user speaks.
-fn droppable(stored: &dyn Continuation, earlier: &[Item], new: &[Item]) -> u64 {
+fn droppable(dialect: &dyn Continuation, earlier: &[Item], new: &[Item]) -> u64 {
     if !new.iter().any(|item| item.kind == Kind::User) {
         return 0;
     }
     let turn = earlier.iter().rev().take_while(|item| item.kind != Kind::User);
     turn.filter(|item| item.kind == Kind::Assistant)
-        .map(|item| stored.reasoning_tokens(item))
+        .map(|item| dialect.reasoning_tokens(item))
         .fold(0, u64::saturating_add)
 }
 
 fn continuation_of(request: &Request) -> &'static dyn Continuation {
-    request.api.dialect().continuation().expect("only eligible requests are stored or probed for")
+    request.api.dialect().continuation().expect("only eligible requests are continued or probed for")
 }
 
-/// The whole of `request`, stored so that it starts a chain.
-pub(crate) fn stored_in_full(request: &Request) -> Bytes {
-    continuation_of(request).body(request, &request.history, None)
+/// The whole of `request`, so that it starts a chain.
+pub(crate) fn in_full(via: Via, request: &Request) -> Bytes {
+    continuation_of(request).body(via, request, &request.history, None)
 }
 
 /// What the model sees when `request` goes as a delta on `reply`: the provider's own items stand where the agent has
@@ -143,33 +148,8 @@ pub fn context(request: &Request, before: &Request, reply: &Reply) -> Request {
 
 /// The two requests that show whether a route honours handles. The second is far shorter than the first, so it is
 /// counted as longer only if it inherits the first.
-pub fn probe(like: &Request, first: Option<&str>) -> Bytes {
+pub fn probe(via: Via, like: &Request, first: Option<&str>) -> Bytes {
     let filler =
         "This line only gives the request a measurable length. ".repeat(if first.is_some() { 0 } else { 8 });
-    continuation_of(like).probe(like, &format!("{filler}Reply with OK."), first)
-}
-
-/// How a request goes on the wire.
-pub(super) enum Form {
-    /// As the agent sent it.
-    Plain,
-    Stored,
-    Delta(Delta),
-}
-
-impl Form {
-    /// Whether `rejection` can be about this form at all.
-    pub fn explains(&self, rejection: Rejection) -> bool {
-        matches!((self, rejection), (Self::Delta(_), _) | (Self::Stored, Rejection::Storage))
-    }
-
-    /// The form to try next. Each has one rewrite fewer, so retries end.
-    pub fn after(&self, rejection: Rejection, retry_full: bool) -> Option<Self> {
-        match rejection {
-            _ if !self.explains(rejection) => None,
-            Rejection::Storage => Some(Self::Plain),
-            Rejection::Handles => retry_full.then_some(Self::Plain),
-            Rejection::Stale => retry_full.then_some(Self::Stored),
-        }
-    }
+    continuation_of(like).probe(via, like, &format!("{filler}Reply with OK."), first)
 }

@@ -7,23 +7,27 @@ use sidewire_api::Continuation;
 use strum::IntoStaticStr;
 
 use super::chain::{Break, Chain, Delta};
-use super::probe::{Unsupported, scope};
+use super::probe::scope;
 use crate::conversation::{Context, View};
-use crate::dialect::continuation::Rejection;
+use crate::dialect::continuation::Via;
 use crate::dialect::reply::Reply;
-use crate::dialect::request::{Item, Request};
+use crate::dialect::request::Item;
+use crate::head::Head;
 use crate::id::ExchangeId;
+use crate::socket::binding;
 use crate::time::Time;
 use crate::wire::digest::Digest;
 
-/// A route that refuses this many deltas of one conversation in a row costs more than it saves.
-const STALE_LIMIT: u8 = 3;
+/// A route that fails this many turns of one conversation in a row costs more than it saves.
+const FAILURE_LIMIT: u8 = 3;
 
 pub struct State {
     /// Or why there is none.
     link: Result<Link, String>,
-    /// Deltas refused since one was last accepted.
-    stale: u8,
+    /// Turns that the route has failed since it last accepted a delta.
+    failures: u8,
+    /// The bindings of the last two requests, the newest first.
+    bindings: [Option<Digest>; 2],
     pub counts: Continuation,
 }
 
@@ -46,7 +50,8 @@ pub enum RetryOutcome {
 
 impl Default for State {
     fn default() -> Self {
-        Self { link: Err("it started the chain".into()), stale: 0, counts: Continuation::default() }
+        let link = Err("it started the chain".into());
+        Self { link, failures: 0, bindings: [None; 2], counts: Continuation::default() }
     }
 }
 
@@ -55,12 +60,16 @@ impl State {
     pub fn take_delta(
         &mut self,
         view: View<'_>,
+        via: Via,
         whole: &Context,
         observed: Option<ExchangeId>,
     ) -> Result<Delta, String> {
         let link = std::mem::replace(&mut self.link, Err(Break::Unfinished.to_string()))?;
-        if link.scope != scope(&whole.head) {
-            return Err("the endpoint or account changed".into());
+        if link.chain.via != via {
+            return Err("the last turn went another way".into());
+        }
+        if link.scope != scope_of(via, &whole.head) {
+            return Err("the endpoint, account or headers changed".into());
         }
         if view.settings.continuation.max_state_age.0.is_some_and(|age| view.now.since(link.since) > age) {
             return Err("the state was too old".into());
@@ -71,13 +80,20 @@ impl State {
         link.chain.delta(&whole.request).map_err(|why| why.to_string())
     }
 
-    pub fn extend(&mut self, now: Time, turn: ExchangeId, scope: Digest, request: &Request, reply: &Reply) {
-        let link = |chain| Link { chain, turn, scope, since: now };
-        self.link = Chain::after(request, reply).map(link).map_err(|why| why.to_string());
+    pub fn extend(&mut self, now: Time, via: Via, turn: ExchangeId, whole: &Context, reply: &Reply) {
+        let link = |chain| Link { chain, turn, scope: scope_of(via, &whole.head), since: now };
+        self.link = Chain::after(via, &whole.request, reply).map(link).map_err(|why| why.to_string());
     }
 
     pub fn end(&mut self, reason: String) {
         self.link = Err(reason);
+    }
+
+    /// Notes a request's headers, and says whether they change so often that each request would need a new socket.
+    pub fn outruns_sockets(&mut self, head: &Head) -> bool {
+        let (new, [last, before]) = (Some(binding(head)), self.bindings);
+        self.bindings = [new, last];
+        before.is_some() && new != last && last != before
     }
 
     pub fn count_sent(&mut self, items: usize, omitted: usize, bytes: usize) {
@@ -88,26 +104,16 @@ impl State {
 
     /// The provider has answered a delta that left out these entries.
     pub fn accepted(&mut self, omitted: &[Item]) {
-        self.stale = 0;
+        self.failures = 0;
         self.counts.items_omitted += omitted.len() as u64;
         self.counts.bytes_omitted +=
             omitted.iter().map(|item| item.json.bytes().len() as u64 + 1).sum::<u64>();
     }
 
-    /// Notes a refusal, and says whether it is a reason to give up on the route.
-    pub fn refused(&mut self, rejection: Rejection, outcome: RetryOutcome) -> Option<Unsupported> {
-        self.stale = self.stale.saturating_add(1);
-        let why = Some(Unsupported::from(rejection))
-            .filter(|_| rejection != Rejection::Stale || self.stale >= STALE_LIMIT);
-        let reason = why.map_or_else(
-            || "the provider refused the handle".into(),
-            |why| format!("the route is off: {why}"),
-        );
-        self.counts.warnings += u64::from(why.is_some());
-        self.counts.last_reason = Some(reason.clone());
-        self.note(outcome);
-        self.end(reason);
-        why
+    /// Counts a turn against the route, and says whether that was one too many.
+    pub fn has_failed_too_often(&mut self) -> bool {
+        self.failures = (self.failures + 1) % FAILURE_LIMIT;
+        self.failures == 0
     }
 
     pub fn note(&mut self, outcome: RetryOutcome) {
@@ -117,5 +123,13 @@ impl State {
     pub fn summary(&self, now: Time) -> Continuation {
         let state_age_ms = self.link.as_ref().ok().map(|link| now.since(link.since).as_millis() as u64);
         Continuation { state_age_ms, ..self.counts.clone() }
+    }
+}
+
+/// Where a handle is valid.
+fn scope_of(via: Via, head: &Head) -> Digest {
+    match via {
+        Via::Socket => binding(head),
+        Via::Stored => scope(head),
     }
 }

@@ -63,7 +63,16 @@ impl Target {
 
     pub(super) fn call(&self, purpose: Purpose, body: Bytes) -> Call {
         let (head, model, owner) = (self.head.clone(), Some(self.model.clone()), self.owner.clone());
-        Call { api: head.api.unwrap_or(search::API), head, body, purpose, model, owner, keeps_body: false }
+        Call {
+            socket: None,
+            api: head.api.unwrap_or(search::API),
+            head,
+            body,
+            purpose,
+            model,
+            owner,
+            keeps_body: false,
+        }
     }
 }
 
