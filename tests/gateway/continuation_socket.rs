@@ -77,6 +77,20 @@ async fn deltas_go_on_one_socket_with_nothing_stored_and_the_agent_gets_an_ordin
 }
 
 #[tokio::test]
+async fn a_socket_that_is_compressed_both_ways_carries_small_and_large_turns() {
+    let (sim, _gateway, mut agent) = set_up("").await;
+    sim.configure(|options| options.deflate = true);
+    for words in [1, 20_000, 1] {
+        let prompt = "é word ".repeat(words);
+        let history = agent.clone().push_user(&prompt).history.clone();
+        assert!(agent.say(&prompt).await.contains("response.completed"));
+        assert_eq!(turns(&sim).pop().unwrap().history, history);
+    }
+    assert_eq!(forms(&sim), [FULL, DELTA, DELTA]);
+    assert_eq!(turns(&sim)[0].headers["sec-websocket-extensions"], "permessage-deflate");
+}
+
+#[tokio::test]
 async fn a_socket_comes_before_stored_handles_and_what_the_agent_stores_stays_stored() {
     let (sim, _gateway, mut agent) = set_up(STORAGE).await;
     agent.say("one").await;

@@ -87,12 +87,15 @@ async fn after_a_socket_has_closed_or_grown_old_the_turn_goes_in_full_on_a_new_o
 }
 
 #[tokio::test]
-async fn a_socket_that_has_died_in_silence_is_found_out_before_the_request_is_sent() {
-    let (sim, _gateway, mut agent) = begun("").await;
-    sim.silence_sockets();
-    tokio::time::sleep(Duration::from_secs(4)).await;
-    say_unharmed(&sim, &mut agent).await;
-    assert_eq!(forms(&sim), [FULL, DELTA, FULL]);
+async fn after_a_pause_a_ping_tells_a_live_socket_from_one_that_has_died_in_silence() {
+    let after_a_pause = async |is_dead: bool| {
+        let (sim, _gateway, mut agent) = begun("").await;
+        is_dead.then(|| sim.silence_sockets());
+        tokio::time::sleep(Duration::from_secs(4)).await;
+        say_unharmed(&sim, &mut agent).await;
+        forms(&sim).split_off(2).concat()
+    };
+    assert_eq!(tokio::join!(after_a_pause(false), after_a_pause(true)), (DELTA.into(), FULL.into()));
 }
 
 #[tokio::test]

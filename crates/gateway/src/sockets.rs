@@ -3,6 +3,7 @@
 //! A socket carries one request at a time, and is kept only after a reply that can be continued. So no reply can get
 //! another's events, and dropping a reply's body closes its socket, which cancels it.
 
+mod connection;
 mod idle;
 mod socket;
 
@@ -58,7 +59,7 @@ impl Sockets {
         let if_cut = Failure::Closed { was_kept };
         let patience = FIRST_EVENT + Duration::from_secs(message.len() as u64 / BYTES_A_SECOND);
         let first = timeout(patience, async {
-            socket.send(message).await?;
+            socket.connection.send(message).await?;
             socket.next().await
         });
         let first = first.await.ok().flatten().ok_or(if_cut)?;

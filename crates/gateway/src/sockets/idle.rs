@@ -69,7 +69,7 @@ async fn wait(mut socket: Socket, mut wish: oneshot::Receiver<()>, longest: Dura
                 Err(_) => false,
             },
             () = &mut expiry => false,
-            () = sleep(PING) => !std::mem::replace(&mut is_pinged, true) && socket.ping().await,
+            () = sleep(PING) => !std::mem::replace(&mut is_pinged, true) && socket.connection.ping().await,
         };
         if !is_alive {
             drop(wish);
