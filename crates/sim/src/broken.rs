@@ -5,37 +5,10 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::fault::{Fault, refuse_if};
+use crate::options::Broken;
 use crate::plan::{Point, Write};
 use crate::prompt::Api;
 use crate::stage::{Reading, Reply};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Broken {
-    /// Replies have no token counts.
-    NoUsage,
-    /// Replies count ten times as many cached tokens as the prompt has.
-    ImpossibleUsage,
-    /// Nothing is written to the cache, or billed as a write.
-    NoWrite,
-    /// Writes are billed, and never read.
-    NoRead,
-    /// An entry becomes readable only with the last event of its reply.
-    LateWrite,
-    /// Only a prompt that equals an earlier one reads the cache.
-    WholePromptOnly,
-    /// Once the account has an entry for the model, any prompt is reported as a hit.
-    StaleHit,
-    /// A request with the least output limit that its API takes gets a 400.
-    RefreshRefused,
-    /// Such a request reads nothing.
-    RefreshMisses,
-    /// The model sees nothing of a compaction that is sent back.
-    CompactionForgets,
-    /// A compaction that is sent back gets a 400, as another account's does.
-    ReplayRefused,
-    /// A hosted search is answered with no search and no citation.
-    NoSearch,
-}
 
 const USAGE: [&str; 4] = ["usage", "usageMetadata", "copilot_usage", "amazon-bedrock-invocationMetrics"];
 /// A count that is always there, and the count of cached tokens that goes beside it.

@@ -41,9 +41,8 @@ mod stage;
 mod transport;
 mod turn;
 
-pub use broken::Broken;
 pub use exchange::{Exchange, Usage};
-pub use options::{Alpha, Handles, Options};
+pub use options::{Alpha, Broken, Handles, Options};
 pub use prompt::{Api, Prompt};
 pub use quota::Subscription;
 pub use sigv4::{AWS_ACCESS_KEY, AWS_SECRET_KEY, sign};

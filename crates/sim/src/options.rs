@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::broken::Broken;
 use crate::quota::Subscription;
 
 /// What becomes of `previous_response_id`.
@@ -35,6 +34,35 @@ pub enum Alpha {
     /// A relay's imitation, which refuses other commands in prose.
     SearchOnly,
     Missing,
+}
+
+/// A rule that sidewire assumes, and that the provider does not keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Broken {
+    /// Replies have no token counts.
+    NoUsage,
+    /// Replies count ten times as many cached tokens as the prompt has.
+    ImpossibleUsage,
+    /// Nothing is written to the cache, or billed as a write.
+    NoWrite,
+    /// Writes are billed, and never read.
+    NoRead,
+    /// An entry becomes readable only with the last event of its reply.
+    LateWrite,
+    /// Only a prompt that equals an earlier one reads the cache.
+    WholePromptOnly,
+    /// Once the account has an entry for the model, any prompt is reported as a hit.
+    StaleHit,
+    /// A request with the least output limit that its API takes gets a 400.
+    RefreshRefused,
+    /// Such a request reads nothing.
+    RefreshMisses,
+    /// The model sees nothing of a compaction that is sent back.
+    CompactionForgets,
+    /// A compaction that is sent back gets a 400, as another account's does.
+    ReplayRefused,
+    /// A hosted search is answered with no search and no citation.
+    NoSearch,
 }
 
 /// Changed through [`Sim::configure`](crate::Sim::configure); applies from the next request.

@@ -11,7 +11,6 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::alpha::Browser;
-use crate::broken::Broken;
 use crate::cache::{Cache, Pending};
 use crate::exchange::Exchange;
 use crate::fault::{Fault, refuse_if};
@@ -19,7 +18,7 @@ use crate::framing::Framing;
 use crate::handles::{Lane, Responses};
 use crate::json::Json;
 use crate::messages::Threads;
-use crate::options::{Alpha, Options};
+use crate::options::{Alpha, Broken, Options};
 use crate::prompt::{Api, Prompt};
 use crate::quota::Meter;
 use crate::route::{Dialect, Endpoint, Route, Service};

@@ -1,8 +1,8 @@
 //! On-demand compaction: the request for a signed block, and the rules for sending that block back.
 
 use super::{Message, betas};
-use crate::broken::Broken;
 use crate::fault::{Fault, refuse_if};
+use crate::options::Broken;
 use crate::seal::Seal;
 use crate::stage::Request;
 

@@ -3,9 +3,9 @@
 
 use super::thinking::Verifier;
 use super::{Claude, Message, betas, is_thinking};
-use crate::broken::Broken;
 use crate::fault::Fault;
 use crate::json::Json;
+use crate::options::Broken;
 use crate::plan::{self, Block};
 use crate::prompt::{Api, Prompt};
 use crate::stage::{Reading, Request};

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::broken::Broken;
 use crate::fault::{Fault, refuse_if};
 use crate::json::Json;
+use crate::options::Broken;
 use crate::seal::Seal;
 use crate::stage::Request;
 
