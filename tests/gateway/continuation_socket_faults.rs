@@ -166,13 +166,15 @@ async fn a_refused_turn_goes_again_over_http_for_the_providers_own_error() {
 
 #[tokio::test]
 async fn a_route_that_refuses_on_a_socket_what_it_takes_over_http_loses_its_sockets() {
-    let (sim, _gateway, mut agent) = set_up("").await;
-    for _ in 0..3 {
-        script(&sim, Turn::error(400, "unknown_parameter", "no"), 1);
+    let (sim, _gateway, agent) = set_up("").await;
+    let mut agent = agent.header("chatgpt-account-id", "a");
+    for (turn, refusals) in [1, 1, 0, 1, 1, 1, 0].into_iter().enumerate() {
+        agent.fields["instructions"] = turn.to_string().into();
+        script(&sim, Turn::error(400, "unknown_parameter", "no"), refusals);
         say_unharmed(&sim, &mut agent).await;
     }
-    say_unharmed(&sim, &mut agent).await;
-    assert_eq!(forms(&sim), [["refused socket full", "plain"].repeat(3), vec!["plain"]].concat());
+    let refused = ["refused socket full", "plain"];
+    assert_eq!(forms(&sim), [refused.repeat(2), vec![FULL], refused.repeat(3), vec!["plain"]].concat());
 }
 
 #[tokio::test]

@@ -1,7 +1,6 @@
 //! Continuation: sends only what is new where the provider holds the rest, and falls back without the agent noticing.
 //!
-//! A socket is the first choice, since nothing is stored. A refusal is never read: it is held against the route when
-//! the same turn succeeds without the rewrite.
+//! A refusal's wording is never read: it is held against the route when the same turn succeeds without the rewrite.
 
 pub mod chain;
 mod form;
@@ -9,10 +8,10 @@ mod off;
 mod probe;
 mod rewrite;
 mod state;
+mod way;
 
 use std::collections::HashMap;
 
-use sidewire_api::failed_checks::Feature;
 use sidewire_api::{Consent, LaunchEvent};
 
 use self::form::Form;
@@ -22,16 +21,12 @@ use self::rewrite::Rewrite;
 use self::state::{RetryOutcome, State};
 use crate::call::Outcome;
 use crate::conversation::{Attempt, Context, Exchange, Setback, Snapshot, Understood, View};
-use crate::dialect::continuation::{Via, is_eligible};
+use crate::dialect::continuation::Via;
 use crate::effect::Effects;
 use crate::head::Head;
 use crate::id::{CallId, ConversationId, ExchangeId};
 use crate::record::{Ending, ErrorCode, Transport};
 use crate::settings::Settings;
-use crate::socket;
-
-/// In the order of choice.
-const WAYS: [Via; 2] = [Via::Socket, Via::Stored];
 
 #[derive(Default)]
 pub(crate) struct Continuation {
@@ -46,39 +41,30 @@ pub(crate) type Planned = (Attempt, Context);
 
 pub(crate) fn may_apply(settings: &Settings, head: &Head) -> bool {
     head.api.is_some_and(|api| api.continues())
-        && WAYS.iter().any(|&via| settings.continuation.on_route(via, &head.route).next().is_some())
-}
-
-/// The profile under which the settings let `request` go that way, if its form does too.
-fn profile(settings: &Settings, via: Via, request: &Understood) -> Option<String> {
-    let Context { head, request: whole, .. } = &request.context;
-    (request.purpose.is_turn() && !request.transcript.is_delta && is_eligible(via, whole)).then_some(())?;
-    settings.continuation.profile(via, &head.route, &whole.model()?).map(ToString::to_string)
+        && way::ALL.iter().any(|&via| settings.continuation.on_route(via, &head.route).next().is_some())
 }
 
 impl Continuation {
     /// Whether the probes that are under way could turn this request into a delta.
     pub fn is_worth_waiting(&self, view: View<'_>, request: &Understood) -> bool {
         let is_probed = |via| self.verdict(view, via, &request.context) == Some(Verdict::Probing);
-        self.choose(view, &WAYS, request).is_some_and(|way| way.is_ok_and(is_probed))
+        way::choose(view, &self.off, &way::ALL, request).is_some_and(|way| way.is_ok_and(is_probed))
             && view.conversation(request.conversation).is_some_and(|it| it.observation.is_some())
     }
 
     /// `None` if continuation does not apply.
     pub fn plan(&mut self, view: View<'_>, id: ExchangeId, request: &Understood) -> Option<Planned> {
-        let whole = &request.context;
+        let whole = request.purpose.is_turn().then_some(&request.context)?;
         let observed = view.conversation(request.conversation)?.observation.as_ref().map(|turn| turn.id);
-        let profile = WAYS.iter().rev().find_map(|&via| profile(view.settings, via, request));
-        if !request.purpose.is_turn() {
-            return None;
-        }
+        let profile = way::ALL.iter().rev().find_map(|&via| way::profile(view.settings, via, request));
         let state = self.conversations.entry(request.conversation).or_default();
         state.counts.profile = profile;
-        let way = match (state.outruns_sockets(&whole.head), self.choose(view, &WAYS, request)?) {
-            (true, Ok(Via::Socket)) => (self.choose(view, &[Via::Stored], request))
-                .unwrap_or_else(|| Err("the headers change with every request".into())),
-            (_, way) => way,
-        };
+        let way =
+            match (state.outruns_sockets(&whole.head), way::choose(view, &self.off, &way::ALL, request)?) {
+                (true, Ok(Via::Socket)) => (way::choose(view, &self.off, &[Via::Stored], request))
+                    .unwrap_or_else(|| Err("the headers change with every request".into())),
+                (_, way) => way,
+            };
         let is_verified =
             way.as_ref().is_ok_and(|&via| self.verdict(view, via, whole) == Some(Verdict::Honoured));
         let state = self.conversations.get_mut(&request.conversation)?;
@@ -115,7 +101,7 @@ impl Continuation {
             None => refused.form.after(setback, view.settings.continuation.retry_full)?,
         };
         if matches!(suspicion, Some(Unsupported::NoSocket(_)))
-            && self.choose(view, &[Via::Stored], request) == Some(Ok(Via::Stored))
+            && way::choose(view, &self.off, &[Via::Stored], request) == Some(Ok(Via::Stored))
         {
             form = Form::Full(Via::Stored);
         }
@@ -157,12 +143,15 @@ impl Continuation {
         }
         let reply = reply?;
         for &(via, why) in &rewrite.suspicions {
-            if !why.needs_repeating() || state.has_failed_too_often() {
+            if !why.needs_repeating() || state.has_failed_too_often(why) {
                 state.counts.warnings += u64::from(!matches!(why, Unsupported::NoSocket(_)));
                 self.off.add(view.now, via, &whole.head, why, effects);
             }
         }
         let via = rewrite.form.via()?;
+        if !rewrite.is_retry {
+            state.carried();
+        }
         if let Form::Delta(_, delta) = &rewrite.form {
             if delta.fell_short(reply) {
                 let why = Unsupported::LostHistory;
@@ -190,7 +179,7 @@ impl Continuation {
             && !exchange.head.is_socket()
             && let Some(state) =
                 exchange.request.as_ref().and_then(|it| self.conversations.get_mut(&it.conversation))
-            && state.has_failed_too_often()
+            && state.has_failed_too_often(Unsupported::Unreliable)
         {
             self.off.add(view.now, Via::Socket, &exchange.head, Unsupported::Unreliable, effects);
         }
@@ -228,28 +217,6 @@ impl Continuation {
     pub fn problems(&self, view: View<'_>) -> impl Iterator<Item = String> {
         let lost = self.off.all(view.now).filter(|(.., why)| *why == Unsupported::LostHistory);
         lost.map(|(via, route, why)| why.warning(via, route))
-    }
-
-    /// The first of `ways` that is open to `request`, or why the last is not. `None` if none is switched on for it.
-    fn choose(&self, view: View<'_>, ways: &[Via], request: &Understood) -> Option<Result<Via, String>> {
-        let ways = ways.iter().filter(|&&via| profile(view.settings, via, request).is_some());
-        ways.map(|&via| self.obstacle(view, via, &request.context).map_or(Ok(via), Err)).reduce(Result::or)
-    }
-
-    fn obstacle(&self, view: View<'_>, via: Via, Context { head, request, .. }: &Context) -> Option<String> {
-        let feature =
-            if via == Via::Socket { Feature::SocketContinuation } else { Feature::StoredContinuation };
-        if let Some(failed) = view.settings.failed_checks.find(feature, &head.route, &request.model()?) {
-            return Some(failed.explanation());
-        }
-        match (via, self.off.why(view.now, via, head)) {
-            (_, Some(why)) => Some(format!("the route is off: {why}")),
-            (Via::Socket, _) if !socket::takes(head) => Some("this login is not used on a socket".into()),
-            (Via::Stored, _) if head.needs_login_consent(view.settings) => {
-                Some("probing a subscription login needs reuse_login = true on its route".into())
-            }
-            _ => None,
-        }
     }
 
     fn verdict(&self, view: View<'_>, via: Via, whole: &Context) -> Option<Verdict> {

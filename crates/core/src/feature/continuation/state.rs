@@ -7,6 +7,7 @@ use sidewire_api::Continuation;
 use strum::IntoStaticStr;
 
 use super::chain::{Break, Chain, Delta};
+use super::off::Unsupported;
 use super::probe::scope;
 use crate::conversation::{Context, View};
 use crate::dialect::continuation::Via;
@@ -24,8 +25,8 @@ const FAILURE_LIMIT: u8 = 3;
 pub struct State {
     /// Or why there is none.
     link: Result<Link, String>,
-    /// Turns that the route has failed since it last accepted a delta.
-    failures: u8,
+    /// How the route has failed the last turns, and how many in a row.
+    failures: Option<(Unsupported, u8)>,
     /// The bindings of the last two requests, the newest first.
     bindings: [Option<Digest>; 2],
     pub counts: Continuation,
@@ -51,7 +52,7 @@ pub enum RetryOutcome {
 impl Default for State {
     fn default() -> Self {
         let link = Err("it started the chain".into());
-        Self { link, failures: 0, bindings: [None; 2], counts: Continuation::default() }
+        Self { link, failures: None, bindings: [None; 2], counts: Continuation::default() }
     }
 }
 
@@ -104,16 +105,22 @@ impl State {
 
     /// The provider has answered a delta that left out these entries.
     pub fn accepted(&mut self, omitted: &[Item]) {
-        self.failures = 0;
+        self.failures = None;
         self.counts.items_omitted += omitted.len() as u64;
         self.counts.bytes_omitted +=
             omitted.iter().map(|item| item.json.bytes().len() as u64 + 1).sum::<u64>();
     }
 
+    /// A turn has succeeded at its first attempt. Unless that was a delta, it says nothing about handles.
+    pub fn carried(&mut self) {
+        self.failures.take_if(|(why, _)| *why != Unsupported::Handles);
+    }
+
     /// Counts a turn against the route, and says whether that was one too many.
-    pub fn has_failed_too_often(&mut self) -> bool {
-        self.failures = (self.failures + 1) % FAILURE_LIMIT;
-        self.failures == 0
+    pub fn has_failed_too_often(&mut self, why: Unsupported) -> bool {
+        let count = self.failures.filter(|&(last, _)| last == why).map_or(1, |(_, count)| count + 1);
+        self.failures = (count < FAILURE_LIMIT).then_some((why, count));
+        self.failures.is_none()
     }
 
     pub fn note(&mut self, outcome: RetryOutcome) {
