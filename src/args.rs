@@ -1,6 +1,7 @@
 //! The command line. Scripts depend on these names: add to them, and do not rename them.
 
 mod ask;
+mod doctor;
 mod figures;
 mod setup;
 mod switch;
@@ -12,6 +13,7 @@ use clap::{Parser, Subcommand, ValueHint};
 use sidewire_core::settings::{Loopback, Period};
 
 pub use self::ask::{Asides, Ask};
+pub use self::doctor::{Doctor, Live};
 pub use self::figures::{By, Prices, PricesCommand, Quota, Report};
 pub use self::setup::{Eject, Install};
 pub use self::switch::{Enable, Feature, Mode};
@@ -95,8 +97,8 @@ pub enum AtHome {
     Metrics,
     /// Print the ledger, a line for each upstream request
     Log(Log),
-    /// Check the gateway, the configuration, the ledger and the installed agents
-    Doctor(Format),
+    /// Check the gateway, the configuration, the ledger and the installed agents, or with --live a provider
+    Doctor(Doctor),
     /// Run the gateway in the foreground
     Serve(Serve),
     /// Start the gateway in the background, unless it is running

@@ -16,6 +16,7 @@ pub mod prices;
 pub mod quota;
 pub mod report;
 pub mod run;
+mod scratch;
 pub mod search;
 pub mod serve;
 pub mod status;

@@ -52,6 +52,8 @@ const EXAMPLES: &[&str] = &[
     "log --last 20",
     "log --json | jq .cost_usd",
     "doctor",
+    "doctor --live --route anthropic --model claude-sonnet-5-5",
+    "doctor --live --route http://127.0.0.1:8080/v1 --model local --yes --json",
     "serve --listen 127.0.0.1:7433",
     "start --json | jq -r .url",
     "restart",

@@ -82,7 +82,7 @@ async fn at_home(command: AtHome) -> anyhow::Result<ExitCode> {
         AtHome::Start(format) => commands::lifecycle::start(&home, format).await,
         AtHome::Restart(format) => commands::lifecycle::restart(&home, format).await,
         AtHome::Internal(command) => return commands::internal::internal(home, command).await,
-        AtHome::Doctor(format) => commands::doctor::doctor(&home, format).await,
+        AtHome::Doctor(args) => commands::doctor::doctor(&home, args).await,
         AtHome::Stop { force } => commands::lifecycle::stop(&home, force).await,
         AtHome::Status(args) => commands::status::status(&home, args).await,
         AtHome::Ask(args) if args.beside => return tmux::beside(),

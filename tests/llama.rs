@@ -1,4 +1,4 @@
-//! Asides and misses against a real prefix cache: llama.cpp's server with a small model. `.ci/run llama` runs this.
+//! Asides, misses and the live checks against a real prefix cache: llama.cpp's server with a small model. `.ci/run llama` runs this.
 
 mod common;
 #[path = "agents/user.rs"]
@@ -6,6 +6,7 @@ mod user;
 
 use std::net::TcpListener;
 use std::process::Stdio;
+use std::time::Duration;
 
 use common::{eventually, http};
 use serde_json::{Value, json};
@@ -155,4 +156,29 @@ async fn an_aside_in_a_tool_loop_reads_95_percent_with_a_template_that_drops_rea
     let read = aside["usage"]["cache_read"].as_u64().unwrap();
     println!("of {total} tokens the aside read {read}, and a user message {as_message}");
     assert!(read * 100 >= total * 95 && as_message * 2 < total);
+}
+
+#[tokio::test]
+#[ignore = "needs llama.cpp: .ci/run llama"]
+async fn the_live_checks_find_a_cache_that_holds_and_no_feature_of_a_hosted_provider() {
+    let user = User::new();
+    // So small a model rambles, which takes minutes.
+    let (_server, url) = llama_server(&user, &http(), &["--grammar", r#"root ::= "OK, OK, OK""#]).await;
+    let prices = "prices.smollm2 = { input = 0, output = 0, cache_read = 0 }";
+    user.write("sidewire/config.toml", format!("routes.llama.url = '{url}'\n{prices}"));
+    let args = "doctor --live --route llama --model smollm2 --api responses --yes --allow-storage --json";
+    let mut doctor = user.sidewire(&Vec::from_iter(args.split(' ')));
+    let output = tokio::time::timeout(Duration::from_mins(4), doctor.output()).await.unwrap().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    println!("{report:#}");
+    let with = |verdict: &str| {
+        let checks = report["checks"].as_array().unwrap().iter().filter(|check| check["verdict"] == verdict);
+        Vec::from_iter(checks.map(|check| check["name"].as_str().unwrap())).join(" ")
+    };
+    assert_eq!(with("holds"), "usage price cache_read idle_aside mid_turn_aside miss keep_warm");
+    assert_eq!(
+        with("not_offered"),
+        "cache_write socket_continuation stored_continuation compaction recall search"
+    );
+    assert!(output.status.success());
 }

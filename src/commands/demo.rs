@@ -12,13 +12,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use sidewire_api::{Client, Home, Why};
+use sidewire_api::Why;
 use sidewire_core::settings::Settings;
-use sidewire_gateway::{Options, Server};
 use sidewire_os::signal::{Signal, Signals};
 use sidewire_sim::Sim;
 
 use self::scenes::Stage;
+use super::scratch::Scratch;
 use crate::args::Format;
 use crate::output;
 
@@ -35,39 +35,28 @@ pub async fn demo(format: Format) -> Result<()> {
     // A signal ends the tour, and the program only once the folder is gone.
     let mut signals = Signals::catch(&[Signal::Interrupt, Signal::Terminate, Signal::HangUp])?;
 
-    let folder = tempfile::TempDir::with_prefix("sidewire-demo-").context("cannot make a temporary home")?;
-    let (home, sim) = (Home::at(folder.path()), Sim::start_on(0).await.context("cannot listen on loopback")?);
-    let settings = Box::new(Arc::new(settings(&sim)?));
-    let server =
-        Server::bind(Options { home: home.clone(), listen: None, on_demand: false, settings }).await?;
-    let stage = Stage::new(Client::find(&home)?, home, sim);
-
-    let (mut toured, mut interruption) = (Ok(()), None);
-    let visit = async {
-        tokio::select! {
-            outcome = tour(&stage, format) => toured = outcome,
-            signal = signals.next() => interruption = Some(signal),
-        }
+    let sim = Sim::start_on(0).await.context("cannot listen on loopback")?;
+    let scratch = Scratch::start("demo", Arc::new(settings(&sim)?)).await?;
+    let stage = Stage::new(&scratch, sim);
+    let toured = tokio::select! {
+        outcome = tour(&stage, format) => Ok(outcome),
+        signal = signals.next() => Err(signal),
     };
-    server.run(visit).await;
-    folder.close().context("cannot remove the temporary home")?;
-    if let Some(signal) = interruption {
-        signal.die()?;
-    }
-    toured
+    drop(stage);
+    scratch.close().await?;
+    toured.unwrap_or_else(|signal| Ok(signal.die()?))
 }
 
 fn settings(sim: &Sim) -> Result<Settings> {
     Ok(toml::from_str(&format!(
-        "gateway.listen = '127.0.0.1:0'
-         routes.simulator.url = '{}'
+        "routes.simulator.url = '{}'
          continuation = {{ enabled = true, allow_provider_storage = true, profiles = ['simulator/*'] }}
          compaction.mode = 'native'",
         sim.url()
     ))?)
 }
 
-async fn tour(stage: &Stage, format: Format) -> Result<()> {
+async fn tour(stage: &Stage<'_>, format: Format) -> Result<()> {
     let (aside, agent) = stage.aside().await?;
     let miss = stage.miss(agent).await?;
     let (continuation, agent) = stage.continuation().await?;

@@ -1,5 +1,7 @@
 //! `doctor`: checks the set-up, and says what each installed agent loses behind a gateway.
 
+mod live;
+
 use std::io::{self, Write};
 use std::process::Stdio;
 use std::time::Duration;
@@ -7,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 use sidewire_api::display::{age, count, one_line};
 use sidewire_api::unseen::{self, Unseen};
-use sidewire_api::{Client, Home};
+use sidewire_api::{Client, Home, failed_checks};
 use sidewire_core::pricing::Prices;
 use sidewire_gateway::catalogues;
 use sidewire_gateway::sink::ledger;
@@ -15,7 +17,7 @@ use tokio::process::Command;
 
 use crate::agents::namesake::Identity;
 use crate::agents::{self, Launcher};
-use crate::args::Format;
+use crate::args::Doctor;
 use crate::install::Installation;
 use crate::install::shell::Start;
 use crate::launch::path;
@@ -56,7 +58,10 @@ impl Check {
     }
 }
 
-pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
+pub async fn doctor(home: &Home, Doctor { live, options, format }: Doctor) -> anyhow::Result<()> {
+    if live {
+        return live::live(home, options, format).await;
+    }
     let mut checks = gateway(home).await;
     let file = home.config_file();
     checks.push(match config::read(&file) {
@@ -68,6 +73,12 @@ pub async fn doctor(home: &Home, format: Format) -> anyhow::Result<()> {
     });
     let unreadable = catalogues::load(home, &mut Prices::default());
     checks.extend(unreadable.map(|fault| Check::new("prices", Verdict::Problem, fault.to_string())));
+    match failed_checks::load(home) {
+        Ok(off) => {
+            checks.extend(off.0.iter().map(|it| Check::new("live checks", Verdict::Warning, it.summary())))
+        }
+        Err(error) => checks.push(Check::new("live checks", Verdict::Problem, error.to_string())),
+    }
     checks.push(match ledger::check(home) {
         Ok(rows) => Check::new(
             "ledger",

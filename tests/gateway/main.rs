@@ -34,6 +34,8 @@ mod faults;
 mod https;
 mod launched;
 mod lifecycle;
+mod live;
+mod live_consent;
 mod metrics;
 mod misses;
 mod openapi;

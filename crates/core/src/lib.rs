@@ -13,6 +13,7 @@ pub mod dialect;
 pub mod effect;
 pub mod endpoint;
 pub mod engine;
+pub mod expectation;
 pub mod feature;
 pub mod fork;
 pub mod head;

@@ -21,7 +21,7 @@ mod lifecycle;
 mod provider;
 mod relay;
 mod router;
-mod routes;
+pub mod routes;
 mod server;
 pub mod sink;
 mod sockets;

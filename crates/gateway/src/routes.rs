@@ -58,27 +58,52 @@ pub struct Destination {
     pub rest: String,
 }
 
+type Registered = BTreeMap<String, BaseUrl>;
+
+/// The routes that were found from requests.
+pub fn registered(home: &Home) -> Registered {
+    // A lost file costs nothing but a new registration, which gives the same names again.
+    let stored = std::fs::read(home.state_file(FILE)).ok();
+    stored.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+}
+
+/// Where the gateway of `home` would send a request for `url`. Nothing is registered.
+pub fn destination(home: &Home, settings: &Settings, url: &Url) -> Destination {
+    known(settings, &registered(home), url.as_str()).unwrap_or_else(|| of_origin(url))
+}
+
+fn base(settings: &Settings, registered: &Registered, name: &str) -> Option<String> {
+    let configured = settings.routes.get(name).and_then(|route| route.url.clone());
+    (configured.map(|url| url.0))
+        .or_else(|| BUILT_IN.iter().find(|(built_in, _)| *built_in == name).map(|(_, url)| (*url).to_owned()))
+        .or_else(|| registered.get(name).map(|url| url.0.clone()))
+}
+
+fn known(settings: &Settings, registered: &Registered, url: &str) -> Option<Destination> {
+    let (route, rest) = closest(url, configured(settings).chain(BUILT_IN))
+        .or_else(|| closest(url, registered.iter().map(|(name, base)| (&**name, &*base.0))))?;
+    Some(Destination { base: base(settings, registered, &route)?, route, rest: rest.to_owned() })
+}
+
+fn of_origin(url: &Url) -> Destination {
+    let base = url.origin().ascii_serialization();
+    let route = route_name(url.host_str().unwrap_or_default(), &base);
+    Destination { route, base, rest: url.path().to_owned() }
+}
+
 pub struct Routes {
     home: Home,
     address: SocketAddr,
-    registered: Mutex<BTreeMap<String, BaseUrl>>,
+    registered: Mutex<Registered>,
 }
 
 impl Routes {
     pub fn load(home: &Home, address: SocketAddr) -> Self {
-        // A lost file costs nothing but a new registration, which gives the same names again.
-        let stored =
-            std::fs::read(home.state_file(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        Self { home: home.clone(), address, registered: Mutex::new(stored.unwrap_or_default()) }
+        Self { home: home.clone(), address, registered: Mutex::new(registered(home)) }
     }
 
     pub fn base(&self, settings: &Settings, name: &str) -> Option<String> {
-        let configured = settings.routes.get(name).and_then(|route| route.url.clone());
-        (configured.map(|url| url.0))
-            .or_else(|| {
-                BUILT_IN.iter().find(|(built_in, _)| *built_in == name).map(|(_, url)| (*url).to_owned())
-            })
-            .or_else(|| lock(&self.registered).get(name).map(|url| url.0.clone()))
+        base(settings, &lock(&self.registered), name)
     }
 
     pub fn named(&self, settings: &Settings, route: &str, rest: &str) -> Option<Destination> {
@@ -113,16 +138,12 @@ impl Routes {
             return known
                 .ok_or_else(|| "that URL points back at the gateway, and at none of its routes".into());
         }
-        let url = parsed.as_str();
-        let known = closest(url, configured(settings).chain(BUILT_IN))
-            .or_else(|| closest(url, lock(&self.registered).iter().map(|(name, base)| (&**name, &*base.0))));
-        if let Some(found) = known.and_then(|(name, rest)| self.named(settings, &name, rest)) {
-            return Ok(found);
-        }
-        let base = parsed.origin().ascii_serialization();
-        let route = route_name(parsed.host_str().unwrap_or_default(), &base);
-        self.register(&route, BaseUrl(base.clone()));
-        Ok(Destination { route, base, rest: parsed.path().to_owned() })
+        let known = known(settings, &lock(&self.registered), parsed.as_str());
+        Ok(known.unwrap_or_else(|| {
+            let new = of_origin(&parsed);
+            self.register(&new.route, BaseUrl(new.base.clone()));
+            new
+        }))
     }
 
     fn register(&self, name: &str, url: BaseUrl) {

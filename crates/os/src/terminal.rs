@@ -1,13 +1,14 @@
-//! A terminal that nobody looks at.
+//! A terminal that nobody looks at, and one that does not show what is typed.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
 use std::process::Command;
 
 use rustix::fs::{Mode, OFlags, open};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{Winsize, tcsetwinsize};
+use rustix::termios::{LocalModes, OptionalActions, Termios, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
 /// Makes a new one the command's input and output. The file gives what it shows, and takes what is typed.
 pub fn attach(command: &mut Command) -> io::Result<File> {
@@ -19,4 +20,26 @@ pub fn attach(command: &mut Command) -> io::Result<File> {
     tcsetwinsize(&its, Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 })?;
     command.stdin(its.try_clone()?).stdout(its);
     Ok(ours.into())
+}
+
+/// The user's terminal echoes again when this is dropped.
+pub struct Hidden(File, Termios);
+
+pub fn hide_typing() -> io::Result<Hidden> {
+    let terminal = match io::stdin() {
+        input if input.is_terminal() => input.as_fd().try_clone_to_owned()?.into(),
+        _ => crate::file::terminal()?,
+    };
+    let before = tcgetattr(&terminal)?;
+    let mut hidden = before.clone();
+    hidden.local_modes.remove(LocalModes::ECHO);
+    tcsetattr(&terminal, OptionalActions::Now, &hidden)?;
+    Ok(Hidden(terminal, before))
+}
+
+impl Drop for Hidden {
+    fn drop(&mut self) {
+        // Half a secret must not reach the shell.
+        let _ = tcsetattr(&self.0, OptionalActions::Flush, &self.1);
+    }
 }

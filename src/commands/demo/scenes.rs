@@ -1,15 +1,13 @@
 //! What happens in each part of the tour, and the figures that it leaves.
 
-use std::ops::ControlFlow;
-
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
-use sidewire_api::{Answer, Ask, AskEvent, Client, Compact, Home, Row, Usage, Why};
+use sidewire_api::{Answer, Ask, AskEvent, Client, Compact, Row, Usage, Why};
 use sidewire_core::agent::Purpose;
-use sidewire_gateway::sink::ledger::{self, Filter};
 use sidewire_sim::{Exchange, Sim};
 
 use super::agent::{self, Agent, Api, QUESTION};
+use crate::commands::scratch::Scratch;
 
 /// The simulator forgets its handles before this request of the agent's.
 const FORGETS_BEFORE: u64 = 4;
@@ -56,16 +54,16 @@ pub struct Compaction {
     pub replayed: bool,
 }
 
-pub struct Stage {
-    client: Client,
-    home: Home,
+pub struct Stage<'a> {
+    client: &'a Client,
+    scratch: &'a Scratch,
     sim: Sim,
 }
 
-impl Stage {
-    pub fn new(client: Client, home: Home, sim: Sim) -> Self {
+impl<'a> Stage<'a> {
+    pub fn new(scratch: &'a Scratch, sim: Sim) -> Self {
         sim.script(agent::model);
-        Self { client, home, sim }
+        Self { client: &scratch.client, scratch, sim }
     }
 
     pub async fn aside(&self) -> Result<(Aside, Agent)> {
@@ -156,14 +154,7 @@ impl Stage {
 
     async fn newest(&self, purpose: Purpose) -> Result<Row> {
         let purpose = purpose.name();
-        crate::ledger::bring_up_to_date(&self.home).await;
-        let mut newest = None;
-        ledger::read(&self.home, &Filter::default(), |row| {
-            if row.purpose == purpose {
-                newest = Some(row);
-            }
-            ControlFlow::Continue(())
-        })?;
+        let newest = self.scratch.rows().await?.into_iter().rfind(|row| row.purpose == purpose);
         newest.with_context(|| format!("the ledger has no {purpose} request"))
     }
 }
