@@ -35,9 +35,10 @@ pub async fn continuation(stage: &Stage<'_>, kind: Kind) -> Result<Finding, Setb
         return Err(Setback::new("the model did not finish its first reply"));
     }
     let refused_probe = loop {
-        let probes = stage.rows(Purpose::Probe).await?;
+        // In this order, so that the probe which has switched the route off is among them.
+        let (is_off, probes) = (off().await?.is_some(), stage.rows(Purpose::Probe).await?);
         let trouble = probes.iter().find_map(|row| stage.trouble(row));
-        if trouble.is_some() || probes.len() >= 2 || off().await?.is_some() {
+        if trouble.is_some() || probes.len() >= 2 || is_off {
             break trouble;
         }
         sleep(POLL).await;
