@@ -45,7 +45,7 @@ pub fn disable(home: &Home, feature: Feature) -> Result<()> {
 async fn consents() -> Result<bool> {
     let Some(mut keyboard) = Keyboard::find() else { return Ok(false) };
     output::note("Allow that storage too, for when there is no socket? [y/N]");
-    Ok(keyboard.says_yes().await?)
+    keyboard.says_yes().await
 }
 
 /// Without a mode, off.

@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use sidewire_core::dialect::Api;
-use sidewire_core::dialect::continuation::{Rejection, rejection};
+use sidewire_core::dialect::continuation::Via;
 use sidewire_core::dialect::reply::Reply;
 use sidewire_core::feature::continuation::chain::{Break, Chain};
 
-use crate::wire::{bytes, request, seeded, streamed, whole};
+use crate::wire::{request, seeded, streamed, whole};
 
 fn user(text: &str) -> Value {
     json!({"role": "user", "content": text})
@@ -39,7 +39,7 @@ fn first() -> Value {
 }
 
 fn chain(reply: &Reply) -> Result<Chain, Break> {
-    Chain::after(&request(Api::Responses, first()), reply)
+    Chain::after(Via::Stored, &request(Api::Responses, first()), reply)
 }
 
 /// Each place that can be edited, and whether the model would notice.
@@ -122,24 +122,6 @@ fn only_a_finished_reply_with_an_id_and_output_starts_a_chain() {
 }
 
 #[test]
-fn refusals_are_told_apart_by_their_wording() {
-    for (message, expected) in [
-        ("No tool call found for function call output with call_id c1.", Some(Rejection::Stale)),
-        ("Duplicate item found with id rs_1.", Some(Rejection::Stale)),
-        ("Response resp_1 has expired", Some(Rejection::Stale)),
-        ("Unknown parameter: 'previous_response_id'.", Some(Rejection::Handles)),
-        ("Store must be set to false", Some(Rejection::Storage)),
-        ("Vector store vs_1 has no files", None),
-        ("Item with id 'rs_1' not found. Items are not persisted when `store` is set to false.", None),
-        ("Could not restore the file", None),
-    ] {
-        let mut reply = Reply::new(Api::Responses);
-        reply.whole(400, &bytes(json!({"detail": message})));
-        assert_eq!(rejection(400, reply.failure().unwrap()), expected, "{message}");
-    }
-}
-
-#[test]
 fn an_error_after_output_is_told_from_one_before_it() {
     let error = json!({"type": "error", "code": "previous_response_not_found"});
     for (event, producing) in [("response.in_progress", false), ("response.output_item.added", true)] {
@@ -173,7 +155,10 @@ fn a_smaller_prompt_is_lost_history_only_if_the_provider_had_no_reason_to_shrink
         let with =
             |input: &[Value]| request(Api::Responses, json!({"model": "m", key: value, "input": input}));
         let input = [user("a"), reasoning.clone(), echo().remove(2), echo().remove(1), user("b")];
-        let delta = Chain::after(&with(&input[..3]), &billed(5000)).unwrap().delta(&with(&input)).unwrap();
+        let delta = Chain::after(Via::Stored, &with(&input[..3]), &billed(5000))
+            .unwrap()
+            .delta(&with(&input))
+            .unwrap();
         assert_eq!(delta.fell_short(&billed(900)), lost, "{key} {value} {reasoning}");
     }
 }

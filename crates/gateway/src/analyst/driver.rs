@@ -115,7 +115,9 @@ impl Driver {
                 }
                 Output::Store(stored) => self.sinks.iter().for_each(|sink| sink.store(&stored)),
                 Output::Answer(ticket, answer) => {
-                    drop(self.unanswered.remove(&ticket).map(|to| to.send(answer)))
+                    if let Some(to) = self.unanswered.remove(&ticket) {
+                        let _ = to.send(answer);
+                    }
                 }
                 // Nobody takes them once the gateway is closing.
                 Output::Effect(effect) => drop(self.effects.send(effect)),
