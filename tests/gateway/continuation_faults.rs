@@ -6,7 +6,7 @@ use sidewire_sim::{Gate, Handles, Hold, Turn};
 use crate::common::{forms, turns, within};
 use crate::continuation::{counts, set_up};
 
-const REFUSALS: [Handles; 9] = [
+const REFUSALS: [Handles; 10] = [
     Handles::NotFound,
     Handles::InvalidParameter,
     Handles::ZeroDataRetention,
@@ -14,6 +14,7 @@ const REFUSALS: [Handles; 9] = [
     Handles::WebSocketOnly,
     Handles::LlamaCpp,
     Handles::Refused(400, "messages.0: a tool_result block has no matching tool_use block"),
+    Handles::Refused(403, "Forbidden. The response id is not associated with the user"),
     Handles::Refused(404, "会话不存在"),
     Handles::Refused(422, ""),
 ];

@@ -119,6 +119,16 @@ async fn a_changed_history_keeps_its_socket_and_changed_headers_get_another() {
 }
 
 #[tokio::test]
+async fn another_model_gets_another_socket() {
+    let (sim, _gateway, mut agent) = set_up("").await;
+    sim.configure(|options| options.verify_signatures = false);
+    agent.say("one").await;
+    agent.fields["model"] = "gpt-5.5".into();
+    agent.say("two").await;
+    assert_eq!(sockets(&sim), [1, 2]);
+}
+
+#[tokio::test]
 async fn headers_that_change_with_every_request_go_over_http() {
     let (sim, _gateway, mut agent) = set_up("").await;
     for turn in 0..4 {

@@ -6,7 +6,7 @@ use serde_json::json;
 use sidewire_sim::{Handles, Sim, Turn};
 
 use crate::common::dialogue::{Dialogue, events};
-use crate::common::{Gateway, forms, turns};
+use crate::common::{Gateway, forms, turns, within};
 use crate::continuation::counts;
 use crate::continuation_socket::{DELTA, FULL, STORAGE, open_sockets_become, set_up, sockets};
 
@@ -87,15 +87,16 @@ async fn after_a_socket_has_closed_or_grown_old_the_turn_goes_in_full_on_a_new_o
 }
 
 #[tokio::test]
-async fn after_a_pause_a_ping_tells_a_live_socket_from_one_that_has_died_in_silence() {
-    let after_a_pause = async |is_dead: bool| {
+async fn a_ping_tells_a_live_socket_from_one_that_has_died_in_silence() {
+    let after = async |pause: u64, is_dead: bool| {
         let (sim, _gateway, mut agent) = begun("").await;
         is_dead.then(|| sim.silence_sockets());
-        tokio::time::sleep(Duration::from_secs(4)).await;
-        say_unharmed(&sim, &mut agent).await;
+        tokio::time::sleep(Duration::from_secs(pause)).await;
+        within(say_unharmed(&sim, &mut agent)).await;
         forms(&sim).split_off(2).concat()
     };
-    assert_eq!(tokio::join!(after_a_pause(false), after_a_pause(true)), (DELTA.into(), FULL.into()));
+    let forms = tokio::join!(after(4, false), after(4, true), after(0, true));
+    assert_eq!(forms, (DELTA.into(), FULL.into(), FULL.into()));
 }
 
 #[tokio::test]
@@ -162,6 +163,33 @@ async fn a_refused_turn_goes_again_over_http_for_the_providers_own_error() {
         }
         assert_eq!(gateway.status().await["continuation"]["off"], json!([]));
     }
+}
+
+#[tokio::test]
+async fn while_a_rate_limit_or_an_outage_lasts_each_of_the_agents_retries_is_sent_once() {
+    for turn in [Turn::error(429, "usage_limit_reached", "no"), Turn::error(503, "overloaded", "no")] {
+        let (sim, _gateway, mut agent) = begun(STORAGE).await;
+        script(&sim, turn, 4);
+        for _ in 0..3 {
+            assert!(!agent.clone().push_user("more").send().await.status().is_success());
+        }
+        say_unharmed(&sim, &mut agent).await;
+        say_unharmed(&sim, &mut agent).await;
+        assert_eq!(forms(&sim)[2..], [&[REFUSED][..], &["refused plain"; 3], &["plain", FULL]].concat());
+    }
+}
+
+#[tokio::test]
+async fn a_route_that_fails_only_its_deltas_loses_its_sockets_too() {
+    let (sim, _gateway, mut agent) = begun("").await;
+    for failures in [1, 0, 1, 0, 1, 0] {
+        script(&sim, Turn::error(500, "server_error", "no"), failures);
+        say_unharmed(&sim, &mut agent).await;
+    }
+    assert_eq!(
+        forms(&sim)[2..],
+        [[REFUSED, "plain", FULL].repeat(2), vec![REFUSED, "plain", "plain"]].concat()
+    );
 }
 
 #[tokio::test]

@@ -22,6 +22,7 @@ mod clouds;
 mod compaction;
 mod continuation;
 mod continuation_faults;
+mod continuation_relays;
 mod continuation_socket;
 mod continuation_socket_faults;
 mod conversations;

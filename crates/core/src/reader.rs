@@ -102,6 +102,11 @@ impl ReplyReader {
         self.reply.failure().unwrap_or(&Failure::default()).may_be_about_rewrite(self.status)
     }
 
+    /// Whether a refusal is a rate limit or an outage, after which agents repeat the request.
+    pub(crate) fn is_for_now(&self) -> bool {
+        self.status == 429 || self.reply.failure().unwrap_or(&Failure::default()).is_transient(self.status)
+    }
+
     pub(crate) fn is_readable(&self) -> bool {
         !matches!(self.framing, Framing::Unreadable)
     }

@@ -39,7 +39,7 @@ pub struct OnSocket {
     pub owner: Digest,
     /// Otherwise the socket is closed after the reply.
     pub keeps: bool,
-    /// A socket with another [`binding`] will not do.
+    /// A socket that was opened with another [`binding`], or for another model, will not do.
     pub binding: Digest,
     /// For a delta, the digest of the handle of the reply that must have been the socket's last.
     pub parent: Option<Digest>,
@@ -56,6 +56,8 @@ pub enum Failure {
     Gone,
     #[error("the socket closed before the reply")]
     Closed { was_kept: bool },
+    #[error("the socket gave no reply")]
+    Silent,
 }
 
 /// Whether the credential may be used on a socket of the gateway's.

@@ -27,9 +27,6 @@ use crate::config::Config;
 use crate::upstream::Upstreams;
 
 const UPGRADE: Duration = Duration::from_secs(5);
-/// A server that takes the upgrade may still not speak the protocol. The upload adds to this, as on a slow link.
-const FIRST_EVENT: Duration = Duration::from_secs(30);
-const BYTES_A_SECOND: u64 = 32 << 10;
 /// An error may be followed by the reply's last event, or by nothing.
 const AFTER_ERROR: Duration = Duration::from_millis(500);
 
@@ -57,12 +54,7 @@ impl Sockets {
     pub async fn send(&self, head: &Head, wanted: OnSocket, message: Bytes) -> Result<Answer, Failure> {
         let (mut socket, was_kept) = self.socket_for(head, &wanted).await?;
         let if_cut = Failure::Closed { was_kept };
-        let patience = FIRST_EVENT + Duration::from_secs(message.len() as u64 / BYTES_A_SECOND);
-        let first = timeout(patience, async {
-            socket.connection.send(message).await?;
-            socket.next().await
-        });
-        let first = first.await.ok().flatten().ok_or(if_cut)?;
+        let first = socket.ask(message).await.or(Err(Failure::Silent))?.ok_or(if_cut)?;
         let headers = socket.headers.clone();
         let (status, kind, body) = match first {
             (Part::Expired, _) => return Err(if was_kept { Failure::Gone } else { if_cut }),

@@ -107,7 +107,7 @@ impl Setback {
 
     /// Whether the request reached the provider.
     pub(crate) fn was_sent(&self) -> bool {
-        matches!(self, Self::Refused(_) | Self::Socket(socket::Failure::Closed { .. }))
+        !matches!(self, Self::Socket(socket::Failure::Upgrade(_) | socket::Failure::Gone))
     }
 }
 

@@ -60,8 +60,7 @@ const THROTTLING: [&str; 14] = [
 /// A limit that is back within a minute may be called a quota too.
 const BRIEF: [&str; 3] = ["per min", "perminute", "per second"];
 /// The codes of a refused credential.
-const UNAUTHORISED: [&str; 4] =
-    ["authentication_error", "invalid_api_key", "permission_error", "token_expired"];
+const UNAUTHORISED: [&str; 3] = ["authentication_error", "invalid_api_key", "token_expired"];
 
 type List = fn(&Wordings) -> &'static [&'static str];
 
@@ -133,7 +132,8 @@ impl Failure {
     }
 
     /// Whether the request might have succeeded without a rewrite. Relays word that in endless ways, so only what is
-    /// about the account or the server is ruled out. Inside a 200, the code must do for the status.
+    /// about the credential, the rate or the server is ruled out: LiteLLM refuses a handle with 403. Inside a 200, the
+    /// code must do for the status.
     pub(crate) fn may_be_about_rewrite(&self, status: u16) -> bool {
         match status {
             200..300 => {
@@ -141,7 +141,7 @@ impl Failure {
                     && !self.has_code(|wordings| wordings.exhausted)
                     && !self.has_code(|_| &UNAUTHORISED)
             }
-            401..=403 | 407 | 429 => false,
+            401 | 407 | 429 => false,
             _ => (400..500).contains(&status),
         }
     }

@@ -25,6 +25,7 @@ use crate::dialect::continuation::Via;
 use crate::effect::Effects;
 use crate::head::Head;
 use crate::id::{CallId, ConversationId, ExchangeId};
+use crate::reader::ReplyReader;
 use crate::record::{Ending, ErrorCode, Transport};
 use crate::settings::Settings;
 
@@ -61,6 +62,10 @@ impl Continuation {
         state.counts.profile = profile;
         let way =
             match (state.outruns_sockets(&whole.head), way::choose(view, &self.off, &way::ALL, request)?) {
+                // Each of the agent's retries would reach the provider twice.
+                (_, Ok(Via::Socket)) if state.is_turned_away => {
+                    Err("the provider was limiting or failing requests".into())
+                }
                 (true, Ok(Via::Socket)) => (way::choose(view, &self.off, &[Via::Stored], request))
                     .unwrap_or_else(|| Err("the headers change with every request".into())),
                 (_, way) => way,
@@ -96,7 +101,7 @@ impl Continuation {
     ) -> Option<Planned> {
         let (request, refused) = (view.exchange(id)?.request.as_ref()?, self.rewrites.get(&id)?);
         let via = refused.form.via();
-        let (mut form, suspicion) = match portable {
+        let (mut form, mut suspicion) = match portable {
             Some(_) => (via.map_or(Form::Plain, Form::Full), None),
             None => refused.form.after(setback, view.settings.continuation.retry_full)?,
         };
@@ -105,6 +110,9 @@ impl Continuation {
         {
             form = Form::Full(Via::Stored);
         }
+        // Where the probes were stored, one refusal may be chance.
+        let is_chance =
+            !refused.is_retry && self.verdict(view, Via::Stored, &refused.whole) == Some(Verdict::Honoured);
         let (state, refused) =
             (self.conversations.get_mut(&request.conversation)?, self.rewrites.remove(&id)?);
         if setback.was_sent() {
@@ -118,6 +126,9 @@ impl Continuation {
             (_, Some(Unsupported::Handles)) => "the provider refused the handle".into(),
             _ => "the provider refused the request".into(),
         });
+        if is_chance && suspicion == Some(Unsupported::Storage) {
+            suspicion = Some(Unsupported::Handles);
+        }
         let whole = portable.unwrap_or(&refused.whole).clone();
         self.attempt(view, id, request, refused.followed_by(setback, whole, form, via.zip(suspicion)))
     }
@@ -133,8 +144,10 @@ impl Continuation {
         let conversation = view.conversation(exchange.request.as_ref()?.conversation)?;
         let (state, whole) = (self.conversations.get_mut(&conversation.id)?, &rewrite.whole);
         let reply = exchange.reply().filter(|reply| reply.succeeded());
-        let is_refused =
-            exchange.reader.as_ref().is_some_and(|it| it.is_refusal() && it.may_be_about_rewrite());
+        let refusal = exchange.reader.as_ref().filter(|reader| reader.is_refusal());
+        let is_refused = refusal.is_some_and(ReplyReader::may_be_about_rewrite);
+        state.is_turned_away =
+            refusal.map_or(state.is_turned_away && reply.is_none(), ReplyReader::is_for_now);
         rewrite.count(state);
         if rewrite.is_retry {
             state.note(if reply.is_some() { RetryOutcome::Succeeded } else { RetryOutcome::Failed });

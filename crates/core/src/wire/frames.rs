@@ -116,10 +116,15 @@ impl Frames {
             return Ok(message.into());
         }
         let inflater = self.inflater.get_or_insert_with(|| DeflateDecoder::new(Sink::default()).into());
-        inflater.write_all(&message)?;
-        inflater.write_all(&DEFLATE_TAIL)?;
+        // A sender may end a message with a final block, after which this inflater takes nothing more.
+        let has_ended = match inflater.write_all(&message).and_then(|()| inflater.write_all(&DEFLATE_TAIL)) {
+            Err(error) if error.kind() == io::ErrorKind::WriteZero => true,
+            written => written.map(|()| false)?,
+        };
         inflater.flush()?;
-        Ok(inflater.get_mut().take())
+        let message = inflater.get_mut().take();
+        self.inflater.take_if(|_| has_ended);
+        Ok(message)
     }
 }
 
@@ -160,6 +165,13 @@ impl Deflater {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn messages_that_end_with_a_final_block_are_read() {
+        // The example in RFC 7692, 7.2.3.4.
+        let frame = [0xc1, 8, 0xf3, 0x48, 0xcd, 0xc9, 0xc9, 0x07, 0x00, 0x00];
+        assert_eq!(Frames::default().push(&frame.repeat(2)).unwrap(), ["Hello"; 2]);
+    }
 
     #[test]
     fn a_message_leans_on_the_one_before_only_where_the_server_keeps_its_window() {

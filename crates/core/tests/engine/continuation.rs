@@ -150,3 +150,33 @@ fn a_failed_upgrade_is_tried_again_soon_after_an_outage_and_late_after_a_plain_n
         }
     }
 }
+
+#[test]
+fn a_socket_that_gives_no_reply_is_waited_for_once_an_hour() {
+    let (mut world, mut client) = on_sockets();
+    let relay = world.open(client.say("go on"));
+    world.plan(relay);
+    let retried = attempt(world.command(Command::Retry(relay, Setback::Socket(Failure::Silent))));
+    assert!(retried.unwrap().body.is_none());
+    world.respond(relay, client.answered("fine", [0, 1000]));
+    assert_eq!(world.records.len(), 2);
+    for (seconds, is_on_socket) in [(3599, false), (1, true)] {
+        world.wait(seconds);
+        let relay = world.open(client.say("go on"));
+        assert_eq!(world.plan(relay).socket.is_some(), is_on_socket);
+    }
+}
+
+#[test]
+fn a_route_that_has_stored_the_probes_is_not_switched_off_by_one_refusal() {
+    let (mut world, mut client) = begun(json!({}));
+    answer_probes(&mut world, 110);
+    world.wait(3600);
+    for off in [0, 0, 1] {
+        let relay = world.open(client.say("go on"));
+        world.plan(relay);
+        assert!(world.retry(relay, refusal(408, "timeout")).unwrap().body.is_none());
+        world.respond(relay, client.answered("fine", [0, 1100]));
+        assert_eq!(world.engine.status(world.now).continuation.off.len(), off);
+    }
+}

@@ -96,13 +96,7 @@ impl Connection {
     /// The next message, which is empty for a ping or a pong. `None` once the socket has closed. No message is lost
     /// if this is cancelled.
     pub async fn read(&mut self) -> Option<Bytes> {
-        while self.unread.is_empty() {
-            let io = self.stream.get_mut();
-            let chunk = io.fill_buf().await.ok().filter(|chunk| !chunk.is_empty())?;
-            let size = chunk.len();
-            self.unread.extend(self.frames.read(chunk).ok()?);
-            io.consume(size);
-        }
+        self.arrival().await?;
         match self.unread.pop_front()? {
             Message::Data(data) => return Some(data),
             Message::Ping(data) => self.stream.send(Outgoing::Pong(data)).await.ok()?,
@@ -110,6 +104,18 @@ impl Connection {
             Message::Close => return None,
         }
         Some(Bytes::new())
+    }
+
+    /// Waits until there is something to read.
+    pub async fn arrival(&mut self) -> Option<()> {
+        while self.unread.is_empty() {
+            let io = self.stream.get_mut();
+            let chunk = io.fill_buf().await.ok().filter(|chunk| !chunk.is_empty())?;
+            let size = chunk.len();
+            self.unread.extend(self.frames.read(chunk).ok()?);
+            io.consume(size);
+        }
+        Some(())
     }
 
     pub async fn close(mut self) {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::HeaderMap;
 use jiff::{SignedDuration, Timestamp};
 use sidewire_core::dialect::Api;
@@ -10,6 +11,7 @@ use sidewire_core::dialect::socket::Part;
 use sidewire_core::head::Head;
 use sidewire_core::socket::{Event, Failure, OnSocket, Received};
 use sidewire_core::wire::digest::Digest;
+use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
 use super::connection::Connection;
@@ -22,6 +24,12 @@ const OLDEST: SignedDuration = SignedDuration::from_mins(45);
 /// which is less than the new connection that agents make after such a pause.
 const QUIET: SignedDuration = SignedDuration::from_secs(4);
 const PONG: Duration = Duration::from_secs(2);
+/// For a ping that goes with a request. Giving up too soon then has the request billed twice.
+const LATE_PONG: Duration = Duration::from_secs(4);
+/// A server that takes the upgrade may still not speak the protocol.
+const FIRST_EVENT: Duration = Duration::from_secs(30);
+/// The upload adds to both waits, as on a slow link.
+const BYTES_A_SECOND: u64 = 32 << 10;
 
 /// Its times are the wall clock's, which runs on while the machine sleeps.
 pub struct Socket {
@@ -30,6 +38,8 @@ pub struct Socket {
     binding: Digest,
     opened: Timestamp,
     heard: Timestamp,
+    /// When `headers` last grew.
+    noted: Timestamp,
     /// The digest of the handle of its last reply.
     pub latest: Option<Digest>,
     /// What the upgrade and the messages have said that no reply has passed on yet.
@@ -41,12 +51,16 @@ impl Socket {
         let api = head.api.ok_or(Failure::Upgrade(None))?;
         let (connection, headers) = Connection::open(upstreams, head).await?;
         let (now, headers) = (Timestamp::now(), Arc::new(headers.into()));
-        Ok(Self { connection, api, binding, opened: now, heard: now, latest: None, headers })
+        Ok(Self { connection, api, binding, opened: now, heard: now, noted: now, latest: None, headers })
     }
 
     /// Whether a kept socket can take that request.
     pub async fn serves(&mut self, wanted: &OnSocket) -> bool {
         let now = Timestamp::now();
+        // A quota from before a pause would pass for the present one, which other sessions have moved on.
+        if now.duration_since(self.noted) >= QUIET {
+            lock(&self.headers).clear();
+        }
         self.binding == wanted.binding
             && (wanted.parent.is_none() || wanted.parent == self.latest)
             && now.duration_since(self.opened) < OLDEST
@@ -63,14 +77,38 @@ impl Socket {
         matches!(self.read().await, Some(None | Some((Part::Event | Part::Last(_), _))))
     }
 
+    /// Sends a request, and gives the first part of its reply. `None` if the socket has closed or died.
+    pub async fn ask(&mut self, message: Bytes) -> Result<Option<(Part, Event)>, Elapsed> {
+        let upload = Duration::from_secs(message.len() as u64 / BYTES_A_SECOND);
+        let first = async {
+            if self.latest.is_some() {
+                timeout(LATE_PONG + upload, self.send_with_ping(message)).await.ok()??;
+            } else {
+                self.connection.send(message).await?;
+            }
+            loop {
+                match self.next().await? {
+                    // Some servers end a reply twice.
+                    (Part::Last(handle @ Some(_)), _) if handle == self.latest => {}
+                    first => return Some(first),
+                }
+            }
+        };
+        timeout(FIRST_EVENT + upload, first).await
+    }
+
+    /// Resolves with the first sign of life.
+    async fn send_with_ping(&mut self, message: Bytes) -> Option<()> {
+        self.connection.ping().await.then_some(())?;
+        self.connection.send(message).await?;
+        self.connection.arrival().await
+    }
+
     /// The next part of the reply under way. `None` if the socket has closed.
     pub async fn next(&mut self) -> Option<(Part, Event)> {
         loop {
-            match self.read().await? {
-                // Some servers end a reply twice.
-                Some((Part::Last(handle @ Some(_)), _)) if handle == self.latest => {}
-                Some(event) => return Some(event),
-                None => {}
+            if let Some(event) = self.read().await? {
+                return Some(event);
             }
         }
     }
@@ -87,6 +125,7 @@ impl Socket {
             Some(Received::Event(part, event)) => Some((part, event)),
             Some(Received::Headers(headers)) => {
                 lock(&self.headers).extend(headers);
+                self.noted = self.heard;
                 None
             }
             None => None,

@@ -32,13 +32,14 @@ impl Sockets for Responses {
 
     fn part(&self, message: &Bytes) -> Option<(String, Part)> {
         let message = Object::parse(message).ok()?;
-        let kind = message.string("type")?;
+        let failure = || common::failure(&message);
+        let kind = message.string("type").or_else(|| failure().map(|_| "error".into()))?;
         let handle = || message.object("response").string("id").map(|id| Digest::of_parts([id]));
         let part = match &*kind {
             "response.completed" | "response.done" | "response.incomplete" => Part::Last(handle()),
-            "response.failed" => Part::Last(None),
-            "error" if common::failure(&message)?.code.as_deref() == Some(EXPIRED) => Part::Expired,
-            "error" => Part::Error(event(&message).status),
+            "response.failed" | "response.cancelled" => Part::Last(None),
+            "error" if failure()?.code.as_deref() == Some(EXPIRED) => Part::Expired,
+            "error" | "response.error" => Part::Error(event(&message).status),
             _ if endpoint::SOCKET_EVENTS.iter().any(|start| kind.starts_with(start)) => return None,
             _ => Part::Event,
         };

@@ -30,6 +30,7 @@ impl Form {
         let (form, suspicion) = match (self, setback) {
             (_, Setback::Socket(Failure::Gone)) => return Some((Self::Full(via), None)),
             (_, Setback::Socket(Failure::Upgrade(status))) => (Self::Plain, Unsupported::NoSocket(*status)),
+            (_, Setback::Socket(Failure::Silent)) => (Self::Plain, Unsupported::Silent),
             (_, Setback::Socket(Failure::Closed { was_kept: true })) => {
                 (Self::Full(via), Unsupported::Unreliable)
             }

@@ -31,6 +31,8 @@ pub enum Unsupported {
     Messages,
     #[error("its sockets keep failing")]
     Unreliable,
+    #[error("it leaves requests unanswered")]
+    Silent,
 }
 
 impl Unsupported {
@@ -43,7 +45,7 @@ impl Unsupported {
     fn lasts(self) -> Option<Duration> {
         match self {
             Self::Unreliable | Self::NoSocket(None | Some(408 | 429 | 500 | 502..)) => Some(BRIEFLY),
-            Self::NoSocket(_) => Some(LONG),
+            Self::NoSocket(_) | Self::Silent => Some(LONG),
             _ => None,
         }
     }

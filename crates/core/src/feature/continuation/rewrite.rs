@@ -56,7 +56,10 @@ impl Rewrite {
         };
         let socket = (form.via() == Some(Via::Socket)).then(|| {
             let owner = Digest::of_parts([request.conversation.to_string()]);
-            OnSocket { owner, keeps: true, binding: binding(&whole.head), parent }
+            // LiteLLM answers every message with the model of the socket's first.
+            let model = whole.request.model().unwrap_or_default();
+            let binding = Digest::of_parts([binding(&whole.head).as_ref(), model.as_bytes()]);
+            OnSocket { owner, keeps: true, binding, parent }
         });
         let attempt = Attempt { head: None, retriable: body.is_some(), body, socket };
         let attempt = attempt.carrying(&request.transcript, &context);

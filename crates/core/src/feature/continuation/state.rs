@@ -29,6 +29,8 @@ pub struct State {
     failures: Option<(Unsupported, u8)>,
     /// The bindings of the last two requests, the newest first.
     bindings: [Option<Digest>; 2],
+    /// The provider has turned a request away for now, and none has succeeded since.
+    pub is_turned_away: bool,
     pub counts: Continuation,
 }
 
@@ -52,7 +54,13 @@ pub enum RetryOutcome {
 impl Default for State {
     fn default() -> Self {
         let link = Err("it started the chain".into());
-        Self { link, failures: None, bindings: [None; 2], counts: Continuation::default() }
+        Self {
+            link,
+            failures: None,
+            bindings: [None; 2],
+            is_turned_away: false,
+            counts: Continuation::default(),
+        }
     }
 }
 
@@ -111,9 +119,10 @@ impl State {
             omitted.iter().map(|item| item.json.bytes().len() as u64 + 1).sum::<u64>();
     }
 
-    /// A turn has succeeded at its first attempt. Unless that was a delta, it says nothing about handles.
+    /// A turn has succeeded at its first attempt. Unless that was a delta, it says nothing about handles or kept
+    /// sockets.
     pub fn carried(&mut self) {
-        self.failures.take_if(|(why, _)| *why != Unsupported::Handles);
+        self.failures.take_if(|(why, _)| *why == Unsupported::Messages);
     }
 
     /// Counts a turn against the route, and says whether that was one too many.
