@@ -27,6 +27,15 @@ pub fn with_key(world: &World, resume: bool, model: &str) -> Command {
     codex(world, resume, model, "")
 }
 
+pub fn with_provider(world: &World, resume: bool) -> Command {
+    let url = world.sim.url();
+    let provider = format!("{{ name = 'Relay', base_url = '{url}/relay/v1', env_key = 'RELAY_KEY' }}");
+    let config = format!("model_provider = 'relay'\nmodel_providers.relay = {provider}");
+    let mut command = codex(world, resume, "gpt-5.5", &config);
+    command.env("RELAY_KEY", KEY);
+    command
+}
+
 /// With a login, Codex sends no turn until it has been told which backend serves the account.
 pub async fn account_service() -> String {
     let account = json!({
@@ -91,13 +100,5 @@ async fn an_aside_reads_the_cache_with_a_chatgpt_login() {
 #[tokio::test]
 #[ignore = "needs the real agent: .ci/run agents"]
 async fn an_aside_reads_the_cache_of_a_custom_provider() {
-    let start = |world: &World, resume| {
-        let url = world.sim.url();
-        let provider = format!("{{ name = 'Relay', base_url = '{url}/relay/v1', env_key = 'RELAY_KEY' }}");
-        let config = format!("model_provider = 'relay'\nmodel_providers.relay = {provider}");
-        let mut command = codex(world, resume, "gpt-5.5", &config);
-        command.env("RELAY_KEY", KEY);
-        command
-    };
-    case(&start, "/relay/v1/responses", KEY).prove().await;
+    case(&with_provider, "/relay/v1/responses", KEY).prove().await;
 }

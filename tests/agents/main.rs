@@ -9,6 +9,7 @@ mod codex_socket;
 #[path = "../common/mod.rs"]
 mod common;
 mod continuation;
+mod continuation_others;
 mod dsh;
 mod dsh_bundle;
 mod dsh_compaction;
