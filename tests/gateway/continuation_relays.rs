@@ -19,7 +19,7 @@ async fn relay(replies: Vec<Vec<Value>>) -> (Gateway, Dialogue) {
         while replies.len() > 0 {
             let mut socket = tokio_tungstenite::accept_async(upstream.socket().await).await.unwrap();
             while let Some(Ok(message)) = socket.next().await {
-                for event in message.is_text().then(|| replies.next().unwrap()).unwrap_or_default() {
+                for event in replies.by_ref().take(message.is_text().into()).flatten() {
                     socket.send(Message::text(event.to_string())).await.unwrap();
                 }
             }

@@ -32,6 +32,9 @@ pub(crate) trait Continuation {
     /// At most this many of an item's tokens are reasoning.
     fn reasoning_tokens(&self, item: &Item) -> u64;
 
+    /// Whether an output item is reasoning that a relay has translated from another API.
+    fn is_translated(&self, item: &Json) -> bool;
+
     /// Whether the next prompt is sure to be larger than this one as reported.
     fn only_grows(&self, request: &Request, output: &[Json]) -> bool;
 }

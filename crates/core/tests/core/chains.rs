@@ -122,6 +122,16 @@ fn only_a_finished_reply_with_an_id_and_output_starts_a_chain() {
 }
 
 #[test]
+fn a_socket_is_not_trusted_with_reasoning_that_is_not_sealed() {
+    let translated = Some(Break::Translated);
+    for (seal, why) in [(json!("gAAAA"), None), (json!(null), translated), (json!("[{}]"), translated)] {
+        let output = [json!({"type": "reasoning", "encrypted_content": seal})];
+        let reply = whole(Api::Responses, json!({"id": "resp_1", "output": output}));
+        assert_eq!(Chain::after(Via::Socket, &request(Api::Responses, first()), &reply).err(), why);
+    }
+}
+
+#[test]
 fn an_error_after_output_is_told_from_one_before_it() {
     let error = json!({"type": "error", "code": "previous_response_not_found"});
     for (event, producing) in [("response.in_progress", false), ("response.output_item.added", true)] {

@@ -69,6 +69,13 @@ impl Continuation for Responses {
         }
     }
 
+    /// A provider's own is sealed. LiteLLM leaves the seal out, or puts a JSON list in its place.
+    fn is_translated(&self, item: &Json) -> bool {
+        let item = item.object();
+        item.is("type", "reasoning")
+            && item.text("encrypted_content").is_none_or(|seal| seal.starts_with('['))
+    }
+
     /// Hosted tools count their own steps as input, and a provider that compacts or truncates shrinks the prompt.
     fn only_grows(&self, request: &Request, output: &[Json]) -> bool {
         let plain = |item: &Json| {

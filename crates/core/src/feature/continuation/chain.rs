@@ -27,6 +27,8 @@ pub enum Break {
     NoHandle,
     #[error("the last reply failed, was cut or was empty")]
     Unfinished,
+    #[error("a relay might drop the last reply's reasoning")]
+    Translated,
 }
 
 /// It holds a handle, so it has no `Debug`.
@@ -58,6 +60,10 @@ impl Chain {
         let output = reply.output();
         if reply.progress.end != Some(End::Finished) || output.is_empty() {
             return Err(Break::Unfinished);
+        }
+        // LiteLLM keeps such a reply without its reasoning, and the token counts need not show that.
+        if via == Via::Socket && output.iter().any(|item| dialect.is_translated(item)) {
+            return Err(Break::Translated);
         }
         let usage = reply.progress.usage.as_ref().filter(|_| dialect.only_grows(request, &output));
         Ok(Self {
