@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use common::dialogue::Dialogue;
-use common::{CONSENT, Gateway, route};
+use common::upload::{Wire, source_code};
+use common::{Gateway, route};
 use serde_json::{Value, json};
 use sidewire_core::dialect::Api;
 use sidewire_core::dialect::reply::Reply;
@@ -33,21 +34,30 @@ fn code(seed: usize, bytes: usize) -> String {
 }
 
 async fn upload() {
+    let (direct, last) = session("enabled = false", false).await;
+    println!("{TURNS} turns, the last of {last} bytes: {direct} bytes without continuation");
+    for (name, config, deflate) in [
+        ("over a compressed socket", "enabled = true", true),
+        ("over an uncompressed socket", "enabled = true", false),
+        ("by stored handles", "enabled = true\nsockets = false\nallow_provider_storage = true", false),
+    ] {
+        let (sent, _) = session(config, deflate).await;
+        println!("  {name}: {sent} bytes, {:.1}% fewer", 100.0 * (1.0 - sent as f64 / direct as f64));
+    }
+}
+
+/// The bytes that reach the provider, with headers, upgrades and probes, and those of the last request's body.
+async fn session(continuation: &str, deflate: bool) -> (usize, usize) {
     let sim = Sim::start().await;
-    let gateway = Gateway::start(&format!("{}{CONSENT}profiles = ['up/*']", route(&sim.url()))).await;
+    sim.configure(|options| (options.websockets, options.deflate) = (true, deflate));
+    let wire = Wire::to(&sim.url()).await;
+    let config = format!("{}[continuation]\nprofiles = ['up/*']\n{continuation}", route(&wire.url()));
+    let gateway = Gateway::start(&config).await;
     let mut agent = Dialogue::new(&gateway, sidewire_sim::Api::Responses);
-    let (mut direct, mut last) = (0, 0);
-    for turn in 0..TURNS {
-        let prompt = code(turn, 5500);
-        last = agent.clone().push_user(&prompt).body().to_string().len();
-        direct += last;
+    for prompt in source_code(TURNS) {
         agent.say(&prompt).await;
     }
-    let sent: usize = sim.exchanges().iter().map(|exchange| exchange.raw.len()).sum();
-    let saved = 100.0 * (1.0 - sent as f64 / direct as f64);
-    println!(
-        "{TURNS} turns, the last of {last} bytes: {direct} bytes direct, {sent} sent, {saved:.1}% fewer"
-    );
+    (wire.take(), sim.exchanges().pop().unwrap().raw.len())
 }
 
 fn item(index: usize) -> Value {

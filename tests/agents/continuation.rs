@@ -10,14 +10,14 @@ use crate::proof::{KEY, TASK, World};
 use crate::user::{succeed, text};
 
 /// What the model gets from an item, however its writer spells it.
-fn meaning(item: &Value) -> Value {
+pub fn meaning(item: &Value) -> Value {
     let words = |value: &Value| match value.as_array() {
         Some(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
         None => value.as_str().unwrap_or_default().to_owned(),
     };
     let arguments = item["arguments"].as_str().map(|text| serde_json::from_str::<Value>(text).unwrap());
-    let kept = ["role", "call_id", "name", "encrypted_content"].map(|key| &item[key]);
-    json!([kept, arguments, words(&item["content"]), words(&item["output"])])
+    let kept = ["role", "phase", "call_id", "name", "encrypted_content"].map(|key| &item[key]);
+    json!([kept, arguments, words(&item["content"]), words(&item["output"]), words(&item["summary"])])
 }
 
 /// The last run has continuation off, so it shows the agent's own history. Each earlier one must be a start of it.

@@ -10,6 +10,7 @@ mod codex_socket;
 mod common;
 mod continuation;
 mod continuation_others;
+mod continuation_upload;
 mod dsh;
 mod dsh_bundle;
 mod dsh_compaction;

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 pub mod dialogue;
+pub mod upload;
 pub mod upstream;
 
 use std::path::{Path, PathBuf};
