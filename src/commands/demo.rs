@@ -50,7 +50,7 @@ pub async fn demo(format: Format) -> Result<()> {
 fn settings(sim: &Sim) -> Result<Settings> {
     Ok(toml::from_str(&format!(
         "routes.simulator.url = '{}'
-         continuation = {{ enabled = true, allow_provider_storage = true, profiles = ['simulator/*'] }}
+         continuation.enabled = true
          compaction.mode = 'native'",
         sim.url()
     ))?)

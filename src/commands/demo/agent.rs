@@ -81,7 +81,7 @@ impl Agent {
                 "system": [{ "type": "text", "text": system }], "messages": self.history,
             }),
             Api::Responses => json!({
-                "model": self.model(), "store": false, "prompt_cache_key": self.session(),
+                "model": self.model(), "stream": true, "store": false, "prompt_cache_key": self.session(),
                 "tools": [{ "type": "function", "name": "read", "parameters": schema }],
                 "instructions": system, "input": self.history,
             }),
@@ -93,9 +93,9 @@ impl Agent {
     pub async fn step(&mut self) -> Result<bool> {
         let response = self.send().await?;
         ensure!(response.status().is_success(), "the agent's request failed: {}", response.text().await?);
-        let reply: Value = response.json().await?;
         let result = match self.api {
             Api::Messages => {
+                let reply: Value = response.json().await?;
                 self.history.push(json!({ "role": "assistant", "content": reply["content"] }));
                 let call = &reply["content"][0];
                 call["id"].as_str().map(|id| {
@@ -104,6 +104,9 @@ impl Agent {
                 })
             }
             Api::Responses => {
+                let events = response.text().await?;
+                let last = events.lines().rev().find_map(|line| line.strip_prefix("data: "));
+                let reply = serde_json::from_str::<Value>(last.unwrap_or_default())?["response"].take();
                 self.history
                     .extend_from_slice(reply["output"].as_array().context("the reply has no output")?);
                 let call = reply["output"][0]["call_id"].as_str();

@@ -9,7 +9,7 @@ use sidewire_sim::{Exchange, Sim};
 use super::agent::{self, Agent, Api, QUESTION};
 use crate::commands::scratch::Scratch;
 
-/// The simulator forgets its handles before this request of the agent's.
+/// The simulator forgets what its sockets hold before this request of the agent's.
 const FORGETS_BEFORE: u64 = 4;
 
 #[derive(Serialize)]
@@ -63,6 +63,7 @@ pub struct Stage<'a> {
 impl<'a> Stage<'a> {
     pub fn new(scratch: &'a Scratch, sim: Sim) -> Self {
         sim.script(agent::model);
+        sim.configure(|options| options.websockets = true);
         Self { client: &scratch.client, scratch, sim }
     }
 
@@ -90,7 +91,7 @@ impl<'a> Stage<'a> {
         let (mut attempts, mut total) = (Vec::new(), 0);
         for request in 1.. {
             if request == FORGETS_BEFORE {
-                self.sim.forget_handles();
+                self.sim.forget_on_sockets();
             }
             let (agent_bytes, seen) = (agent.body().len() as u64, self.sim.exchanges().len());
             let goes_on = agent.step().await?;

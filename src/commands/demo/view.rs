@@ -62,7 +62,7 @@ fn continuation(continuation: &Continuation) -> io::Result<()> {
     let Continuation { model, attempts, agent_bytes, sent_bytes } = continuation;
     let setting = [
         format!("An agent on {model} sends its whole history each time, and sidewire only"),
-        "what is new. Midway, the provider forgets what it had stored.".into(),
+        "what is new, over a socket. Nothing is stored. Midway, the provider forgets.".into(),
     ];
     scene("3. Continuation", "off until you switch it on", setting.map(|text| vec![plain(text)]).into())?;
     let headings = [">REQUEST", ">AGENT'S BYTES", ">SENT BYTES", ">BILLED TOKENS", "SENT AS"];
