@@ -115,3 +115,20 @@ impl ReplyReader {
         (self.decoder, self.framing) = (None, Framing::Unreadable);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_after_the_start_of_a_message_is_a_refusal_unless_its_prompt_was_counted() {
+        for (tokens, is_refusal) in [(0, true), (9, false)] {
+            let start =
+                format!(r#"{{"type":"message_start","message":{{"usage":{{"input_tokens":{tokens}}}}}}}"#);
+            let error = r#"{"type":"error","error":{"type":"invalid_request_error","message":"No."}}"#;
+            let mut reader = ReplyReader::new(Api::Messages, 200, &HeaderMap::new());
+            reader.push(format!("data: {start}\n\ndata: {error}\n\n").into(), drop);
+            assert_eq!(reader.is_refusal(), is_refusal);
+        }
+    }
+}

@@ -39,6 +39,7 @@ impl Draft for Blocks {
                 let block = event.object("content_block");
                 let text = block.get("text").filter(|text| !text.is("")).cloned();
                 self.blocks.insert(index, Growing::new(block));
+                progress.producing = true;
                 self.pinned += size;
                 return text.map(Piece::Text);
             }
@@ -109,8 +110,9 @@ impl Blocks {
         self.usage = message.object("usage");
         let diagnosis = message.object("diagnostics").object("cache_miss_reason").string("type");
         let (handle, usage) = (message.string("id"), self.bill(message, message));
-        *progress =
-            Progress { handle, begun: true, producing: true, diagnosis, usage, ..Progress::default() };
+        // A relay may open a reply with no counts before its provider has taken the request.
+        let producing = !self.blocks.is_empty() || usage.as_ref().is_some_and(|it| it.last().prompt() > 0);
+        *progress = Progress { handle, begun: true, producing, diagnosis, usage, ..Progress::default() };
         progress.note_origin(message);
     }
 
@@ -123,7 +125,9 @@ impl Blocks {
         if !splits_writes(&newer) {
             newer.remove("cache_creation");
         }
-        self.has_output_count |= !is_zero(&newer, "output_tokens");
+        // The top level leaves a compaction out.
+        let calls = newer.elements("iterations").into_iter().map(|entry| entry.object());
+        self.has_output_count |= calls.chain([newer.clone()]).any(|it| !is_zero(&it, "output_tokens"));
         if is_zero(&newer, "output_tokens") {
             newer.remove("output_tokens");
             // Beside that zero, this one is as empty.
