@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use http::{HeaderMap, Uri};
 use serde_json::{Value, json};
-use sidewire_sim::{Broken, Handles, Options, Prompt, Sim, Turn};
+use sidewire_sim::{Broken, Gate, Handles, Hold, Options, Prompt, Sim, Turn};
 
-use crate::common::{Gateway, Output, route};
+use crate::common::{Gateway, Output, http, route, serve};
 
 pub const GPT: &str = "gpt-6-sol";
 pub const CLAUDE: &str = "claude-sonnet-5-5";
@@ -18,23 +19,48 @@ pub struct Bench {
     pub user: Gateway,
 }
 
-/// Counting takes a moment, so that an aside can be sent meanwhile.
-pub fn model(prompt: &Prompt) -> Turn {
-    match prompt.last_user_text.starts_with("Count from") {
-        true => Turn::text("1, 2").paced(Duration::from_millis(400)),
-        false => Turn::unscripted(prompt),
-    }
-}
-
 impl Bench {
     pub async fn new(change: impl FnOnce(&mut Options)) -> Self {
         let sim = Sim::start().await;
-        sim.script(model);
         sim.configure(|options| {
             options.websockets = true;
             change(options);
         });
-        Self { user: Gateway::unstarted(&route(&sim.url())), sim }
+        let bench = Self { user: Gateway::unstarted(&route(&sim.url())), sim };
+        bench.script(Turn::unscripted);
+        bench
+    }
+
+    /// The model counts until the next request arrives, which is then one in mid-turn.
+    fn script(&self, mut model: impl FnMut(&Prompt) -> Turn + Send + 'static) {
+        let mut gate = Gate::new();
+        self.sim.script(move |prompt| {
+            std::mem::take(&mut gate).open();
+            let turn = model(prompt);
+            match prompt.last_user_text.starts_with("Count from") {
+                true => turn.held(Hold::AfterFirstText, &gate).paced(Duration::from_millis(5)),
+                false => turn,
+            }
+        });
+    }
+
+    /// Behind a relay without sockets, which replaces these words in every reply.
+    async fn relayed(edits: &'static [(&str, &str)]) -> Self {
+        let bench = Self::new(|_| ()).await;
+        let sim = bench.sim.url();
+        let relay = serve(move |uri: Uri, mut headers: HeaderMap, body: String| async move {
+            headers.remove("upgrade");
+            let reply = http().post(format!("{sim}{uri}")).headers(headers).body(body).send().await.unwrap();
+            let (status, kind) = (reply.status(), reply.headers()["content-type"].clone());
+            let edited = futures_util::stream::try_unfold(reply, move |mut reply| async move {
+                let text = reply.chunk().await?.map(|chunk| String::from_utf8_lossy(&chunk).into_owned());
+                let edit = |text| edits.iter().fold(text, |text: String, (old, new)| text.replace(old, new));
+                reqwest::Result::Ok(text.map(|text| (edit(text), reply)))
+            });
+            (status, [("content-type", kind)], axum::body::Body::from_stream(edited))
+        });
+        bench.user.configure(&route(&relay.await));
+        bench
     }
 
     async fn broken(rule: Broken) -> Self {
@@ -43,7 +69,7 @@ impl Bench {
 
     /// Answers with `turn` where `is_meant` says so.
     pub fn answer(&self, is_meant: fn(&Prompt) -> bool, turn: Turn) {
-        self.sim.script(move |prompt| if is_meant(prompt) { turn.clone() } else { model(prompt) });
+        self.script(move |prompt| if is_meant(prompt) { turn.clone() } else { Turn::unscripted(prompt) });
     }
 
     pub fn command(&self, model: &str, more: &[&str]) -> tokio::process::Command {
@@ -111,7 +137,14 @@ async fn all_that_an_api_offers_holds_and_the_cost_is_the_providers() {
         assert_eq!(with(&report, "not_offered"), not_offered, "{report:#}");
         let billed: u64 = bench.sim.exchanges().iter().filter_map(|it| Some(it.usage?.prompt())).sum();
         assert_eq!(report["spent"]["prompt_tokens"], billed, "{report:#}");
-        assert!(report["spent"]["usd"].as_f64() > Some(0.0), "{report:#}");
+        assert!(
+            report["spent"]["usd"].as_f64() > Some(0.0) && report["spent"]["unpriced"] == 0,
+            "{report:#}"
+        );
+        let plan = bench.run(model, &["--api", api, "--allow-storage"]).await.stderr.replace('\n', " ");
+        let usual: f64 = plan.split_once("about $").unwrap().1[..4].parse().unwrap();
+        let spent = report["spent"]["usd"].as_f64().unwrap();
+        assert!((spent * 0.8..=spent * 4.0 + 0.01).contains(&usual), "{spent} was spent after: {plan}");
         assert!(!bench.user.file("ledger.sqlite").exists());
     }
 }
@@ -203,23 +236,31 @@ async fn an_outage_or_a_rate_limit_is_not_checked_and_switches_nothing_off() {
 }
 
 #[tokio::test]
-async fn a_delta_that_is_refused_fails_unless_the_provider_was_busy() {
-    for (status, fails, not_checked) in
-        [(400, &["socket_continuation"][..], &[][..]), (429, &[], &["socket_continuation"])]
-    {
-        let (bench, mut refused) = (Bench::new(|_| ()).await, Vec::new());
+async fn a_turn_on_a_socket_fails_if_it_is_refused_and_not_if_it_meets_an_outage() {
+    let (busy, cut) = (Turn::error(429, "no", "No."), Turn::text("OK").cut_after(0));
+    let cases = [
+        (2, Turn::error(400, "no", "No."), 2),
+        (1, busy.clone(), 0),
+        (2, busy, 0),
+        (1, cut.clone(), 0),
+        (2, cut, 0),
+    ];
+    for (number, fault, failures) in cases {
+        let (bench, mut met) = (Bench::new(|_| ()).await, Vec::new());
         // Only the conversations that continue are this short, and the stored one comes last.
-        let most = if status == 400 { 2 } else { 1 };
-        bench.sim.script(move |prompt| {
-            let is_second =
-                prompt.text.len() < 2000 && prompt.text.matches("Reply with the word OK").count() == 2;
-            if !is_second || refused.contains(&prompt.text) || refused.len() == most {
-                return model(prompt);
+        bench.script(move |prompt| {
+            let is_meant =
+                prompt.text.len() < 2000 && prompt.text.matches("Reply with the word OK").count() == number;
+            if !is_meant || met.contains(&prompt.text) || met.len() == failures.max(1) {
+                return Turn::unscripted(prompt);
             }
-            refused.push(prompt.text.clone());
-            Turn::error(status, "no", "No.")
+            met.push(prompt.text.clone());
+            fault.clone()
         });
-        assert_verdicts(&bench.report(GPT, &[]).await, fails, not_checked);
+        let report = bench.report(GPT, &[]).await;
+        let verdict = if failures > 0 { "fails" } else { "not_checked" };
+        assert_eq!(with(&report, verdict), ["socket_continuation"], "turn {number}: {report:#}");
+        assert_eq!(report["checks"][8]["failures"], failures, "turn {number}: {report:#}");
     }
 }
 
@@ -232,19 +273,81 @@ async fn a_refusal_that_meets_plain_turns_too_is_not_blamed_on_the_feature() {
 }
 
 #[tokio::test]
-async fn a_model_that_never_recalls_says_nothing_of_compaction() {
+async fn a_model_that_never_recalls_or_looks_the_word_up_says_nothing_of_compaction() {
     let bench = Bench::new(|_| ()).await;
     bench.answer(|prompt| prompt.last_user_text.contains("code word?"), Turn::text("Pardon?"));
     assert_verdicts(&bench.report(CLAUDE, &[]).await, &[], &["recall"]);
+    let is_replay =
+        |prompt: &Prompt| prompt.last_user_text.contains("code word?") && !prompt.text.contains("is near");
+    bench.answer(is_replay, Turn::call("read_note", "{}"));
+    assert_verdicts(&bench.report(CLAUDE, &[]).await, &[], &["recall"]);
+}
+
+#[tokio::test]
+async fn reasoning_that_is_only_an_id_and_sources_that_are_not_cited_fail_nothing() {
+    let edits = &[(r#""encrypted_content""#, r#""unread""#), (r#""annotations""#, r#""unread""#)];
+    let bench = Bench::relayed(edits).await;
+    bench.sim.configure(|options| (options.compacts, options.compact_endpoint) = (false, false));
+    bench.script(|prompt| Turn::unscripted(prompt).with_thinking("Easy."));
+    let report = bench.report(GPT, &[]).await;
+    assert!(with(&report, "holds").ends_with(&["stored_continuation", "search"]), "{report:#}");
+    assert_verdicts(&report, &[], &[]);
+    let search = bench.sim.exchanges().pop().unwrap().json();
+    assert_eq!(json!([search["max_tool_calls"], search["max_output_tokens"]]), json!([1, 4096]));
+}
+
+#[tokio::test]
+async fn a_refresh_that_misses_where_an_ordinary_turn_does_too_is_not_checked() {
+    let bench = Bench::broken(Broken::RefreshMisses).await;
+    // The cache fails after the second of these, which is the last turn before the deliberate miss.
+    let (gate, mut seconds) = (Gate::new(), 0);
+    let held = Turn::text("OK").held(Hold::BeforeHead, &gate);
+    bench.script(move |prompt| {
+        let is_second = prompt.text.matches("Reply with the word OK").count() == 2;
+        seconds += u32::from(is_second);
+        if is_second && seconds == 2 { held.clone() } else { Turn::unscripted(prompt) }
+    });
+    let flaky = async {
+        gate.reached().await;
+        bench.sim.configure(|options| options.broken = Some(Broken::NoRead));
+        gate.open();
+    };
+    let (report, ()) = tokio::join!(bench.report(GPT, &["--api", "chat"]), flaky);
+    assert_verdicts(&report, &[], &["keep_warm"]);
+}
+
+#[tokio::test]
+async fn a_cache_is_not_offered_only_if_two_tries_show_no_count() {
+    let bench = Bench::relayed(&[("cache", "unread")]).await;
+    let report = bench.report("my-own-model", &[]).await;
+    assert!(with(&report, "not_offered").contains(&"cache_read"), "{report:#}");
+    assert_eq!(report["spent"]["requests"], 4);
+}
+
+#[tokio::test]
+async fn an_error_without_a_code_inside_a_reply_is_an_outage() {
+    let bench = Bench::relayed(&[(r#""numbered""#, "502")]).await;
+    bench.answer(is_aside, Turn::stream_error("numbered", "Provider returned error"));
+    assert_verdicts(&bench.report(CLAUDE, &[]).await, &[], &["idle_aside", "mid_turn_aside"]);
+}
+
+#[tokio::test]
+async fn of_two_routes_with_one_url_the_one_that_was_named_is_off_too() {
+    let mut bench = Bench::broken(Broken::RefreshRefused).await;
+    bench.user.configure(&format!("routes.first.url = '{0}'\nroutes.up.url = '{0}'", bench.sim.url()));
+    bench.report(CLAUDE, &[]).await;
+    bench.user.serve(&[]).await;
+    let off = bench.user.status().await["failed_checks"].take();
+    assert_eq!([&off[0]["route"], &off[1]["route"]], ["up", "first"]);
 }
 
 #[tokio::test]
 async fn one_failure_is_tried_again_with_fresh_text_and_forgiven() {
     let (bench, mut has_forgotten) = (Bench::new(|_| ()).await, false);
-    bench.sim.script(move |prompt| {
+    bench.script(move |prompt| {
         let forgets =
             prompt.last_user_text.contains("code word?") && !std::mem::replace(&mut has_forgotten, true);
-        if forgets { Turn::text("I forget.") } else { model(prompt) }
+        if forgets { Turn::text("I forget.") } else { Turn::unscripted(prompt) }
     });
     let report = bench.report(CLAUDE, &[]).await;
     assert_verdicts(&report, &[], &[]);

@@ -26,6 +26,26 @@ async fn without_a_terminal_or_yes_it_gives_the_most_it_would_cost_and_sends_not
 }
 
 #[tokio::test]
+async fn a_damaged_record_or_configuration_is_found_before_anything_is_spent() {
+    let bench = Bench::new(|_| ()).await;
+    std::fs::write(bench.user.file("failed-checks.json"), "{").unwrap();
+    bench.run(GPT, &["--yes"]).await.failed_with("delete the file");
+    bench.user.configure("[routes");
+    bench.run(GPT, &["--yes"]).await.failed_with("config.toml");
+    assert!(bench.sim.exchanges().is_empty());
+}
+
+#[tokio::test]
+async fn a_base_url_for_another_makers_clients_is_checked_on_their_api() {
+    let user = Gateway::unstarted("");
+    for (url, api) in [("http://127.0.0.1:9/api/anthropic/", "messages"), ("http://127.0.0.1:9/api", "chat")]
+    {
+        let plan = user.run(&["doctor", "--live", "--route", url, "--model", "glm-5"]).await.stderr;
+        assert!(plan.replace('\n', " ").contains(&format!("{api} API")), "{plan}");
+    }
+}
+
+#[tokio::test]
 async fn yes_does_not_agree_to_storage() {
     let bench = Bench::new(|_| ()).await;
     let report = bench.run(GPT, &["--yes", "--json"]).await.json();
@@ -119,6 +139,7 @@ async fn a_refused_key_an_unknown_model_or_an_outage_stops_at_the_first_request(
         bench.answer(|_| true, Turn::error(status, code, "Said."));
         let output = bench.run(GPT, &["--yes", "--json"]).await;
         output.failed_with(cause);
+        assert_eq!(output.stderr.contains("whole base URL"), status == 404);
         let report: Value = serde_json::from_str(&output.stdout).unwrap();
         assert_eq!((with(&report, "not_checked").len(), bench.sim.exchanges().len()), (13, 1));
     }
@@ -151,6 +172,10 @@ async fn bad_arguments_are_refused_with_what_would_do() {
     let cases = [
         ("--live", "--live needs --route ROUTE and --model MODEL"),
         ("--live --route nowhere --model m", "openrouter, relay, xai"),
+        (
+            "--live --route generativelanguage-googleapis-com-b017c763 --model m",
+            "(https://generativelanguage.",
+        ),
         ("--live --route relay", "needs --model"),
         ("--live --route chatgpt --model m", "takes a subscription login"),
         ("--live --route https://a:b@relay.invalid --model m", "cannot have a user name"),

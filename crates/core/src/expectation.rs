@@ -50,18 +50,15 @@ impl Expectation {
     /// Anyone may serve an open model, and cache it in blocks of any size.
     pub fn is_hit(&self, left: u64, read: u64) -> bool {
         let may_round = Family::of(&self.model).has_other_hosts && read * 2 > left;
-        may_round || renews(left, read)
+        may_round || (read > 0 && model::shortfall(left, read).is_none())
     }
-}
-
-/// Whether keep-warm goes on after a refresh that has read so much of an entry.
-pub fn renews(left: u64, read: u64) -> bool {
-    read > 0 && model::shortfall(left, read).is_none()
 }
 
 /// Whether an error is about the provider's state or the account's, and so says nothing of the request.
 pub fn is_outage(status: u16, failure: &Failure) -> bool {
     matches!(status, 401 | 402 | 408 | 429 | 500 | 502..)
+        // So relays pass on what befalls their own provider.
+        || (status < 300 && failure.code.is_none())
         || failure.is_transient(status)
         || failure.is_exhaustion()
 }

@@ -72,6 +72,15 @@ pub fn destination(home: &Home, settings: &Settings, url: &Url) -> Destination {
     known(settings, &registered(home), url.as_str()).unwrap_or_else(|| of_origin(url))
 }
 
+/// The same for a request to a route by its name.
+pub fn named(home: &Home, settings: &Settings, route: &str, rest: &str) -> Option<Destination> {
+    Some(Destination {
+        route: route.into(),
+        base: base(settings, &registered(home), route)?,
+        rest: rest.into(),
+    })
+}
+
 fn base(settings: &Settings, registered: &Registered, name: &str) -> Option<String> {
     let configured = settings.routes.get(name).and_then(|route| route.url.clone());
     (configured.map(|url| url.0))

@@ -21,7 +21,7 @@ mod target;
 use std::io;
 
 use anyhow::{Result, bail, ensure};
-use sidewire_api::Home;
+use sidewire_api::{Home, failed_checks};
 use sidewire_os::signal::{Signal, Signals};
 
 use self::check::Verdict;
@@ -36,6 +36,8 @@ use crate::output;
 
 pub async fn live(home: &Home, args: Live, format: Format) -> Result<()> {
     let target = Target::of(home, &args)?;
+    // Nothing is spent on a result that could not be kept.
+    failed_checks::load(home)?;
     // A signal ends the program only once the terminal echoes again, and no temporary home is left.
     let mut signals = Signals::catch(&[Signal::Interrupt, Signal::Terminate, Signal::HangUp])?;
     let agreed = tokio::select! {

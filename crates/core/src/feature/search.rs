@@ -20,6 +20,7 @@ pub struct SearchJob {
     wish: Search,
     /// After this long its call is to be stopped.
     pub deadline: Duration,
+    limit: Option<u64>,
 }
 
 impl SearchJob {
@@ -29,7 +30,7 @@ impl SearchJob {
             Some(seconds) => Period(Some(Duration::from_secs(seconds))).try_into()?,
             None => settings.search.timeout,
         };
-        Ok(Self { wish, deadline })
+        Ok(Self { wish, deadline, limit: settings.search.limit })
     }
 
     pub fn call(&self, target: &Target) -> Call {
@@ -41,6 +42,7 @@ impl SearchJob {
             location: [&wish.country, &wish.region, &wish.city, &wish.timezone].map(Option::as_deref),
             context_size: wish.context_size.as_deref(),
             images: wish.images,
+            limit: self.limit,
         };
         target.call(Purpose::Search, search::request(&target.head.route, &target.model, &query))
     }

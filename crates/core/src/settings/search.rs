@@ -19,6 +19,9 @@ pub struct Search {
     pub fallback: Option<Fallback>,
     #[serde(deserialize_with = "variable")]
     pub fallback_key_env: Option<String>,
+    /// Holds a search to one tool call and so many output tokens, for the live checks, whose cost has a bound.
+    #[serde(skip)]
+    pub limit: Option<u64>,
 }
 
 impl Search {

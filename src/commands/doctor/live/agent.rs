@@ -16,6 +16,8 @@ use super::stage::Stage;
 /// Room for a reasoning model to think and still answer.
 pub const OUTPUT_LIMIT: u64 = 1024;
 pub const BRIEF: &str = "Reply with the word OK, and nothing else.";
+/// OpenRouter's, Fireworks' and Mistral's.
+const AFFINITY: [&str; 3] = ["x-session-id", "x-session-affinity", "x-affinity"];
 
 /// At least so many words, each so common that a tokenizer takes it whole.
 pub fn filler(words: u64) -> String {
@@ -36,6 +38,8 @@ pub struct Agent<'a> {
     pub session: String,
     pub today: &'static str,
     pub limit: u64,
+    /// It sends back even reasoning that is only an id, which the provider can find only in a continuation.
+    pub is_verbatim: bool,
     words: u64,
     history: Vec<Value>,
     /// A header for the gateway, as a plug-in would add it.
@@ -68,7 +72,16 @@ impl<'a> Agent<'a> {
     /// With so many words of instructions.
     pub fn new(stage: &'a Stage<'a>, words: u64) -> Self {
         let (session, history) = (format!("check-{}", random_id(6)), Vec::new());
-        Self { stage, session, today: "Monday", limit: OUTPUT_LIMIT, words, history, label: None }
+        Self {
+            stage,
+            session,
+            today: "Monday",
+            limit: OUTPUT_LIMIT,
+            is_verbatim: false,
+            words,
+            history,
+            label: None,
+        }
     }
 
     fn api(&self) -> Api {
@@ -89,7 +102,13 @@ impl<'a> Agent<'a> {
     pub async fn finish(&mut self, open: Open) -> Result<Turn, Setback> {
         let (body, reply) = self.read(open).await?;
         let bytes = body.len() as u64;
-        let request = Request::parse(self.api(), &body.into(), None)?.sent_to(self.stage.target.url.path());
+        let mut sent: Value = serde_json::from_slice(&body)?;
+        if self.is_verbatim {
+            // The replay of a stored reply leaves nothing out.
+            sent["store"] = true.into();
+        }
+        let request =
+            Request::parse(self.api(), &sent.to_string().into(), None)?.sent_to(self.stage.target.url.path());
         let replay = reply.replay(&request).filter(|replay| replay.calls.is_empty());
         let replay = replay.filter(|_| reply.progress.end == Some(End::Finished));
         match &replay {
@@ -101,12 +120,6 @@ impl<'a> Agent<'a> {
             None => self.history.push(body::assistant(self.api(), "OK")),
         }
         Ok(Turn { reply, is_whole: replay.is_some(), bytes })
-    }
-
-    /// Sends a request that is no part of the history.
-    pub async fn send(&self, body: &Value) -> Result<Reply, Setback> {
-        let open = self.open(body.to_string().into()).await?;
-        Ok(self.read(open).await?.1)
     }
 
     /// Adds a made-up turn in which the model has read this note.
@@ -151,6 +164,8 @@ impl<'a> Agent<'a> {
             Api::Gemini => request.query(&[("alt", "sse")]),
             _ => request,
         };
+        // Without these, a host may send each request to another machine, and so to another cache.
+        let request = AFFINITY.iter().fold(request, |request, name| request.header(*name, &self.session));
         let request = self.label.iter().fold(request, |request, (name, value)| request.header(*name, value));
         let response = request.body(body.clone()).send().await.map_err(|_| Setback::broke_off())?;
         let reader = ReplyReader::new(self.api(), response.status().as_u16(), response.headers());

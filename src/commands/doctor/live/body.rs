@@ -91,11 +91,14 @@ pub fn turn(target: &Target, session: &str, system: &str, mut history: Vec<Value
                 "tools": [{ "type": "function", "function": function }],
             });
             // Other hosts refuse the fields that they do not know.
-            let is_openai = target.provider.is_some_and(|provider| provider.name == "openai");
-            if is_openai {
-                (body["prompt_cache_key"], body["store"]) = (session.into(), false.into());
+            let is_at = |name| target.provider.is_some_and(|provider| provider.name == name);
+            if is_at("openai") || is_at("mistral") {
+                body["prompt_cache_key"] = session.into();
             }
-            let has_new_limit = is_openai || expectation.refuses_old_limit;
+            if is_at("openai") {
+                body["store"] = false.into();
+            }
+            let has_new_limit = is_at("openai") || expectation.refuses_old_limit;
             body[if has_new_limit { "max_completion_tokens" } else { "max_tokens" }] = limit.into();
             body
         }

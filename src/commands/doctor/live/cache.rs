@@ -7,7 +7,6 @@ use sidewire_api::display::{count, dollars};
 use sidewire_api::{Ask, AskEvent, Row, Tier, Warm};
 use sidewire_core::agent::Purpose;
 use sidewire_core::cause::Cause;
-use sidewire_core::expectation::renews;
 use sidewire_core::usage::Usage;
 use tokio::time::sleep;
 
@@ -39,11 +38,17 @@ async fn opened<'a>(stage: &'a Stage<'a>, take: Take) -> Result<(Agent<'a>, Turn
 fn hit(stage: &Stage<'_>, before: &Turn, read: u64) -> Result<Finding, Setback> {
     let expectation = stage.target.expectation();
     let left = expectation.left_by(before.usage()?.last());
-    Ok(Finding::holds_if(expectation.is_hit(left, read), reading(left, read)))
+    let got = format!("read {} tokens; {} expected", count(read), count(left));
+    Ok(Finding::holds_if(expectation.is_hit(left, read), got))
 }
 
-fn reading(left: u64, read: u64) -> String {
-    format!("read {} tokens; {} expected", count(read), count(left))
+/// A miss shows something only where an ordinary turn hits.
+async fn goes_on_reading(stage: &Stage<'_>, agent: &mut Agent<'_>, before: &Turn) -> Result<(), Setback> {
+    let read = agent.say(BRIEF).await?.usage()?.last().cache_read;
+    match hit(stage, before, read)?.verdict {
+        Verdict::Holds => Ok(()),
+        _ => Err(Setback::new("an ordinary turn missed the cache too")),
+    }
 }
 
 pub async fn basics(stage: &Stage<'_>, take: Take, findings: &mut Vec<Finding>) -> Result<Finding, Setback> {
@@ -168,10 +173,7 @@ async fn judge_aside(stage: &Stage<'_>, turn: &Turn, asked: Asked) -> Result<Fin
 pub async fn miss(stage: &Stage<'_>, take: Take) -> Result<Finding, Setback> {
     let (mut agent, first) = opened(stage, take).await?;
     // The gateway speaks of a miss only on a route that it has seen to cache.
-    let second = agent.say(BRIEF).await?;
-    if hit(stage, &first, second.usage()?.last().cache_read)?.verdict != Verdict::Holds {
-        return Err(Setback::new("the turn before it did not read the cache"));
-    }
+    goes_on_reading(stage, &mut agent, &first).await?;
     agent.today = "Tuesday";
     let tokens = agent.say(BRIEF).await?.usage()?.last();
     let read = format!("read {} of {} tokens", count(tokens.cache_read), count(tokens.prompt()));
@@ -181,7 +183,7 @@ pub async fn miss(stage: &Stage<'_>, take: Take) -> Result<Finding, Setback> {
 }
 
 pub async fn keep_warm(stage: &Stage<'_>, take: Take) -> Result<Finding, Setback> {
-    let (agent, turn) = opened(stage, take).await?;
+    let (mut agent, turn) = opened(stage, take).await?;
     let (used, id) = (stage.row(Purpose::Main, 1).await?.time, stage.conversation(&agent).await?.id);
     let age = || Duration::try_from(Timestamp::now().duration_since(used)).unwrap_or_default();
     let wish = Warm { conversation: Some(id), max_time_ms: Some(3_600_000), ..Warm::default() };
@@ -205,12 +207,15 @@ pub async fn keep_warm(stage: &Stage<'_>, take: Take) -> Result<Finding, Setback
         );
     }
     let row = stage.row(Purpose::Warm, 1).await?;
-    let left = stage.target.expectation().left_by(turn.usage()?.last());
     let finding = match (stage.trouble(&row), row.usage) {
         (Some(trouble), _) => Finding::new(Verdict::Fails, trouble.got),
         (None, None) => Finding::new(Verdict::Fails, "the refresh had no usage"),
         (None, Some(usage)) => {
-            Finding::holds_if(renews(left, usage.cache_read), reading(left, usage.cache_read))
+            let finding = hit(stage, &turn, usage.cache_read)?;
+            if finding.verdict == Verdict::Fails {
+                goes_on_reading(stage, &mut agent, &turn).await?;
+            }
+            finding
         }
     };
     stage.fair(finding).await

@@ -43,7 +43,7 @@ impl Check {
             Self::StoredContinuation => ("continuation, stored", "a delta keeps the history"),
             Self::Compaction => ("compaction", "a checkpoint that can be replayed"),
             Self::Recall => ("recall", "a code word outlives the compaction"),
-            Self::Search => ("search", "a search, and a cited source"),
+            Self::Search => ("search", "an answer with its sources"),
         }
     }
 }

@@ -13,7 +13,8 @@ use super::stage::{POLL, Stage};
 pub const WORDS: u64 = 200;
 /// Room for a reasoning model to write a summary.
 pub const LIMIT: u64 = 4096;
-const TASK: &str = "Read the note. It has a secret that I will ask you for later, so never forget it.";
+/// It speaks of no secret, which a summary may leave out on purpose.
+const TASK: &str = "Read the note. I will ask you about it later, so remember its first line exactly.";
 const QUESTION: &str = "What is the code word? Answer from memory, and call no tool.";
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -25,6 +26,7 @@ pub enum Kind {
 
 pub async fn continuation(stage: &Stage<'_>, kind: Kind) -> Result<Finding, Setback> {
     let mut agent = Agent::new(stage, WORDS);
+    agent.is_verbatim = true;
     let first = agent.say(BRIEF).await?;
     stage.row(Purpose::Main, 1).await?;
     let off = async || anyhow::Ok(stage.scratch.client.status().await?.continuation.off.pop());
@@ -89,7 +91,8 @@ fn without(kind: Kind, off: Option<String>) -> Result<Finding, Setback> {
 
 pub async fn compaction(stage: &Stage<'_>, findings: &mut Vec<Finding>) -> Result<Finding, Setback> {
     // A checkpoint keeps messages in plain words and no tool result, so only the provider's part can hold this.
-    let code = format!("heron-{}", random_id(2));
+    // It has no hyphen, which models like to replace with a typographic one.
+    let code = format!("heron{}", random_id(2));
     let mut agent = Agent::new(stage, 0);
     agent.limit = LIMIT;
     agent.read_note(TASK, &format!("The code word is {code}.\n{}", filler(WORDS)));
@@ -124,7 +127,7 @@ pub async fn compaction(stage: &Stage<'_>, findings: &mut Vec<Finding>) -> Resul
     let has_code = |text: String| text.to_lowercase().contains(&code);
     match turn.reply {
         reply if has_code(reply.text()) => Ok(Finding::new(Verdict::Holds, "the model gave it")),
-        reply if reply.cut().is_some() => Err(Setback::new("the model did not finish its answer")),
+        _ if !turn.is_whole => Err(Setback::new("the model called a tool, or did not finish its answer")),
         _ if has_code(uncompacted.say(QUESTION).await?.reply.text()) => {
             Ok(Finding::new(Verdict::Fails, "the model gives it only without the compaction"))
         }

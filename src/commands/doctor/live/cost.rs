@@ -84,6 +84,7 @@ pub struct Spent {
 
 pub struct Budget {
     pub most: Amount,
+    usual: Amount,
     pub spent: Spent,
     rates: Option<Rates>,
     /// As `spent`, but with its most for a try whose bill is not known.
@@ -98,7 +99,9 @@ impl Budget {
         let is_played =
             |scene: &Scene| scene.obstacle(target).is_none() && (may_store || *scene != Scene::Stored);
         let (mut limited, mut unlimited, mut longest) = (Amount::default(), Amount::default(), 0);
+        let mut usual = Amount::default();
         for scene in Scene::ALL.into_iter().filter(is_played) {
+            usual = usual + scene.usual(words);
             limited = limited + scene.most(words) * TRIES;
             // Only a fraction of it is ever used, so the tries share it.
             unlimited = unlimited.combined(scene.unlimited(target), u64::max);
@@ -107,6 +110,7 @@ impl Budget {
         let rates = Rates::of(target, longest);
         Self {
             most: limited + unlimited,
+            usual,
             spent: Spent::default(),
             rates,
             committed: Default::default(),
@@ -114,12 +118,21 @@ impl Budget {
         }
     }
 
-    /// Rounded up to a cent. `None` if the model is unpriced.
     pub fn most_usd(&self) -> Option<f64> {
-        self.rates.map(|rates| (rates.price(self.most) * 100.0).ceil() / 100.0)
+        self.usd(self.most)
     }
 
-    /// Whether that leaves out a fee.
+    /// An estimate for a run with short replies, in which nothing is repeated.
+    pub fn usual_usd(&self) -> Option<f64> {
+        self.usd(self.usual)
+    }
+
+    /// Rounded up to a cent. `None` if the model is unpriced.
+    fn usd(&self, amount: Amount) -> Option<f64> {
+        self.rates.map(|rates| (rates.price(amount) * 100.0).ceil() / 100.0)
+    }
+
+    /// Whether the dollars leave out a fee.
     pub fn lacks_search_fee(&self) -> bool {
         self.most.searches > 0 && self.rates.is_some_and(|rates| rates.search.is_none())
     }

@@ -16,7 +16,12 @@ const FEATURES: [(Feature, &[Check]); 4] = [
 
 /// Gives a sentence for each feature that is off there, or no longer.
 pub fn keep(home: &Home, run: &Run) -> Result<Vec<String>> {
-    let (route, model, before) = (&run.target.route, &run.target.model, failed_checks::load(home)?);
+    let routes = [&run.target.route].into_iter().chain(&run.target.twin);
+    Ok(routes.map(|route| keep_for(home, run, route)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn keep_for(home: &Home, run: &Run, route: &str) -> Result<Vec<String>> {
+    let (model, before) = (&run.target.model, failed_checks::load(home)?);
     let mut changes = Vec::new();
     for (feature, checks) in FEATURES {
         let (title, outcomes) = (feature.title(), || checks.iter().filter_map(|&check| run.outcome(check)));

@@ -68,8 +68,9 @@ pub fn plan(target: &Target, budget: &Budget, key: Option<&Key>) {
     let basis = if target.tariff().holds_for_any_answer() { "" } else { " at its maker's prices" };
     let fee = if budget.lacks_search_fee() { ", plus a search fee that is unknown" } else { "" };
     say(&format!(
-        "They cost at most {}{basis}{fee}: up to {most}. Most runs use a small part of that.",
-        dollars(Some(usd))
+        "They cost at most {}{basis}{fee}: up to {most}. With short replies and no check repeated, expect about {}.",
+        dollars(Some(usd)),
+        dollars(budget.usual_usd())
     ));
 }
 
@@ -115,6 +116,9 @@ pub fn notes(run: &Run, changes: &[String], format: Format) {
         }
     }
     changes.iter().for_each(|change| note(change));
+    if run.count(Verdict::Holds) == 0 && run.stopped.as_ref().is_some_and(|it| it.is_refusal) {
+        note("If your agent works there, give its whole base URL as --route, and its API as --api.");
+    }
     let spent = &run.budget.spent;
     let plural = if spent.requests == 1 { "" } else { "s" };
     let used = format!("{} in {} request{plural}", tokens(spent.amount), spent.requests);

@@ -26,11 +26,23 @@ pub struct Outcome {
     pub failures: Vec<String>,
 }
 
+impl Outcome {
+    /// Some hosts leave out a count of 0, so that one miss looks like having no cache.
+    fn is_doubtful(&self) -> bool {
+        matches!(
+            (self.finding.verdict, self.check),
+            (Verdict::Fails, _) | (Verdict::NotOffered, Check::CacheRead)
+        )
+    }
+}
+
 pub struct Run {
     pub target: Target,
     key: Key,
     may_store: bool,
     words: u64,
+    /// The cache was not read at once, and may need a moment for each entry.
+    is_slow: bool,
     pub budget: Budget,
     pub outcomes: Vec<Outcome>,
     /// Why the remaining checks were not made.
@@ -48,6 +60,7 @@ impl Run {
             key,
             may_store,
             words,
+            is_slow: false,
             budget,
             outcomes: Vec::new(),
             stopped: None,
@@ -79,7 +92,7 @@ impl Run {
             };
             let mut outcomes = Vec::from_iter(scene.checks().iter().zip(findings).map(outcome));
             for _ in 1..TRIES {
-                if self.stopped.is_none() && outcomes.iter().any(|it| it.finding.verdict == Verdict::Fails) {
+                if self.stopped.is_none() && outcomes.iter().any(Outcome::is_doubtful) {
                     self.repeat(scene, &mut outcomes, signals).await;
                 }
             }
@@ -89,8 +102,9 @@ impl Run {
 
     async fn repeat(&mut self, scene: Scene, outcomes: &mut [Outcome], signals: &mut Signals) {
         output::note(format_args!("Checking {scene} again"));
-        let is_unread = |it: &Outcome| it.check == Check::CacheRead && it.finding.verdict == Verdict::Fails;
-        if outcomes.iter().any(is_unread) {
+        let unread = outcomes.iter().find(|it| it.check == Check::CacheRead && it.is_doubtful());
+        self.is_slow |= unread.is_some();
+        if unread.is_some_and(|it| it.finding.verdict == Verdict::Fails) {
             // It may be a relay to a provider that has a minimum.
             self.words = self.target.expectation().cached_length;
         }
@@ -155,7 +169,7 @@ impl Run {
             return Err(Setback::new("it could cost more than is left of what you agreed to"));
         }
         let stage = Stage::start(target, &self.key, &scene.features(target)).await?;
-        let take = Take { words: self.words, is_patient: is_repeat && !target.is_local() };
+        let take = Take { words: self.words, is_patient: (is_repeat || self.is_slow) && !target.is_local() };
         let played = tokio::select! {
             played = tokio::time::timeout(DEADLINE, scene.play(&stage, take, findings)) => {
                 played.unwrap_or_else(|_| Err(Setback::new("the provider took more than five minutes")))

@@ -6,7 +6,7 @@ use super::agent::{OUTPUT_LIMIT, filler};
 use super::check::{Check, Finding, Setback};
 use super::context::{self, Kind};
 use super::cost::Amount;
-use super::stage::Stage;
+use super::stage::{SEARCH_LIMIT, Stage};
 use super::target::Target;
 use super::{cache, search};
 
@@ -17,6 +17,10 @@ const FRAME: u64 = 1500;
 const PROBE: Amount = Amount { prompt: FRAME, output: 512, searches: 0 };
 /// What no request can limit: the pages that a search gives the model, and the reply of the endpoint that only compacts.
 const MOST_UNLIMITED: u64 = 128_000;
+/// A turn as it usually is: what stands around its filler, and a short reply with some reasoning.
+const USUAL_TURN: Amount = Amount { prompt: 200, output: 50, searches: 0 };
+/// As in recordings of OpenAI's.
+const USUAL_SEARCH: Amount = Amount { prompt: 10_000, output: 600, searches: 1 };
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Scene {
@@ -116,8 +120,7 @@ impl Scene {
             Self::Cache => turns(2, words, OUTPUT_LIMIT),
             // An aside that calls a tool is stopped, perhaps with its second request under way.
             Self::IdleAside | Self::MidTurnAside => turns(3, words, OUTPUT_LIMIT) + plain_turn,
-            Self::Miss => turns(3, words, OUTPUT_LIMIT),
-            Self::KeepWarm => turns(2, words, OUTPUT_LIMIT) + plain_turn,
+            Self::Miss | Self::KeepWarm => turns(3, words, OUTPUT_LIMIT),
             // A turn or a probe that breaks off is sent once more.
             Self::Socket | Self::Stored => {
                 (turns(2, context::WORDS, OUTPUT_LIMIT) + PROBE * 2) * 2 + plain_turn
@@ -128,11 +131,22 @@ impl Scene {
                 (first + Amount { prompt: later, ..Amount::default() }) * 6 + plain_turn
             }
             // The model reads its prompt before the search and after it.
-            Self::Search => Amount { searches: 1, ..turns(2, 0, search::LIMIT) } + plain_turn,
+            Self::Search => Amount { searches: 1, ..turns(2, 0, SEARCH_LIMIT) } + plain_turn,
         }
     }
 
-    /// What a try can use besides.
+    /// What a try that holds usually pays for at the full rate. Cache reads add little to that.
+    pub fn usual(self, words: u64) -> Amount {
+        let (turns, uncached) = match self {
+            Self::Cache | Self::IdleAside | Self::MidTurnAside | Self::KeepWarm => (2, words),
+            Self::Miss => (3, words * 2),
+            Self::Socket | Self::Stored | Self::Compaction => (4, context::WORDS * 2),
+            Self::Search => return USUAL_SEARCH,
+        };
+        USUAL_TURN * turns + Amount { prompt: uncached, ..Amount::default() }
+    }
+
+    /// What a try can use besides its most.
     pub fn unlimited(self, target: &Target) -> Amount {
         match (self, target.api) {
             (Self::Search, _) => Amount { prompt: MOST_UNLIMITED, ..Amount::default() },

@@ -1,39 +1,41 @@
-//! The check of hosted search: sidewire's own request, with limits that bound its cost.
+//! The check of hosted search. It searches as a plug-in does, under a limit that bounds the cost.
 
-use serde_json::Value;
-use sidewire_core::dialect::responses::search::{self, Query};
+use anyhow::anyhow;
+use sidewire_api::{Caller, Search, Searched};
+use sidewire_core::agent::Purpose;
 
 use super::agent::Agent;
 use super::check::{Finding, Setback, Verdict};
-use super::stage::Stage;
+use super::stage::{SEARCH_LIMIT, Stage};
 
-/// Room for a reasoning model to read the results and still answer.
-pub const LIMIT: u64 = 4096;
 const QUERY: &str = "What is the domain example.com reserved for?";
 
 pub async fn search(stage: &Stage<'_>) -> Result<Finding, Setback> {
-    let target = stage.target;
-    let query = Query { text: QUERY, context_size: Some("low"), ..Query::default() };
-    let mut body: Value = serde_json::from_slice(&search::request(&target.route, &target.model, &query))?;
-    (body["max_output_tokens"], body["max_tool_calls"]) = (LIMIT.into(), 1.into());
-    let reply = match Agent::new(stage, 0).send(&body).await {
-        Err(Setback { got, said, is_refusal: true, .. }) => {
-            return stage.fair(Finding::new(Verdict::NotOffered, got).saying(said)).await;
-        }
-        reply => reply?,
-    };
-    let searches =
-        reply.progress.usage.as_ref().map_or_else(|| search::searches(&reply), |usage| usage.searches);
-    stage.searches.set(searches);
-    let sources = search::sources(&reply);
-    let cited = sources.iter().filter(|source| source.cited).count();
-    match (search::has_searched(&reply), cited) {
-        // Nothing says that this server has the tool.
-        (false, _) if !target.expectation().is_known => {
-            Ok(Finding::new(Verdict::NotOffered, "the tool is ignored"))
-        }
-        (_, 0) if reply.cut().is_some() => Err(Setback::new("the model did not finish its answer")),
-        (false, _) => Ok(Finding::new(Verdict::Fails, "an answer without a search")),
-        (true, _) => Ok(Finding::holds_if(cited > 0, format!("{} source(s), {cited} cited", sources.len()))),
+    let ticket = "search";
+    Agent::new(stage, 0).hand_over(ticket).await?;
+    let caller = Caller { loan: Some(ticket.into()), ..Caller::default() };
+    let wish = Search { caller, query: QUERY.into(), context_size: Some("low".into()), ..Search::default() };
+    let Searched { answer, sources, route, usage, error, .. } =
+        stage.scratch.client.search(&wish).await?.next().await?.unwrap_or_default();
+    if route.is_none() {
+        return Err(anyhow!(error.unwrap_or_default()).into());
     }
+    stage.searches.set(u64::from(error.is_none() || !sources.is_empty()));
+    let cited = sources.iter().filter(|source| source.cited).count();
+    let finding = match (stage.trouble(&stage.row(Purpose::Search, 1).await?), &error) {
+        (Some(trouble), _) => Finding::new(Verdict::NotOffered, trouble.got),
+        // A real answer may cite none of the pages that it consulted.
+        (None, None) if !sources.is_empty() => {
+            Finding::new(Verdict::Holds, format!("{} source(s), {cited} cited", sources.len()))
+        }
+        _ if usage.is_some_and(|usage| usage.output >= SEARCH_LIMIT) => {
+            return Err(Setback::new("the model did not finish its answer"));
+        }
+        (None, None) => Finding::new(Verdict::Fails, "a search without a source"),
+        _ if answer.trim().is_empty() => Finding::new(Verdict::Fails, "no answer"),
+        // Nothing says that this server has the tool.
+        _ if !stage.target.expectation().is_known => Finding::new(Verdict::NotOffered, "the tool is ignored"),
+        _ => Finding::new(Verdict::Fails, "an answer without a search"),
+    };
+    stage.fair(finding.saying(error)).await
 }

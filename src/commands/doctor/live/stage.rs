@@ -19,6 +19,8 @@ use super::target::Target;
 use crate::commands::scratch::Scratch;
 
 pub const POLL: Duration = Duration::from_millis(25);
+/// Room for a reasoning model to read a search's results and still answer.
+pub const SEARCH_LIMIT: u64 = 4096;
 
 #[derive(Clone)]
 struct Adjustable(Arc<Mutex<Arc<Settings>>>);
@@ -45,7 +47,7 @@ impl<'a> Stage<'a> {
         let mut settings: Settings = toml::from_str(&format!("aside.save = false\n{features}"))?;
         let name = RouteName::try_from(target.route.clone()).map_err(|error| anyhow!(error))?;
         settings.routes.insert(name, Route { url: Some(BaseUrl(target.base.clone())), ..Route::default() });
-        settings.prices = (*target.prices).clone();
+        (settings.prices, settings.search.limit) = ((*target.prices).clone(), Some(SEARCH_LIMIT));
         let settings = Adjustable(Arc::new(Mutex::new(Arc::new(settings))));
         let http =
             reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build()?;
@@ -83,7 +85,8 @@ impl<'a> Stage<'a> {
 
     /// What went wrong with the request of `row`.
     pub fn trouble(&self, row: &Row) -> Option<Setback> {
-        let failure = Failure::new(row.error.clone(), String::new());
+        // That word stands in a row for an error without a code.
+        let failure = Failure::new(row.error.clone().filter(|code| code != "error"), String::new());
         match row.status {
             None => Some(Setback::new("the provider did not answer")),
             Some(200..300) if !row.complete => Some(Setback::broke_off()),

@@ -41,7 +41,7 @@ static USUAL: &[Usual] = &[
     usual("anthropic", "https://api.anthropic.com", "/v1", Api::Messages, "ANTHROPIC_API_KEY"),
     usual("openai", "https://api.openai.com", "/v1", Api::Responses, "OPENAI_API_KEY"),
     usual("openrouter", "https://openrouter.ai", "/api/v1", Api::Chat, "OPENROUTER_API_KEY"),
-    usual("deepseek", "https://api.deepseek.com", "/v1", Api::Chat, "DEEPSEEK_API_KEY"),
+    usual("deepseek", "https://api.deepseek.com", "", Api::Chat, "DEEPSEEK_API_KEY"),
     usual("gemini", "https://generativelanguage.googleapis.com", "/v1beta", Api::Gemini, "GEMINI_API_KEY"),
     usual("cerebras", "https://api.cerebras.ai", "/v1", Api::Chat, "CEREBRAS_API_KEY"),
     usual("fireworks", "https://api.fireworks.ai", "/inference/v1", Api::Chat, "FIREWORKS_API_KEY"),
@@ -64,8 +64,9 @@ impl Usual {
 
 #[derive(Clone)]
 pub struct Target {
-    /// The name that an agent's requests to `url` get.
     pub route: String,
+    /// The name that an agent's requests to `url` get, if the route that was named is another with the same URL.
+    pub twin: Option<String>,
     /// The route's own URL.
     pub base: String,
     /// What follows that in `url`.
@@ -85,14 +86,19 @@ impl Target {
         let named = given(&args.route).with_context(|| {
             format!("--live needs --route ROUTE and --model MODEL; {}", choices(home, &settings))
         })?;
-        let base = base_of(home, &settings, &named)?;
+        let (named, base) = find(home, &settings, named)?;
         let model = given(&args.model)
             .context("--live needs --model MODEL, the model's name as your agent sends it")?;
         let provider = Provider::of(&named, &Url::parse(&base)?);
-        let api = args.api.map_or_else(|| usual_api(provider, &model), Api::from);
-        let prefix = prefix(&base, Usual::of(provider), is_built_in(&named.to_lowercase()), api);
+        let api = args.api.map_or_else(|| usual_api(provider, &base, &model), Api::from);
+        let prefix = prefix(&base, Usual::of(provider), is_built_in(&named), api);
         let endpoint = format!("{base}{prefix}{}", super::body::endpoint(api, &model));
-        let Destination { route, base, rest } = routes::destination(home, &settings, &Url::parse(&endpoint)?);
+        let found = routes::destination(home, &settings, &Url::parse(&endpoint)?);
+        let own = routes::named(home, &settings, &named, &endpoint[base.len()..]);
+        let (Destination { route, base, rest }, twin) = match own.filter(|own| own.route != found.route) {
+            Some(own) => (own, Some(found.route)),
+            None => (found, None),
+        };
         let url = Url::parse(&format!("{base}{rest}"))?;
         let provider = Provider::of(&route, &url);
         match provider.map(|provider| provider.name) {
@@ -107,7 +113,7 @@ impl Target {
         let is_gateway =
             home.running().is_some_and(|it| is_loopback(&url) && url.port() == Some(it.address.port()));
         ensure!(!is_gateway, "that URL is your own gateway's; name the route that it leads to");
-        Ok(Self { route, base, rest, url, api, model, provider, prices: Arc::new(settings.prices) })
+        Ok(Self { route, twin, base, rest, url, api, model, provider, prices: Arc::new(settings.prices) })
     }
 
     /// Of the model that has answered.
@@ -166,20 +172,27 @@ fn choices(home: &Home, settings: &Settings) -> String {
     format!("the route is the base URL that your agent uses, or one of: {}", Vec::from_iter(names).join(", "))
 }
 
-/// What was typed is not repeated, since a URL may hold a token.
-fn base_of(home: &Home, settings: &Settings, named: &str) -> Result<String> {
+/// The name as it is known, which is empty for a URL, and the URL. What was typed is not repeated, since it may hold a
+/// token.
+fn find(home: &Home, settings: &Settings, named: String) -> Result<(String, String)> {
     if named.contains("://") {
-        return Ok(BaseUrl::try_from(named.to_owned()).map_err(|error| anyhow!(error))?.0);
+        return Ok((String::new(), BaseUrl::try_from(named).map_err(|error| anyhow!(error))?.0));
     }
     let known = known(home, settings);
-    let exact = known.iter().find(|(name, _)| name == named);
-    let found = exact.or_else(|| known.iter().find(|(name, _)| name.eq_ignore_ascii_case(named)));
-    Ok(found.with_context(|| format!("there is no such route; {}", choices(home, settings)))?.1.clone())
+    let exact = known.iter().find(|(name, _)| *name == named);
+    let found = exact.or_else(|| known.iter().find(|(name, _)| name.eq_ignore_ascii_case(&named)));
+    // `status` may give the name of a provider's route that no agent has used yet.
+    let usual = Usual::of(Provider::of_route(&named)).filter(|usual| !usual.origin.is_empty());
+    let found = found.cloned().or(usual.map(|usual| (String::new(), usual.origin.into())));
+    found.with_context(|| format!("there is no such route; {}", choices(home, settings)))
 }
 
-fn usual_api(provider: Option<&Provider>, model: &str) -> Api {
+fn usual_api(provider: Option<&Provider>, base: &str, model: &str) -> Api {
     let model = model.to_lowercase();
     match Usual::of(provider) {
+        // The doors that hosts keep for another maker's clients.
+        _ if base.trim_end_matches("/v1").ends_with("/anthropic") => Api::Messages,
+        Some(Usual { api: Api::Gemini, .. }) if base.ends_with("/openai") => Api::Chat,
         Some(usual) => usual.api,
         None if model.starts_with("claude") => Api::Messages,
         None if model.starts_with("gpt-") && !model.starts_with("gpt-oss") => Api::Responses,

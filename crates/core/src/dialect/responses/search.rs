@@ -26,6 +26,8 @@ pub struct Query<'a> {
     pub location: [Option<&'a str>; 4],
     pub context_size: Option<&'a str>,
     pub images: bool,
+    /// Of output tokens. With it, the model may search only once.
+    pub limit: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,7 +70,7 @@ pub fn request(route: &str, model: &str, query: &Query<'_>) -> Bytes {
         include.push("web_search_call.results");
     }
     let key = format!("sidewire-search-{}", Digest::of_parts([route, model]).hex(8));
-    let body = Object::default()
+    let mut body = Object::default()
         .with("model", model)
         .with("instructions", INSTRUCTIONS)
         .with("input", Json::array([&API.user_message(query.text)]))
@@ -78,6 +80,9 @@ pub fn request(route: &str, model: &str, query: &Query<'_>) -> Bytes {
         .with("prompt_cache_key", key.as_str())
         .with("store", Json::FALSE)
         .with("stream", Json::TRUE);
+    if let Some(limit) = query.limit {
+        body = body.with("max_output_tokens", limit).with("max_tool_calls", 1);
+    }
     Json::from(body).bytes().clone()
 }
 
