@@ -157,6 +157,7 @@ fn continuation(out: &mut impl Write, status: &Status) -> io::Result<()> {
         Some([
             conversation.id.clone(),
             counts.profile.clone()?,
+            cell(counts.via.as_ref()),
             pair(counts.full, counts.delta),
             pair(counts.items_sent, counts.items_omitted),
             pair(counts.bytes_sent, counts.bytes_omitted),
@@ -169,11 +170,12 @@ fn continuation(out: &mut impl Write, status: &Status) -> io::Result<()> {
     let headings = [
         "ID",
         "PROFILE",
+        "WAY",
         ">FULL / DELTA",
         ">ITEMS SENT / OMITTED",
         ">BYTES SENT / OMITTED",
         ">AGE",
-        "RETRY",
+        "LAST RETRY",
         "LAST FULL BECAUSE",
     ];
     if lines.is_empty() { Ok(()) } else { output::table(out, headings, lines) }

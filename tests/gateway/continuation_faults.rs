@@ -88,6 +88,8 @@ async fn other_failures_are_relayed_never_retried_and_end_the_chain() {
         (Turn::error(401, "invalid_api_key", "previous_response_id needs another key"), 401),
         (Turn::error(429, "rate_limit_exceeded", "slow down").with_header("retry-after", "7"), 429),
         (Turn::error(503, "overloaded", "previous_response_id cannot be read now"), 503),
+        (Turn::error(403, "invalid_api_key", "no"), 403),
+        (Turn::error(402, "insufficient_quota", "no"), 402),
         (Turn::stream_error("rate_limit_exceeded", "slow down"), 200),
         (Turn::stream_error("server_error", "sorry"), 200),
         (Turn::text("cut off").cut_after(1), 200),

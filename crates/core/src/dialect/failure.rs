@@ -136,11 +136,8 @@ impl Failure {
     /// code must do for the status.
     pub(crate) fn may_be_about_rewrite(&self, status: u16) -> bool {
         match status {
-            200..300 => {
-                !self.has_code(|wordings| wordings.transient)
-                    && !self.has_code(|wordings| wordings.exhausted)
-                    && !self.has_code(|_| &UNAUTHORISED)
-            }
+            _ if self.has_code(|_| &UNAUTHORISED) || self.has_code(|wordings| wordings.exhausted) => false,
+            200..300 => !self.has_code(|wordings| wordings.transient),
             401 | 407 | 429 => false,
             _ => (400..500).contains(&status),
         }
