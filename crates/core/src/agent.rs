@@ -29,6 +29,7 @@ use http::HeaderMap;
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use self::profile::{Profile, Thread};
+use crate::dialect::reply::Failure;
 use crate::dialect::request::Request;
 use crate::id::SessionId;
 
@@ -120,6 +121,10 @@ impl Agent {
 
     pub(crate) fn is_batch(self, headers: &HeaderMap) -> bool {
         (self.profile().is_batch)(headers)
+    }
+
+    pub(crate) fn mends(self, refusal: &Failure) -> bool {
+        self.profile().mended_refusal.is_some_and(|words| refusal.message.contains(words))
     }
 
     pub(crate) fn limit_fills_window(self) -> bool {

@@ -15,6 +15,8 @@ pub const PROFILE: Profile = Profile {
     tools: &[("read", Tool::Read), ("grep", Tool::Grep(Report::Lines)), ("glob", Tool::Find)],
     takes_launch_events: true,
     judges_reads: true,
+    // The plug-in leaves out thinking that is bound to portable history, which would otherwise be needed for good.
+    mended_refusal: Some("bound to a different conversation"),
     ..Profile::PLAIN
 };
 

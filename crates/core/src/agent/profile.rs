@@ -64,6 +64,8 @@ pub struct Profile {
     pub warms_itself: bool,
     /// Its output limit is all the room that the window has left, so a longer request cannot have the same.
     pub limit_fills_window: bool,
+    /// It answers a refusal in these words by sending the request again in a form that suits its checkpoint.
+    pub mended_refusal: Option<&'static str>,
 }
 
 impl Profile {
@@ -97,6 +99,7 @@ impl Profile {
         fork_would_ask: false,
         warms_itself: false,
         limit_fills_window: false,
+        mended_refusal: None,
     };
 }
 

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use super::{Answer, Engine, Output, Ticket};
+use crate::agent::Agent;
 use crate::conversation::{Attempt, Setback};
 use crate::feature::continuation::Planned;
 use crate::feature::{checkpoint, continuation};
@@ -61,14 +62,18 @@ impl Engine {
     pub(super) fn retry(&mut self, now: Time, relay: RelayId, setback: &Setback) -> Option<Attempt> {
         let exchange = self.tracker.exchange_of(relay)?;
         let (id, request) = (exchange.id, exchange.request.as_ref()?);
-        let is_suspect = setback.may_be_about_rewrite() && !self.continuation.is_delta(id);
+        let reader = if let Setback::Refused(reader) = setback { Some(reader) } else { None };
+        let agent = exchange.record.owner.agent.as_deref().and_then(Agent::named);
+        let is_mended = agent
+            .zip(reader.and_then(|it| it.reply.failure()))
+            .is_some_and(|(agent, refusal)| agent.mends(refusal));
+        let is_suspect = setback.may_be_about_rewrite() && !is_mended && !self.continuation.is_delta(id);
         let portable = self.checkpoints.retry(id, request, is_suspect);
         let planned =
             self.continuation.retry(self.tracker.view(now, &self.settings), id, setback, portable.as_ref());
         let planned = planned.or_else(|| Some((Attempt::default(), portable?)))?;
         if setback.was_sent() {
             let mut failed = self.tracker.restart(now, id)?;
-            let reader = if let Setback::Refused(reader) = setback { Some(reader) } else { None };
             failed.status = reader.map(|reader| reader.status);
             let ending = reader.map_or(Ending::UpstreamCut, |_| Ending::Complete);
             failed.close(now, ending, reader.map(|reader| &reader.reply), &self.settings.prices);
