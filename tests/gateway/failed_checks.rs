@@ -40,13 +40,13 @@ async fn only_two_failures_with_no_pass_between_switch_a_feature_off_and_status_
     assert!(gateway.run(&["status"]).await.stdout.ends_with(&line));
 
     let off = failed_checks::load(&home).unwrap();
-    assert_eq!(off.reason(feature, "UP", "GPT-6"), Some("nothing was read"));
+    assert_eq!(off.find(feature, "UP", "GPT-6").map(|it| &*it.reason), Some("nothing was read"));
     for (feature, route, model) in [
         (Feature::StoredContinuation, "up", "gpt-6"),
         (feature, "other", "gpt-6"),
         (feature, "up", "gpt-6.2"),
     ] {
-        assert_eq!(off.reason(feature, route, model), None);
+        assert_eq!(off.find(feature, route, model).map(|it| &*it.reason), None);
     }
     assert!(record_pass(&home, feature, "Up", "GPT-6").unwrap());
     assert_eq!(gateway.status().await["failed_checks"], json!([]));

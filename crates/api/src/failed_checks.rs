@@ -74,11 +74,6 @@ impl FailedChecks {
     pub fn find(&self, feature: Feature, route: &str, model: &str) -> Option<&FailedCheck> {
         self.0.iter().find(|it| it.feature == feature && it.is_for(route, model))
     }
-
-    /// Why the feature is off there, if it is.
-    pub fn reason(&self, feature: Feature, route: &str, model: &str) -> Option<&str> {
-        self.find(feature, route, model).map(|it| it.reason.as_str())
-    }
 }
 
 fn is_same(a: &str, b: &str) -> bool {

@@ -60,6 +60,11 @@ pub enum Failure {
     Silent,
 }
 
+/// Whether the status of a failed upgrade is that of an outage or a limit, and so no plain no.
+pub fn may_upgrade_later(status: u16) -> bool {
+    matches!(status, 408 | 429 | 500 | 502..)
+}
+
 /// Whether the credential may be used on a socket of the gateway's.
 pub(crate) fn takes(head: &Head) -> bool {
     head.api.is_some_and(Api::has_sockets) && head.login().is_none_or(|login| login.socket_header.is_some())

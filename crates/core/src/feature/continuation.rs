@@ -60,16 +60,16 @@ impl Continuation {
         let profile = way::ALL.iter().rev().find_map(|&via| way::profile(view.settings, via, request));
         let state = self.conversations.entry(request.conversation).or_default();
         state.counts.profile = profile;
-        let way =
-            match (state.outruns_sockets(&whole.head), way::choose(view, &self.off, &way::ALL, request)?) {
-                // Each of the agent's retries would reach the provider twice.
-                (_, Ok(Via::Socket)) if state.is_turned_away => {
-                    Err("the provider was limiting or failing requests".into())
-                }
-                (true, Ok(Via::Socket)) => (way::choose(view, &self.off, &[Via::Stored], request))
-                    .unwrap_or_else(|| Err("the headers change with every request".into())),
-                (_, way) => way,
-            };
+        let chosen = way::choose(view, &self.off, &way::ALL, request)?;
+        let way = match (state.outruns_sockets(&whole.head), chosen) {
+            // Each of the agent's retries would reach the provider twice.
+            (_, Ok(Via::Socket)) if state.is_turned_away => {
+                Err("the provider was limiting or failing requests".into())
+            }
+            (true, Ok(Via::Socket)) => (way::choose(view, &self.off, &[Via::Stored], request))
+                .unwrap_or_else(|| Err("the headers change with every request".into())),
+            (_, way) => way,
+        };
         let is_verified =
             way.as_ref().is_ok_and(|&via| self.verdict(view, via, whole) == Some(Verdict::Honoured));
         let state = self.conversations.get_mut(&request.conversation)?;

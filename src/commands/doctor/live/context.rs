@@ -3,6 +3,8 @@
 use sidewire_api::display::count;
 use sidewire_api::{Compact, Compacted, random_id};
 use sidewire_core::agent::Purpose;
+use sidewire_core::dialect::continuation::Via;
+use sidewire_core::socket::may_upgrade_later;
 use tokio::time::sleep;
 
 use super::agent::{Agent, BRIEF, filler};
@@ -17,21 +19,14 @@ pub const LIMIT: u64 = 4096;
 const TASK: &str = "Read the note. I will ask you about it later, so remember its first line exactly.";
 const QUESTION: &str = "What is the code word? Answer from memory, and call no tool.";
 
-#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-pub enum Kind {
-    Socket,
-    Stored,
-}
-
-pub async fn continuation(stage: &Stage<'_>, kind: Kind) -> Result<Finding, Setback> {
+pub async fn continuation(stage: &Stage<'_>, via: Via) -> Result<Finding, Setback> {
     let mut agent = Agent::new(stage, WORDS);
     agent.is_verbatim = true;
     let first = agent.say(BRIEF).await?;
     stage.row(Purpose::Main, 1).await?;
     let off = async || anyhow::Ok(stage.scratch.client.status().await?.continuation.off.pop());
-    if stage.conversation(&agent).await?.continuation.via.as_deref() != Some(kind.into()) {
-        return stage.fair(without(kind, off().await?)?).await;
+    if stage.conversation(&agent).await?.continuation.via.as_deref() != Some(via.into()) {
+        return stage.fair(without(via, off().await?)?).await;
     }
     if !first.is_whole {
         return Err(Setback::new("the model did not finish its first reply"));
@@ -71,16 +66,16 @@ pub async fn continuation(stage: &Stage<'_>, kind: Kind) -> Result<Finding, Setb
 }
 
 /// Of a first turn that went as the agent sent it. `off` is the gateway's reason, if it has given up on the route.
-fn without(kind: Kind, off: Option<String>) -> Result<Finding, Setback> {
+fn without(via: Via, off: Option<String>) -> Result<Finding, Setback> {
     let upgrade = |why: &str| why.rsplit_once("(status ")?.1.trim_end_matches(')').parse::<u16>().ok();
-    let got = match (kind, &off) {
-        (Kind::Stored, _) => "the route refuses to store".into(),
-        (Kind::Socket, None) => {
+    let got = match (via, &off) {
+        (Via::Stored, _) => "the route refuses to store".into(),
+        (Via::Socket, None) => {
             return Ok(Finding::new(Verdict::Fails, "a turn that HTTP takes was refused there"));
         }
-        (Kind::Socket, Some(why)) => match upgrade(why) {
+        (Via::Socket, Some(why)) => match upgrade(why) {
             None => return Err(Setback::new("the upgrade got no answer")),
-            Some(status @ (408 | 429 | 500 | 502..)) => {
+            Some(status) if may_upgrade_later(status) => {
                 return Err(Setback::new(format!("the upgrade met an outage or a limit (status {status})")));
             }
             Some(status) => format!("the route has no socket (status {status})"),

@@ -1,10 +1,11 @@
 //! A scene is one made-up conversation, which settles one check or a few.
 
 use sidewire_core::dialect::Api;
+use sidewire_core::dialect::continuation::Via;
 
 use super::agent::{OUTPUT_LIMIT, filler};
 use super::check::{Check, Finding, Setback};
-use super::context::{self, Kind};
+use super::context;
 use super::cost::Amount;
 use super::stage::{SEARCH_LIMIT, Stage};
 use super::target::Target;
@@ -168,8 +169,8 @@ impl Scene {
             Self::MidTurnAside => cache::mid_turn_aside(stage, take).await,
             Self::Miss => cache::miss(stage, take).await,
             Self::KeepWarm => cache::keep_warm(stage, take).await,
-            Self::Socket => context::continuation(stage, Kind::Socket).await,
-            Self::Stored => context::continuation(stage, Kind::Stored).await,
+            Self::Socket => context::continuation(stage, Via::Socket).await,
+            Self::Stored => context::continuation(stage, Via::Stored).await,
             Self::Compaction => context::compaction(stage, findings).await,
             Self::Search => search::search(stage).await,
         };

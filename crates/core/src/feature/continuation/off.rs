@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::dialect::continuation::Via;
 use crate::effect::Effects;
 use crate::head::Head;
+use crate::socket::may_upgrade_later;
 use crate::time::Time;
 
 /// How long sockets are left alone after what may be an outage, and after a plain no.
@@ -44,7 +45,8 @@ impl Unsupported {
     /// `None` for as long as the gateway runs.
     fn lasts(self) -> Option<Duration> {
         match self {
-            Self::Unreliable | Self::NoSocket(None | Some(408 | 429 | 500 | 502..)) => Some(BRIEFLY),
+            Self::Unreliable => Some(BRIEFLY),
+            Self::NoSocket(status) if status.is_none_or(may_upgrade_later) => Some(BRIEFLY),
             Self::NoSocket(_) | Self::Silent => Some(LONG),
             _ => None,
         }
