@@ -83,7 +83,7 @@ enum Attachment {
 /// Takes the agent's file and its arguments.
 type ListenerPlan = for<'a> fn(&'a Home, &'a Path, &'a [OsString]) -> LocalBoxFuture<'a, Result<Plan>>;
 
-/// The rest of its row in the table of `docs/agents.md`, in Markdown.
+/// The rest of its row in the table of `docs/reference/agents.md`, in Markdown.
 #[cfg_attr(not(test), expect(dead_code, reason = "a test holds the docs to it"))]
 struct DocsRow {
     link: &'static str,

@@ -1,4 +1,4 @@
-//! sidewire beside a plain relay and other gateways, against one upstream on loopback. `docs/speed.md` has the method.
+//! sidewire beside a plain relay and other gateways, against one upstream on loopback. `docs/development/speed.md` has the method.
 
 mod peer;
 mod wire;

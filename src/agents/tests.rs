@@ -39,7 +39,7 @@ fn the_table_in_the_readme_says_what_the_profiles_and_launchers_say() {
 
 #[test]
 fn the_table_in_the_docs_says_what_the_launchers_say() {
-    let rows = rows(include_str!("../../docs/agents.md"));
+    let rows = rows(include_str!("../../docs/reference/agents.md"));
     let mut documented: Vec<_> = rows.filter(|row| row.starts_with("| [`")).collect();
     let described = ALL.iter().map(|launcher| {
         let DocsRow { link, attached_by } = launcher.docs;

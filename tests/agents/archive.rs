@@ -22,7 +22,7 @@ async fn the_unpacked_binary_runs_pi_with_its_embedded_plugin_and_has_its_manual
         ("LICENSE-litellm", "MIT"),
         ("LICENSE-pi", "MIT"),
         ("README.md", "sidewire demo"),
-        ("docs/install.md", "completions"),
+        ("docs/start/install.md", "completions"),
         ("completions/_sidewire", "--follow"),
         ("completions/sidewire.fish", "follow"),
         ("man/man1/sidewire.1", "SIDEWIRE_HOME"),

@@ -1,4 +1,4 @@
-//! What still differs on the wire. `docs/agents.md` says the same in words.
+//! What still differs on the wire. `docs/reference/agents.md` says the same in words.
 
 use std::collections::BTreeSet;
 
