@@ -48,7 +48,10 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "3.0.76",
     losses: "It runs without its hub, so other clients cannot join the session. With --zen, or a server on this machine, it goes direct.",
-    docs: DocsRow { link: "more-agents.md#cline", attached_by: "A listener, named in its environment" },
+    docs: DocsRow {
+        link: "../guides/more-agents.md#cline",
+        attached_by: "A listener, named in its environment",
+    },
 };
 
 /// These use the hub, also after other options.

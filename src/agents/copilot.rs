@@ -47,7 +47,7 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(session::FORKING),
     tested_version: "1.0.102",
     losses: "It goes direct with proxyUrl in its settings and no proxy variable.",
-    docs: DocsRow { link: "copilot-cli.md", attached_by: "A listener, named in its environment" },
+    docs: DocsRow { link: "../guides/copilot-cli.md", attached_by: "A listener, named in its environment" },
 };
 
 /// Any of these takes the place of the setting.

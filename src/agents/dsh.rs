@@ -20,7 +20,7 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "0.1.0-rc.8",
     losses: "Bedrock's Converse and unknown APIs go direct.",
-    docs: DocsRow { link: "dsh.md", attached_by: "A plug-in, loaded with `--patch`" },
+    docs: DocsRow { link: "../guides/dsh.md", attached_by: "A plug-in, loaded with `--patch`" },
 };
 
 const MANIFEST: &str = include_str!("../../plugins/package.json");

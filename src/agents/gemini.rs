@@ -44,7 +44,7 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(session::FORKING),
     tested_version: "0.72.0",
     losses: "As behind any proxy, its web_fetch checks a host's address only before it connects. It goes direct in its sandbox.",
-    docs: DocsRow { link: "gemini-cli.md", attached_by: "A listener, named in its environment" },
+    docs: DocsRow { link: "../guides/gemini-cli.md", attached_by: "A listener, named in its environment" },
 };
 
 /// Its script starts itself again, with more memory. It is also built as one file.

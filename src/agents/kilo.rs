@@ -42,7 +42,7 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(opencode::session::FORKING),
     tested_version: "7.7.7",
     losses: "As OpenCode. It also goes direct while a daemon of its own runs that was started without sidewire.",
-    docs: DocsRow { link: "kilo.md", attached_by: "A plug-in, added to `KILO_CONFIG_CONTENT`" },
+    docs: DocsRow { link: "../guides/kilo.md", attached_by: "A plug-in, added to `KILO_CONFIG_CONTENT`" },
 };
 
 const NO_DAEMON: &str = "KILO_NO_DAEMON";

@@ -38,7 +38,10 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "2.1.0",
     losses: "A server on this machine goes direct, unless KIMI_MODEL_BASE_URL names it.",
-    docs: DocsRow { link: "more-agents.md#kimi-code", attached_by: "A listener, named in its environment" },
+    docs: DocsRow {
+        link: "../guides/more-agents.md#kimi-code",
+        attached_by: "A listener, named in its environment",
+    },
 };
 
 /// It gives itself this title, which is cut to the length of its command line.

@@ -35,7 +35,10 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "0.24.4",
     losses: "It goes direct in its sandbox, and with a proxy in its own settings.",
-    docs: DocsRow { link: "more-agents.md#qwen-code", attached_by: "A listener, named in its environment" },
+    docs: DocsRow {
+        link: "../guides/more-agents.md#qwen-code",
+        attached_by: "A listener, named in its environment",
+    },
 };
 
 /// Its entry script starts `cli.js`, which starts itself again.

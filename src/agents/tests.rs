@@ -43,7 +43,7 @@ fn the_table_in_the_docs_says_what_the_launchers_say() {
     let mut documented: Vec<_> = rows.filter(|row| row.starts_with("| [`")).collect();
     let described = ALL.iter().map(|launcher| {
         let DocsRow { link, attached_by } = launcher.docs;
-        format!("| [`{}`](../guides/{link}) | {} | {attached_by} |", launcher.program(), launcher.tested_version)
+        format!("| [`{}`]({link}) | {} | {attached_by} |", launcher.program(), launcher.tested_version)
     });
     let mut described: Vec<_> = described.collect();
     documented.sort_unstable();

@@ -25,7 +25,7 @@ pub static LAUNCHER: Launcher = Launcher {
     tested_version: "3.0.2",
     losses: "It also trusts the system's roots. It goes direct with a proxy in its .env.",
     docs: DocsRow {
-        link: "more-agents.md#mistral-vibe",
+        link: "../guides/more-agents.md#mistral-vibe",
         attached_by: "A listener, named in its environment",
     },
 };
