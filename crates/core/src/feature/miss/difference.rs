@@ -1,5 +1,7 @@
 //! The first thing that differs between two requests, in the order in which a cache sees them.
 
+use std::collections::HashSet;
+
 use strum::IntoStaticStr;
 
 use super::excerpt::Excerpt;
@@ -162,7 +164,7 @@ fn tools(pair: [&Request; 2]) -> Option<Finding> {
         all.each_ref().map(|list| list.iter().enumerate().filter(|(_, tool)| !tool.is_deferred()).collect());
     let (index, [old, new]) = mismatch(&lists)?;
     let is_in = |tool: Option<&Item>, list: &Listed<'_>| {
-        tool.is_none_or(|tool| list.iter().any(|(_, other)| other.tool_name() == tool.tool_name()))
+        tool.map(Item::tool_name).is_none_or(|name| list.iter().any(|(_, other)| other.tool_name() == name))
     };
     let names = [old, new].map(|tool| tool.and_then(Item::tool_name));
     let (cause, items) = match () {
@@ -199,7 +201,8 @@ fn history(before: &Request, after: &Request, same: impl Fn(&Item, &Item) -> boo
         return None;
     }
     let later = |item: &Item| old[at + 1..].iter().position(|kept| kept.digest == item.digest);
-    let goes_on = new.iter().skip(at).any(|item| item.kind.is_dialogue() && later(item).is_some());
+    let rest: HashSet<_> = old[at + 1..].iter().map(|item| item.digest).collect();
+    let goes_on = new.iter().skip(at).any(|item| item.kind.is_dialogue() && rest.contains(&item.digest));
     let has_shrunk =
         is.is_some_and(|is| is.kind == was.kind && is.json.bytes().len() < was.json.bytes().len());
     let lost_image = was.has_image() && !is.is_some_and(Item::has_image);
