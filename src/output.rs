@@ -58,24 +58,61 @@ pub fn table<R: IntoIterator<Item = String>>(
     headings: impl AsRef<[&'static str]>,
     rows: Vec<R>,
 ) -> io::Result<()> {
-    let headings = headings.as_ref();
-    let titles: Vec<String> = headings.iter().map(|heading| heading.trim_start_matches('>').into()).collect();
-    let rows = rows.into_iter().map(|row| row.into_iter().map(|cell| one_line(&cell)).collect());
-    let lines: Vec<Vec<String>> = [titles].into_iter().chain(rows).collect();
-    let width =
-        |column| lines.iter().filter_map(|line| line.get(column)).map(|cell: &String| cell.width()).max();
-    let widths: Vec<usize> = (0..headings.len()).filter_map(width).collect();
-    for line in &lines {
-        let cells = line.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
-            let padding = " ".repeat(width - cell.width());
-            if heading.starts_with('>') { padding + cell } else { format!("{cell}{padding}") }
-        });
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    Table::new(headings.as_ref()).print(out, rows)
+}
+
+/// A [`table`] that is printed a part at a time. A column widens where a later part needs that, and never narrows.
+pub struct Table<'a> {
+    headings: &'a [&'static str],
+    /// Empty until the headings have been printed.
+    widths: Vec<usize>,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(headings: &'a [&'static str]) -> Self {
+        Self { headings, widths: Vec::new() }
     }
-    Ok(())
+
+    pub fn print<R: IntoIterator<Item = String>>(
+        &mut self,
+        out: &mut impl Write,
+        rows: impl IntoIterator<Item = R>,
+    ) -> io::Result<()> {
+        let titles = self.headings.iter().map(|heading| heading.trim_start_matches('>').into());
+        let titles = self.widths.is_empty().then(|| titles.collect());
+        let rows = rows.into_iter().map(|row| row.into_iter().map(|cell| one_line(&cell)).collect());
+        let lines: Vec<Vec<String>> = titles.into_iter().chain(rows).collect();
+        self.widths.resize(self.headings.len(), 0);
+        for line in &lines {
+            line.iter().zip(&mut self.widths).for_each(|(cell, width)| *width = cell.width().max(*width));
+        }
+        for line in &lines {
+            let cells = line.iter().zip(&self.widths).zip(self.headings).map(|((cell, width), heading)| {
+                let padding = " ".repeat(width - cell.width());
+                if heading.starts_with('>') { padding + cell } else { format!("{cell}{padding}") }
+            });
+            writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+        }
+        Ok(())
+    }
 }
 
 /// A cell whose value may be unknown.
 pub fn cell(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_in_parts_has_one_heading_and_columns_that_only_widen() {
+        let (mut out, mut table) = (Vec::new(), Table::new(&[">ID", "NAME", "END"]));
+        for part in [["1", "longer", "."], ["100", "a", "."], ["2", "b", "."]] {
+            table.print(&mut out, [part.map(String::from)]).unwrap();
+        }
+        let expected = "ID  NAME    END\n 1  longer  .\n100  a       .\n  2  b       .\n";
+        assert_eq!(String::from_utf8(out).unwrap(), expected);
+    }
 }

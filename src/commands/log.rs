@@ -9,7 +9,23 @@ use sidewire_api::{Home, Row, Usage};
 use sidewire_gateway::sink::ledger::{self, Filter};
 
 use crate::args::Log;
-use crate::output::{self, cell};
+use crate::output::{self, Table, cell};
+
+const HEADINGS: [&str; 11] = [
+    ">ID",
+    "TIME",
+    "CONVERSATION",
+    "PURPOSE",
+    "MODEL",
+    ">INPUT",
+    ">READ",
+    ">WRITE",
+    ">OUTPUT",
+    ">COST",
+    "STATUS",
+];
+/// How many rows are held, to find the widths of their columns.
+const ALIGNED: usize = 4096;
 
 pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
     crate::ledger::bring_up_to_date(home).await;
@@ -19,32 +35,23 @@ pub async fn log(home: &Home, args: Log) -> anyhow::Result<()> {
         ..Filter::default()
     };
     let (mut out, zone) = (BufWriter::new(io::stdout().lock()), TimeZone::system());
-    let (mut lines, mut written) = (Vec::new(), Ok(()));
+    let (mut table, mut lines, mut written, mut is_empty) = (Table::new(&HEADINGS), Vec::new(), Ok(()), true);
     ledger::read(home, &filter, |row| {
+        is_empty = false;
         if args.format.json {
             written = output::json(&mut out, &row);
         } else {
             lines.push(line(row, &zone));
+            if lines.len() == ALIGNED {
+                written = table.print(&mut out, lines.drain(..));
+            }
         }
         if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
     written?;
     if !lines.is_empty() {
-        let headings = [
-            ">ID",
-            "TIME",
-            "CONVERSATION",
-            "PURPOSE",
-            "MODEL",
-            ">INPUT",
-            ">READ",
-            ">WRITE",
-            ">OUTPUT",
-            ">COST",
-            "STATUS",
-        ];
-        output::table(&mut out, headings, lines)?;
-    } else if !args.format.json {
+        table.print(&mut out, lines)?;
+    } else if is_empty && !args.format.json {
         output::note("The ledger has no such requests.");
     }
     Ok(out.flush()?)
