@@ -20,24 +20,27 @@ pub use self::switch::{Enable, Feature, Mode};
 use crate::agents;
 use crate::agents::other::Via;
 
-/// A local gateway between a coding agent and its LLM provider
+/// Ask your coding agent side questions from its prompt cache, and see why that cache missed
 #[derive(Parser)]
 #[command(version)]
 pub struct Args {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Take a tour against a simulated provider; it needs no key or agent
+    /// Take a tour, with no key or agent
     Demo(Format),
     #[command(flatten)]
     AtHome(AtHome),
-    /// Compare two saved request bodies. Exits 0 if the prefix is kept, 1 if not, and 2 on bad input
+    /// Check whether one saved request keeps the cache of another
+    ///
+    /// Exits with 0 if it does, 1 if not, and 2 on bad input.
     Diff(Diff),
     /// Print a shell's completion script
     Completions {
+        /// The shell
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
@@ -51,32 +54,34 @@ pub enum Command {
 // The commands that use the user's gateway, configuration or ledger.
 #[derive(Subcommand)]
 pub enum AtHome {
-    /// Run an agent through the gateway, which is started if needed
+    /// Start an agent through sidewire
     Run {
-        /// How to attach any other program [default: redirect only the base URL variables that are set]
+        /// How to send any other program through sidewire [default: redirect only the base URL variables that are set]
         #[arg(long, value_enum, ignore_case = true)]
         via: Option<Via>,
         #[arg(help = agent_help())]
         #[arg(value_name = "AGENT", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
         command: Vec<OsString>,
     },
-    /// Make the agents' plain commands go through sidewire, in bash, zsh and fish
+    /// Make plain `claude`, `codex`, … go through sidewire
     Install(Install),
-    /// Eject every session, and undo `install`
+    /// Undo `install`, and leave every session usable without sidewire
     Uninstall,
-    /// Turn the checkpoints in Pi and DSH sessions into ordinary history, with a backup
+    /// Make compacted Pi and DSH sessions usable without sidewire
+    ///
+    /// It turns their checkpoints into ordinary history, and keeps a backup.
     Eject(Eject),
     /// Ask a side question that the agent never sees
     Ask(Ask),
-    /// List, search, show, delete or promote asides
+    /// Find, show or delete earlier side questions, or make one a session
     Asides(Asides),
     /// Search the web with the provider's hosted search
     Search(Search),
-    /// List the gateway's conversations
+    /// List the conversations that sidewire has seen
     Status(Status),
     /// Watch the conversations, their cache reads and their cost
     Top,
-    /// Explain a cache miss
+    /// Explain a cache miss: cause, price and remedy
     Why(Why),
     /// Sum up spending, hit rate, misses and savings
     Report(Report),
@@ -84,34 +89,43 @@ pub enum AtHome {
     Quota(Quota),
     /// Show the prices of models, or update them
     Prices(Prices),
-    /// Keep a conversation's cache warm while its agent is idle, which costs money
+    /// Keep an idle session's cache warm, which costs money
     Warm(Warm),
-    /// Say what a feature stores or spends, and switch it on in config.toml
+    /// Switch on continuation, compaction, search or keep-warm
+    ///
+    /// It says what the feature stores or spends, and edits config.toml.
     Enable(Enable),
-    /// Switch a feature off in config.toml
+    /// Switch a feature off
     Disable {
+        /// The feature
         #[arg(ignore_case = true)]
         feature: Feature,
     },
     /// Print the gateway's Prometheus metrics
     Metrics,
-    /// Print the ledger, a line for each upstream request
+    /// Print a line for each request to a provider
     Log(Log),
-    /// Check the gateway, the configuration, the ledger and the installed agents, or with --live a provider
+    /// Check your set-up and agents, or with --live a provider
     Doctor(Doctor),
     /// Run the gateway in the foreground
     Serve(Serve),
     /// Start the gateway in the background, unless it is running
     Start(Format),
-    /// Replace the gateway with this program, on the same address, while open replies finish
+    /// Replace the running gateway, as after an upgrade
+    ///
+    /// The new one takes the same address, and open replies finish.
     Restart(Format),
-    /// Let open replies finish, and end the gateway; attached agents carry on direct
+    /// End the gateway; running agents carry on without it
+    ///
+    /// Open replies finish first.
     Stop {
         /// Cut open replies
         #[arg(long)]
         force: bool,
     },
-    /// The hook of Claude Code and Codex, which delivers asides that were sent back and shows cache misses
+    /// Be the hook of Claude Code and Codex; `run` sets it up
+    ///
+    /// It delivers asides that were sent back, and shows cache misses.
     Hook {
         /// What to tell the user once, if it applies; `run` passes this
         #[arg(long, hide = true, value_enum)]

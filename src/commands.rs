@@ -11,6 +11,7 @@ pub mod install;
 pub mod internal;
 pub mod lifecycle;
 pub mod log;
+pub mod overview;
 mod pane;
 pub mod prices;
 pub mod quota;

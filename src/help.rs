@@ -1,91 +1,73 @@
-//! What the program says about itself: `--help` with examples, shell completions and man pages.
+//! What the program says about itself: `--help` with its groups and examples, shell completions and man pages.
+
+mod examples;
+#[cfg(test)]
+mod reference;
 
 use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Context;
+use clap::builder::Styles;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use crate::args::Args;
 
-const FIRST_STEPS: &[&str] = &["demo", "run claude", "ask \"why did it pick that approach?\"", "top"];
-
-/// Each is shown in the help of the command that it starts with.
-const EXAMPLES: &[&str] = &[
-    "demo",
-    "demo --json | jq .miss",
-    "run claude --resume",
-    "run pi --model openai/gpt-5.5",
-    "run --via proxy python agent.py",
-    "install",
-    "install --yes claude codex",
-    "uninstall",
-    "eject --all",
-    "eject ~/old-sessions",
-    "ask \"why did it pick that approach?\"",
-    "ask --follow \"and the other one?\"",
-    "ask -c 3fa9 --json \"what is left to do?\"",
-    "asides",
-    "asides --save why.md",
-    "search what changed in Rust 1.95",
-    "search --allow docs.rs tokio select cancellation",
-    "status -c 3fa9",
-    "status --line",
-    "top",
-    "why",
-    "why 21 --json",
-    "report --by model --since 7d",
-    "report --by session --since today",
-    "report --since 2026-11-01 --until 2026-11-30",
-    "report --html report.html",
-    "quota",
-    "quota --window 7d --by project",
-    "prices claude-opus-5-6",
-    "prices update",
-    "warm --max-time 45m --max-usd 0.50",
-    "warm --off",
-    "enable continuation",
-    "enable compaction --mode summary",
-    "disable keep-warm",
-    "metrics | grep misses",
-    "log --last 20",
-    "log --json | jq .cost_usd",
-    "doctor",
-    "doctor --live --route anthropic --model claude-sonnet-5-5",
-    "doctor --live --route http://127.0.0.1:8080/v1 --model local --yes --json",
-    "serve --listen 127.0.0.1:7433",
-    "start --json | jq -r .url",
-    "restart",
-    "stop",
-    "stop --force",
-    "hook < event.json",
-    "diff before.json after.json",
-    "completions bash > ~/.local/share/bash-completion/completions/sidewire",
-    "completions fish > ~/.config/fish/completions/sidewire.fish",
-    "man ~/.local/share/man/man1",
+/// Every command that is not hidden, by what one wants to do.
+const GROUPS: &[(&str, &[&str])] = &[
+    ("Get started", &["demo", "run", "install", "doctor"]),
+    ("Ask on the side", &["ask", "asides", "search"]),
+    ("See what it costs, and why", &["top", "status", "why", "report", "quota", "log", "prices"]),
+    ("Spend and upload less", &["enable", "disable", "warm"]),
+    ("Control the gateway, sidewire's background process", &["start", "restart", "stop", "serve"]),
+    ("Remove sidewire", &["uninstall", "eject"]),
+    ("For scripts and shells", &["diff", "metrics", "completions", "man", "hook"]),
 ];
 
-const ENVIRONMENT: &str = "Environment:
-  SIDEWIRE_HOME  One folder for config.toml and all state, in place of the XDG folders
+const ENVIRONMENT: &str =
+    "  SIDEWIRE_HOME  One folder for config.toml and all state, in place of the usual ones
   NO_COLOR       Turns colours off";
 
-/// The command line, with its examples.
+/// The command line, with its groups and examples.
 pub fn command() -> Command {
-    Args::command().after_help(format!("{}\n\n{ENVIRONMENT}", listed(FIRST_STEPS))).mut_subcommands(
-        |command| {
-            let examples = examples_of(command.get_name());
-            command.after_help(listed(&examples))
-        },
-    )
+    let command = Args::command().mut_subcommands(|command| {
+        let examples = examples::of(command.get_name());
+        command.after_help(listed(&examples))
+    });
+    // clap has one heading for all subcommands.
+    let groups: String = GROUPS.iter().map(|(title, names)| group(&command, title, names)).collect();
+    let (options, environment) = (heading("Options"), heading("Environment"));
+    command
+        .help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{groups}{options}{{options}}{{after-help}}"))
+        .after_help(format!(
+            "{}\n\n{environment}{ENVIRONMENT}\n\n\
+             `sidewire` alone shows the state and the next step, and `sidewire help COMMAND` a command's options.",
+            listed(examples::FIRST_STEPS)
+        ))
 }
 
-fn examples_of(name: &str) -> Vec<&'static str> {
-    EXAMPLES.iter().copied().filter(|example| example.split(' ').next() == Some(name)).collect()
+fn group(command: &Command, title: &str, names: &[&str]) -> String {
+    let literal = *Styles::default().get_literal();
+    let line = |it: &Command| {
+        format!(
+            "  {literal}{:<11}{literal:#}  {}\n",
+            it.get_name(),
+            it.get_about().cloned().unwrap_or_default()
+        )
+    };
+    heading(title)
+        + &names.iter().filter_map(|name| command.find_subcommand(name)).map(line).collect::<String>()
+        + "\n"
+}
+
+fn heading(title: &str) -> String {
+    let header = *Styles::default().get_header();
+    format!("{header}{title}:{header:#}\n")
 }
 
 fn listed(examples: &[&str]) -> String {
-    examples.iter().fold("Examples:".into(), |list, example| format!("{list}\n  sidewire {example}"))
+    heading("Examples") + &Vec::from_iter(examples.iter().map(|it| format!("  sidewire {it}"))).join("\n")
 }
 
 pub fn completions(shell: Shell) -> anyhow::Result<()> {
@@ -105,15 +87,48 @@ pub fn man(folder: &Path) -> anyhow::Result<()> {
 mod tests {
     use super::*;
 
+    fn assert_parses(line: &str) {
+        let words = shlex::split(line).unwrap_or_else(|| panic!("{line}"));
+        let args = words.iter().take_while(|word| !["|", "<", ">"].contains(&word.as_str()));
+        if let Err(error) = command().try_get_matches_from(args) {
+            assert!(!error.use_stderr(), "{line}: {error}");
+        }
+    }
+
     #[test]
-    fn every_command_has_an_example_and_every_example_parses() {
-        for subcommand in command().get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
-            assert!(!examples_of(subcommand.get_name()).is_empty(), "{}", subcommand.get_name());
-        }
-        for example in EXAMPLES.iter().chain(FIRST_STEPS) {
-            let words = shlex::split(&format!("sidewire {example}")).unwrap();
-            let args = words.iter().take_while(|word| !["|", "<", ">"].contains(&word.as_str()));
-            command().try_get_matches_from(args).unwrap_or_else(|error| panic!("{example}: {error}"));
-        }
+    fn every_command_is_in_one_group_and_has_an_example() {
+        let command = command();
+        let mut shown =
+            Vec::from_iter(command.get_subcommands().filter(|it| !it.is_hide_set()).map(Command::get_name));
+        let mut grouped = Vec::from_iter(GROUPS.iter().flat_map(|(_, names)| names.iter().copied()));
+        shown.sort_unstable();
+        grouped.sort_unstable();
+        assert_eq!(grouped, shown);
+        shown.iter().for_each(|name| assert!(!examples::of(name).is_empty(), "{name}"));
+    }
+
+    #[test]
+    fn every_example_parses() {
+        examples::EXAMPLES
+            .iter()
+            .chain(examples::FIRST_STEPS)
+            .for_each(|it| assert_parses(&format!("sidewire {it}")));
+    }
+
+    #[test]
+    fn every_command_in_the_manual_parses() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let pages =
+            ["start", "guides"].into_iter().flat_map(|it| root.join("docs").join(it).read_dir().unwrap());
+        let pages = pages.map(|page| page.unwrap().path()).chain([root.join("README.md")]);
+        let text: String = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
+        let blocks = text.split("```").skip(1).step_by(2);
+        let typed = blocks.filter(|it| it.starts_with("sh") || it.starts_with("console")).flat_map(|block| {
+            let prompt = if block.starts_with("sh") { "" } else { "$ " };
+            block.lines().filter_map(move |line| line.strip_prefix(prompt))
+        });
+        let lines = Vec::from_iter(typed.filter(|line| line.starts_with("sidewire ")));
+        assert!(lines.len() > 50, "{lines:?}");
+        lines.into_iter().for_each(assert_parses);
     }
 }

@@ -47,13 +47,14 @@ fn main() -> ExitCode {
     }
 }
 
-async fn run(command: Command) -> anyhow::Result<ExitCode> {
+async fn run(command: Option<Command>) -> anyhow::Result<ExitCode> {
     match command {
-        Command::AtHome(command) => return at_home(command).await,
-        Command::Diff(args) => return Ok(commands::diff::diff(&args)),
-        Command::Demo(format) => commands::demo::demo(format).await,
-        Command::Completions { shell } => help::completions(shell),
-        Command::Man { folder } => help::man(&folder),
+        None => commands::overview::overview(&Home::from_env()?).await,
+        Some(Command::AtHome(command)) => return at_home(command).await,
+        Some(Command::Diff(args)) => return Ok(commands::diff::diff(&args)),
+        Some(Command::Demo(format)) => commands::demo::demo(format).await,
+        Some(Command::Completions { shell }) => help::completions(shell),
+        Some(Command::Man { folder }) => help::man(&folder),
     }?;
     Ok(ExitCode::SUCCESS)
 }

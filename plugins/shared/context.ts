@@ -31,7 +31,7 @@ export async function contextCommand(
   if (window) query.set("window", String(Math.floor(window)));
   const lines = endpoint
     ? (await read<ContextViews>(endpoint, `/context?${query}`))[view]
-    : [`The gateway is not running, so ${host.name} goes direct, with portable history.`];
+    : [`The gateway is not running, so ${host.name} goes direct, with any compacted history as plain text.`];
   if (view === "status") lines.push(oneLine(`Checkpoint: ${describe(host.checkpoint?.())}`));
   return lines.join("\n");
 }

@@ -22,7 +22,7 @@ pub struct Eject {
     /// Every session that can be found
     #[arg(long)]
     pub all: bool,
-    /// Session logs, or folders with some
+    /// Session logs, or folders that hold them
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 }

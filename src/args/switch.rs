@@ -26,6 +26,7 @@ pub enum Mode {
 
 #[derive(clap::Args)]
 pub struct Enable {
+    /// The feature
     #[arg(ignore_case = true)]
     pub feature: Feature,
     /// For continuation: also agree to storage at the provider, for routes with no socket

@@ -7,9 +7,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use serde::Serialize;
-use sidewire_api::display::{age, count, one_line};
-use sidewire_api::unseen::{self, Unseen};
-use sidewire_api::{Client, Home, failed_checks};
+use sidewire_api::display::{count, one_line};
+use sidewire_api::{Client, Home, failed_checks, unseen};
 use sidewire_core::pricing::Prices;
 use sidewire_gateway::catalogues;
 use sidewire_gateway::sink::ledger;
@@ -88,9 +87,9 @@ pub async fn doctor(home: &Home, Doctor { live, options, format }: Doctor) -> an
         Err(error) => Check::new("ledger", Verdict::Problem, format!("{:#}", anyhow::Error::from(error))),
     });
     checks.extend(futures_util::future::join_all(agents::ALL.iter().copied().map(agent)).await);
-    checks.extend(unseen::recent(home).into_iter().map(|Unseen { agent, reason, time, .. }| {
-        Check::new("unseen", Verdict::Warning, format!("{agent}, {} ago: {reason}", age(time)))
-    }));
+    checks.extend(
+        unseen::recent(home).into_iter().map(|it| Check::new("unseen", Verdict::Warning, it.summary())),
+    );
     let failed = |error| vec![Check::new("install", Verdict::Problem, format!("{error:#}"))];
     checks.extend(install(home).await.unwrap_or_else(failed));
 

@@ -16,8 +16,8 @@ use sidewire_api::Home;
 use sidewire_gateway::sink::ledger::{self, Query, Split};
 
 use self::span::Periods;
-use self::summary::Summary;
 pub use self::summary::unpriced_models;
+use self::summary::{Part, Summary};
 use crate::args::{By, Report};
 use crate::output;
 
@@ -57,6 +57,15 @@ pub async fn report(home: &Home, args: Report) -> anyhow::Result<()> {
         table::print(&mut out, &summary)?;
     }
     Ok(out.flush()?)
+}
+
+/// Today in a line for what was billed, and one for subscriptions. Neither if it had no requests.
+pub async fn today(home: &Home) -> anyhow::Result<Vec<String>> {
+    crate::ledger::bring_up_to_date(home).await;
+    let zone = TimeZone::system();
+    let [since, until] = span::bounds("today", Timestamp::now(), &zone)?;
+    let query = Query { since, until, splits: Vec::new(), zone };
+    Ok(Summary::new(&query, &[], ledger::report(home, &query)?).parts().map(Part::in_brief).collect())
 }
 
 fn split(by: &By) -> Split {

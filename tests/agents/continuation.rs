@@ -89,7 +89,7 @@ async fn pi_shows_the_chain_and_warns_when_history_is_lost() {
     pi.prompt(TASK).await;
     for (topic, words) in [
         ("", "of which 1 went as deltas"),
-        ("continuation", "Attempts: 1 full, 1 delta"),
+        ("continuation", "Requests: 1 full, 1 delta"),
         ("manifest", "history"),
         ("Health", "No warnings."),
         ("nonsense", "/context status"),

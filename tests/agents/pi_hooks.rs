@@ -93,7 +93,7 @@ async fn what_a_redactor_has_not_seen_goes_out_only_after_a_yes() {
     assert_has(&answer, "was not sent");
 
     succeed(&mut desk.world.user.sidewire(&["start"])).await;
-    assert_has(&aside_choosing(&mut pi, QUESTION, "No").await.0, "has been observed");
+    assert_has(&aside_choosing(&mut pi, QUESTION, "No").await.0, "has seen no request");
     assert!(desk.requests() == requests && !has_sent(&desk, "shallows"));
     assert_has(&aside_choosing(&mut pi, QUESTION, "Yes").await.1, "rebuilt (");
     assert!(has_sent(&desk, "shallows"));

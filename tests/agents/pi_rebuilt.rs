@@ -18,7 +18,7 @@ async fn before_any_request_and_after_compaction_the_branch_is_rebuilt() {
         desk.world.user.write("project/AGENTS.md", "Mind the heron. ".repeat(500));
         let mut pi = desk.pi(model);
         let session = pi.request(json!({ "type": "get_state" })).await["sessionId"].take();
-        let unseen = format!("{ANSWER}\n\nrebuilt (no request of this session has been observed)");
+        let unseen = format!("{ANSWER}\n\nrebuilt (sidewire has seen no request of this session)");
         assert_has(&pi.aside(QUESTION).await, &unseen);
         let aside = desk.last();
         assert!(model != STEPWISE || aside.json()["prompt_cache_key"] == session);

@@ -150,7 +150,7 @@ pub fn route(upstream: &str) -> String {
     format!("[routes.up]\nurl = \"{upstream}\"\n")
 }
 
-/// Continuation by stored handles alone.
+/// Continuation with provider storage alone.
 pub const CONSENT: &str = "[continuation]\nenabled = true\nallow_provider_storage = true\nsockets = false\n";
 
 /// The model requests so far, without the gateway's probes.

@@ -69,7 +69,7 @@ async fn without_a_usable_observation_the_loan_is_sent_as_rebuilt() {
         let mut agent = agent.header("x-sidewire-session", "s1");
         let unseen = ask_with_loan(&gateway, &agent).await;
         assert_eq!(unseen.tier, Tier::Rebuilt);
-        assert!(unseen.reason.unwrap().contains("has been observed"));
+        assert!(unseen.reason.unwrap().contains("has seen no request"));
         assert_eq!(sim.exchanges()[0].headers["x-session-id"], "s1");
         assert!(gateway.conversations().await.is_empty());
 

@@ -9,7 +9,7 @@ use crate::common::{Gateway, route};
 async fn with_no_gateway_or_nothing_observed_it_points_at_run() {
     Gateway::unstarted("").run(&["ask", "why?"]).await.failed_with("sidewire run AGENT");
     let (_sim, gateway, agent) = set_up(Api::Chat).await;
-    gateway.run(&["ask", "why?"]).await.failed_with("no conversation has been observed");
+    gateway.run(&["ask", "why?"]).await.failed_with("has seen no conversation");
     agent.post().body("[1]").send().await.unwrap();
     gateway.run(&["ask", "why?"]).await.failed_with("not understood, because it is not a JSON object");
     gateway.run(&["ask", " "]).await.failed_with("the question is empty");

@@ -60,7 +60,7 @@ async fn only_what_is_new_is_sent_and_a_stale_handle_is_replaced_unseen() {
         assert_eq!((&counts["retry_outcome"], &counts["profile"]), (&json!("succeeded"), &json!("up/*")));
         let id = rows[0]["conversation"].as_str().unwrap();
         let detail = gateway.run(&["status", "-c", id]).await.stdout;
-        assert!(detail.contains("Attempts: 2 full, 3 delta") && detail.contains("history "), "{detail}");
+        assert!(detail.contains("Requests: 2 full, 3 delta") && detail.contains("history "), "{detail}");
         let shown =
             [detail, gateway.run(&["status"]).await.stdout, gateway.status().await.to_string()].concat();
         let log = std::fs::read_to_string(gateway.file("serve.log")).unwrap();

@@ -133,7 +133,7 @@ async fn a_lost_handle_is_replaced_unseen_until_that_happens_three_times_in_a_ro
     let lost = [REFUSED, FULL];
     assert_eq!(forms(&sim)[2..], [lost.repeat(2), vec![DELTA], lost.repeat(3), vec!["plain"]].concat());
     let status = gateway.run(&["status"]).await.stdout;
-    assert!(status.contains("Off on route up, over a socket: it refuses handles"), "{status}");
+    assert!(status.contains("Off on route up, over a socket: it refuses response ids"), "{status}");
 }
 
 #[tokio::test]

@@ -40,6 +40,7 @@ mod live_consent;
 mod metrics;
 mod misses;
 mod openapi;
+mod overview;
 mod prices;
 mod printing;
 mod quota;

@@ -11,6 +11,7 @@ use crate::common::{Gateway, Output};
 use crate::misses::{change_the_day, set_up};
 
 const PRINTING: &[&str] = &[
+    "",
     "--help",
     "--version",
     "help ask",
@@ -67,7 +68,7 @@ async fn busy() -> (Sim, Gateway) {
 
 /// With no agent for `doctor` to find.
 fn typed(gateway: &Gateway, line: &str) -> Command {
-    let mut command = gateway.command(&line.split(' ').collect::<Vec<_>>());
+    let mut command = gateway.command(&line.split_whitespace().collect::<Vec<_>>());
     command.env("PATH", gateway.home());
     command
 }
@@ -83,10 +84,10 @@ async fn output(command: &mut Command) -> Output {
 #[tokio::test]
 async fn these_tests_know_every_command() {
     let help = Gateway::unstarted("").run(&["--help"]).await.stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let listed: BTreeSet<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
-    let known = PRINTING.iter().chain(OTHERS).filter_map(|line| line.split(' ').next());
-    assert_eq!(listed, known.filter(|name| !name.starts_with('-')).collect());
+    let listed = help.lines().take_while(|line| *line != "Options:").filter(|line| line.starts_with("  "));
+    let listed: BTreeSet<_> = listed.filter_map(|line| line.split_whitespace().next()).collect();
+    let known = PRINTING.iter().chain(OTHERS).filter_map(|line| line.split_whitespace().next());
+    assert_eq!(listed, known.filter(|name| !name.starts_with('-') && *name != "help").collect());
 }
 
 #[tokio::test]

@@ -25,7 +25,7 @@ const DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the gateway is not running; start an agent with `sidewire run AGENT`, or run `sidewire serve`")]
+    #[error("the gateway is not running; start an agent with `sidewire run AGENT`, or run `sidewire start`")]
     NotRunning,
     #[error("lost contact with the gateway")]
     Transport(#[from] std::io::Error),

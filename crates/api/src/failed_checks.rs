@@ -25,7 +25,7 @@ impl Feature {
     pub fn title(self) -> &'static str {
         match self {
             Self::SocketContinuation => "Continuation over a socket",
-            Self::StoredContinuation => "Continuation by stored handles",
+            Self::StoredContinuation => "Continuation with provider storage",
             Self::NativeCompaction => "Native compaction",
             Self::KeepWarm => "Keep-warm",
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::Home;
+use crate::display::age;
 use crate::home::hex;
 
 const FOLDER: &str = "unseen";
@@ -48,6 +49,10 @@ pub fn recent(home: &Home) -> Vec<Unseen> {
 }
 
 impl Unseen {
+    pub fn summary(&self) -> String {
+        format!("{}, {} ago: {}", self.agent, age(self.time), self.reason)
+    }
+
     fn is_recent(&self) -> bool {
         Timestamp::now().duration_since(self.time) < KEPT
     }

@@ -18,7 +18,7 @@ pub struct ContextViews {
 impl ContextViews {
     pub fn new(status: &Status, conversation: Option<&Conversation>) -> Self {
         let of = |lines: fn(&Conversation) -> Vec<String>| {
-            conversation.map_or_else(|| vec!["No request of this session has been observed.".into()], lines)
+            conversation.map_or_else(|| vec!["sidewire has seen no request of this session.".into()], lines)
         };
         let consent = [format!("Continuation: {}", status.continuation.summary())];
         let off = status.continuation.off.iter().map(|off| format!("Continuation is off on {off}"));
@@ -43,7 +43,7 @@ fn overview(conversation: &Conversation) -> Vec<String> {
         conversation.replay.iter().map(|Replay { checkpoint, portable_because }| match portable_because {
             None => format!("Last request: checkpoint {checkpoint} was replayed natively"),
             Some(why) => {
-                format!("Last request: checkpoint {checkpoint} went as portable history, because {why}")
+                format!("Last request: checkpoint {checkpoint} went as plain-text history, because {why}")
             }
         });
     let lines = [
@@ -74,7 +74,7 @@ fn continuation(conversation: &Conversation) -> Vec<String> {
                 None => "as the agent wrote it",
             }
         ),
-        format!("Attempts: {} full, {} delta", counts.full, counts.delta),
+        format!("Requests: {} full, {} delta", counts.full, counts.delta),
         format!("Items: {} sent, {} omitted", count(counts.items_sent), count(counts.items_omitted)),
         format!("Bytes: {} sent, {} omitted", count(counts.bytes_sent), count(counts.bytes_omitted)),
         format!("State: {}", or_none(&counts.state_age_ms.map(|age| format!("{} s old", age / 1000)))),

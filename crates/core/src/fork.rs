@@ -29,9 +29,9 @@ const NOT_SEEN: &str = "The result of this call is not seen yet.";
 pub enum Mismatch {
     #[error("the fork cannot be read back, because {0}")]
     Unreadable(#[from] ParseError),
-    #[error("the fork's options, tools or system prompt differ from the observed request's")]
+    #[error("the fork's options, tools or system prompt differ from those of the agent's last request")]
     Fields,
-    #[error("the fork does not extend the observed history at entry {0}")]
+    #[error("the fork does not extend the agent's history at entry {0}")]
     History(usize),
     #[error("the fork has {0} cache markers, and four are allowed")]
     Markers(usize),

@@ -87,7 +87,7 @@ fn attempt(attempt: &Attempt) -> [String; 5] {
 
 fn compaction(compaction: &Compaction) -> Vec<Line> {
     let (before, after) = (count(compaction.tokens_before), count(compaction.tokens_after));
-    let carried = if compaction.replayed { "the provider's checkpoint" } else { "portable history" };
+    let carried = if compaction.replayed { "the provider's checkpoint" } else { "plain-text history" };
     vec![
         vec![plain("That agent's plug-in has the provider compact the conversation.")],
         labelled("Request", &format!("{} · {}", read(compaction.usage), dollars(compaction.cost_usd))),

@@ -89,7 +89,7 @@ async fn agree(target: &Target, args: &Live) -> Result<(Key, Budget, bool)> {
         ensure!(keyboard.says_yes().await?, "nothing was sent");
         if is_asked {
             report::say(
-                "Continuation by stored handles leaves a few made-up messages with the provider, at OpenAI for 30 \
+                "Continuation with provider storage leaves a few made-up messages with the provider, at OpenAI for 30 \
                  days or more. Check that too? [y/N]",
             );
             may_store = keyboard.says_yes().await?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use sidewire_api::display::{count, dollars, money, one_line};
+use sidewire_api::display::{AT_API_PRICES, count, dollars, money, one_line};
 use sidewire_gateway::sink::ledger::{self, Cause, Loss, Query, Report, Session, Totals};
 
 use crate::args::By;
@@ -130,6 +130,26 @@ impl Part {
         };
         let splits = by.iter().zip(part.splits).map(sorted).collect();
         Self { is_subscription, total: part.total, causes, splits, sessions: part.sessions, periods }
+    }
+
+    /// `12 requests · $0.42 · 94.0% read from the cache · 1 miss lost $0.17`
+    pub fn in_brief(&self) -> String {
+        let (total, misses) = (&self.total, self.total.loss.misses);
+        let basis = if self.is_subscription { format!(" {AT_API_PRICES}") } else { String::new() };
+        let parts = [
+            Some(requests(total.requests)),
+            Some(cost(total) + &basis),
+            total.hit_rate().map(|_| format!("{} read from the cache", hit_rate(total))),
+            (misses > 0).then(|| {
+                format!(
+                    "{} miss{} lost {}",
+                    count(misses),
+                    if misses == 1 { "" } else { "es" },
+                    lost(&total.loss)
+                )
+            }),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join(" · ")
     }
 }
 

@@ -81,7 +81,7 @@ pub fn remainder(feature: Feature) -> &'static str {
             "If storage was allowed, what the provider has stored stays there until it expires."
         }
         Feature::Compaction => {
-            "A session that holds a checkpoint goes on with portable history. `sidewire eject --all` makes that need no sidewire."
+            "A session that holds a checkpoint goes on with that history as plain text. `sidewire eject --all` makes that need no sidewire."
         }
         Feature::Search => {
             "Open sessions may keep the tool until they end. `sidewire search` needs no switch."

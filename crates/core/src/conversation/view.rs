@@ -78,7 +78,7 @@ impl<'a> View<'a> {
             Selector::Session(session) => {
                 self.listed().rfind(|it| it.identity.session.as_ref() == Some(session)).ok_or_else(|| {
                     Unavailable::new(
-                        "no request of this session has been observed",
+                        "sidewire has seen no request of this session",
                         "send the agent a prompt",
                     )
                 })
@@ -188,12 +188,12 @@ impl<'a> View<'a> {
         newest.ok_or_else(|| match &self.tracker.last_unread {
             Some(cause) => Unavailable::new(
                 format!(
-                    "no conversation has been observed: the last request was relayed but not understood, because {cause}"
+                    "sidewire has seen no conversation: the last request went through but was not understood, because {cause}"
                 ),
                 "`sidewire log` shows it",
             ),
             None => Unavailable::new(
-                "no conversation has been observed here since the gateway started",
+                "sidewire has seen no conversation here since the gateway started",
                 "start an agent with `sidewire run AGENT`, send it a prompt, and ask again",
             ),
         })

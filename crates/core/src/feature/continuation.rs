@@ -123,7 +123,7 @@ impl Continuation {
         state.counts.last_reason = Some(match (setback, suspicion) {
             (_, Some(why @ Unsupported::NoSocket(_))) => format!("the route is off: {why}"),
             (Setback::Socket(failure), _) => failure.to_string(),
-            (_, Some(Unsupported::Handles)) => "the provider refused the handle".into(),
+            (_, Some(Unsupported::Handles)) => "the provider refused the response id".into(),
             _ => "the provider refused the request".into(),
         });
         if is_chance && suspicion == Some(Unsupported::Storage) {

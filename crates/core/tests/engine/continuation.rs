@@ -72,7 +72,7 @@ fn a_route_that_ignores_handles_gets_the_agents_own_bytes() {
     assert_eq!(turn(&mut world, &mut client, 1100)["store"], false);
     assert_eq!(
         world.engine.status(world.now).continuation.off,
-        ["route openai: it accepts handles and ignores them"]
+        ["route openai: it accepts response ids and ignores them"]
     );
 }
 

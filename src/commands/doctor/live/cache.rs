@@ -112,7 +112,7 @@ fn price(stage: &Stage<'_>, usage: &Usage, row: &Row) -> Finding {
         (None, None) if target.tariff().listed().is_some() || target.tariff().overridden_as().is_some() => {
             Finding::new(
                 Verdict::Fails,
-                "the model has a price, but none for this reply's model, tier or tokens",
+                "the model has a price, but none for this reply's model, service tier or tokens",
             )
         }
         (None, None) => Finding::new(Verdict::NotChecked, "no price is known; set one under [prices]"),

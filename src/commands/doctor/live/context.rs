@@ -50,7 +50,7 @@ pub async fn continuation(stage: &Stage<'_>, via: Via) -> Result<Finding, Setbac
     let (before, after) = (first.usage()?.last().prompt(), second.usage()?.last().prompt());
     let finding = match off().await? {
         Some(_) if counts.delta == 0 => {
-            Finding::new(Verdict::Fails, "the probes showed no history behind a handle")
+            Finding::new(Verdict::Fails, "the probes showed no history behind a response id")
         }
         _ if counts.delta == 0 => Finding::new(Verdict::Fails, "the second turn went in full"),
         _ if counts.retries > 0 || counts.full > 1 => {

@@ -37,7 +37,7 @@ pub enum Scene {
     KeepWarm,
     #[strum(to_string = "continuation over a socket")]
     Socket,
-    #[strum(to_string = "continuation by stored handles")]
+    #[strum(to_string = "continuation with provider storage")]
     Stored,
     #[strum(to_string = "native compaction")]
     Compaction,

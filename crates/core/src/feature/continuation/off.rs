@@ -17,13 +17,15 @@ const LONG: Duration = Duration::from_hours(1);
 pub enum Unsupported {
     #[error("it refuses to store responses")]
     Storage,
-    #[error("it refuses handles, or keeps no responses")]
+    #[error("it refuses response ids, or keeps no responses")]
     Handles,
-    #[error("it accepts handles and ignores them")]
+    #[error("it accepts response ids and ignores them")]
     Ignored,
     #[error("it reports no input tokens, so a lost history would go unnoticed")]
     NoUsage,
-    #[error("it ignored a handle, so the model gave a reply without its history; check or repeat that turn")]
+    #[error(
+        "it ignored a response id, so the model gave a reply without its history; check or repeat that turn"
+    )]
     LostHistory,
     /// With the status of the upgrade, if it was answered.
     #[error("it has no socket ({})", .0.map_or("no answer".into(), |status| format!("status {status}")))]

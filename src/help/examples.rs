@@ -1,0 +1,62 @@
+//! The examples in `--help`, the man pages and the command reference.
+
+pub const FIRST_STEPS: &[&str] = &["demo", "run claude", "ask \"why did it pick that approach?\"", "top"];
+
+/// Each is shown in the help of the command that it starts with.
+pub const EXAMPLES: &[&str] = &[
+    "demo",
+    "demo --json | jq .miss",
+    "run claude --resume",
+    "run pi --model openai/gpt-5.5",
+    "run --via proxy python agent.py",
+    "install",
+    "install --yes claude codex",
+    "uninstall",
+    "eject --all",
+    "eject ~/old-sessions",
+    "ask \"why did it pick that approach?\"",
+    "ask --follow \"and the other one?\"",
+    "ask -c 3fa9 --json \"what is left to do?\"",
+    "asides",
+    "asides --save why.md",
+    "search what changed in Rust 1.95",
+    "search --allow docs.rs tokio select cancellation",
+    "status -c 3fa9",
+    "status --line",
+    "top",
+    "why",
+    "why 21 --json",
+    "report --by model --since 7d",
+    "report --by session --since today",
+    "report --since 2026-11-01 --until 2026-11-30",
+    "report --html report.html",
+    "quota",
+    "quota --window 7d --by project",
+    "prices claude-opus-5-6",
+    "prices update",
+    "warm --max-time 45m --max-usd 0.50",
+    "warm --off",
+    "enable continuation",
+    "enable compaction --mode summary",
+    "disable keep-warm",
+    "metrics | grep misses",
+    "log --last 20",
+    "log --json | jq .cost_usd",
+    "doctor",
+    "doctor --live --route anthropic --model claude-sonnet-5-5",
+    "doctor --live --route http://127.0.0.1:8080/v1 --model local --yes --json",
+    "serve --listen 127.0.0.1:7433",
+    "start --json | jq -r .url",
+    "restart",
+    "stop",
+    "stop --force",
+    "hook < event.json",
+    "diff before.json after.json",
+    "completions bash > ~/.local/share/bash-completion/completions/sidewire",
+    "completions fish > ~/.config/fish/completions/sidewire.fish",
+    "man ~/.local/share/man/man1",
+];
+
+pub fn of(command: &str) -> Vec<&'static str> {
+    EXAMPLES.iter().copied().filter(|example| example.split(' ').next() == Some(command)).collect()
+}
