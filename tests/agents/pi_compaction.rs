@@ -1,4 +1,4 @@
-//! When Pi compacts, and what that costs in each mode. The last test prints the table of `docs/guides/compaction.md`.
+//! When Pi compacts, and what that costs in each mode. The last test prints a table of `docs/development/evidence.md`.
 
 use serde_json::json;
 use sidewire_sim::Turn;

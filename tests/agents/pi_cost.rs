@@ -1,4 +1,4 @@
-//! One question on a long session, asked with `/aside` and with pi-btw. It prints the table of `docs/guides/pi.md`.
+//! One question on a long session, asked with `/aside` and with pi-btw. It prints a table of `docs/development/evidence.md`.
 
 use serde_json::{Value, json};
 use sidewire_sim::{Turn, Usage};
