@@ -12,9 +12,9 @@ use sidewire_core::wire::sse::Parser;
 fn events(stream: &[u8], size: usize) -> Vec<Bytes> {
     let (mut parser, mut events) = (Parser::default(), Vec::new());
     for chunk in stream.chunks(size) {
-        parser.push(chunk, |data| events.push(data)).expect("inputs are far below the limit");
+        parser.push(chunk, |data| events.push(data.bytes));
     }
-    events.extend(parser.finish());
+    events.extend(parser.finish().map(|data| data.bytes));
     events
 }
 

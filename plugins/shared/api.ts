@@ -563,6 +563,7 @@ export interface Status {
   continuation: Consent;
   conversations: Conversation[];
   failed_checks?: FailedCheck[];
+  not_compared?: number;
   pid: number;
   problems: string[];
   quota?: Quota[];

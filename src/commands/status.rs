@@ -119,6 +119,14 @@ fn overview(out: &mut impl Write, status: Status) -> io::Result<()> {
         continuation(out, &status)?;
     }
     failed_checks(out, &status.failed_checks)?;
+    if status.not_compared > 0 {
+        writeln!(
+            out,
+            "\nRequests that were not checked for a cache miss: {}. They were relayed and recorded, but did not fit \
+             `gateway.memory_mib` or a size limit; `sidewire metrics` counts them by reason.",
+            count(status.not_compared)
+        )?;
+    }
     status.problems.iter().for_each(|problem| output::note(format_args!("Warning: {problem}")));
     Ok(())
 }

@@ -37,6 +37,7 @@ mod launched;
 mod lifecycle;
 mod live;
 mod live_consent;
+mod memory;
 mod metrics;
 mod misses;
 mod openapi;

@@ -224,14 +224,14 @@ async fn a_request_nested_a_hundred_thousand_deep_passes_and_is_analysed() {
 }
 
 #[tokio::test]
-async fn an_event_past_the_cap_passes_unanalysed() {
+async fn an_event_past_the_cap_passes_and_its_reply_has_its_usage() {
     let (upstream, gateway) = Upstream::behind_gateway().await;
     let (mut client, mut server) = upstream.prompted(&gateway).await;
-    let stream = EVENTS.concat().replace("héllo", &"x".repeat(sidewire_core::wire::sse::MAX_EVENT));
+    let stream = EVENTS.concat().replace("héllo", &"x".repeat(sidewire_core::wire::document::MAX_EVENT));
     let ((), response) = tokio::join!(server.respond("200 OK", "", &stream), client.message());
     assert!(response.body == stream.as_bytes());
     let row = &gateway.rows(1).await[0];
-    assert_eq!((&row["usage"], &row["complete"]), (&Value::Null, &json!(true)), "{row}");
+    assert!(row["usage"]["output"].as_u64() > Some(0) && row["complete"] == true, "{row}");
 }
 
 #[tokio::test]

@@ -16,9 +16,9 @@ const OFFER: &str = "connection: Upgrade\r\nupgrade: websocket\r\nsec-websocket-
     authorization: Bearer sk-first\r\nx-sidewire-session: s\r\n";
 const ACCEPT: &str = "connection: Upgrade\r\nupgrade: websocket\r\nsec-websocket-accept: from-upstream\r\n\
     sec-websocket-extensions: permessage-deflate\r\nx-codex-turn-state: kept\r\n";
-const CREATE: &[u8] = br#"{"type":"response.create","model":"gpt-6.2-sol","input":"hi"}"#;
-const CREATED: &[u8] = br#"{"type":"response.created","response":{"id":"r"}}"#;
-const COMPLETED: &[u8] =
+pub const CREATE: &[u8] = br#"{"type":"response.create","model":"gpt-6.2-sol","input":"hi"}"#;
+pub const CREATED: &[u8] = br#"{"type":"response.created","response":{"id":"r"}}"#;
+pub const COMPLETED: &[u8] =
     br#"{"type":"response.completed","response":{"usage":{"input_tokens":11,"output_tokens":7}}}"#;
 
 /// `first` is the frame's first byte: FIN, the compression bit and the opcode.
@@ -130,7 +130,7 @@ async fn flood(server: &mut Peer) {
 async fn a_frame_too_large_to_analyse_passes_and_its_exchange_says_so() {
     let (gateway, mut client, mut server) = connected().await;
     passes(&mut client, &mut server, &frame(0x81, true, CREATE)).await;
-    let opening = [&[0x81, 127][..], &(129u64 << 20).to_be_bytes(), CREATED].concat();
+    let opening = [&[0x81, 127][..], &(1025u64 << 20).to_be_bytes(), CREATED].concat();
     passes(&mut server, &mut client, &opening).await;
     assert_eq!(gateway.rows(1).await[0]["error"], "not_analysed");
     passes(&mut server, &mut client, b"and the rest of it").await;

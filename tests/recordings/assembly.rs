@@ -15,7 +15,7 @@ fn assembled(exchange: &Exchange) -> Vec<Value> {
     if exchange.response.starts_with('{') {
         reply.whole(exchange.status, &exchange.response.clone().into());
     } else {
-        Parser::default().push(exchange.response.as_bytes(), |data| drop(reply.event(&data))).unwrap();
+        Parser::default().push(exchange.response.as_bytes(), |data| drop(reply.event(&data.bytes)));
     }
     let request = Request::parse(api, &exchange.body.clone().into(), None).unwrap();
     let items = reply.replay(&request).unwrap().items;

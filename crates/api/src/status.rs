@@ -25,6 +25,10 @@ pub struct Status {
     /// Features that `doctor --live` has switched off.
     #[serde(default)]
     pub failed_checks: Vec<FailedCheck>,
+    /// Requests since the gateway started whose usage was recorded but whose history was not compared, for want of
+    /// memory or past a limit.
+    #[serde(default)]
+    pub not_compared: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -37,7 +41,8 @@ pub struct Conversation {
     pub model: Option<String>,
     /// `main` or `subagent`.
     pub purpose: String,
-    /// `waiting` for a reply, `replying`, running `tools`, `idle`, `failed`, `compacted`, or `moved` to another branch.
+    /// `waiting` for a reply, `replying`, running `tools`, `idle`, `failed`, `compacted`, `moved` to another branch,
+    /// or `skipped` because its last turn could not be kept.
     pub state: String,
     /// The size of the newest prompt and its reply, as reported.
     pub context_tokens: Option<u64>,

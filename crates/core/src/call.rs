@@ -86,7 +86,7 @@ impl OpenCall {
                 }
             });
         }
-        self.body.len() <= LARGEST_BODY
+        self.body.len() <= LARGEST_BODY && self.reader.as_ref().is_none_or(|it| it.reply.excess().is_none())
     }
 
     /// An error says why the upstream was not reached.
@@ -96,7 +96,8 @@ impl OpenCall {
         }
         let (mut record, reply) = (self.record, self.reader.map(|reader| reader.reply));
         record.close(now, *ending.as_ref().unwrap_or(&Ending::Unreachable), reply.as_ref(), prices);
-        let reply = reply.unwrap_or_else(|| Reply::new(self.api));
+        // What is left of one that was too large must not pass for all of it.
+        let reply = reply.filter(|reply| reply.excess().is_none()).unwrap_or_else(|| Reply::new(self.api));
         if let (Purpose::Aside | Purpose::Compaction, Some(usage)) = (record.purpose, &record.billing) {
             record.saved_usd = record.tariff(prices).saving(usage);
         }

@@ -37,9 +37,10 @@ pub use self::tracker::Traffic;
 pub(crate) use self::tracker::{Event, Tracker};
 pub use self::view::{Lookup, Selector, View};
 use crate::agent::Purpose;
+use crate::budget::{Excess, Held};
 use crate::dialect::Api;
 use crate::dialect::reply::Reply;
-use crate::dialect::request::Request;
+use crate::dialect::request::{Item, Request};
 use crate::head::Head;
 use crate::id::{ConversationId, ExchangeId, SessionId};
 use crate::record::Owner;
@@ -73,6 +74,8 @@ pub(crate) enum Outcome {
     Compacted,
     /// The user went to another branch.
     Moved,
+    /// It was recorded, but could not be kept.
+    Skipped(Excess),
 }
 
 /// What the newest turn asked for. It outlasts that turn's bytes.
@@ -113,14 +116,19 @@ pub(crate) struct Conversation {
     /// Turns older than this exchange may not become the observation.
     settled: ExchangeId,
     newest_failed: ExchangeId,
-    /// The bytes that it keeps, as of its last change.
+    /// The newest exchange that was not compared. What the cache held before it says nothing of any after it.
+    pub skipped: ExchangeId,
+    /// The bytes and the entries that it keeps, as of its last change.
     size: usize,
+    entries: usize,
+    /// For all but its bodies.
+    held: Held,
     /// What it kept when it was found too large, and let go of its requests.
     released: Option<usize>,
 }
 
 impl Conversation {
-    fn new(now: Timestamp, id: ConversationId, origin: &Origin<'_>) -> Self {
+    fn new(now: Timestamp, id: ConversationId, origin: &Origin<'_>, held: Held) -> Self {
         Self {
             id,
             route: origin.head.route.clone(),
@@ -143,7 +151,10 @@ impl Conversation {
             updated: now,
             settled: ExchangeId::default(),
             newest_failed: ExchangeId::default(),
+            skipped: ExchangeId::default(),
             size: 0,
+            entries: 0,
+            held,
             released: None,
         }
     }
@@ -188,14 +199,31 @@ impl Conversation {
         origin: &Origin<'_>,
         turn: Transcript,
     ) {
-        self.stated_directory = origin.directory.clone().or(self.stated_directory.take());
-        self.location.update(&origin.location);
-        self.newest = Some(TurnKind { purpose, api: turn.request.api, model: turn.request.model() });
+        self.count(now, TurnKind { purpose, api: turn.request.api, model: turn.request.model() }, origin);
         (self.latest, self.outline, self.released) = (Some(turn), OnceCell::new(), None);
         self.open.insert(id);
-        self.requests += 1;
-        self.updated = now;
         self.measure();
+    }
+
+    fn count(&mut self, now: Timestamp, turn: TurnKind, origin: &Origin<'_>) {
+        self.stated_directory = origin.directory.clone().or(self.stated_directory.take());
+        self.location.update(&origin.location);
+        (self.newest, self.updated) = (Some(turn), now);
+        self.requests += 1;
+    }
+
+    /// Lets go of what the exchange `id` has made out of date. A reply's handle still means what it did.
+    fn skip(&mut self, now: Timestamp, id: ExchangeId, excess: Excess) {
+        self.skipped = self.skipped.max(id);
+        if self.end(now, id, Outcome::Skipped(excess)) {
+            if !self.identity.is_trusted {
+                self.outline();
+            }
+            (self.observation, self.released) = (None, None);
+            self.cache_entry.take_if(|entry| entry.exchange < id);
+            self.latest.take_if(|_| self.open.is_empty());
+            self.measure();
+        }
     }
 
     fn accept(&mut self, id: ExchangeId, head: &Arc<Head>) {
@@ -250,7 +278,9 @@ impl Conversation {
         let turns = self.observation.iter().chain(self.parents.turns());
         let cached = self.cache_entry.as_ref().map(|entry| &entry.context);
         let outline = self.outline.get().map_or(0, Outline::size);
-        self.size = memory::total(turns, cached.into_iter().chain(&latest)) + outline;
+        let size = memory::total(turns, cached.into_iter().chain(&latest));
+        (self.size, self.entries) = (size.bytes + outline, size.entries + outline / size_of::<Item>());
+        self.held.set(self.size - size.bodies);
     }
 
     /// Lets go of its requests and replies. It keeps its id, its spending and what recognises its next request.

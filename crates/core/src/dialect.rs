@@ -10,6 +10,7 @@ mod gemini;
 mod messages;
 pub mod responses;
 
+pub(crate) mod allowance;
 mod bedrock;
 mod common;
 mod google;

@@ -19,6 +19,7 @@ use self::rewrite::Waiting;
 pub use self::rewrite::may_rewrite;
 pub use self::status::Status;
 use crate::agent::Purpose;
+use crate::budget::{Allocate, Budget, HEADROOM};
 use crate::call;
 use crate::conversation::{
     Attempt, CacheEntry, Event, HostRequest, Outcome, Setback, Tracker, Traffic, View,
@@ -110,14 +111,16 @@ pub struct Engine {
     waiting: Vec<Waiting>,
     outputs: VecDeque<Output>,
     effects: Effects,
+    not_compared: u64,
 }
 
 impl Engine {
     /// `seed` must differ from run to run. The ids of conversations that have no session follow from it.
-    pub fn new(settings: Arc<Settings>, seed: &[u8]) -> Self {
+    pub fn new(settings: Arc<Settings>, seed: &[u8], allocate: Allocate) -> Self {
+        let tracker = Tracker::new(seed, Budget::new(settings.gateway.memory() + HEADROOM, allocate));
         Self {
             settings,
-            tracker: Tracker::new(seed),
+            tracker,
             misses: Misses::default(),
             quotas: Quotas::default(),
             sessions: Sessions::default(),
@@ -127,7 +130,13 @@ impl Engine {
             waiting: Vec::new(),
             outputs: VecDeque::new(),
             effects: Effects::default(),
+            not_compared: 0,
         }
+    }
+
+    /// Whoever copies traffic for it charges the copies to this.
+    pub fn budget(&self) -> Budget {
+        self.tracker.budget.clone()
     }
 
     pub fn handle(&mut self, now: Time, input: Input) {
@@ -160,7 +169,10 @@ impl Engine {
                 self.outputs
                     .extend(changed.into_iter().map(Box::new).map(Stored::Session).map(Output::Store));
             }
-            Input::Settings(settings) => self.settings = settings,
+            Input::Settings(settings) => {
+                self.tracker.budget.set_limit(settings.gateway.memory() + HEADROOM);
+                self.settings = settings;
+            }
             Input::Restored(stored, quotas) => {
                 stored.into_iter().for_each(|stored| match stored {
                     Stored::Fingerprint(fingerprint) => drop(self.misses.restore(*fingerprint)),
@@ -225,6 +237,12 @@ impl Engine {
             Event::Understood(id) => {
                 self.checkpoints.understood(view.exchange(id)?.request.as_ref()?);
                 self.sessions.begin(view, view.exchange(id)?);
+                self.evict(now);
+            }
+            Event::Skipped(conversation, time) => {
+                let voided = self.misses.skip(conversation, time);
+                self.outputs.extend(voided.map(Box::new).map(Stored::Fingerprint).map(Output::Store));
+                self.evict(now);
             }
             Event::Refreshing(conversation) => self.warm.leave_to_agent(view, conversation),
             Event::Replied(id) => {
@@ -265,7 +283,8 @@ impl Engine {
             if request.purpose == Purpose::Warm && request.baseline.is_repeated_by(&entry) {
                 self.warm.leave_to_agent(self.tracker.view(now, &self.settings), request.conversation);
             }
-            if request.purpose.is_turn() {
+            let conversation = self.view(now).conversation(request.conversation);
+            if request.purpose.is_turn() && conversation.is_none_or(|it| it.skipped < entry.exchange) {
                 let entry = entry.without_sums(&request.baseline, why.is_some());
                 let fingerprint = self.misses.remember(request.conversation, &entry);
                 self.outputs.extend(fingerprint.map(Box::new).map(Stored::Fingerprint).map(Output::Store));
@@ -273,18 +292,23 @@ impl Engine {
             }
         }
         self.record(exchange.record, why);
+        self.evict(now);
+        let turn = exchange.request.filter(|request| request.purpose.is_turn())?;
+        self.warm.turn_closed(self.tracker.view(now, &self.settings), turn.conversation, &mut self.effects);
+        Some(())
+    }
+
+    fn evict(&mut self, now: Time) {
         for conversation in self.tracker.evict(now, &self.settings) {
             self.continuation.forget(conversation);
             self.checkpoints.forget(conversation);
             self.warm.forget(conversation);
             self.sessions.forget(self.tracker.view(now, &self.settings), conversation);
         }
-        let turn = exchange.request.filter(|request| request.purpose.is_turn())?;
-        self.warm.turn_closed(self.tracker.view(now, &self.settings), turn.conversation, &mut self.effects);
-        Some(())
     }
 
     fn record(&mut self, record: Record, why: Option<Why>) {
+        self.not_compared += u64::from(record.not_compared.is_some());
         self.tracker.charge(&record, why);
         let known = self.sessions.count(record.started.wall + record.duration, &record);
         self.outputs.extend(known.map(Box::new).map(Stored::Session).map(Output::Store));

@@ -5,6 +5,7 @@
 //! to one agent in [`agent`].
 
 pub mod agent;
+pub mod budget;
 pub mod call;
 pub mod cause;
 pub mod conversation;

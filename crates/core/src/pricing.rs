@@ -115,6 +115,10 @@ impl Prices {
         Tariff { prices: self, service, overrides, listed }
     }
 
+    pub(crate) fn has_overrides(&self) -> bool {
+        !self.overrides.is_empty()
+    }
+
     fn listed<'k>(&self, keys: impl Iterator<Item = &'k String>) -> Vec<Listed> {
         let public = [(Source::Update, &*self.updated), (Source::BuiltIn, Catalogue::built_in())];
         keys.flat_map(|key| public.iter().filter_map(|(source, table)| Listed::find(*source, table, key)))

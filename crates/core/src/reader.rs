@@ -3,11 +3,15 @@
 use bytes::Bytes;
 use http::HeaderMap;
 
+use crate::budget::{Budget, Held};
 use crate::dialect::Api;
 use crate::dialect::reply::{Failure, Piece, Reply};
 use crate::wire::decode::Decoder;
-use crate::wire::sse::{self, MAX_EVENT};
-use crate::wire::{array, event_stream};
+use crate::wire::document::{Collector, Document, MAX_EVENT};
+use crate::wire::{array, event_stream, sse};
+
+/// A compressed reply that decodes to more is not read to its end.
+const MOST_DECODED: usize = 1 << 30;
 
 /// Told apart by the first byte, because some backends stream without a content type.
 enum Framing {
@@ -15,20 +19,24 @@ enum Framing {
     Events(sse::Parser),
     Array(array::Parser),
     Binary(event_stream::Parser),
-    Whole(Vec<u8>),
-    /// Too large, damaged, or in an encoding that cannot be read.
+    Whole(Option<Collector>),
+    /// Damaged, or in an encoding that cannot be read.
     Unreadable,
 }
 
 impl Framing {
-    fn of(start: &[u8]) -> Self {
+    fn of(start: &[u8], budget: &Budget) -> Self {
         match start.trim_ascii_start().first() {
             None => Self::Undecided,
-            Some(b'{') => Self::Whole(Vec::new()),
-            Some(b'[') => Self::Array(Default::default()),
+            Some(b'{') => Self::whole(budget),
+            Some(b'[') => Self::Array(array::Parser::within(budget)),
             _ if event_stream::starts(start) => Self::Binary(Default::default()),
-            _ => Self::Events(Default::default()),
+            _ => Self::Events(sse::Parser::within(budget)),
         }
+    }
+
+    fn whole(budget: &Budget) -> Self {
+        Self::Whole(Some(Collector::new(budget, MAX_EVENT)))
     }
 }
 
@@ -36,53 +44,83 @@ pub struct ReplyReader {
     pub status: u16,
     pub reply: Reply,
     decoder: Option<Decoder>,
+    /// How much more may be decoded.
+    room: usize,
     framing: Framing,
+    budget: Budget,
+    /// For the reply's content.
+    held: Held,
 }
 
 impl ReplyReader {
     pub fn new(api: Api, status: u16, headers: &HeaderMap) -> Self {
-        let framing =
-            if (200..300).contains(&status) { Framing::Undecided } else { Framing::Whole(Vec::new()) };
+        Self::within(&Budget::default(), api, status, headers)
+    }
+
+    pub(crate) fn within(budget: &Budget, api: Api, status: u16, headers: &HeaderMap) -> Self {
+        let framing = if (200..300).contains(&status) { Framing::Undecided } else { Framing::whole(budget) };
         let mut reply = Reply::new(api);
         reply.headers(headers);
-        Self { status, reply, decoder: Decoder::of(headers).ok(), framing }
+        let (decoder, held) = (Decoder::of(headers).ok(), budget.hold());
+        Self { status, reply, decoder, room: MOST_DECODED, framing, budget: budget.clone(), held }
     }
 
     /// Calls `text` with each piece of the reply that `chunk` completes.
     pub fn push(&mut self, chunk: Bytes, mut text: impl FnMut(Piece)) {
-        let Some(Ok(chunk)) = self.decoder.as_mut().map(|decoder| decoder.push(chunk)) else {
-            return self.give_up();
-        };
+        let (mut decoder, mut room) = (self.decoder.take(), self.room);
+        let fed = decoder.as_mut().map(|it| it.feed(&chunk, &mut room, |piece| self.read(piece, &mut text)));
+        match fed {
+            Some(Ok(())) if self.is_readable() => (self.decoder, self.room) = (decoder, room),
+            _ => self.give_up(),
+        }
+    }
+
+    /// Takes an event that came as a socket's message.
+    pub(crate) fn event(&mut self, event: Document) {
+        self.reply.take(event);
+        self.charge();
+    }
+
+    fn read(&mut self, piece: &[u8], mut text: impl FnMut(Piece)) {
         if let Framing::Undecided = self.framing {
-            self.framing = Framing::of(&chunk);
+            self.framing = Framing::of(piece, &self.budget);
         }
-        let mut event = |data| self.reply.event(&data).into_iter().for_each(&mut text);
-        let fits = match &mut self.framing {
-            Framing::Events(parser) => parser.push(&chunk, &mut event).is_ok(),
-            Framing::Array(parser) => parser.push(&chunk, &mut event).is_ok(),
+        let event = |data| self.reply.take(data).into_iter().for_each(&mut text);
+        match &mut self.framing {
+            Framing::Events(parser) => parser.push(piece, event),
+            Framing::Array(parser) => parser.push(piece, event),
             Framing::Binary(parser) => {
-                parser.push(&chunk, |frame| self.reply.frame(&frame).into_iter().for_each(&mut text)).is_ok()
+                if parser
+                    .push(piece, |frame| self.reply.frame(&frame).into_iter().for_each(&mut text))
+                    .is_err()
+                {
+                    self.give_up();
+                }
             }
-            Framing::Whole(body) => {
-                body.extend_from_slice(&chunk);
-                body.len() <= MAX_EVENT
-            }
-            Framing::Undecided | Framing::Unreadable => true,
-        };
-        if !fits {
-            self.give_up();
+            Framing::Whole(Some(body)) => body.push(piece),
+            Framing::Whole(None) | Framing::Undecided | Framing::Unreadable => {}
         }
+        self.charge();
+    }
+
+    fn charge(&mut self) {
+        if let Err(excess) = self.held.reserve(self.reply.weight()) {
+            self.reply.abridge(excess);
+        }
+        self.held.set(self.reply.weight());
     }
 
     /// The body has ended as it should.
     pub fn finish(&mut self) {
         match &mut self.framing {
             Framing::Events(parser) => {
-                parser.finish().and_then(|data| self.reply.event(&data));
+                parser.finish().and_then(|data| self.reply.take(data));
                 self.reply.close();
             }
             Framing::Array(_) | Framing::Binary(_) => self.reply.close(),
-            Framing::Whole(body) => self.reply.whole(self.status, &std::mem::take(body).into()),
+            Framing::Whole(body) => {
+                body.take().into_iter().for_each(|body| self.reply.take_whole(self.status, body.finish()));
+            }
             Framing::Undecided | Framing::Unreadable => {}
         }
     }
@@ -111,7 +149,7 @@ impl ReplyReader {
         !matches!(self.framing, Framing::Unreadable)
     }
 
-    fn give_up(&mut self) {
+    pub(crate) fn give_up(&mut self) {
         (self.decoder, self.framing) = (None, Framing::Unreadable);
     }
 }

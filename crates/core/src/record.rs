@@ -8,6 +8,7 @@ use sidewire_api::{Miss, Quota, Row, Usage};
 use strum::IntoStaticStr;
 
 use crate::agent::Purpose;
+use crate::budget::Excess;
 use crate::dialect::Api;
 use crate::dialect::reply::Reply;
 use crate::endpoint::{Provider, quota};
@@ -117,6 +118,8 @@ pub struct Record {
     pub saved_usd: Option<f64>,
     pub sent_bytes: u64,
     pub duration: Duration,
+    /// Why its history was not compared, which no row says.
+    pub not_compared: Option<Excess>,
 }
 
 impl Record {
@@ -145,6 +148,7 @@ impl Record {
             saved_usd: None,
             sent_bytes: 0,
             duration: Duration::ZERO,
+            not_compared: None,
         }
     }
 
@@ -175,9 +179,15 @@ impl Record {
         let clipped = |model: &String| model.chars().take(LONGEST_MODEL).collect::<String>();
         let requested = self.model.as_ref().map(clipped);
         self.model = progress.and_then(|progress| progress.model.as_ref()).map(clipped).or(requested.clone());
+        let is_model_unread = self.not_compared.is_some() && requested.is_none();
         self.requested_model = requested.filter(|requested| Some(requested) != self.model.as_ref());
         self.duration = now.since(self.started);
         reply.into_iter().for_each(|reply| self.bill(reply, prices));
+        // The user may have a price for the name that was asked for, and searches are counted in a reply's content.
+        let may_lack_searches = reply.and_then(Reply::excess).is_some()
+            && self.billing.as_ref().is_some_and(|it| it.searches > 0);
+        self.estimated |=
+            self.cost_usd.is_some() && (may_lack_searches || (is_model_unread && prices.has_overrides()));
     }
 
     fn bill(&mut self, reply: &Reply, prices: &Prices) {

@@ -46,8 +46,15 @@ pub struct Gateway {
     pub listen: Option<Loopback>,
     /// How long a gateway that was started on demand stays without any use.
     pub idle_exit: Period,
-    /// What all observations together may hold.
+    /// What conversations and the copies of requests under way may hold together.
     pub memory_mib: u32,
+}
+
+impl Gateway {
+    /// In bytes.
+    pub(crate) fn memory(&self) -> usize {
+        (self.memory_mib as usize) << 20
+    }
 }
 
 impl Default for Gateway {

@@ -9,6 +9,7 @@ use crate::dialect::socket::Part;
 use crate::endpoint::{self, quota};
 use crate::head::Head;
 use crate::wire::digest::Digest;
+use crate::wire::document::Document;
 
 /// They describe one body and its reply, which an upgrade has neither of.
 const OF_BODY: [&str; 7] = [
@@ -109,7 +110,7 @@ pub struct Event {
 impl Received {
     /// `None` if a reply over HTTP would not have it.
     pub fn of(api: Api, message: Bytes) -> Option<Self> {
-        match api.dialect().sockets()?.part(&message) {
+        match api.dialect().sockets()?.part(&Document::from(message.clone()).bounded().bytes) {
             Some((name, part)) => Some(Self::Event(part, Event { name, data: message })),
             None => quota::as_headers(&message).map(Self::Headers),
         }

@@ -3,6 +3,7 @@
 pub mod array;
 pub mod decode;
 pub mod digest;
+pub mod document;
 pub mod event_stream;
 pub mod frames;
 pub mod json;

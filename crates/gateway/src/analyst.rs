@@ -1,24 +1,26 @@
-//! Feeds the engine, which lives on a thread of its own. The relay posts copies, and waits only to plan a rewrite.
+//! Feeds the engine, which lives on a thread of its own. The relay posts copies. It waits only to plan a
+//! rewrite, and to read on in a reply or a socket while too many chunks are queued: their usage must not be lost.
 //!
 //! Inputs are handled in the order they were posted. Because a chunk is posted before it is forwarded, whatever a
 //! client does after seeing a reply finds that reply already analysed.
 //!
 //! Waking a thread costs more than relaying an event, so what is posted is handed over together: when somebody waits
-//! for a result, once an exchange's last bytes are written, and otherwise after a moment.
+//! for a result, once an exchange's last bytes are written, when much has gathered, and otherwise after a moment.
 
 mod driver;
+mod pages;
 mod tap;
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use bytes::Bytes;
-use sidewire_api::Home;
+use futures_util::future::BoxFuture;
+use sidewire_api::{Home, random_id};
+use sidewire_core::budget::Budget;
 use sidewire_core::effect::Effect;
 use sidewire_core::engine::{Answer, Command, Engine, Input};
-use sidewire_core::id::RelayId;
 use sidewire_core::time::Time;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Notify, oneshot, watch};
@@ -31,9 +33,15 @@ use crate::config::Config;
 use crate::sink::Sink;
 use crate::sync::lock;
 
-/// When this much waits to be analysed, further bodies are relayed without analysis.
-const MAX_BACKLOG: usize = 256 << 20;
-const MOMENT: Duration = Duration::from_millis(10);
+/// When this much is queued, chunks wait for the analyst. Bodies are not counted: they are charged to the budget.
+const MAX_BACKLOG: usize = 8 << 20;
+/// An analyst that has not caught up by then is no longer waited for, and chunks are skipped until it has.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// What is queued for a job, beside its bytes.
+const JOB: usize = 512;
+const BATCH: usize = 256 << 10;
+/// While somebody watches for changes, and otherwise.
+const MOMENTS: [Duration; 2] = [Duration::from_millis(10), Duration::from_millis(250)];
 /// For whoever gets no answer.
 pub const FAILED: &str = "the gateway failed; see `sidewire status`";
 
@@ -41,8 +49,6 @@ type Reader = Box<dyn FnOnce(&Engine, Time) + Send>;
 
 enum Job {
     Input(Input),
-    /// A request's body as it was read. It is joined on the analyst's thread.
-    Body(RelayId, Vec<Bytes>, u64),
     Command(Box<Command>, oneshot::Sender<Answer>),
     Read(Reader),
 }
@@ -56,11 +62,13 @@ struct Posted {
 
 #[derive(Default)]
 struct Shared {
-    posted: Mutex<Vec<Posted>>,
+    /// With its size.
+    posted: Mutex<(Vec<Posted>, usize)>,
     has_posted: Notify,
-    has_closed: Notify,
+    is_due: Notify,
     changes: watch::Sender<()>,
     backlog: AtomicUsize,
+    is_stuck: AtomicBool,
     panics: AtomicU64,
     relays: AtomicU64,
 }
@@ -69,6 +77,7 @@ struct Shared {
 pub struct Analyst {
     batches: mpsc::Sender<Vec<Posted>>,
     shared: Arc<Shared>,
+    pub(crate) budget: Budget,
 }
 
 impl Analyst {
@@ -79,14 +88,17 @@ impl Analyst {
         effects: UnboundedSender<Effect>,
     ) -> std::io::Result<Self> {
         let (batches, queue) = mpsc::channel();
-        let analyst = Self { batches, shared: Arc::default() };
-        let driver = Driver::new(config, sinks, effects, analyst.shared.clone());
+        let settings = config.last();
+        let engine = Engine::new(settings.clone(), random_id(16).as_bytes(), pages::allocate);
+        let analyst = Self { batches, shared: Arc::default(), budget: engine.budget() };
+        let driver = Driver::new((engine, settings), config, sinks, effects, analyst.shared.clone());
         std::thread::Builder::new().name("analyst".into()).spawn(move || driver.run(&home, &queue))?;
         let timer = analyst.clone();
         tokio::spawn(async move {
             loop {
                 timer.shared.has_posted.notified().await;
-                let _ = timeout(MOMENT, timer.shared.has_closed.notified()).await;
+                let moment = MOMENTS[usize::from(timer.shared.changes.is_closed())];
+                let _ = timeout(moment, timer.shared.is_due.notified()).await;
                 timer.hand_over();
             }
         });
@@ -137,24 +149,39 @@ impl Analyst {
         self.shared.backlog.load(Relaxed) <= MAX_BACKLOG
     }
 
+    /// What to wait for before another chunk is read, if anything.
+    fn room(&self) -> Option<BoxFuture<'static, ()>> {
+        let analyst = (!self.has_room() && !self.shared.is_stuck.load(Relaxed)).then(|| self.clone())?;
+        Some(Box::pin(async move {
+            if timeout(PATIENCE, analyst.catch_up()).await.is_err() {
+                analyst.shared.is_stuck.store(true, Relaxed);
+            }
+        }))
+    }
+
     fn push(&self, job: Job, size: usize) {
         self.push_at(clock::now(), job, size);
     }
 
     fn push_at(&self, time: Time, job: Job, size: usize) {
+        let size = JOB + size;
         self.shared.backlog.fetch_add(size, Relaxed);
-        let mut posted = lock(&self.shared.posted);
+        let (posted, sum) = &mut *lock(&self.shared.posted);
         if posted.is_empty() {
             self.shared.has_posted.notify_one();
         }
         posted.push(Posted { time, job, size });
+        *sum += size;
+        if *sum > BATCH {
+            self.shared.is_due.notify_one();
+        }
     }
 
     fn hand_over(&self) {
         let mut posted = lock(&self.shared.posted);
-        if !posted.is_empty() {
+        if !posted.0.is_empty() {
             // The thread only ends when every sender is gone.
-            let _ = self.batches.send(std::mem::take(&mut posted));
+            let _ = self.batches.send(std::mem::take(&mut *posted).0);
         }
     }
 }

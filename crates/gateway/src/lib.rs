@@ -1,10 +1,9 @@
 //! sidewire's server: it relays requests, drives the engine, and serves the control API.
 //!
 //! The relay moves bytes and hands copies to the analyst, the thread that owns the engine. Nothing that the analyst
-//! or a sink does can fail a relay, and only a request that may be rewritten waits for the analyst.
+//! or a sink does can fail a relay, and the relay waits for the analyst only to plan a rewrite, or while that is far behind.
 
 mod analyst;
-mod buffer_pool;
 pub mod catalogues;
 mod clock;
 mod config;

@@ -76,7 +76,7 @@ impl Relay {
             Ok(head) if may_rewrite(&settings, &head) => {
                 rewritten::forward(self, head, request.into_body()).await
             }
-            Ok(head) => self.forward(head, request).await,
+            Ok(head) => self.forward(head, request.method().clone(), Body::new(request.into_body())).await,
             Err(refusal) => {
                 // A client that waits for `100 Continue` has sent nothing that could block it.
                 if !request.headers().contains_key(EXPECT) {
@@ -165,16 +165,15 @@ impl Relay {
         Ok(response.unwrap_or_else(|| Refusal::new(code, "an aside sends no such request").respond(&path)))
     }
 
-    async fn forward(&self, head: Head, request: Request<Incoming>) -> Result<Response<Body>, Refusal> {
+    async fn forward(&self, head: Head, method: Method, body: Body) -> Result<Response<Body>, Refusal> {
         let analysed = head.api.is_some();
         let tap = self.tap(clock::now(), head.clone());
-        let (parts, body) = request.into_parts();
         let body = if body.is_end_stream() {
             Body::empty()
         } else {
             Body::new(Upload::new(body, tap.clone(), analysed))
         };
-        let sent = self.upstreams.send(parts.method, &head, upstream::outbound(&head.headers), body).await;
+        let sent = self.upstreams.send(method, &head, upstream::outbound(&head.headers), body).await;
         respond(sent, &head, tap, analysed).await
     }
 

@@ -9,6 +9,7 @@ pub mod daemon;
 pub mod file;
 pub mod handover;
 pub mod lock;
+pub mod memory;
 pub mod network;
 pub mod process;
 pub mod program;

@@ -6,6 +6,9 @@ use super::{Purpose, location};
 use crate::dialect::request::{Item, Kind, Request};
 use crate::wire::json::Object;
 
+/// How many entries are read from each that holds some words. A history may be nothing but such entries.
+const FOLLOWING: usize = 16;
+
 /// The purpose of a helper, which has a system prompt of its own, with no tools and no working directory. `None` for a
 /// turn.
 pub fn purpose(request: &Request, is_summary: fn(&Request) -> bool) -> Option<Purpose> {
@@ -49,7 +52,11 @@ fn is_spoken(item: &Item) -> bool {
 pub fn texts_from<'a>(request: &'a Request, words: &'a str) -> impl Iterator<Item = Vec<String>> {
     let holding = request.history.iter().enumerate().filter(|(_, it)| is_spoken(it) && it.mentions(words));
     holding.filter_map(move |(at, _)| {
-        let texts = request.history[at..].iter().take_while(|item| is_spoken(item)).flat_map(Item::texts);
+        let texts = request.history[at..]
+            .iter()
+            .take(FOLLOWING)
+            .take_while(|item| is_spoken(item))
+            .flat_map(Item::texts);
         Some(Vec::from_iter(texts.skip_while(|text| !text.contains(words)))).filter(|it| !it.is_empty())
     })
 }

@@ -41,6 +41,12 @@ impl Baseline {
         self.entry.as_ref().filter(|before| before.is_whole() && later.is_whole())
     }
 
+    /// Whether the exchange `skipped` may have changed the cache between this and `later`.
+    pub fn is_outdated_by(&self, skipped: ExchangeId, later: &CacheEntry) -> bool {
+        let before = self.entry.as_ref().map(|entry| entry.exchange).unwrap_or_default();
+        before < skipped && skipped < later.exchange
+    }
+
     /// Whether the conversation has no entry in memory, as after a restart.
     pub fn is_empty(&self) -> bool {
         self.entry.is_none()
@@ -59,6 +65,7 @@ impl CacheEntry {
     /// `exchange` is closed, and so is its record.
     pub fn left_by(exchange: &Exchange, settings: &Settings) -> Option<Self> {
         let (reply, request) = (exchange.reply()?, exchange.request.as_ref()?);
+        reply.excess().is_none().then_some(())?;
         // A refusal that is not billed writes nothing either.
         let usage =
             reply.progress.usage.clone().filter(|usage| usage.last().prompt() > 0 && !usage.is_waived)?;

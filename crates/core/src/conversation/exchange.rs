@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Baseline, Context, Transcript};
 use crate::agent::Purpose;
+use crate::budget::{Excess, Held};
 use crate::dialect::reply::Reply;
 use crate::head::Head;
 use crate::id::{ConversationId, ExchangeId};
@@ -27,6 +28,8 @@ pub(crate) struct Understood {
     /// That of its newest attempt.
     pub context: Context,
     pub baseline: Baseline,
+    /// For its index, which it keeps whatever becomes of the conversation.
+    pub(super) _index: Held,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +46,8 @@ impl Exchange {
     /// Why a model request that the provider has answered has no figures, or none that can be compared.
     pub fn why_unread(&self, ending: Ending) -> Option<String> {
         let is_answered = self.record.status.is_some_and(|status| (200..300).contains(&status));
-        if self.head.api.is_none() || !is_answered {
+        let is_counted = self.record.not_compared.is_some_and(|excess| excess != Excess::Encoding);
+        if self.head.api.is_none() || !is_answered || (is_counted && self.record.usage.is_some()) {
             return None;
         }
         let is_read = |reply: &Reply| reply.progress.begun || reply.progress.end.is_some();

@@ -35,12 +35,13 @@ pub(crate) struct Transcript {
 }
 
 impl Transcript {
-    /// `parent` is the turn whose reply `sent` continues, if that was seen.
+    /// `parent` is the turn whose reply `sent` continues, if that was seen. `copied` is the size of the items that are
+    /// no slices of the body.
     pub(super) fn new(
         id: ExchangeId,
         head: Arc<Head>,
         sent: Request,
-        body_size: usize,
+        [body_size, copied]: [usize; 2],
         parent: Option<&Turn>,
     ) -> Self {
         let (is_delta, is_continuable) = (sent.parent().is_some(), sent.is_stored() || head.is_socket());
@@ -49,7 +50,7 @@ impl Transcript {
                 let whole = sent.expand(&turn.context.request, &turn.reply);
                 (turn.context.footprint.extended(&turn.context.request, &whole, body_size), whole)
             }
-            None => (Footprint::of_body(id, body_size), sent),
+            None => (Footprint::of_body(id, body_size, copied), sent),
         };
         Self { head, request: Arc::new(request), body_size, is_delta, is_continuable, footprint }
     }

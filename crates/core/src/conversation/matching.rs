@@ -152,6 +152,28 @@ pub(super) fn find<'a>(
     by_content.map(|(_, conversation)| conversation).or_else(|| here().rfind(is_served))
 }
 
+/// Every conversation that a request may belong to, if its content is not known.
+pub(super) fn possible<'a>(
+    store: &'a Store,
+    Origin { head, identity, .. }: &'a Origin<'_>,
+) -> impl Iterator<Item = ConversationId> {
+    let is_any_session =
+        identity.agent.is_some_and(Agent::names_thread_in_body) && identity.session.is_none();
+    let may_be_its = move |it: &&Conversation| match identity.is_trusted {
+        // A session may come from another route.
+        true => it.identity == *identity,
+        false => {
+            let is_its_sender =
+                it.identity == *identity || (is_any_session && it.identity.agent == identity.agent);
+            let directories = it.location.launch.as_ref().zip(head.launch.as_ref());
+            is_its_sender
+                && it.route == head.route
+                && directories.is_none_or(|(old, new)| *old == new.directory)
+        }
+    };
+    store.iter().filter(may_be_its).map(|conversation| conversation.id)
+}
+
 /// The latest session of the launch, for an agent that leaves the session's id out when it asks for a summary.
 fn summarised<'a>(store: &'a Store, Origin { head, identity, .. }: &Origin<'_>) -> Option<&'a Conversation> {
     let is_nameless = identity.session.is_none() && identity.agent.is_some_and(Agent::is_known_by_launch);

@@ -13,15 +13,25 @@ use crate::id::ExchangeId;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Footprint {
     root: ExchangeId,
-    /// The root's body, and the entries that have joined it since.
+    /// The root's body.
+    body: usize,
+    /// The entries that have joined it since.
     shared: usize,
     /// A delta's body. A successor that inherits its tools keeps it too, and is not charged for that.
     private: usize,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub bytes: usize,
+    /// The part of them that is bodies, which are charged to the budget by themselves.
+    pub bodies: usize,
+    pub entries: usize,
+}
+
 impl Footprint {
-    pub fn of_body(id: ExchangeId, size: usize) -> Self {
-        Self { root: id, shared: size, private: 0 }
+    pub fn of_body(id: ExchangeId, body: usize, copied: usize) -> Self {
+        Self { root: id, body, shared: copied, private: 0 }
     }
 
     /// Of `whole`, which a delta of `body_size` bytes has made of `parent`.
@@ -45,7 +55,7 @@ fn size<'a>(items: impl Iterator<Item = &'a Item>) -> usize {
 pub(super) fn total<'a>(
     turns: impl Iterator<Item = &'a Turn>,
     others: impl Iterator<Item = &'a Context>,
-) -> usize {
+) -> Size {
     let mut turns: Vec<&Turn> = turns.collect();
     turns.sort_by_key(|turn| turn.id);
     turns.dedup_by_key(|turn| turn.id);
@@ -54,11 +64,12 @@ pub(super) fn total<'a>(
     let mut contexts: Vec<&Context> = turns.iter().map(|turn| &turn.context).chain(others).collect();
     contexts.sort_by_key(|context| (context.footprint.root, Arc::as_ptr(&context.request)));
     contexts.dedup_by_key(|context| Arc::as_ptr(&context.request));
-    let private = |context: &&Context| {
-        let Request { tools, system, history, .. } = &*context.request;
-        context.footprint.private + (tools.len() + system.len() + history.len()) * size_of::<Item>()
-    };
-    let by_root = contexts.chunk_by(|a, b| a.footprint.root == b.footprint.root);
-    let shared = by_root.filter_map(|same| same.iter().map(|context| context.footprint.shared).max());
-    replies + contexts.iter().map(private).sum::<usize>() + shared.sum::<usize>()
+    let entries: usize = contexts.iter().map(|context| context.request.entries()).sum();
+    let by_root = || contexts.chunk_by(|a, b| a.footprint.root == b.footprint.root);
+    let shared: usize = by_root().filter_map(|same| same.iter().map(|it| it.footprint.shared).max()).sum();
+    let bodies = by_root()
+        .map(|same| same[0].footprint.body)
+        .chain(contexts.iter().map(|it| it.footprint.private))
+        .sum();
+    Size { bytes: replies + entries * size_of::<Item>() + shared + bodies, bodies, entries }
 }

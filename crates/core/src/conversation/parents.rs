@@ -20,6 +20,10 @@ impl Parents {
         self.0.iter().rfind(|turn| turn.reply.progress.handle.as_deref() == Some(handle))
     }
 
+    pub fn keep_newest(&mut self) {
+        self.0.drain(..self.0.len().saturating_sub(1));
+    }
+
     pub fn add(&mut self, turn: Turn, is_delta: bool) {
         // An agent that sent a history again in full has no use for the handle that stood for it.
         let is_resent = |old: &Turn| {

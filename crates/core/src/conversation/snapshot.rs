@@ -31,7 +31,8 @@ impl HostRequest {
         let body = body.map_err(|error| error.to_string())?;
         let request = Request::parse(api, &body, None).map_err(|error| error.to_string())?;
         let request = request.sent_to(head.url.path());
-        let transcript = Transcript::new(ExchangeId::default(), Arc::new(head), request, body.len(), None);
+        let transcript =
+            Transcript::new(ExchangeId::default(), Arc::new(head), request, [body.len(), 0], None);
         Ok(Self(Context::from(&transcript)))
     }
 

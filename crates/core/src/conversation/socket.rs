@@ -7,10 +7,15 @@ use bytes::Bytes;
 use sidewire_api::Quota;
 
 use super::Exchange;
+use crate::budget::{Budget, Excess};
 use crate::dialect::socket::{Event, Lane, Protocol};
 use crate::head::Head;
 use crate::id::{ConversationId, ExchangeId};
-use crate::wire::frames::Frames;
+use crate::wire::document::Document;
+use crate::wire::frames::{Frames, Message};
+
+/// Lanes, and requests that wait on one. Each event costs a look at the lanes.
+const MOST_OPEN: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -26,6 +31,8 @@ pub(super) struct Socket {
     pub protocol: Box<dyn Protocol>,
     /// Reported between two exchanges. It goes into the record of the next.
     pub quota: Option<Quota>,
+    /// Why input that the server may put into any later request was not kept.
+    pub lost_input: Option<Excess>,
 }
 
 /// The exchanges on one lane.
@@ -41,18 +48,21 @@ pub(super) struct Queue {
 
 impl Socket {
     /// `None` if it carries no conversation.
-    pub fn new(head: Arc<Head>) -> Option<Self> {
+    pub fn new(head: Arc<Head>, budget: &Budget) -> Option<Self> {
         let protocol = head.api?.dialect().sockets()?.protocol();
-        Some(Self { head, frames: Some(Default::default()), lanes: HashMap::new(), protocol, quota: None })
+        let frames = Some((Frames::within(budget), Frames::within(budget)));
+        Some(Self { head, frames, lanes: HashMap::new(), protocol, quota: None, lost_input: None })
     }
 
     /// The messages that `chunk` completes. `None` from the first chunk on that was skipped or cannot be read.
-    pub fn messages(&mut self, side: Side, chunk: Option<Bytes>) -> Option<Vec<Bytes>> {
+    pub fn messages(&mut self, side: Side, chunk: Option<Bytes>) -> Option<Vec<Document>> {
+        let open: usize = self.lanes.values().map(|queue| queue.open.len()).sum();
+        let chunk = chunk.filter(|_| self.lanes.len().max(open) <= MOST_OPEN);
         let messages = self.frames.as_mut().zip(chunk).and_then(|((client, upstream), chunk)| {
-            if side == Side::Client { client } else { upstream }.push(&chunk).ok()
+            if side == Side::Client { client } else { upstream }.read(&chunk).ok()
         });
         self.frames.take_if(|_| messages.is_none());
-        messages
+        Some(messages?.into_iter().filter_map(Message::data).collect())
     }
 
     pub fn is_busy(&self) -> bool {

@@ -3,6 +3,7 @@
 //! Give it [`Traffic`] with [`Tracker::handle`], then call [`Tracker::poll`] until that has no more [`Event`]s.
 
 mod arrival;
+mod skipping;
 mod sockets;
 
 use std::collections::{HashMap, VecDeque};
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::HeaderMap;
+use jiff::Timestamp;
 use sidewire_api::{Quota, Why};
 
 use self::sockets::Sockets;
@@ -17,6 +19,7 @@ use super::location::ReportedDirectories;
 use super::store::Store;
 use super::{CacheEntry, Context, Exchange, Outcome, Side, Turn, View};
 use crate::agent::Purpose;
+use crate::budget::Budget;
 use crate::head::Head;
 use crate::id::{ConversationId, ExchangeId, RelayId, SessionId};
 use crate::reader::ReplyReader;
@@ -24,6 +27,7 @@ use crate::record::{Ending, ErrorCode, Record, Transport};
 use crate::settings::Settings;
 use crate::time::Time;
 use crate::wire::decode::Decoder;
+use crate::wire::document::Document;
 
 /// A copy of what the relay has seen. Bytes are as they travelled, and `None` where they were skipped.
 pub enum Traffic {
@@ -31,7 +35,7 @@ pub enum Traffic {
     Request(Arc<Head>),
     /// All of its body. On an endpoint that is not analysed only the size counts.
     Body {
-        bytes: Option<Bytes>,
+        body: Document,
         size: u64,
     },
     /// The size of an attempt's body as it goes upstream.
@@ -55,6 +59,8 @@ pub(crate) enum Event {
     Refreshing(ConversationId),
     /// The reply has succeeded or failed, and its conversation knows. It comes again when the exchange closes.
     Replied(ExchangeId),
+    /// The conversation, or one that is not in memory, has had a request that cannot be compared or built on.
+    Skipped(Option<ConversationId>, Timestamp),
     /// A provider has said how much of a quota is used.
     Metered(Quota),
     /// Nothing more will arrive for it. [`Tracker::take`] must follow.
@@ -62,6 +68,7 @@ pub(crate) enum Event {
 }
 
 pub(crate) struct Tracker {
+    pub budget: Budget,
     pub(super) store: Store,
     pub(super) exchanges: HashMap<ExchangeId, Exchange>,
     over_http: HashMap<RelayId, ExchangeId>,
@@ -74,9 +81,10 @@ pub(crate) struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(seed: &[u8]) -> Self {
+    pub fn new(seed: &[u8], budget: Budget) -> Self {
         Self {
-            store: Store::new(seed),
+            store: Store::new(seed, &budget),
+            budget,
             exchanges: HashMap::new(),
             over_http: HashMap::new(),
             sockets: Sockets::default(),
@@ -98,7 +106,7 @@ impl Tracker {
                 let id = self.open(now, head).id;
                 self.over_http.insert(relay, id);
             }
-            (Traffic::Socket(head), _) => self.sockets.open(relay, head),
+            (Traffic::Socket(head), _) => self.sockets.open(relay, head, &self.budget),
             (Traffic::Frames(side, chunk), _) => {
                 let lost = self.sockets.push(relay, side, chunk);
                 lost.into_iter().for_each(|id| self.close(now, id, Ending::NotAnalysed));
@@ -108,26 +116,26 @@ impl Tracker {
                 open.for_each(|id| self.close(now, id, ending));
             }
             (_, None) => {}
-            (Traffic::Body { bytes, size }, Some(exchange)) => {
+            (Traffic::Body { body, size }, Some(exchange)) => {
                 exchange.record.sent_bytes = size;
                 if exchange.head.api.is_some() {
-                    let body = bytes.ok_or_else(|| std::io::Error::other("analysis had fallen behind"));
-                    let body = body.and_then(|body| Decoder::of(&exchange.head.headers)?.push(body));
-                    let id = exchange.id;
-                    arrival::receive(self, now, id, body.map_err(|error| error.to_string()));
+                    let (id, body) =
+                        (exchange.id, Decoder::request(&exchange.head.headers, body, &self.budget));
+                    arrival::receive(self, now, id, body);
                 }
             }
             (Traffic::Sent(size), Some(exchange)) => exchange.record.sent_bytes = size,
             (Traffic::Response { status, headers }, Some(exchange)) => {
                 exchange.record.respond(now, &exchange.head.headers, status, &headers);
                 self.events.extend(exchange.record.quota.clone().map(Event::Metered));
-                exchange.reader = exchange.head.api.map(|api| ReplyReader::new(api, status, &headers));
+                exchange.reader =
+                    exchange.head.api.map(|api| ReplyReader::within(&self.budget, api, status, &headers));
             }
             (Traffic::Chunk(chunk), Some(exchange)) => {
                 let (id, before) = (exchange.id, exchange.stage());
                 match (chunk, &mut exchange.reader) {
                     (Some(chunk), Some(reader)) => reader.push(chunk, drop),
-                    _ => exchange.reader = None,
+                    (_, reader) => reader.iter_mut().for_each(ReplyReader::give_up),
                 }
                 if exchange.stage() != before {
                     self.settle(now, id, false);
@@ -180,6 +188,7 @@ impl Tracker {
     pub fn keep_cache_entry(&mut self, conversation: ConversationId, entry: CacheEntry) {
         if let Some(conversation) = self.store.get_mut(conversation)
             && conversation.released.is_none()
+            && conversation.skipped < entry.exchange
             && conversation.cache_entry.as_ref().is_none_or(|old| old.exchange < entry.exchange)
         {
             conversation.cache_entry = Some(entry);
@@ -204,7 +213,7 @@ impl Tracker {
 
     /// Returns the conversations that are forgotten.
     pub fn evict(&mut self, now: Time, settings: &Settings) -> Vec<ConversationId> {
-        self.store.evict(now, (settings.gateway.memory_mib as usize) << 20)
+        self.store.evict(now, settings.gateway.memory())
     }
 
     /// A host's prompt hook says where its session works.
@@ -241,6 +250,7 @@ impl Tracker {
 
     /// Applies what is known of an exchange to its conversation. It runs again whenever more becomes known.
     fn settle(&mut self, now: Time, id: ExchangeId, is_closed: bool) {
+        skipping::reply(self, now, id, is_closed);
         let Some(exchange @ Exchange { request: Some(request), .. }) = self.exchanges.get(&id) else {
             return;
         };
@@ -250,7 +260,8 @@ impl Tracker {
         if exchange.record.status.is_some_and(|status| !matches!(status, 401 | 403)) {
             conversation.accept(id, &request.context.head);
         }
-        let Some(reply) = exchange.reply().filter(|reply| reply.succeeded()) else {
+        let Some(reply) = exchange.reply().filter(|reply| reply.succeeded() && reply.excess().is_none())
+        else {
             if is_over {
                 conversation.fail(id);
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Context, Conversation, Exchange, Outcome, Snapshot, Tracker, Turn, Unavailable};
 use crate::agent::credential::Credential;
+use crate::budget::Excess;
 use crate::dialect::Api;
 use crate::id::{ConversationId, ExchangeId, SessionId};
 use crate::settings::Settings;
@@ -147,6 +148,15 @@ impl<'a> View<'a> {
                     self.settings.gateway.memory_mib
                 ),
                 "raise `memory_mib` under [gateway] in config.toml, and send the agent a prompt",
+            ),
+            (_, Outcome::Skipped(excess)) => Unavailable::new(
+                format!("the last turn of conversation {id} was not kept, because {excess}"),
+                match excess {
+                    Excess::Memory => {
+                        "ask again after the agent's next request, or raise `memory_mib` under [gateway] in config.toml"
+                    }
+                    _ => later,
+                },
             ),
             (_, Outcome::Compacted) => {
                 Unavailable::new(format!("conversation {id} was just compacted"), later)

@@ -16,7 +16,7 @@ use super::request::{Item, Kind, Request};
 use super::{Conventions, google};
 use crate::endpoint;
 use crate::model::Family;
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, Object, Value};
 
 pub const CONVENTIONS: Conventions =
     Conventions { fields: &Common, content: &Common, markers: Some(&Common), failure };
@@ -47,12 +47,12 @@ pub fn text_message(role: &str, part: &str, text: &str) -> Object {
     message(role, Json::array([&Object::typed(part).with("text", text).into()]))
 }
 
-pub fn role_kind(entry: &Object) -> Kind {
-    match entry.text("role").as_deref() {
-        Some("system" | "developer") => Kind::System,
-        Some("user") => Kind::User,
-        Some("assistant") => Kind::Assistant,
-        Some("tool" | "function") => Kind::ToolResult,
+pub fn role_kind(entry: Value<'_>) -> Kind {
+    match entry.get("role").and_then(Value::text).as_deref() {
+        Some(b"system" | b"developer") => Kind::System,
+        Some(b"user") => Kind::User,
+        Some(b"assistant") => Kind::Assistant,
+        Some(b"tool" | b"function") => Kind::ToolResult,
         _ => Kind::Other,
     }
 }

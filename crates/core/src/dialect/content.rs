@@ -5,7 +5,7 @@ use super::common::canonical;
 use super::reply::{Reply, ToolCall};
 use super::request::{Item, Kind, Request};
 use crate::wire::digest::Digest;
-use crate::wire::json::Json;
+use crate::wire::json::{Json, Value};
 
 /// How deep a schema is searched for a change of key order.
 const SCHEMA_DEPTH: u8 = 32;
@@ -27,6 +27,11 @@ pub(crate) trait Content {
 
     /// Two items have one digest when they reach the model as the same thing.
     fn digest(&self, item: &Json) -> Digest;
+
+    /// The same, for an item that has just been read as `value`.
+    fn digest_of(&self, item: &Json, _value: Value<'_>) -> Digest {
+        self.digest(item)
+    }
 
     fn digest_in_any_key_order(&self, item: &Json) -> Digest {
         self.digest(&canonical::in_key_order(item, SCHEMA_DEPTH))

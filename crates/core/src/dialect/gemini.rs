@@ -26,8 +26,12 @@ pub struct Gemini;
 
 /// A request may spell each name in snake case too.
 fn is_spelling(key: &Json, name: &str) -> bool {
-    let letters = key.escaped().unwrap_or_default().iter().filter(|&&byte| byte != b'_');
-    letters.map(u8::to_ascii_lowercase).eq(name.bytes().map(|byte| byte.to_ascii_lowercase())) || key.is(name)
+    spells(key.escaped().unwrap_or_default(), name) || key.is(name)
+}
+
+fn spells(key: &[u8], name: &str) -> bool {
+    let letters = key.iter().filter(|&&byte| byte != b'_');
+    letters.map(u8::to_ascii_lowercase).eq(name.bytes().map(|byte| byte.to_ascii_lowercase()))
 }
 
 /// A member in either spelling.

@@ -2,17 +2,18 @@
 //!
 //! Pieces are joined while still escaped, so a surrogate pair that is split between two events stays a pair.
 
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, MOST_MERGED, Object};
 
 #[derive(Debug, Clone, Default)]
 pub struct Growing {
     pub object: Object,
     strings: Vec<(&'static str, Vec<u8>)>,
+    list: Option<(&'static str, Vec<Json>)>,
 }
 
 impl Growing {
     pub fn new(object: Object) -> Self {
-        Self { object, strings: Vec::new() }
+        Self { object, ..Self::default() }
     }
 
     /// Appends `piece`, if it is a string, to the member `key`.
@@ -27,11 +28,21 @@ impl Growing {
         }
     }
 
+    /// Appends `element` to the member `key`, which is the only list that grows.
+    pub fn push(&mut self, key: &'static str, element: Json) {
+        self.list.get_or_insert_with(|| (key, self.object.elements(key))).1.push(element);
+    }
+
+    /// How many values it holds, itself included.
+    pub fn parts(&self) -> usize {
+        1 + self.object.members().count() + self.list.as_ref().map_or(0, |(_, list)| list.len())
+    }
+
     /// Appends the strings of `delta` that are named in `joined`, and takes over its other members. Returns whether
     /// it now holds a slice of `delta`.
     pub fn merge(&mut self, delta: &Object, joined: &[&'static str]) -> bool {
         let mut holds_slice = false;
-        for (key, value) in delta.members().filter(|(_, value)| **value != Json::NULL) {
+        for (key, value) in delta.members().filter(|(_, value)| **value != Json::NULL).take(MOST_MERGED) {
             let name = key.text().unwrap_or_default();
             match joined.iter().find(|joined| **joined == name) {
                 Some(name) if value.is_string() => self.append(name, Some(value)),
@@ -61,6 +72,7 @@ impl Growing {
 
     pub fn build(&self) -> Object {
         let joined = self.strings.iter().map(|(key, text)| (*key, Json::from_escaped(text)));
+        let joined = joined.chain(self.list.iter().map(|(key, list)| (*key, Json::array(list))));
         joined.fold(self.object.clone(), |object, (key, text)| object.with(key, text))
     }
 }

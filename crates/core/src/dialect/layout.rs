@@ -1,7 +1,8 @@
 //! Where a body holds its prompt, and the walk that splits it into items.
 
-use super::request::Item;
-use crate::wire::json::{Cursor, Json, Object, SyntaxError};
+use super::allowance::Allowance;
+use super::request::{Item, ParseError};
+use crate::wire::json::{Cursor, Json, Object, Tape, Value};
 
 /// The top-level keys that hold the prompt.
 #[derive(Clone, Copy)]
@@ -50,14 +51,15 @@ impl Layout {
     /// Reads a field, and returns it whole and as items. `new` makes one that `known` does not have at its place.
     pub fn split(
         &self,
-        cursor: &mut Cursor<'_>,
+        (cursor, allowance, tape): (&mut Cursor<'_>, &mut Allowance, &mut Tape),
         nesting: Nesting,
         known: &[Item],
-        new: impl Fn(Json) -> Option<Item>,
-    ) -> Result<(Json, Vec<Item>), SyntaxError> {
-        let mut list =
-            List { items: Vec::with_capacity(known.len() + 4), known, new, is_named: self.is_named };
+        new: impl Fn(Json, Value<'_>) -> Option<Item>,
+    ) -> Result<(Json, Vec<Item>), ParseError> {
+        let items = Vec::with_capacity(known.len() + 8);
+        let mut list = List { items, known, new, allowance, tape, is_named: self.is_named };
         let whole = list.read(cursor, nesting)?;
+        list.items.shrink_to(list.items.len() + 8);
         Ok((whole, list.items))
     }
 }
@@ -66,48 +68,63 @@ struct List<'a, New> {
     items: Vec<Item>,
     known: &'a [Item],
     new: New,
+    allowance: &'a mut Allowance,
+    tape: &'a mut Tape,
     is_named: fn(&Json, &str) -> bool,
 }
 
-impl<New: Fn(Json) -> Option<Item>> List<'_, New> {
-    fn read(&mut self, cursor: &mut Cursor<'_>, nesting: Nesting) -> Result<Json, SyntaxError> {
+impl<New: Fn(Json, Value<'_>) -> Option<Item>> List<'_, New> {
+    fn read(&mut self, cursor: &mut Cursor<'_>, nesting: Nesting) -> Result<Json, ParseError> {
         match (cursor.peek(), nesting) {
             (Some(b'['), Nesting::Groups(_)) => cursor.array(|cursor| self.group(cursor, nesting).map(drop)),
             (Some(b'['), _) => cursor.array(|cursor| self.item(cursor)),
-            (Some(b'"'), _) => cursor.value().inspect(|text| self.items.extend((self.new)(text.clone()))),
+            (Some(b'"'), _) => self.new_item(cursor),
             _ => self.group(cursor, nesting),
         }
     }
 
-    fn group(&mut self, cursor: &mut Cursor<'_>, nesting: Nesting) -> Result<Json, SyntaxError> {
+    fn group(&mut self, cursor: &mut Cursor<'_>, nesting: Nesting) -> Result<Json, ParseError> {
         let (Some(b'{'), Nesting::Member(list) | Nesting::Groups(list)) = (cursor.peek(), nesting) else {
-            return cursor.value();
+            return Ok(self.allowance.value(cursor, self.tape)?.0);
         };
+        self.allowance.count(0)?;
         cursor.object(|key, cursor| {
             if (self.is_named)(&key, list) {
+                self.allowance.count(0)?;
                 return match cursor.peek() {
                     Some(b'{') => self.item(cursor),
                     _ => self.read(cursor, Nesting::Flat).map(drop),
                 };
             }
-            let (value, mut alone) = (cursor.value()?, Object::default());
+            let (value, mut alone) = (self.allowance.value(cursor, self.tape)?.0, Object::default());
             if matches!(nesting, Nesting::Groups(_)) && value != Json::NULL {
                 alone.push(key, value);
-                self.items.extend((self.new)(alone.into()));
+                let alone = Json::from(alone);
+                self.allowance.copied += alone.bytes().len();
+                self.items.extend((self.new)(alone.clone(), self.tape.of(&alone)));
             }
             Ok(())
         })
     }
 
-    fn item(&mut self, cursor: &mut Cursor<'_>) -> Result<(), SyntaxError> {
+    fn item(&mut self, cursor: &mut Cursor<'_>) -> Result<(), ParseError> {
         let repeated = self.known.get(self.items.len()).and_then(|item| {
             let json = cursor.repeat_of(&item.json)?;
             Some(Item { json, ..*item })
         });
-        match repeated {
-            Some(item) => self.items.push(item),
-            None => self.items.extend((self.new)(cursor.value()?)),
-        }
+        let Some(item) = repeated else { return self.new_item(cursor).map(drop) };
+        self.allowance.count(item.json.bytes().len())?;
+        self.items.push(item);
         Ok(())
+    }
+
+    fn new_item(&mut self, cursor: &mut Cursor<'_>) -> Result<Json, ParseError> {
+        let (json, value) = self.allowance.value(cursor, self.tape)?;
+        let item = (self.new)(json.clone(), value);
+        let copy =
+            item.as_ref().map(|item| item.json.bytes()).filter(|it| it.as_ptr() != json.bytes().as_ptr());
+        self.allowance.copied += copy.map_or(0, |copy| copy.len() + size_of::<Item>());
+        self.items.extend(item);
+        Ok(json)
     }
 }

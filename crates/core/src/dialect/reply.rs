@@ -10,8 +10,10 @@ use http::HeaderMap;
 
 use super::request::Request;
 use super::{Api, bedrock};
+use crate::budget::Excess;
 use crate::endpoint;
 use crate::usage::Usage;
+use crate::wire::document::{Document, MAX_EVENT};
 use crate::wire::event_stream::{self, Frame};
 use crate::wire::json::{Json, Object};
 
@@ -104,6 +106,12 @@ pub(crate) enum Closing {
 
 /// The data of a stream's last event, on the APIs that have one.
 const DONE: &[u8] = b"[DONE]";
+
+/// A reply's content is weighed after each this many bytes of events.
+const UNWEIGHED: usize = 64 << 10;
+/// Blocks, calls and their members. An event may cost a look at each.
+const MAX_PARTS: usize = 10_000;
+const PART_SIZE: usize = 256;
 
 /// A call that the client is expected to answer.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -208,6 +216,12 @@ pub(crate) trait Draft: CloneDraft + Debug + Send + Sync {
     fn text(&self) -> String;
 
     fn footprint(&self) -> usize;
+
+    /// How many separate values it holds.
+    fn parts(&self) -> usize;
+
+    /// Lets go of the content, and keeps what the usage and the end depend on.
+    fn forget_content(&mut self);
 }
 
 pub(crate) trait CloneDraft {
@@ -233,15 +247,27 @@ pub struct Reply {
     draft: Box<dyn Draft>,
     /// From a header, for a refusal whose body has none.
     error_code: Option<String>,
+    /// Why its content is not all there. Its usage still is.
+    excess: Option<Excess>,
+    /// The memory that it took when it was last weighed, and the size of the events since.
+    weight: usize,
+    unweighed: usize,
 }
 
 impl Reply {
     pub fn new(api: Api) -> Self {
-        Self { progress: Progress::default(), api, draft: api.dialect().draft(), error_code: None }
+        let (progress, draft) = (Progress::default(), api.dialect().draft());
+        Self { progress, api, draft, error_code: None, excess: None, weight: 0, unweighed: 0 }
     }
 
     /// Takes the data of one event, and returns what it adds, as a JSON string.
     pub fn event(&mut self, data: &Bytes) -> Option<Piece> {
+        self.take(data.clone().into())
+    }
+
+    /// As [`event`](Self::event), for one that may be abridged.
+    pub(crate) fn take(&mut self, event: Document) -> Option<Piece> {
+        let data = &self.admit(event);
         if data.trim_ascii() == DONE {
             self.draft.close(Closing::Announced, &mut self.progress);
             return None;
@@ -251,7 +277,41 @@ impl Reply {
             self.progress.end = Some(End::Failed(failure));
             return None;
         }
-        self.draft.event(event, data.len(), &mut self.progress)
+        let piece = self.draft.event(event, data.len(), &mut self.progress);
+        self.weigh(data.len());
+        piece
+    }
+
+    pub(crate) fn excess(&self) -> Option<Excess> {
+        self.excess
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        self.weight
+    }
+
+    /// From now on only its usage and its end are followed.
+    pub(crate) fn abridge(&mut self, excess: Excess) {
+        (self.excess, self.weight) = (self.excess.or(Some(excess)), 0);
+        self.draft.forget_content();
+    }
+
+    fn admit(&mut self, document: Document) -> Bytes {
+        let Document { bytes, excess, .. } = document.bounded();
+        self.excess = self.excess.or(excess);
+        bytes
+    }
+
+    fn weigh(&mut self, added: usize) {
+        self.unweighed += added;
+        if self.unweighed < UNWEIGHED {
+            return;
+        }
+        let (size, parts) = (self.draft.footprint(), self.draft.parts());
+        (self.weight, self.unweighed) = (size + parts * PART_SIZE, 0);
+        let too_large = (size > MAX_EVENT).then_some(Excess::Size(MAX_EVENT >> 20));
+        let excess = self.excess.or(too_large).or((parts > MAX_PARTS).then_some(Excess::Values(MAX_PARTS)));
+        excess.into_iter().for_each(|excess| self.abridge(excess));
     }
 
     /// There will be no more events, and the connection was not cut.
@@ -272,6 +332,11 @@ impl Reply {
 
     /// Takes the body of a reply that was not streamed, or of a refusal, which Google may put into a list.
     pub fn whole(&mut self, status: u16, body: &Bytes) {
+        self.take_whole(status, body.clone().into());
+    }
+
+    pub(crate) fn take_whole(&mut self, status: u16, body: Document) {
+        let body = &self.admit(body);
         let listed = || Some(Json::parse(body.clone()).ok()?.elements().first()?.object());
         let object = Object::parse(body).ok().or_else(listed).unwrap_or_default();
         let refusal = || {
@@ -287,6 +352,7 @@ impl Reply {
             }
             None => self.draft.whole(&object, body.len(), &mut self.progress),
         }
+        self.weigh(body.len());
     }
 
     /// The bytes that it keeps alive: its content so far, and the events that it holds slices of.
@@ -314,7 +380,7 @@ impl Reply {
 
     /// The reply as history entries that may follow `request`. `None` if it is unfinished or leaves nothing valid.
     pub fn replay(&self, request: &Request) -> Option<Replay> {
-        self.succeeded()
+        (self.succeeded() && self.excess.is_none())
             .then(|| self.draft.replay(request))
             .flatten()
             .filter(|replay| !replay.items.is_empty())

@@ -4,12 +4,16 @@
 //! those at the same place in a predecessor, and parses and hashes only what differs. The predecessor changes the
 //! work done, never the result.
 
+use std::borrow::Borrow;
+
 use bytes::Bytes;
 
+use super::allowance::Allowance;
 use super::layout::{Layout, Nesting};
 use super::{Api, Conventions, fields};
-use crate::wire::digest::Digest;
-use crate::wire::json::{Cursor, Json, Object, SyntaxError};
+use crate::budget::Excess;
+use crate::wire::digest::{Digest, Hasher};
+use crate::wire::json::{Cursor, Json, Object, SyntaxError, Tape, Value};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ParseError {
@@ -17,6 +21,8 @@ pub enum ParseError {
     Syntax(#[from] SyntaxError),
     #[error("it has no `{0}` list")]
     NoHistory(&'static str),
+    #[error(transparent)]
+    Excess(#[from] Excess),
 }
 
 /// The part that an item plays, in any API.
@@ -48,7 +54,7 @@ impl Kind {
 pub(crate) trait Requests {
     fn layout(&self) -> Layout;
 
-    fn kind(&self, entry: &Object) -> Kind;
+    fn kind(&self, entry: Value<'_>) -> Kind;
 
     /// `None` unless `body` has a history where this API has it.
     fn likeness(&self, body: &Object) -> Option<Likeness>;
@@ -92,7 +98,7 @@ pub struct Item {
 impl Item {
     /// A history entry.
     pub(crate) fn new(api: Api, json: Json) -> Self {
-        Self::of_kind(api, api.dialect().kind(&json.object()), json)
+        Self::read(api, None, json.clone(), Tape::default().of(&json))
     }
 
     /// Whether its bytes hold `text`, which must need no escape.
@@ -101,9 +107,14 @@ impl Item {
     }
 
     pub(super) fn of_kind(api: Api, kind: Kind, json: Json) -> Self {
-        let conventions = api.conventions();
+        Self::read(api, Some(kind), json.clone(), Tape::default().of(&json))
+    }
+
+    /// `value` is `json` as a tape has read it. Without a `kind`, it is a history entry.
+    fn read(api: Api, kind: Option<Kind>, json: Json, value: Value<'_>) -> Self {
+        let (conventions, kind) = (api.conventions(), kind.unwrap_or_else(|| api.dialect().kind(value)));
         let markers = conventions.markers.map_or(0, |markers| markers.count(&json));
-        Self { digest: conventions.content.digest(&json), kind, markers, api, json }
+        Self { digest: conventions.content.digest_of(&json, value), kind, markers, api, json }
     }
 }
 
@@ -136,31 +147,7 @@ const LANDMARK_SIZE: usize = 256;
 
 impl Request {
     pub fn parse(api: Api, body: &Bytes, predecessor: Option<&Request>) -> Result<Self, ParseError> {
-        let empty = Self {
-            api,
-            fields: Object::default(),
-            tools: vec![],
-            system: vec![],
-            history: vec![],
-            wrapper: None,
-            path_model: None,
-            landmarks: vec![],
-        };
-        let known = predecessor.filter(|request| request.api == api).unwrap_or(&empty);
-        let mut reader = Reader { request: empty.clone(), known, has_history: false };
-        let mut cursor = Cursor::new(body);
-        cursor.object(|key, cursor| reader.outermost(key, cursor))?;
-        let Reader { mut request, has_history, .. } = reader;
-        cursor.finish()?;
-        if !has_history && request.parent().is_none() && !request.only_warms() {
-            return Err(ParseError::NoHistory(api.dialect().layout().history));
-        }
-        let spread = request.history.iter().step_by(request.history.len() / LANDMARKS + 1);
-        let landmark = |entry: &Bytes| {
-            Some((body.element_offset(&entry[0])?, entry.slice(..entry.len().min(LANDMARK_SIZE))))
-        };
-        request.landmarks = spread.filter_map(|item| landmark(item.json.bytes())).collect();
-        Ok(request)
+        parse_within(api, body, predecessor, &mut Allowance::unlimited())
     }
 
     /// As a request to `path`, which may name its model.
@@ -181,6 +168,11 @@ impl Request {
     /// Tools, system and history, in the order in which a provider caches them.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         self.tools.iter().chain(&self.system).chain(&self.history)
+    }
+
+    /// How many items and fields it has.
+    pub(crate) fn entries(&self) -> usize {
+        self.tools.len() + self.system.len() + self.history.len() + self.fields.members().count()
     }
 
     /// The bytes that holding this request costs.
@@ -206,20 +198,13 @@ impl Request {
     /// The prompt's parts and the options, without any of their text. Instructions and tools count as such also
     /// where an API or an agent puts them into the history.
     pub fn manifest(&self) -> [Section; 4] {
-        let (mut tools, mut system, mut history) = (self.tools.clone(), self.system.clone(), Vec::new());
-        for item in &self.history {
-            match item.kind {
-                Kind::Tools => tools.extend(item.declarations()),
-                Kind::System => system.push(item.clone()),
-                _ => history.push(item.clone()),
-            }
-        }
-        let section = |name, items: &[Item]| Section {
-            name,
-            count: items.len(),
-            bytes: items.iter().map(|item| item.json.bytes().len()).sum(),
-            digest: Digest::of_parts(items.iter().map(|item| item.digest)),
-        };
+        let of_kind = |kind| self.history.iter().filter(move |item| item.kind == kind);
+        let tools = section(
+            "tools",
+            self.tools.iter().cloned().chain(of_kind(Kind::Tools).flat_map(Item::declarations)),
+        );
+        let system = section("system", self.system.iter().chain(of_kind(Kind::System)));
+        let history = self.history.iter().filter(|item| !matches!(item.kind, Kind::Tools | Kind::System));
         let options = fields::options(self);
         let options = Section {
             name: "options",
@@ -227,7 +212,7 @@ impl Request {
             bytes: options.iter().map(|(key, value)| key.bytes().len() + value.bytes().len()).sum(),
             digest: self.options_digest(),
         };
-        [options, section("tools", &tools), section("system", &system), section("history", &history)]
+        [options, tools, system, section("history", history)]
     }
 
     pub(crate) fn options_digest(&self) -> Digest {
@@ -246,42 +231,92 @@ impl Request {
     }
 }
 
+/// As [`Request::parse`], for a request that may be too large.
+pub(crate) fn parse_within(
+    api: Api,
+    body: &Bytes,
+    predecessor: Option<&Request>,
+    allowance: &mut Allowance,
+) -> Result<Request, ParseError> {
+    let empty = empty(api);
+    let known = predecessor.filter(|request| request.api == api).unwrap_or(&empty);
+    let mut reader =
+        Reader { request: empty.clone(), known, allowance, tape: Tape::default(), has_history: false };
+    let mut cursor = Cursor::new(body);
+    cursor.object(|key, cursor| reader.outermost(key, cursor))?;
+    let Reader { mut request, has_history, .. } = reader;
+    cursor.finish()?;
+    if !has_history && request.parent().is_none() && !request.only_warms() {
+        return Err(ParseError::NoHistory(api.dialect().layout().history));
+    }
+    let spread = request.history.iter().step_by(request.history.len() / LANDMARKS + 1);
+    let landmark = |entry: &Bytes| {
+        Some((body.element_offset(&entry[0])?, entry.slice(..entry.len().min(LANDMARK_SIZE))))
+    };
+    request.landmarks = spread.filter_map(|item| landmark(item.json.bytes())).collect();
+    Ok(request)
+}
+
+pub(crate) fn empty(api: Api) -> Request {
+    let (fields, tools, system, history, landmarks) = Default::default();
+    Request { api, fields, tools, system, history, wrapper: None, path_model: None, landmarks }
+}
+
+fn section(name: &'static str, items: impl Iterator<Item = impl Borrow<Item>>) -> Section {
+    let (mut count, mut bytes, mut hash) = (0, 0, Hasher::default());
+    for item in items {
+        (count, bytes) = (count + 1, bytes + item.borrow().json.bytes().len());
+        hash.text(item.borrow().digest.as_ref());
+    }
+    Section { name, count, bytes, digest: hash.finish() }
+}
+
 /// Takes a body's members into a request.
 struct Reader<'a> {
     request: Request,
     known: &'a Request,
+    allowance: &'a mut Allowance,
+    tape: Tape,
     has_history: bool,
 }
 
 impl Reader<'_> {
-    fn member(&mut self, key: Json, cursor: &mut Cursor<'_>) -> Result<(), SyntaxError> {
-        let (api, Self { request, known, has_history }) = (self.request.api, self);
+    fn member(&mut self, key: Json, cursor: &mut Cursor<'_>) -> Result<(), ParseError> {
+        let (api, Self { request, known, allowance, tape, has_history }) = (self.request.api, self);
         let (layout, Conventions { content, markers, .. }) = (api.dialect().layout(), api.conventions());
-        let unless_marker = |kind, json: Json| {
-            (!markers.is_some_and(|markers| markers.is_marker(&json))).then(|| Item::of_kind(api, kind, json))
-        };
+        let is_marker = |json: &Json| markers.is_some_and(|markers| markers.is_marker(json));
+        allowance.count(key.bytes().len())?;
         let mut value;
+        let source = (&mut *cursor, &mut **allowance, &mut *tape);
         if key.is(layout.history) {
-            let entry = |json| Some(Item::new(api, content.entry(json)));
-            (value, request.history) = layout.split(cursor, Nesting::Flat, &known.history, entry)?;
+            let entry = |json: Json, value: Value<'_>| match json.is_string() {
+                true => Some(Item::new(api, content.entry(json))),
+                false => Some(Item::read(api, None, json, value)),
+            };
+            (value, request.history) = layout.split(source, Nesting::Flat, &known.history, entry)?;
             (*has_history, value) = (value.is_array() || value.is_string(), Json::NULL);
         } else if key.is(layout.tools) {
-            let tool = |json| unless_marker(Kind::Tools, json);
-            (value, request.tools) = layout.split(cursor, layout.tools_in, &known.tools, tool)?;
+            let tool = |json, value: Value<'_>| {
+                (!is_marker(&json)).then(|| Item::read(api, Some(Kind::Tools), json, value))
+            };
+            (value, request.tools) = layout.split(source, layout.tools_in, &known.tools, tool)?;
         } else if layout.is_system(&key) {
-            let block = |json| unless_marker(Kind::System, content.system_block(json));
-            (value, request.system) = layout.split(cursor, layout.system_in, &known.system, block)?;
+            let block = |json: Json, value: Value<'_>| match json.is_string() {
+                true => Some(Item::of_kind(api, Kind::System, content.system_block(json))),
+                false => (!is_marker(&json)).then(|| Item::read(api, Some(Kind::System), json, value)),
+            };
+            (value, request.system) = layout.split(source, layout.system_in, &known.system, block)?;
         } else {
-            value = cursor.value()?;
+            value = allowance.value(cursor, tape)?.0;
         }
         request.fields.push(key, value);
         Ok(())
     }
 
     /// A member of the body itself, which may turn out to be a wrapper.
-    fn outermost(&mut self, key: Json, cursor: &mut Cursor<'_>) -> Result<(), SyntaxError> {
+    fn outermost(&mut self, key: Json, cursor: &mut Cursor<'_>) -> Result<(), ParseError> {
         if let Some(wrapper) = &mut self.request.wrapper {
-            return cursor.value().map(|value| wrapper.push(key, value));
+            return self.allowance.value(cursor, &mut self.tape).map(|(value, _)| wrapper.push(key, value));
         }
         let wraps = self.request.api.dialect().layout().wrapper.is_some_and(|wrapper| key.is(wrapper.key));
         if !wraps || self.has_history || cursor.peek() != Some(b'{') {

@@ -17,6 +17,7 @@ pub struct Status {
     pub continuation: Consent,
     pub problems: Vec<String>,
     pub quota: Vec<Quota>,
+    pub not_compared: u64,
 }
 
 impl Engine {
@@ -26,6 +27,7 @@ impl Engine {
             continuation: self.continuation.consent(self.view(now)),
             problems: self.continuation.problems(self.view(now)).collect(),
             quota: self.quota(now),
+            not_compared: self.not_compared,
         }
     }
 
@@ -117,6 +119,7 @@ fn state(view: View<'_>, conversation: &Conversation) -> &'static str {
         (None, Outcome::Failed) => "failed",
         (None, Outcome::Compacted) => "compacted",
         (None, Outcome::Moved) => "moved",
+        (None, Outcome::Skipped(_)) => "skipped",
         (None, Outcome::Answered) if conversation.observation.as_ref().is_some_and(calls_tools) => "tools",
         (None, Outcome::Answered) => "idle",
     }

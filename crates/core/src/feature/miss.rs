@@ -7,6 +7,7 @@ mod verdict;
 
 use std::collections::VecDeque;
 
+use jiff::Timestamp;
 use sidewire_api::{Excerpt, Finding, LaunchEvent, Miss, Row, Why};
 
 pub use self::fingerprint::Fingerprint;
@@ -30,6 +31,8 @@ pub(crate) struct Misses {
     recent: VecDeque<Why>,
     /// The oldest first.
     fingerprints: VecDeque<Fingerprint>,
+    /// When a request was last skipped that may have been of any conversation.
+    skipped: Option<Timestamp>,
 }
 
 impl Misses {
@@ -60,7 +63,16 @@ impl Misses {
     /// What the conversation's last turn left in the cache, also if an earlier gateway saw it.
     pub fn last_turn(&self, conversation: ConversationId) -> Option<&Fingerprint> {
         let id = conversation.to_string();
-        self.fingerprints.iter().find(|known| known.conversation == id)
+        self.fingerprints.iter().find(|known| known.conversation == id).filter(|known| !known.is_void())
+    }
+
+    /// A request that began at `time` was not compared. Returns what is to be stored in place of the turn before it.
+    pub fn skip(&mut self, conversation: Option<ConversationId>, time: Timestamp) -> Option<Fingerprint> {
+        let Some(conversation) = conversation else {
+            self.skipped = self.skipped.max(Some(time));
+            return None;
+        };
+        self.restore(self.last_turn(conversation)?.voided(time))
     }
 
     /// Oldest first.
@@ -98,12 +110,21 @@ impl Misses {
     /// A conversation without an id of its agent's has another id after a restart, and is known by its content.
     fn fingerprint(&self, conversation: ConversationId, after: &CacheEntry) -> Option<&Fingerprint> {
         let (id, newest_first) = (conversation.to_string(), || self.fingerprints.iter().rev());
-        let is_origin =
-            |it: &&Fingerprint| it.state.route == after.state.route && it.is_continued_by(after.request());
-        newest_first().find(|it| it.conversation == id).or_else(|| newest_first().find(is_origin))
+        let is_origin = |it: &&Fingerprint| {
+            it.state.route == after.state.route
+                && Some(it.time()) > self.skipped
+                && it.is_continued_by(after.request())
+        };
+        let found =
+            newest_first().find(|it| it.conversation == id).or_else(|| newest_first().find(is_origin));
+        found.filter(|it| !it.is_void())
     }
 
     fn verdict(&self, view: View<'_>, request: &Understood, after: &CacheEntry) -> Option<verdict::Miss> {
+        let skipped = view.conversation(request.conversation).map(|it| it.skipped).unwrap_or_default();
+        if request.baseline.is_outdated_by(skipped, after) {
+            return None;
+        }
         let (before, head) = (request.baseline.before(after), &after.context.head);
         let is_login = head.subscription().is_some();
         let circumstances = |before: &CacheState| Circumstances {

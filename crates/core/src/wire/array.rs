@@ -1,13 +1,13 @@
 //! The objects of a JSON array that is streamed, read from chunks that may end anywhere.
 
-use bytes::Bytes;
+use super::document::{Collector, Document, MAX_EVENT};
+use crate::budget::Budget;
 
-use super::sse::{EventTooLarge, MAX_EVENT};
-
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Parser {
+    budget: Budget,
     /// The start of an object whose end has not arrived.
-    object: Vec<u8>,
+    object: Option<Collector>,
     /// Braces alone are counted: they balance whatever else is nested.
     depth: usize,
     in_string: bool,
@@ -15,16 +15,20 @@ pub struct Parser {
 }
 
 impl Parser {
+    pub(crate) fn within(budget: &Budget) -> Self {
+        Self { budget: budget.clone(), ..Self::default() }
+    }
+
     /// Calls `event` with each object that `chunk` completes.
-    pub fn push(&mut self, chunk: &[u8], mut event: impl FnMut(Bytes)) -> Result<(), EventTooLarge> {
-        for &byte in chunk {
+    pub fn push(&mut self, chunk: &[u8], mut event: impl FnMut(Document)) {
+        let mut start = 0;
+        for (at, &byte) in chunk.iter().enumerate() {
             if self.depth == 0 && byte != b'{' {
                 continue;
             }
-            if self.object.len() >= MAX_EVENT {
-                return Err(EventTooLarge);
+            if self.depth == 0 {
+                (start, self.object) = (at, Some(Collector::new(&self.budget, MAX_EVENT)));
             }
-            self.object.push(byte);
             match byte {
                 _ if self.is_escaped => self.is_escaped = false,
                 b'\\' => self.is_escaped = true,
@@ -33,10 +37,11 @@ impl Parser {
                 b'}' if !self.in_string => self.depth -= 1,
                 _ => {}
             }
-            if self.depth == 0 {
-                event(std::mem::take(&mut self.object).into());
+            if let Some(mut object) = self.object.take_if(|_| self.depth == 0) {
+                object.push(&chunk[start..=at]);
+                event(object.finish());
             }
         }
-        Ok(())
+        self.object.iter_mut().for_each(|object| object.push(&chunk[start..]));
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use sha2::{Digest as _, Sha256};
 
-use crate::wire::json::{Json, unescape, value_length};
+use crate::wire::json::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Digest([u8; 32]);
@@ -51,21 +51,26 @@ impl Hasher {
 
     /// Any bytes, kept apart from what follows by their length.
     pub fn text(&mut self, text: &[u8]) {
-        self.0.update(b"\"");
-        self.0.update((text.len() as u64).to_le_bytes());
+        self.length(text.len());
         self.0.update(text);
     }
 
     /// A value as it is written, apart from white space and the choice of escapes.
-    pub fn json(&mut self, value: &Json) {
-        let mut rest = &value.bytes()[..];
-        while !rest.is_empty() {
-            let (syntax, from_quote) = rest.split_at(memchr::memchr(b'"', rest).unwrap_or(rest.len()));
-            syntax.split(u8::is_ascii_whitespace).for_each(|token| self.syntax(token));
-            let Some(length) = value_length(from_quote) else { return };
-            self.text(&unescape(&from_quote[..length]));
-            rest = &from_quote[length..];
+    pub fn json(&mut self, value: Value<'_>) {
+        if value.is_string() {
+            self.length(value.decoded_length());
+            return value.text_in_pieces(|piece| self.0.update(piece));
         }
+        for (syntax, string) in value.strings() {
+            syntax.split(u8::is_ascii_whitespace).for_each(|token| self.syntax(token));
+            string.into_iter().for_each(|string| self.json(string));
+        }
+    }
+
+    fn length(&mut self, length: usize) {
+        let mut opening = [b'"'; 9];
+        opening[1..].copy_from_slice(&(length as u64).to_le_bytes());
+        self.0.update(opening);
     }
 
     pub fn finish(self) -> Digest {

@@ -5,7 +5,7 @@ use std::io;
 use aws_smithy_eventstream::frame::{read_message_from, write_headers_to};
 use bytes::{BufMut, Bytes, BytesMut};
 
-use super::sse::MAX_EVENT;
+use super::document::MAX_EVENT;
 
 /// Two lengths, and a checksum after them and at the end.
 const OVERHEAD: usize = 16;

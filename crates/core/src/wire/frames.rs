@@ -1,19 +1,26 @@
 //! Reads the messages in one direction of a WebSocket, and compresses them for a socket of the gateway's own.
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::{DeflateDecoder, DeflateEncoder};
 use std::io::{self, Write};
 
-use crate::wire::decode::{MAX_DECODED, Sink};
+use crate::budget::Budget;
+use crate::wire::decode::{Decoder, Sink};
+use crate::wire::document::{Collector, Document, MAX_BODY};
 
 /// A close frame with code 1001, "going away".
 pub const GOING_AWAY: [u8; 4] = [0x88, 2, 0x03, 0xe9];
 /// What permessage-deflate removes from the end of each message.
 const DEFLATE_TAIL: [u8; 4] = [0, 0, 0xff, 0xff];
 
+/// Past this much of one message, decoded, a socket is no longer read.
+const MOST_READ: usize = 1 << 30;
+const LONGEST_HEADER: usize = 14;
+const LONGEST_CONTROL: u64 = 125;
+
 pub enum Message {
-    Data(Bytes),
+    Data(Document),
     Ping(Bytes),
     Pong,
     Close,
@@ -21,11 +28,20 @@ pub enum Message {
 
 #[derive(Default)]
 pub struct Frames {
-    unread: BytesMut,
-    message: Vec<u8>,
+    budget: Budget,
+    /// The start of a frame's header.
+    opening: Vec<u8>,
+    /// The frame under way, with the length that is still to come and the mask turned to fit.
+    frame: Option<Header>,
+    control: Vec<u8>,
+    message: Option<Collector>,
     compressed: bool,
+    /// How much more of the message is read.
+    room: usize,
     /// One context for all messages, which also reads a sender that starts afresh each time.
-    inflater: Option<Box<DeflateDecoder<Sink>>>,
+    inflater: Option<Decoder>,
+    /// The message has had a final block, after which that context takes nothing more.
+    has_final_block: bool,
 }
 
 struct Header {
@@ -61,71 +77,115 @@ impl Header {
 }
 
 impl Frames {
-    /// As [`read`](Self::read), without the control frames.
+    pub(crate) fn within(budget: &Budget) -> Self {
+        Self { budget: budget.clone(), ..Self::default() }
+    }
+
+    /// As [`read`](Self::read), without the control frames. A message that is too large comes abridged.
     pub fn push(&mut self, chunk: &[u8]) -> io::Result<Vec<Bytes>> {
-        let data = |message| if let Message::Data(data) = message { Some(data) } else { None };
-        Ok(self.read(chunk)?.into_iter().filter_map(data).collect())
+        Ok(self.read(chunk)?.into_iter().filter_map(Message::data).map(|data| data.bytes).collect())
     }
 
     /// The messages that `chunk` completes. After an error, nothing more can be read.
-    pub fn read(&mut self, chunk: &[u8]) -> io::Result<Vec<Message>> {
-        self.unread.extend_from_slice(chunk);
+    pub fn read(&mut self, mut chunk: &[u8]) -> io::Result<Vec<Message>> {
         let mut messages = Vec::new();
-        while let Some(header) = Header::parse(&self.unread) {
-            if header.length > (MAX_DECODED - self.message.len()) as u64 {
-                return Err(io::ErrorKind::FileTooLarge.into());
+        while let Some(mut frame) =
+            self.frame.take().map(Ok).or_else(|| self.begin(&mut chunk)).transpose()?
+        {
+            let payload;
+            (payload, chunk) = chunk.split_at(chunk.len().min(frame.length as usize));
+            frame.length -= payload.len() as u64;
+            match &mut frame.mask {
+                Some(mask) => unmask(payload, mask, |piece| self.take(frame.opcode, piece))?,
+                None => self.take(frame.opcode, payload)?,
             }
-            if self.unread.len() < header.size + header.length as usize {
+            if frame.length > 0 {
+                self.frame = Some(frame);
                 break;
             }
-            self.unread.advance(header.size);
-            let mut payload = self.unread.split_to(header.length as usize);
-            if let Some(mask) = header.mask {
-                payload.iter_mut().zip(mask.iter().cycle()).for_each(|(byte, mask)| *byte ^= mask);
-            }
-            if header.opcode >= 8 {
-                messages.push(match header.opcode {
-                    9 => Message::Ping(payload.freeze()),
-                    10 => Message::Pong,
-                    _ => Message::Close,
-                });
-                continue;
-            }
-            if header.opcode != 0 {
-                self.compressed = header.compressed;
-            }
-            self.message.extend_from_slice(&payload);
-            if header.last {
-                messages.push(Message::Data(self.finish()?));
-            }
-        }
-        if self.unread.is_empty() {
-            self.unread = BytesMut::new();
+            let control = std::mem::take(&mut self.control);
+            messages.extend(match frame.opcode {
+                9 => Some(Message::Ping(control.into())),
+                10 => Some(Message::Pong),
+                8.. => Some(Message::Close),
+                _ if frame.last => self.finish()?.map(Message::Data),
+                _ => None,
+            });
         }
         Ok(messages)
     }
 
     /// Whether the bytes so far end with a whole message.
     pub fn is_between_messages(&self) -> bool {
-        self.unread.is_empty() && self.message.is_empty()
+        self.opening.is_empty() && self.frame.is_none() && self.message.is_none()
     }
 
-    fn finish(&mut self) -> io::Result<Bytes> {
-        let message = std::mem::take(&mut self.message);
-        if !self.compressed {
-            return Ok(message.into());
+    /// Takes a frame's header from `chunk`. `None` if that ends first.
+    fn begin(&mut self, chunk: &mut &[u8]) -> Option<io::Result<Header>> {
+        let earlier = self.opening.len();
+        self.opening.extend_from_slice(&chunk[..chunk.len().min(LONGEST_HEADER)]);
+        let header = Header::parse(&self.opening)?;
+        *chunk = &chunk[header.size - earlier..];
+        self.opening.clear();
+        if header.length > if header.opcode < 8 { MOST_READ as u64 } else { LONGEST_CONTROL } {
+            return Some(Err(io::ErrorKind::FileTooLarge.into()));
         }
-        let inflater = self.inflater.get_or_insert_with(|| DeflateDecoder::new(Sink::default()).into());
-        // A sender may end a message with a final block, after which this inflater takes nothing more.
-        let has_ended = match inflater.write_all(&message).and_then(|()| inflater.write_all(&DEFLATE_TAIL)) {
-            Err(error) if error.kind() == io::ErrorKind::WriteZero => true,
-            written => written.map(|()| false)?,
-        };
-        inflater.flush()?;
-        let message = inflater.get_mut().take();
-        self.inflater.take_if(|_| has_ended);
-        Ok(message)
+        if header.opcode < 8 && self.message.is_none() {
+            let size = if header.compressed { 0 } else { header.length as usize };
+            (self.compressed, self.room) = (header.compressed, MOST_READ);
+            self.message = Some(Collector::new(&self.budget, MAX_BODY).expecting(size));
+        }
+        Some(Ok(header))
     }
+
+    fn take(&mut self, opcode: u8, piece: &[u8]) -> io::Result<()> {
+        match self.message.as_mut().filter(|_| opcode < 8) {
+            None => self.control.extend_from_slice(piece),
+            Some(message) if !self.compressed => message.push(piece),
+            Some(_) if self.has_final_block => {}
+            Some(message) => {
+                let new = || Decoder::BareDeflate(DeflateDecoder::new(Sink::default()).into());
+                match self.inflater.get_or_insert_with(new).feed(piece, &mut self.room, |it| message.push(it))
+                {
+                    Err(error) if error.kind() == io::ErrorKind::WriteZero => self.has_final_block = true,
+                    fed => fed?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> io::Result<Option<Document>> {
+        if self.compressed {
+            self.take(0, &DEFLATE_TAIL)?;
+        }
+        self.inflater.take_if(|_| std::mem::take(&mut self.has_final_block));
+        Ok(self.message.take().map(Collector::finish))
+    }
+}
+
+impl Message {
+    pub(crate) fn data(self) -> Option<Document> {
+        if let Self::Data(data) = self { Some(data) } else { None }
+    }
+}
+
+/// Gives `each` the payload in pieces, and turns `mask` for what follows it.
+fn unmask(
+    payload: &[u8],
+    mask: &mut [u8; 4],
+    mut each: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut words = [[0; 4]; 4 << 10];
+    for piece in payload.chunks(size_of_val(&words)) {
+        words.as_flattened_mut()[..piece.len()].copy_from_slice(piece);
+        for word in &mut words[..piece.len().div_ceil(4)] {
+            *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(*mask)).to_ne_bytes();
+        }
+        each(&words.as_flattened()[..piece.len()])?;
+    }
+    mask.rotate_left(payload.len() % 4);
+    Ok(())
 }
 
 /// A client's side of permessage-deflate. No handle inherits tools or instructions, so every delta repeats them, and

@@ -3,7 +3,10 @@
 //! A [`Json`] always holds exactly one well-formed value. Lone surrogates, repeated keys, huge numbers and any
 //! depth of nesting are all well formed here, because judging them is the provider's business.
 
+mod abridger;
 mod cursor;
+mod strings;
+mod tape;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +14,14 @@ use std::fmt;
 use bytes::Bytes;
 use serde::Deserializer as _;
 
-pub(crate) use cursor::{Cursor, value_length};
+pub(crate) use abridger::Abridger;
+pub(crate) use cursor::Cursor;
+pub(crate) use tape::{Fault, Tape, Value};
+
+/// Each member takes memory, and no API has an object with nearly this many.
+const MOST_MEMBERS: usize = 200_000;
+/// Merging costs the product of two objects' members.
+pub(crate) const MOST_MERGED: usize = 256;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("expected {expected} at byte {offset}")]
@@ -78,13 +88,14 @@ impl Json {
 
     /// The members of an object; none for any other value.
     pub fn object(&self) -> Object {
-        Object::read(Cursor::inside(self)).unwrap_or_default()
+        Object::read(Cursor::inside(self), usize::MAX).unwrap_or_default()
     }
 
     /// The elements of an array; none for any other value.
     pub(crate) fn elements(&self) -> Vec<Json> {
         let mut elements = Vec::new();
-        let _ = Cursor::inside(self).array(|cursor| cursor.value().map(|value| elements.push(value)));
+        let _: Result<_, SyntaxError> =
+            Cursor::inside(self).array(|cursor| cursor.value().map(|value| elements.push(value)));
         elements
     }
 
@@ -181,12 +192,15 @@ pub struct Object(Vec<(Json, Json)>);
 
 impl Object {
     pub fn parse(bytes: &Bytes) -> Result<Self, SyntaxError> {
-        Self::read(Cursor::new(bytes))
+        Self::read(Cursor::new(bytes), MOST_MEMBERS)
     }
 
-    fn read(mut cursor: Cursor<'_>) -> Result<Self, SyntaxError> {
-        let mut object = Self(Vec::with_capacity(8));
-        cursor.object(|key, cursor| cursor.value().map(|value| object.push(key, value)))?;
+    fn read(mut cursor: Cursor<'_>, most: usize) -> Result<Self, SyntaxError> {
+        let mut object = Self::default();
+        cursor.object(|key, cursor| match object.0.len() < most {
+            true => cursor.value().map(|value| object.push(key, value)),
+            false => Err(cursor.expected("fewer members")),
+        })?;
         cursor.finish().map(|()| object)
     }
 
@@ -262,7 +276,7 @@ impl Object {
 
     /// Takes over every member of `newer` that is not null.
     pub(crate) fn update(&mut self, newer: &Object) {
-        for (key, value) in newer.members().filter(|(_, value)| **value != Json::NULL) {
+        for (key, value) in newer.members().filter(|(_, value)| **value != Json::NULL).take(MOST_MERGED) {
             self.set(&key.text().unwrap_or_default(), value.clone());
         }
     }

@@ -2,76 +2,74 @@
 //!
 //! Only `data` matters: an API that names its events repeats the name inside it.
 
-use bytes::Bytes;
+use super::document::{Collector, Document, MAX_EVENT};
+use crate::budget::Budget;
 
-/// Larger events are not analysed. They are still relayed.
-pub const MAX_EVENT: usize = 32 << 20;
+const MARK: &[u8] = "\u{feff}".as_bytes();
+/// This much of a line says what it is.
+const OPENING: usize = MARK.len() + "data: ".len();
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("an event is larger than {} MiB", MAX_EVENT >> 20)]
-pub struct EventTooLarge;
-
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Parser {
-    /// The start of a line whose end has not arrived.
-    line: Vec<u8>,
-    data: Option<Vec<u8>>,
+    budget: Budget,
+    opening: Vec<u8>,
+    /// Whether the line under way is data, once its opening has been read.
+    is_data: Option<bool>,
+    data: Option<Collector>,
     /// The last chunk ended in CR, so a leading LF belongs to that line ending.
     after_cr: bool,
     past_first_line: bool,
 }
 
 impl Parser {
+    pub(crate) fn within(budget: &Budget) -> Self {
+        Self { budget: budget.clone(), ..Self::default() }
+    }
+
     /// Calls `event` with the data of each event that `chunk` completes.
-    pub fn push(&mut self, mut chunk: &[u8], mut event: impl FnMut(Bytes)) -> Result<(), EventTooLarge> {
+    pub fn push(&mut self, mut chunk: &[u8], mut event: impl FnMut(Document)) {
         while !chunk.is_empty() {
             if std::mem::take(&mut self.after_cr) && chunk[0] == b'\n' {
                 chunk = &chunk[1..];
                 continue;
             }
-            let end = memchr::memchr2(b'\n', b'\r', chunk);
-            let part = &chunk[..end.unwrap_or(chunk.len())];
-            if self.line.len() + part.len() + self.data.as_ref().map_or(0, Vec::len) > MAX_EVENT {
-                return Err(EventTooLarge);
-            }
-            let Some(end) = end else {
-                self.line.extend_from_slice(part);
+            let Some(end) = memchr::memchr2(b'\n', b'\r', chunk) else {
+                self.read(chunk, false);
                 break;
             };
             self.after_cr = chunk[end] == b'\r';
-            self.end_line(part).map(&mut event);
+            self.read(&chunk[..end], true).map(&mut event);
             chunk = &chunk[end + 1..];
         }
-        Ok(())
     }
 
     /// The data of a last event that the stream did not close with a blank line, as some servers leave it.
-    pub fn finish(&mut self) -> Option<Bytes> {
-        self.end_line(b"").or_else(|| self.end_line(b""))
+    pub fn finish(&mut self) -> Option<Document> {
+        self.read(b"", true).or_else(|| self.read(b"", true))
     }
 
-    fn end_line(&mut self, tail: &[u8]) -> Option<Bytes> {
-        let mut held = std::mem::take(&mut self.line);
-        let mut line = tail;
-        if !held.is_empty() {
-            held.extend_from_slice(tail);
-            line = &held;
-        }
-        if !std::mem::replace(&mut self.past_first_line, true) {
-            line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        }
-        if line.is_empty() {
-            return self.data.take().map(Bytes::from);
-        }
-        let value = line.strip_prefix(b"data:")?;
-        let value = value.strip_prefix(b" ").unwrap_or(value);
-        match &mut self.data {
-            Some(data) => {
-                data.push(b'\n');
-                data.extend_from_slice(value);
+    fn read(&mut self, mut part: &[u8], ends_line: bool) -> Option<Document> {
+        if self.is_data.is_none() {
+            self.opening.extend_from_slice(part.split_off(..part.len().min(OPENING - self.opening.len()))?);
+            if self.opening.len() < OPENING && !ends_line {
+                return None;
             }
-            None => self.data = Some(value.to_vec()),
+            let is_first = !std::mem::replace(&mut self.past_first_line, true);
+            let line = self.opening.strip_prefix(MARK).filter(|_| is_first).unwrap_or(&self.opening);
+            let (is_blank, value) = (line.is_empty(), line.strip_prefix(b"data:"));
+            self.is_data = Some(value.is_some()).filter(|_| !is_blank);
+            if let Some(value) = value.map(|value| value.strip_prefix(b" ").unwrap_or(value)) {
+                self.data.iter_mut().for_each(|data| data.push(b"\n"));
+                let new = || Collector::new(&self.budget, MAX_EVENT).expecting(value.len() + part.len());
+                self.data.get_or_insert_with(new).push(value);
+            }
+            self.opening.clear();
+            if is_blank {
+                return self.data.take().map(Collector::finish);
+            }
         }
+        self.data.iter_mut().filter(|_| self.is_data == Some(true)).for_each(|data| data.push(part));
+        self.is_data.take_if(|_| ends_line);
         None
     }
 }

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use sidewire_core::dialect::Api;
 use sidewire_core::dialect::reply::Reply;
-use sidewire_core::wire::sse::{EventTooLarge, MAX_EVENT, Parser};
+use sidewire_core::wire::sse::Parser;
 
 use crate::wire::seeded;
 
@@ -49,16 +49,11 @@ proptest! {
         let (mut rest, mut parser, mut reply) = (stream.as_bytes(), Parser::default(), Reply::new(api));
         for size in sizes.into_iter().chain([usize::MAX]) {
             let chunk = rest.split_off(..size.min(rest.len())).unwrap();
-            parser.push(chunk, |data| drop(reply.event(&data))).unwrap();
+            parser.push(chunk, |data| drop(reply.event(&data.bytes)));
         }
-        parser.finish().and_then(|data| reply.event(&data));
+        parser.finish().and_then(|data| reply.event(&data.bytes));
         prop_assert!(reply.succeeded());
         prop_assert_eq!(reply.text(), "é😀");
         prop_assert_eq!(reply.progress.usage.unwrap().total().input, 3);
     }
-}
-
-#[test]
-fn an_endless_line_is_given_up() {
-    assert_eq!(Parser::default().push(&vec![b'x'; MAX_EVENT + 1], drop), Err(EventTooLarge));
 }

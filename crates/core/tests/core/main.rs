@@ -1,6 +1,8 @@
 //! The core's decisions, on invented requests and replies.
 
+mod abridging;
 mod agents;
+mod budgets;
 mod cacheable;
 mod chains;
 mod chat_replies;

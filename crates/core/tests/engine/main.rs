@@ -8,5 +8,6 @@ mod memory;
 mod misses;
 mod quota;
 mod restarts;
+mod skipping;
 mod warm;
 mod world;

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 use serde_json::{Value, json};
 use sidewire_api::{Ask, Conversation, Launch, LaunchEvent};
+use sidewire_core::budget::from_heap;
 use sidewire_core::call::{Call, Outcome};
 use sidewire_core::conversation::{Attempt, Selector, Setback, Traffic};
 use sidewire_core::dialect::Api;
@@ -20,6 +21,7 @@ use sidewire_core::reader::ReplyReader;
 use sidewire_core::record::{Ending, Record};
 use sidewire_core::settings::Settings;
 use sidewire_core::time::Time;
+use sidewire_core::wire::document::{Collector, MAX_BODY};
 
 pub struct World {
     pub engine: Engine,
@@ -44,7 +46,7 @@ impl World {
         let now = Time { wall: "2030-01-01T00:00:00Z".parse().unwrap(), uptime: Duration::ZERO };
         let (records, calls, notices, answers) = Default::default();
         Self {
-            engine: Engine::new(settings.clone(), seed),
+            engine: Engine::new(settings.clone(), seed, from_heap),
             now,
             stored: Vec::new(),
             records,
@@ -58,7 +60,7 @@ impl World {
 
     /// Replaces the engine with one that knows only what this one has stored.
     pub fn restart(&mut self) {
-        self.engine = Engine::new(self.settings.clone(), b"another seed");
+        self.engine = Engine::new(self.settings.clone(), b"another seed", from_heap);
         let stored = self
             .stored
             .iter()
@@ -112,10 +114,12 @@ impl World {
     }
 
     pub fn open_with(&mut self, head: Head, body: Bytes) -> RelayId {
+        let mut copy = Collector::new(&self.engine.budget(), MAX_BODY).expecting(body.len());
+        copy.push(&body);
         self.ids += 1;
         let (relay, size) = (RelayId(self.ids), body.len() as u64);
         self.give(Input::Traffic(relay, Traffic::Request(Arc::new(head))));
-        self.give(Input::Traffic(relay, Traffic::Body { bytes: Some(body), size }));
+        self.give(Input::Traffic(relay, Traffic::Body { body: copy.finish(), size }));
         relay
     }
 

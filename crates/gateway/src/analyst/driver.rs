@@ -7,8 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
-use sidewire_api::{Home, random_id};
-use sidewire_core::conversation::Traffic;
+use sidewire_api::Home;
 use sidewire_core::effect::Effect;
 use sidewire_core::engine::{Answer, Engine, Input, Output, Ticket};
 use sidewire_core::settings::Settings;
@@ -17,9 +16,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use super::{Job, Posted, Shared};
+use crate::clock;
 use crate::config::Config;
 use crate::sink::{Sink, ledger};
-use crate::{buffer_pool, clock};
 
 pub struct Driver {
     engine: Engine,
@@ -35,13 +34,12 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(
+        (engine, settings): (Engine, Arc<Settings>),
         config: Config,
         sinks: Vec<Arc<dyn Sink>>,
         effects: UnboundedSender<Effect>,
         shared: Arc<Shared>,
     ) -> Self {
-        let settings = config.last();
-        let engine = Engine::new(settings.clone(), random_id(16).as_bytes());
         Self { engine, config, settings, sinks, effects, unanswered: HashMap::new(), tickets: 0, shared }
     }
 
@@ -63,8 +61,7 @@ impl Driver {
             let is_due = self.engine.deadline().is_some_and(|deadline| deadline <= now.uptime);
             batch.extend(is_due.then_some(Posted { time: now, job: Job::Input(Input::Tick), size: 0 }));
             // The relay has looked at the configuration for each request. Nobody has for a timer or a control call.
-            let is_traffic =
-                !is_due && batch.iter().all(|it| matches!(it.job, Job::Input(_) | Job::Body(..)));
+            let is_traffic = !is_due && batch.iter().all(|it| matches!(it.job, Job::Input(_)));
             let settings = if is_traffic { self.config.last() } else { self.config.current() };
             if !Arc::ptr_eq(&settings, &self.settings) {
                 self.settings = settings.clone();
@@ -75,6 +72,7 @@ impl Driver {
                 self.shared.backlog.fetch_sub(size, Relaxed);
                 self.guarded(time, job);
             }
+            self.shared.is_stuck.store(false, Relaxed);
             if has_inputs {
                 self.shared.changes.send_replace(());
             }
@@ -94,9 +92,6 @@ impl Driver {
         let input = match job {
             Job::Read(read) => return read(&self.engine, clock::now()),
             Job::Input(input) => input,
-            Job::Body(relay, pieces, size) => {
-                Input::Traffic(relay, Traffic::Body { bytes: Some(buffer_pool::join(pieces)), size })
-            }
             Job::Command(command, answer) => {
                 self.tickets += 1;
                 self.unanswered.insert(Ticket(self.tickets), answer);

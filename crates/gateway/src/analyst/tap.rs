@@ -4,22 +4,31 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::HeaderMap;
+use sidewire_core::budget::{Budget, Held, SMALL};
 use sidewire_core::conversation::{Attempt, Setback, Side, Traffic};
 use sidewire_core::engine::{Answer, Command, Input};
 use sidewire_core::id::RelayId;
 use sidewire_core::record::Ending;
 use sidewire_core::time::Time;
+use sidewire_core::wire::document::Document;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{Analyst, Job};
 use crate::sync::lock;
+
+/// What a head's copy takes.
+const HEAD: usize = 4 << 10;
+/// About what a connection's buffers grow to under a large upload.
+const BUFFERS: usize = 256 << 10;
 
 /// Both directions hold it, and the exchange closes when both let go.
 pub struct Tap {
     id: RelayId,
     analyst: Analyst,
     ending: Mutex<Option<Ending>>,
+    buffers: Mutex<Held>,
     _work: TaskTrackerToken,
 }
 
@@ -27,17 +36,33 @@ impl Tap {
     /// `opening` is a request's head, or a socket's, and came at `time`.
     pub fn open(analyst: &Analyst, time: Time, opening: Traffic, work: TaskTrackerToken) -> Arc<Self> {
         let id = RelayId(analyst.shared.relays.fetch_add(1, Relaxed));
-        analyst.push_at(time, Job::Input(Input::Traffic(id, opening)), 0);
-        Arc::new(Self { id, analyst: analyst.clone(), ending: Mutex::new(None), _work: work })
+        analyst.push_at(time, Job::Input(Input::Traffic(id, opening)), HEAD);
+        let buffers = Mutex::new(analyst.budget.hold());
+        Arc::new(Self { id, analyst: analyst.clone(), ending: Mutex::new(None), buffers, _work: work })
     }
 
-    /// The whole request body as it was sent, or only its `size` on an endpoint that is not analysed.
-    pub fn request(&self, pieces: Vec<Bytes>, size: u64) {
-        if !self.analyst.has_room() {
-            return self.post(Traffic::Body { bytes: None, size });
-        }
-        let held = pieces.iter().map(Bytes::len).sum();
-        self.analyst.push(Job::Body(self.id, pieces, size), held);
+    pub fn budget(&self) -> &Budget {
+        &self.analyst.budget
+    }
+
+    /// Takes note that `size` bytes of the body have come.
+    pub fn uploading(&self, size: usize) {
+        lock(&self.buffers).set(size.min(BUFFERS));
+    }
+
+    /// The request's body as it was sent. It is empty on an endpoint that is not analysed.
+    pub fn request(&self, body: Document, size: u64) {
+        // The budget refuses neither a small body nor an abridged one, so the queue must bound those.
+        let size_in_queue = Some(body.bytes.len()).filter(|&size| size <= SMALL || body.excess.is_some());
+        self.analyst.push(
+            Job::Input(Input::Traffic(self.id, Traffic::Body { body, size })),
+            size_in_queue.unwrap_or(0),
+        );
+    }
+
+    /// What to wait for before another chunk is read, if anything.
+    pub fn room(&self) -> Option<BoxFuture<'static, ()>> {
+        self.analyst.room()
     }
 
     /// `None` if the request is to go as it came.
@@ -85,9 +110,10 @@ impl Tap {
         self.analyst.post(Input::Traffic(self.id, traffic));
     }
 
-    /// The bytes are skipped if too many are waiting already.
+    /// The bytes are skipped if the analyst is stuck.
     fn post_bytes(&self, bytes: Bytes, traffic: impl FnOnce(Option<Bytes>) -> Traffic) {
-        let bytes = Some(bytes).filter(|_| self.analyst.has_room());
+        let bytes =
+            Some(bytes).filter(|_| self.analyst.has_room() || !self.analyst.shared.is_stuck.load(Relaxed));
         let size = bytes.as_ref().map_or(0, Bytes::len);
         self.analyst.push(Job::Input(Input::Traffic(self.id, traffic(bytes))), size);
     }
@@ -96,6 +122,6 @@ impl Tap {
 impl Drop for Tap {
     fn drop(&mut self) {
         self.post(Traffic::Close(self.end(Ending::ClientLeft)));
-        self.analyst.shared.has_closed.notify_one();
+        self.analyst.shared.is_due.notify_one();
     }
 }

@@ -8,20 +8,19 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use axum::body::Body as AnyBody;
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use sidewire_core::record::Ending;
+use sidewire_core::wire::document::{self, Collector};
 use sidewire_upstream::Flushed;
 
 use super::gathered::Gathered;
 use crate::analyst::Tap;
 
-pub const MAX_BODY: u64 = 128 << 20;
-
-/// A frame keeps all of the buffer that it was read into alive, so a smaller one is copied.
-const SMALL_FRAME: usize = 64 << 10;
+pub const MAX_BODY: u64 = document::MAX_BODY as u64;
 
 /// How long a client may go on sending a body that nobody wants. Closing on it would hide our answer.
 const LINGER: Duration = Duration::from_secs(10);
@@ -39,23 +38,24 @@ pub fn discard(mut body: impl Body + Unpin + Send + 'static) {
 /// The client's request body. If the upstream stops reading it, the rest is still read and analysed.
 pub struct Upload {
     /// `None` once it has ended.
-    inner: Option<Incoming>,
+    inner: Option<AnyBody>,
     tap: Option<Arc<Tap>>,
-    copy: Option<Vec<Bytes>>,
+    copy: Option<Collector>,
     size: u64,
     abandoned: bool,
 }
 
 impl Upload {
-    pub fn new(inner: Incoming, tap: Arc<Tap>, analysed: bool) -> Self {
-        let copy = analysed.then(Vec::new);
+    pub fn new(inner: AnyBody, tap: Arc<Tap>, analysed: bool) -> Self {
+        let size = inner.size_hint().lower() as usize;
+        let copy = analysed.then(|| Collector::new(tap.budget(), document::MAX_BODY).expecting(size));
         Self { inner: Some(inner), tap: Some(tap), copy, size: 0, abandoned: false }
     }
 
     fn finish(&mut self) {
         self.inner = None;
         if let Some(tap) = self.tap.take() {
-            tap.request(self.copy.take().unwrap_or_default(), self.size);
+            tap.request(self.copy.take().map_or(Bytes::new().into(), Collector::finish), self.size);
         }
     }
 
@@ -92,8 +92,8 @@ impl Body for Upload {
                     self.fail(Ending::TooLarge, io::ErrorKind::FileTooLarge.into())
                 )));
             }
-            let kept = || if data.len() < SMALL_FRAME { Bytes::copy_from_slice(data) } else { data.clone() };
-            self.copy.iter_mut().for_each(|copy| copy.push(kept()));
+            self.tap.iter().for_each(|tap| tap.uploading(self.size as usize));
+            self.copy.iter_mut().for_each(|copy| copy.push(data));
         }
         if ended {
             self.finish();
@@ -106,7 +106,7 @@ impl Body for Upload {
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.inner.as_ref().map_or(SizeHint::with_exact(0), Incoming::size_hint)
+        self.inner.as_ref().map_or(SizeHint::with_exact(0), AnyBody::size_hint)
     }
 }
 
@@ -121,17 +121,19 @@ impl Drop for Upload {
 
 /// The upstream's response body. An upstream that breaks off makes it fail, which cuts the client's connection.
 pub struct Download {
-    inner: Gathered<axum::body::Body>,
+    inner: Gathered<AnyBody>,
     tap: Arc<Tap>,
     analysed: bool,
+    /// The analyst is behind, and no more is read until this resolves.
+    room: Option<BoxFuture<'static, ()>>,
 }
 
 impl Download {
-    pub async fn new(inner: axum::body::Body, tap: Arc<Tap>, analysed: bool) -> Flushed<Self> {
+    pub async fn new(inner: AnyBody, tap: Arc<Tap>, analysed: bool) -> Flushed<Self> {
         if inner.is_end_stream() {
             tap.end(Ending::Complete);
         }
-        Flushed::new(Self { inner: Gathered::new(inner).await, tap, analysed })
+        Flushed::new(Self { inner: Gathered::new(inner).await, tap, analysed, room: None })
     }
 }
 
@@ -143,10 +145,15 @@ impl Body for Download {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        if let Some(room) = &mut self.room {
+            ready!(room.as_mut().poll(context));
+        }
+        self.room = None;
         let frame = ready!(Pin::new(&mut self.inner).poll_frame(context)).transpose();
         let frame = frame.inspect_err(|_| _ = self.tap.end(Ending::UpstreamCut))?;
         if let Some(data) = frame.as_ref().and_then(Frame::data_ref).filter(|_| self.analysed) {
             self.tap.chunk(data.clone());
+            self.room = self.tap.room();
         }
         // hyper does not poll again after trailers.
         if frame.as_ref().is_none_or(Frame::is_trailers) || self.inner.is_end_stream() {

@@ -13,9 +13,10 @@ use axum::body::Body;
 use bytes::Bytes;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, EXPECT};
 use http::{Method, Response};
-use http_body::Frame;
+use http_body::{Body as _, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use sidewire_core::budget::{Budget, Buffer, Held};
 use sidewire_core::conversation::Setback;
 use sidewire_core::dialect::Api;
 use sidewire_core::head::Head;
@@ -24,7 +25,8 @@ use sidewire_core::socket::OnSocket;
 use sidewire_upstream::DialError;
 use tokio::time::timeout;
 
-use super::{Refusal, Relay, collect, respond};
+use super::body::MAX_BODY;
+use super::{Refusal, Relay, respond};
 use crate::analyst::Tap;
 use crate::clock;
 use crate::sync::lock;
@@ -32,12 +34,17 @@ use crate::upstream::{self, Sent};
 
 /// Opening events repeat the request's instructions and tools, twice.
 const HOLD_BYTES: usize = 1 << 20;
+/// Writing a body anew makes this many copies of it at once.
+const REWRITES: usize = 2;
 const HOLD_TIME: Duration = Duration::from_secs(5);
 
 pub async fn forward(relay: &Relay, head: Head, body: Incoming) -> Result<Response<Body>, Refusal> {
-    let original = collect(body).await?;
+    let (original, rewrites) = match read_whole(&relay.analyst.budget, Body::new(body)).await? {
+        Ok(whole) => whole,
+        Err(body) => return relay.forward(head, Method::POST, Body::new(body)).await,
+    };
     let tap = relay.tap(clock::now(), head.clone());
-    tap.request(vec![original.clone()], original.len() as u64);
+    tap.request(original.clone().into(), original.len() as u64);
     let mut attempt = tap.plan().await.unwrap_or_default();
     let sent = loop {
         let head = attempt.head.as_deref().unwrap_or(&head);
@@ -61,7 +68,30 @@ pub async fn forward(relay: &Relay, head: Head, body: Incoming) -> Result<Respon
             (next, _) => next.unwrap_or_default(),
         };
     };
+    drop(rewrites);
     respond(sent, &head, tap, true).await
+}
+
+/// The body, with room for its rewrites. Without that it is given back, to go as it came: every rewrite can be dropped.
+async fn read_whole(budget: &Budget, mut body: Body) -> Result<Result<(Bytes, Held), ReadAhead>, Refusal> {
+    let (mut buffer, mut rewrites) = (Buffer::new(budget), budget.hold());
+    let (mut has_room, mut unkept) =
+        (buffer.reserve(body.size_hint().lower() as usize).is_ok(), Bytes::new());
+    while has_room && let Some(frame) = body.frame().await {
+        let data = frame.map_err(|_| Refusal::broken_body())?.into_data().unwrap_or_default();
+        if (buffer.as_ref().len() + data.len()) as u64 > MAX_BODY {
+            return Err(Refusal::too_large());
+        }
+        if buffer.push(&data).is_err() {
+            (has_room, unkept) = (false, data);
+        }
+    }
+    let (read, rest) = (buffer.freeze(), (!has_room).then_some(body));
+    if has_room && rewrites.reserve(REWRITES * read.len()).is_ok() {
+        return Ok(Ok((read, rewrites)));
+    }
+    let frames = [read, unkept].into_iter().filter(|data| !data.is_empty()).map(|data| Ok(Frame::data(data)));
+    Ok(Err(ReadAhead { frames: frames.collect(), rest }))
 }
 
 /// The agent gets no failure of a socket that comes before output.

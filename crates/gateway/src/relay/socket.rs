@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use bytes::BytesMut;
-use futures_util::future::{FutureExt, select};
+use bytes::{Bytes, BytesMut};
+use futures_util::future::{FutureExt, OptionFuture, select};
 use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
@@ -109,12 +109,12 @@ async fn copy(
         while side == Side::Client && closing.is_cancelled() && !tap.is_busy().await {
             sleep(POLL).await;
         }
-        let chunk = buffer.split().freeze();
-        tap.frames(side, chunk.clone());
-        if to.write_all(&chunk).await.is_err() || to.flush().await.is_err() {
+        tap.frames(side, Bytes::copy_from_slice(&buffer));
+        if to.write_all(&buffer).await.is_err() || to.flush().await.is_err() {
             return receiver_gone;
         }
-        buffer.reserve(BUFFER);
+        buffer.clear();
+        OptionFuture::from(tap.room()).await;
     }
     let _ = to.shutdown().await;
     sender_gone

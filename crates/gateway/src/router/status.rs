@@ -44,6 +44,7 @@ impl Monitor {
             problems: problems.flatten().chain(engine.problems).collect(),
             continuation: engine.continuation,
             quota: engine.quota,
+            not_compared: engine.not_compared,
             failed_checks: self.config.current().failed_checks.0.clone(),
         }
     }

@@ -80,8 +80,9 @@ impl Ledger {
         }
         state.unwritten += 1;
         state.rows.push(entry);
-        // Later rows join the batch that the first one began.
-        if state.rows.len() == 1 {
+        let is_due = (state.is_idle && state.rows.len() == 1) || state.rows.len() == writer::BATCH;
+        drop(state);
+        if is_due {
             self.mailbox.wake();
         }
     }

@@ -13,6 +13,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use sidewire_api::Quota;
 use sidewire_core::agent::Agent;
+use sidewire_core::budget::Excess;
 use sidewire_core::cause::Cause;
 use sidewire_core::endpoint::is_built_in;
 use sidewire_core::pricing::Service;
@@ -25,6 +26,9 @@ use crate::sync::lock;
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const MOST_MODELS: usize = 50;
 const OTHER: &str = "other";
+const MEMORY: &str = "memory";
+const SIZE: &str = "size";
+const ENCODING: &str = "encoding";
 
 type Counters = Family<Vec<(&'static str, String)>, Counter<f64, AtomicU64>>;
 /// For billed requests, and for those of a subscription.
@@ -43,6 +47,7 @@ pub struct Metrics {
     misses: Counters,
     lost_tokens: Counters,
     lost: Dollars,
+    not_compared: Counters,
 }
 
 impl Default for Metrics {
@@ -53,7 +58,12 @@ impl Default for Metrics {
             registry.register(name, help, family.clone());
             family
         };
+        let not_compared = counters("not_compared_requests", "Requests whose history was not compared");
+        [MEMORY, SIZE, ENCODING]
+            .into_iter()
+            .for_each(|reason| drop(not_compared.get_or_create(&vec![("reason", reason.into())])));
         Self {
+            not_compared,
             requests: counters("requests", "Upstream requests"),
             tokens: counters("tokens", "Tokens as reported"),
             cost: [
@@ -127,6 +137,14 @@ impl Sink for Metrics {
             kinds
                 .into_iter()
                 .for_each(|(kind, tokens)| add(&self.tokens, Some(("kind", kind)), Some(tokens as f64)));
+        }
+        if let Some(excess) = record.not_compared {
+            let reason = match excess {
+                Excess::Memory => MEMORY,
+                Excess::Size(_) | Excess::Entries(_) | Excess::Values(_) => SIZE,
+                Excess::Encoding => ENCODING,
+            };
+            self.not_compared.get_or_create(&vec![("reason", reason.into())]).inc();
         }
         let payer = usize::from(record.subscription.is_some());
         add(&self.unpriced, None, record.is_left_out().then_some(1.0));

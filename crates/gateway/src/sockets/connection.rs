@@ -98,7 +98,7 @@ impl Connection {
     pub async fn read(&mut self) -> Option<Bytes> {
         self.arrival().await?;
         match self.unread.pop_front()? {
-            Message::Data(data) => return Some(data),
+            Message::Data(data) => return data.excess.is_none().then_some(data.bytes),
             Message::Ping(data) => self.stream.send(Outgoing::Pong(data)).await.ok()?,
             Message::Pong => {}
             Message::Close => return None,

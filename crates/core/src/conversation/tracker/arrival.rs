@@ -1,39 +1,51 @@
 //! What happens when a request's body is there: it is split, expanded, classed and given to a conversation.
 
-use bytes::Bytes;
+use std::sync::Arc;
 
-use super::{Event, Tracker};
+use super::{Event, Tracker, skipping};
 use crate::agent::{Agent, Purpose, Sender};
 use crate::conversation::matching::{self, Identity, Origin};
 use crate::conversation::{Baseline, Context, Conversation, Transcript, Understood};
 use crate::dialect::Api;
-use crate::dialect::request::Request;
+use crate::dialect::allowance::Allowance;
+use crate::dialect::request::{self, Item, ParseError, Request};
 use crate::id::ExchangeId;
 use crate::record::Owner;
 use crate::time::Time;
+use crate::wire::document::Document;
 
-/// `body` is decoded, or says why it could not be.
-pub(super) fn receive(
-    tracker: &mut Tracker,
-    now: Time,
-    id: ExchangeId,
-    body: Result<Bytes, String>,
-) -> Option<()> {
+/// `body` is decoded.
+pub(super) fn receive(tracker: &mut Tracker, now: Time, id: ExchangeId, body: Document) -> Option<()> {
     let head = tracker.exchanges.get(&id)?.head.clone();
     let launched = head.launch.as_ref().and_then(|launch| Agent::named(&launch.agent));
     let (api, sender) = (head.api?, Sender::of(&head.headers, launched));
-    let (identity, size) = (Identity::from(&sender), body.as_ref().map_or(0, Bytes::len));
-    let parsed = body.and_then(|body| {
-        let predecessor = matching::predecessor(&tracker.store, &head.route, &identity, &body);
-        Request::parse(api, &body, predecessor).map_err(|error| error.to_string())
+    let mut allowance =
+        Allowance::new(&tracker.budget, tracker.store.room_for_entries(entries_under_way(tracker)));
+    let parsed = body.excess.map_or(Ok(()), |excess| Err(excess.into())).and_then(|()| {
+        let predecessor =
+            matching::predecessor(&tracker.store, &head.route, &Identity::from(&sender), &body.bytes);
+        let sent = request::parse_within(api, &body.bytes, predecessor, &mut allowance)?;
+        let parent =
+            sent.parent().and_then(|handle| matching::by_handle(&tracker.store, &head.route, &handle));
+        allowance
+            .admits(sent.entries() + parent.map_or(0, |(_, turn)| turn.context.request.history.len()))?;
+        Ok((sent.sent_to(head.url.path()), parent.unzip()))
     });
-    let sent = parsed.map_err(|cause| tracker.last_unread = Some(cause)).ok()?.sent_to(head.url.path());
+    let (sent, (parent, parent_turn)) = match parsed {
+        Ok(parsed) => parsed,
+        Err(ParseError::Excess(excess)) => {
+            return skipping::request(tracker, now, id, sender, &body.abridged(excess));
+        }
+        Err(error) => {
+            tracker.last_unread = Some(error.to_string());
+            return None;
+        }
+    };
     #[cfg(debug_assertions)]
     assert!(!head.headers.contains_key("x-sidewire-panic"), "a test asked for a panic in analysis");
 
-    let (parent, parent_turn) =
-        sent.parent().and_then(|handle| matching::by_handle(&tracker.store, &head.route, &handle)).unzip();
-    let transcript = Transcript::new(id, head.clone(), sent, size, parent_turn);
+    let transcript =
+        Transcript::new(id, head.clone(), sent, [body.bytes.len(), allowance.copied], parent_turn);
     let request = &*transcript.request;
     let sender = sender.with_body(&head.headers, request);
     let reported = sender.session.as_ref().and_then(|session| tracker.directories.of(session));
@@ -58,10 +70,23 @@ pub(super) fn receive(
     exchange.record.owner = Owner { agent: origin.agent_name(), ..joined.owner() };
     (exchange.record.purpose, exchange.record.model) = (purpose, request.model());
     let context = Context::from(&transcript);
-    exchange.request = Some(Understood { conversation, purpose, transcript, context, baseline });
+    let mut index = tracker.budget.hold();
+    index.set(request.entries() * size_of::<Item>());
+    exchange.request =
+        Some(Understood { conversation, purpose, transcript, context, baseline, _index: index });
     tracker.events.push_back(Event::Understood(id));
     tracker.settle(now, id, false);
     Some(())
+}
+
+/// Those of the requests that no conversation counts.
+fn entries_under_way(tracker: &Tracker) -> usize {
+    let requests = tracker.exchanges.values().filter_map(|exchange| exchange.request.as_ref());
+    let is_counted = |it: &Understood| {
+        let latest = tracker.store.get(it.conversation).and_then(|conversation| conversation.latest.as_ref());
+        latest.is_some_and(|latest| Arc::ptr_eq(&latest.request, &it.transcript.request))
+    };
+    requests.filter(|it| !is_counted(it)).map(|it| it.transcript.request.entries()).sum()
 }
 
 /// A session may come from another route, and a fork from another session.

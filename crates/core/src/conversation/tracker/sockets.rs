@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{Event, Tracker, arrival};
+use crate::budget::Budget;
 use crate::conversation::matching;
 use crate::conversation::socket::{Side, Socket};
 use crate::dialect::socket::Lane;
@@ -15,16 +16,17 @@ use crate::id::{ExchangeId, RelayId};
 use crate::reader::ReplyReader;
 use crate::record::{Ending, Transport};
 use crate::time::Time;
+use crate::wire::document::Document;
 
 #[derive(Default)]
 pub(super) struct Sockets {
     open: HashMap<RelayId, Socket>,
-    unread: VecDeque<(RelayId, Side, Bytes)>,
+    unread: VecDeque<(RelayId, Side, Document)>,
 }
 
 impl Sockets {
-    pub fn open(&mut self, relay: RelayId, head: Arc<Head>) {
-        self.open.extend(Socket::new(head).map(|socket| (relay, socket)));
+    pub fn open(&mut self, relay: RelayId, head: Arc<Head>, budget: &Budget) {
+        self.open.extend(Socket::new(head, budget).map(|socket| (relay, socket)));
     }
 
     /// Returns the exchanges that are lost because the socket can no longer be read.
@@ -50,7 +52,7 @@ pub(super) fn read_next(tracker: &mut Tracker, now: Time) -> Option<()> {
     let (relay, side, message) = tracker.sockets.unread.pop_front()?;
     match side {
         Side::Client => sent(tracker, now, relay, message),
-        Side::Upstream => received(tracker, now, relay, &message),
+        Side::Upstream => received(tracker, now, relay, message.bounded()),
     };
     Some(())
 }
@@ -68,11 +70,18 @@ fn enqueue(tracker: &mut Tracker, now: Time, relay: RelayId, lane: Lane, size: u
     Some(id)
 }
 
-fn sent(tracker: &mut Tracker, now: Time, relay: RelayId, message: Bytes) -> Option<()> {
-    let size = message.len();
-    let (lane, request) = tracker.sockets.open.get_mut(&relay)?.protocol.sent(message)?;
+/// What a message is, is read from no more of it than any event may have. A history has limits of its own.
+fn sent(tracker: &mut Tracker, now: Time, relay: RelayId, message: Document) -> Option<()> {
+    let (socket, bounded) = (tracker.sockets.open.get_mut(&relay)?, message.clone().bounded());
+    let Some((lane, request)) = socket.protocol.sent(bounded.bytes.clone()) else {
+        socket.lost_input = socket.lost_input.or(bounded.excess);
+        return None;
+    };
+    let size = message.size;
+    let mut request = if request == bounded.bytes { message } else { Document { bytes: request, ..bounded } };
+    request.excess = request.excess.or(socket.lost_input);
     let id = enqueue(tracker, now, relay, lane, size)?;
-    arrival::receive(tracker, now, id, Ok(request))
+    arrival::receive(tracker, now, id, request)
 }
 
 /// A response that no request asked for.
@@ -82,11 +91,12 @@ fn steered(tracker: &mut Tracker, now: Time, relay: RelayId, lane: Lane) -> Opti
     let handle = socket.queue(lane).handle.clone()?;
     let parent = matching::by_handle(&tracker.store, &socket.head.route, &handle);
     let request = socket.protocol.successor(&handle, parent.map(|(_, turn)| &*turn.context.request))?;
-    arrival::receive(tracker, now, id, Ok(request))
+    let request = Document { excess: socket.lost_input, ..request.into() };
+    arrival::receive(tracker, now, id, request)
 }
 
-fn received(tracker: &mut Tracker, now: Time, relay: RelayId, message: &Bytes) -> Option<()> {
-    let socket = tracker.sockets.open.get_mut(&relay)?;
+fn received(tracker: &mut Tracker, now: Time, relay: RelayId, document: Document) -> Option<()> {
+    let (socket, message) = (tracker.sockets.open.get_mut(&relay)?, &document.bytes);
     if let Some(quota) = quota::in_event(now.wall, &socket.head.headers, message) {
         tracker.events.push_back(Event::Metered(quota.clone()));
         match socket.first_open().and_then(|id| tracker.exchanges.get_mut(&id)) {
@@ -105,11 +115,8 @@ fn received(tracker: &mut Tracker, now: Time, relay: RelayId, message: &Bytes) -
     let exchange = tracker.exchanges.get_mut(&id)?;
     let before = exchange.stage();
     exchange.record.status = event.status.or(exchange.record.status).or(Some(200));
-    exchange
-        .reader
-        .get_or_insert_with(|| ReplyReader::new(api, 200, &Default::default()))
-        .reply
-        .event(message);
+    let new = || ReplyReader::within(&tracker.budget, api, 200, &Default::default());
+    exchange.reader.get_or_insert_with(new).event(document);
     if exchange.stage().has_ended {
         queue.advance(exchange, &event);
         tracker.close(now, id, Ending::Complete);

@@ -13,6 +13,8 @@ const THOUGHTS: [&str; 3] = [REASONING, "reasoning", "reasoning_text"];
 const TEXTS: [&str; 2] = ["content", "refusal"];
 /// Signed reasoning that comes whole and must be sent back: Copilot's, Gemini's and Ark's.
 const SIGNED: [&str; 3] = ["reasoning_opaque", "extra_content", "encrypted_content"];
+/// A piece continues one of the newest this many calls.
+const OPEN_CALLS: usize = 256;
 const USAGE: UsageFields = UsageFields {
     prompt: "prompt_tokens",
     prompt_details: "prompt_tokens_details",
@@ -163,6 +165,15 @@ impl Draft for Choice {
             .chain([&self.message, &self.thinking]);
         self.pinned + parts.map(Growing::joined_size).sum::<usize>()
     }
+
+    fn parts(&self) -> usize {
+        let calls = self.calls.iter().flat_map(|(_, call, inner)| [call, inner]);
+        calls.chain(&self.details).map(Growing::parts).sum()
+    }
+
+    fn forget_content(&mut self) {
+        *self = Self { may_be_over: self.may_be_over, ..Self::default() };
+    }
 }
 
 impl Choice {
@@ -194,11 +205,12 @@ impl Choice {
             .iter()
             .any(|key| piece.object(key).get("name").is_some_and(|name| !name.is("")));
         let id = piece.get("id").filter(|id| named && !id.is(""));
-        let continued = self.calls.iter().rposition(|(opened_at, call, _)| {
+        let oldest = self.calls.len().saturating_sub(OPEN_CALLS);
+        let continued = self.calls[oldest..].iter().rposition(|(opened_at, call, _)| {
             (index.is_none() || index == *opened_at)
                 && id.zip(call.object.get("id")).is_none_or(|(new, old)| new == old)
         });
-        let position = continued.unwrap_or_else(|| {
+        let position = continued.map(|at| oldest + at).unwrap_or_else(|| {
             self.calls.push((index, Growing::default(), Growing::default()));
             self.calls.len() - 1
         });

@@ -5,14 +5,14 @@ use crate::dialect::common::{hosted, role_kind};
 use crate::dialect::layout::Layout;
 use crate::dialect::openai;
 use crate::dialect::request::{Kind, Likeness, Request, Requests};
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, Object, Value};
 
 impl Requests for Chat {
     fn layout(&self) -> Layout {
         Layout::flat("messages", openai::TOOLS, None)
     }
 
-    fn kind(&self, entry: &Object) -> Kind {
+    fn kind(&self, entry: Value<'_>) -> Kind {
         role_kind(entry)
     }
 
@@ -20,7 +20,9 @@ impl Requests for Chat {
         let messages: Vec<Object> = body.get("messages")?.elements().iter().map(Json::object).collect();
         let is_likely =
             body.elements(openai::TOOLS).iter().any(|tool| tool.object().get("function").is_some())
-                || messages.first().is_some_and(|first| role_kind(first) == Kind::System)
+                || messages
+                    .first()
+                    .is_some_and(|first| first.is("role", "system") || first.is("role", "developer"))
                 || messages
                     .iter()
                     .any(|message| message.is("role", "tool") || message.get("tool_calls").is_some());

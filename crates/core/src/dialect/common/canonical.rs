@@ -4,38 +4,44 @@
 //! wrapping, and whether text is a string or a single text block. It keeps number text, repeated keys, and key
 //! order inside everything else, which covers schemas and tool inputs: a model reads those as written.
 
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+
 use super::{TEXT_TYPES, arguments, markers};
 use crate::wire::digest::{Digest, Hasher};
-use crate::wire::json::{Json, Object, unescape};
+use crate::wire::json::{Json, Object, Tape, Value};
 
 /// The protocol nests no deeper than this; below it, values count as written.
 const ENVELOPE_DEPTH: u8 = 8;
 
 pub fn digest(item: &Json) -> Digest {
+    digest_of(Tape::default().of(item))
+}
+
+pub fn digest_of(item: Value<'_>) -> Digest {
     let mut hash = Hasher::default();
     write_envelope(&mut hash, item, ENVELOPE_DEPTH);
     hash.finish()
 }
 
-fn write_envelope(hash: &mut Hasher, value: &Json, depth: u8) {
+fn write_envelope(hash: &mut Hasher, value: Value<'_>, depth: u8) {
     if depth > 0 && value.is_array() {
         hash.syntax(b"[");
         for element in value.elements() {
-            write_envelope(hash, &element, depth - 1);
+            write_envelope(hash, element, depth - 1);
             hash.syntax(b",");
         }
         hash.syntax(b"]");
     } else if depth > 0 && value.is_object() {
-        let object = value.object();
-        let mut members: Vec<_> =
-            object.members().map(|(key, value)| (unescape(key.bytes()), value)).collect();
-        members.retain(|(key, _)| !is_marker(key));
+        let mut members: Vec<_> = unmarked(value).collect();
         members.sort_by(|a, b| a.0.cmp(&b.0));
         hash.syntax(b"{");
         for (key, value) in members {
             hash.text(&key);
             match sole_text(&key, value) {
-                Some(text) => hash.json(&text),
+                Some(text) => hash.json(text),
                 None if nests(&key) => write_envelope(hash, value, depth - 1),
                 None => hash.json(value),
             }
@@ -44,6 +50,10 @@ fn write_envelope(hash: &mut Hasher, value: &Json, depth: u8) {
     } else {
         hash.json(value);
     }
+}
+
+fn unmarked(object: Value<'_>) -> impl Iterator<Item = (Cow<'_, [u8]>, Value<'_>)> {
+    object.members().filter_map(|(key, value)| Some((key.text().filter(|key| !is_marker(key))?, value)))
 }
 
 /// A key that only steers caching.
@@ -78,14 +88,11 @@ fn nests(key: &[u8]) -> bool {
 }
 
 /// The text of a content list that holds one plain text block, which equals that text as a string.
-fn sole_text(key: &[u8], value: &Json) -> Option<Json> {
-    if !matches!(key, b"content" | b"output") || !value.is_array() {
-        return None;
-    }
-    let [block] = &value.elements()[..] else { return None };
-    let block = block.object().without(&["cache_control", "prompt_cache_breakpoint"]);
-    let plain = TEXT_TYPES.iter().any(|kind| block.is("type", kind));
-    block.get("text").filter(|text| plain && text.is_string() && block.members().count() == 2).cloned()
+fn sole_text<'a>(key: &[u8], value: Value<'a>) -> Option<Value<'a>> {
+    let mut blocks = matches!(key, b"content" | b"output").then(|| value.elements())?;
+    let block = blocks.next().filter(|_| blocks.next().is_none())?;
+    let plain = block.get("type").is_some_and(|kind| TEXT_TYPES.iter().any(|text| kind.is(text)));
+    block.get("text").filter(|text| plain && text.is_string() && unmarked(block).count() == 2)
 }
 
 /// `value` with every object's keys sorted, also in arguments that travel as text, and without markers.

@@ -6,7 +6,7 @@ use crate::dialect::content::{Content, TextEdit};
 use crate::dialect::reply::{Reply, ToolCall};
 use crate::dialect::request::{Item, Kind, Request};
 use crate::wire::digest::Digest;
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, Object, Value};
 
 impl Content for Common {
     fn entry(&self, json: Json) -> Json {
@@ -19,6 +19,10 @@ impl Content for Common {
 
     fn digest(&self, item: &Json) -> Digest {
         canonical::digest(item)
+    }
+
+    fn digest_of(&self, _item: &Json, value: Value<'_>) -> Digest {
+        canonical::digest_of(value)
     }
 
     fn texts(&self, message: &Json) -> Vec<String> {

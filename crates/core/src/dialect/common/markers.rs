@@ -3,11 +3,15 @@
 //! A request may hold four. Each one finds an entry at its own block or up to 19 blocks before it. OpenAI's
 //! breakpoints have no such limit and are left where the agent put them.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::{Common, blocks, is_for_claude};
 use crate::dialect::markers::{Markers, unmarked};
 use crate::dialect::request::{Item, Kind, Request};
 use crate::model::Family;
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, Object, Tape, Value};
 
 pub(super) const KEY: &str = "cache_control";
 pub const LIMIT: usize = 4;
@@ -132,8 +136,9 @@ fn of(item: &Json) -> Vec<Json> {
         }
         found.extend(object.get(KEY).cloned());
     }
+    static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(KEY));
     let mut found = Vec::new();
-    if memchr::memmem::find(item.bytes(), KEY.as_bytes()).is_some() {
+    if FINDER.find(item.bytes()).is_some() {
         collect(item, DEPTH, &mut found);
     }
     found
@@ -175,16 +180,30 @@ fn positions(history: &[Item]) -> usize {
     history.iter().map(|item| count(item.json.object())).sum()
 }
 
+fn has_marker(value: Value<'_>, depth: u8) -> bool {
+    value.get(KEY).is_some()
+        || (depth > 1 && value.elements_of("content").any(|it| has_marker(it, depth - 1)))
+}
+
 /// For each lookback position of the history, whether it is marked. A run of calls, or of results, is one position.
 fn marked_positions(request: &Request) -> Vec<bool> {
-    let blocks: Vec<Json> = request.history.iter().flat_map(|item| blocks(&item.json.object())).collect();
-    let in_run = |a: &Json, b: &Json| {
-        ["tool_use", "tool_result"]
-            .iter()
-            .any(|kind| a.object().is("type", kind) && b.object().is("type", kind))
-    };
-    let mut marked: Vec<bool> =
-        blocks.chunk_by(in_run).map(|run| run.iter().any(|block| !of(block).is_empty())).collect();
+    let (mut marked, mut run, mut tape) = (Vec::new(), None, Tape::default());
+    for item in &request.history {
+        let entry = tape.of(&item.json);
+        if entry.get("content").is_some_and(Value::is_string) {
+            marked.push(false);
+            run = None;
+        }
+        for block in entry.elements_of("content") {
+            let kind = block
+                .get("type")
+                .and_then(|it| ["tool_use", "tool_result"].into_iter().find(|kind| it.is(kind)));
+            let is_in_run = std::mem::replace(&mut run, kind) == kind && kind.is_some();
+            let is_marked = item.markers > 0 && has_marker(block, DEPTH);
+            let earlier = marked.pop_if(|_| is_in_run).unwrap_or(false);
+            marked.push(earlier || is_marked);
+        }
+    }
     marked.last_mut().into_iter().for_each(|last| *last |= request.fields.get(KEY).is_some());
     marked
 }

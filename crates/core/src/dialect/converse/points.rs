@@ -35,8 +35,12 @@ fn ends_in(request: &Request, key: &str) -> bool {
 
 /// For each other block of the history, whether a point follows it.
 fn marked_positions(request: &Request) -> Vec<bool> {
-    let blocks = Vec::from_iter(request.history.iter().flat_map(|item| blocks(&item.json.object())));
-    blocks.chunk_by(|_, next| is_point(next)).map(|run| run.len() > 1).collect()
+    let mut marked = Vec::new();
+    for block in request.history.iter().flat_map(|item| blocks(&item.json.object())) {
+        let follows = marked.pop_if(|_| is_point(&block)).is_some();
+        marked.push(follows);
+    }
+    marked
 }
 
 impl Markers for Converse {

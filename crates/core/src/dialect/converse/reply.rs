@@ -117,6 +117,14 @@ impl Draft for Blocks {
         };
         self.pinned + self.streamed.values().map(size).sum::<usize>()
     }
+
+    fn parts(&self) -> usize {
+        self.whole.len() + self.streamed.values().map(|block| block.call.parts()).sum::<usize>()
+    }
+
+    fn forget_content(&mut self) {
+        *self = Self { stop_reason: self.stop_reason.take(), ..Self::default() };
+    }
 }
 
 impl Blocks {

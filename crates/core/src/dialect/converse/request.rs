@@ -5,16 +5,16 @@ use crate::dialect::common::declared::Tool;
 use crate::dialect::common::role_kind;
 use crate::dialect::layout::{Layout, Nesting};
 use crate::dialect::request::{Kind, Likeness, Request, Requests};
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, Object, Value};
 
 impl Requests for Converse {
     fn layout(&self) -> Layout {
         Layout { tools_in: Nesting::Member("tools"), ..Layout::flat("messages", TOOL_CONFIG, Some("system")) }
     }
 
-    fn kind(&self, entry: &Object) -> Kind {
+    fn kind(&self, entry: Value<'_>) -> Kind {
         match role_kind(entry) {
-            Kind::User if entry.elements("content").iter().any(|it| is_a(it, "toolResult")) => {
+            Kind::User if entry.elements_of("content").any(|it| it.get("toolResult").is_some()) => {
                 Kind::ToolResult
             }
             kind => kind,

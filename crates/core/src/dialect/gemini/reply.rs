@@ -81,6 +81,14 @@ impl Draft for Parts {
     fn footprint(&self) -> usize {
         self.pinned + self.parts.iter().map(Growing::joined_size).sum::<usize>()
     }
+
+    fn parts(&self) -> usize {
+        self.parts.iter().map(Growing::parts).sum()
+    }
+
+    fn forget_content(&mut self) {
+        (self.parts, self.pinned) = Default::default();
+    }
 }
 
 impl Parts {

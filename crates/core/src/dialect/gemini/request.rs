@@ -1,9 +1,9 @@
 //! Reading a request.
 
-use super::{CACHE, Gemini, RESULT, is_spelling, member};
+use super::{CACHE, Gemini, RESULT, is_spelling, member, spells};
 use crate::dialect::layout::{Layout, Nesting, Wrapper};
 use crate::dialect::request::{Kind, Likeness, Request, Requests};
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, Object, Value};
 
 pub(super) const TOOLS: &str = "tools";
 const HISTORY: &str = "contents";
@@ -32,11 +32,13 @@ impl Requests for Gemini {
         }
     }
 
-    fn kind(&self, entry: &Object) -> Kind {
-        let is_result = |part: &Json| member(&part.object(), RESULT).is_some();
-        match entry.text("role").as_deref() {
-            Some("model" | "assistant") => Kind::Assistant,
-            _ if entry.elements("parts").iter().any(is_result) => Kind::ToolResult,
+    fn kind(&self, entry: Value<'_>) -> Kind {
+        let is_result = |(key, value): (Value<'_>, Value<'_>)| {
+            !value.is_null() && (spells(&key.bytes()[1..key.bytes().len() - 1], RESULT) || key.is(RESULT))
+        };
+        match entry.get("role").and_then(Value::text).as_deref() {
+            Some(b"model" | b"assistant") => Kind::Assistant,
+            _ if entry.elements_of("parts").flat_map(Value::members).any(is_result) => Kind::ToolResult,
             _ => Kind::User,
         }
     }

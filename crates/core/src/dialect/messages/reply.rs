@@ -99,6 +99,20 @@ impl Draft for Blocks {
     fn footprint(&self) -> usize {
         self.pinned + self.blocks.values().map(Growing::joined_size).sum::<usize>()
     }
+
+    fn parts(&self) -> usize {
+        self.usage.members().count() + self.blocks.values().map(Growing::parts).sum::<usize>()
+    }
+
+    /// What is billed depends on whether there was a block at all.
+    fn forget_content(&mut self) {
+        self.blocks =
+            self.blocks.pop_last().map(|(index, _)| (index, Growing::default())).into_iter().collect();
+        let usage = std::mem::take(&mut self.usage);
+        self.usage.update(&usage);
+        self.usage = Json::from(std::mem::take(&mut self.usage)).object();
+        self.pinned = 0;
+    }
 }
 
 impl Blocks {
@@ -152,9 +166,8 @@ impl Blocks {
     fn grow(&mut self, index: u64, delta: Object, size: usize) -> Option<Piece> {
         let block = self.blocks.get_mut(&index)?;
         if let Some(citation) = delta.get("citation") {
-            let citations = block.object.elements("citations");
-            block.object.set("citations", Json::array(citations.iter().chain([citation])));
-            self.pinned += citation.bytes().len();
+            block.push("citations", citation.clone());
+            self.pinned += size;
             return None;
         }
         let delta = delta.without(&["type", "estimated_tokens"]);

@@ -7,27 +7,31 @@ use crate::dialect::delta::Deltas;
 use crate::dialect::layout::Layout;
 use crate::dialect::request::{Kind, Likeness, Request, Requests};
 use crate::model;
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, Object, Value};
 
 impl Requests for Messages {
     fn layout(&self) -> Layout {
         Layout::flat("messages", "tools", Some("system"))
     }
 
-    fn kind(&self, entry: &Object) -> Kind {
+    fn kind(&self, entry: Value<'_>) -> Kind {
         let starts_with = |kind: &str| {
-            entry.elements("content").first().is_some_and(|block| block.object().is("type", kind))
+            entry
+                .elements_of("content")
+                .next()
+                .and_then(|block| block.get("type"))
+                .is_some_and(|it| it.is(kind))
         };
         match role_kind(entry) {
             Kind::System
                 if entry
                     .get("content")
-                    .is_none_or(|content| content.is_array() && content.elements().is_empty()) =>
+                    .is_none_or(|content| content.is_array() && content.elements().next().is_none()) =>
             {
                 Kind::Configuration
             }
             Kind::User if starts_with("tool_result") => Kind::ToolResult,
-            Kind::Assistant if starts_with("compaction") && entry.elements("content").len() == 1 => {
+            Kind::Assistant if starts_with("compaction") && entry.elements_of("content").count() == 1 => {
                 Kind::Compaction
             }
             kind => kind,

@@ -34,6 +34,7 @@ pub struct Output {
     items: BTreeMap<u64, Json>,
     /// The size of the events that it holds slices of.
     pinned: usize,
+    forgotten_searches: u64,
 }
 
 impl Draft for Output {
@@ -124,17 +125,26 @@ impl Draft for Output {
     fn footprint(&self) -> usize {
         self.pinned
     }
+
+    fn parts(&self) -> usize {
+        self.items.len()
+    }
+
+    fn forget_content(&mut self) {
+        self.forgotten_searches = self.searches();
+        (self.items, self.pinned) = Default::default();
+    }
 }
 
 impl Output {
     fn end(&mut self, [response, envelope]: [&Object; 2], event: &str, size: usize, progress: &mut Progress) {
         // The ChatGPT backend ends with an empty list, so the finished items come first.
-        if self.items.is_empty() {
+        if self.items.is_empty() && self.forgotten_searches == 0 {
             self.items = (0..).zip(response.elements("output")).collect();
             self.pinned = if self.items.is_empty() { 0 } else { size };
         }
         identify(response, progress);
-        progress.usage = usage(response, envelope, self.items.values());
+        progress.usage = usage(response, envelope, || self.searches());
         let status = response.text("status").filter(|_| matches!(event, "completed" | "done"));
         progress.end.get_or_insert(match status.as_deref().unwrap_or(event) {
             "failed" | "cancelled" => End::Failed(failure(response).unwrap_or_default()),
@@ -144,6 +154,11 @@ impl Output {
             }
             _ => self.refusal().map_or(End::Finished, |why| End::Truncated(Cut::Refused(why))),
         });
+    }
+
+    fn searches(&self) -> u64 {
+        self.forgotten_searches
+            + self.items.values().map(Json::object).filter(is_billable_search).count() as u64
     }
 
     fn refusal(&self) -> Option<String> {
@@ -160,13 +175,12 @@ fn identify(response: &Object, progress: &mut Progress) {
 }
 
 /// `envelope` is the event that holds the response, or the response again.
-fn usage<'a>(response: &Object, envelope: &Object, items: impl Iterator<Item = &'a Json>) -> Option<Usage> {
+fn usage(response: &Object, envelope: &Object, seen: impl FnOnce() -> u64) -> Option<Usage> {
     let reported = response.object("usage");
     let usage = openai::usage(&USAGE, &reported, response)?;
     let searches = response.object("tool_usage").object("web_search").count("num_requests");
     Some(Usage {
-        searches: searches
-            .unwrap_or_else(|| items.map(Json::object).filter(is_billable_search).count() as u64),
+        searches: searches.unwrap_or_else(seen),
         reported_cost: usage.reported_cost.or_else(|| stated_cost(&reported, envelope)),
         ..usage
     })

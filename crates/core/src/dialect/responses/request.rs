@@ -8,22 +8,22 @@ use crate::dialect::delta::Deltas;
 use crate::dialect::layout::Layout;
 use crate::dialect::openai;
 use crate::dialect::request::{Kind, Likeness, Request, Requests};
-use crate::wire::json::{Json, Object};
+use crate::wire::json::{Json, Object, Value};
 
 impl Requests for Responses {
     fn layout(&self) -> Layout {
         Layout::flat("input", openai::TOOLS, Some("instructions"))
     }
 
-    fn kind(&self, entry: &Object) -> Kind {
-        match entry.text("type").as_deref() {
-            None | Some("message") => role_kind(entry),
-            Some("additional_tools") => Kind::Tools,
-            Some("configuration_update") => Kind::Configuration,
-            Some("compaction" | "context_compaction") => Kind::Compaction,
-            Some("compaction_trigger") => Kind::CompactionTrigger,
-            Some(kind) if kind.ends_with("_output") => Kind::ToolResult,
-            Some(kind) if kind == "reasoning" || kind.ends_with("_call") => Kind::Assistant,
+    fn kind(&self, entry: Value<'_>) -> Kind {
+        match entry.get("type").and_then(Value::text).as_deref() {
+            None | Some(b"message") => role_kind(entry),
+            Some(b"additional_tools") => Kind::Tools,
+            Some(b"configuration_update") => Kind::Configuration,
+            Some(b"compaction" | b"context_compaction") => Kind::Compaction,
+            Some(b"compaction_trigger") => Kind::CompactionTrigger,
+            Some(kind) if kind.ends_with(b"_output") => Kind::ToolResult,
+            Some(kind) if kind == b"reasoning" || kind.ends_with(b"_call") => Kind::Assistant,
             Some(_) => Kind::Other,
         }
     }

@@ -14,6 +14,8 @@ use crate::wire::digest::Digest;
 use crate::wire::json::{Json, Object};
 
 const CREATE: &str = "response.create";
+/// Those that no response has taken up are forgotten after this many more.
+const STEERS: usize = 256;
 const EXPIRED: &str = "websocket_connection_limit_reached";
 
 impl Sockets for Responses {
@@ -73,6 +75,7 @@ impl Protocol for Steering {
         let message = Object::parse(&bytes).ok()?;
         let target = message.string("previous_response_id");
         if message.is("type", "response.steer") {
+            self.0.drain(..self.0.len().saturating_sub(STEERS));
             self.0.push(Steer { target, id: None, input: input(&message) });
             return None;
         }

@@ -34,6 +34,9 @@ pub struct Fingerprint {
     size: usize,
     /// In order, and never empty. The last is of the last entry.
     history: Vec<Sample>,
+    /// A later turn was not compared, so this one only says that nothing is known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_void: bool,
 }
 
 /// A position in the dialogue, the digest of the dialogue up to there, and the size of the entry.
@@ -106,7 +109,18 @@ impl Fingerprint {
             fields: fields.filter_map(|(path, digest)| Some((path.into(), digest?.short()))).collect(),
             size: size(dialogue),
             history: samples(dialogue, positions).collect(),
+            is_void: false,
         })
+    }
+
+    pub(super) fn voided(&self, time: Timestamp) -> Self {
+        let mut void = Self { is_void: true, ..self.clone() };
+        void.state.used = time;
+        void
+    }
+
+    pub(super) fn is_void(&self) -> bool {
+        self.is_void
     }
 
     pub fn time(&self) -> Timestamp {

@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 
-use super::{Json, SyntaxError};
+use super::{Fault, Json, SyntaxError, Tape, Value};
 
 /// The length of the value at the start of `bytes`, if it is well formed.
 fn checked_length(bytes: &[u8]) -> Option<usize> {
@@ -13,7 +13,7 @@ fn checked_length(bytes: &[u8]) -> Option<usize> {
 }
 
 /// The length of the value at the start of `bytes`, which is known to be well formed.
-pub(crate) fn value_length(bytes: &[u8]) -> Option<usize> {
+fn value_length(bytes: &[u8]) -> Option<usize> {
     let (mut at, mut depth) = (0, 0_usize);
     loop {
         match bytes.get(at)? {
@@ -65,6 +65,23 @@ impl<'a> Cursor<'a> {
         Ok(self.take(length))
     }
 
+    /// The next value with all of its parts. `None` if they are more than `most`.
+    pub fn taped<'t>(
+        &mut self,
+        tape: &'t mut Tape,
+        most: usize,
+    ) -> Result<Option<(Json, Value<'t>)>, SyntaxError>
+    where
+        'a: 't,
+    {
+        self.peek();
+        match tape.read(&self.bytes[self.offset..], most) {
+            Ok(value) => Ok(Some((self.take(value.bytes().len()), value))),
+            Err(Fault::TooMany) => Ok(None),
+            Err(Fault::Malformed) => Err(self.expected("a JSON value")),
+        }
+    }
+
     /// Takes the next value without parsing it, if its bytes are those of `known`.
     pub fn repeat_of(&mut self, known: &Json) -> Option<Json> {
         // Only a value with a closing delimiter is sure to end where `known` does: `1` also starts `12`.
@@ -73,25 +90,25 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads an array and returns it whole. `element` must consume one value.
-    pub fn array(
+    pub fn array<E: From<SyntaxError>>(
         &mut self,
-        element: impl FnMut(&mut Self) -> Result<(), SyntaxError>,
-    ) -> Result<Json, SyntaxError> {
+        element: impl FnMut(&mut Self) -> Result<(), E>,
+    ) -> Result<Json, E> {
         self.sequence(b'[', b']', "an array", element)
     }
 
     /// Reads an object and returns it whole. `member` gets each key and must consume its value.
-    pub fn object(
+    pub fn object<E: From<SyntaxError>>(
         &mut self,
-        mut member: impl FnMut(Json, &mut Self) -> Result<(), SyntaxError>,
-    ) -> Result<Json, SyntaxError> {
+        mut member: impl FnMut(Json, &mut Self) -> Result<(), E>,
+    ) -> Result<Json, E> {
         self.sequence(b'{', b'}', "an object", |cursor| {
             if cursor.peek() != Some(b'"') {
-                return Err(cursor.expected("a key"));
+                return Err(cursor.expected("a key").into());
             }
             let key = cursor.value()?;
             if !cursor.eat(b':') {
-                return Err(cursor.expected("a colon"));
+                return Err(cursor.expected("a colon").into());
             }
             member(key, cursor)
         })
@@ -104,22 +121,22 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn sequence(
+    fn sequence<E: From<SyntaxError>>(
         &mut self,
         open: u8,
         close: u8,
         name: &'static str,
-        mut entry: impl FnMut(&mut Self) -> Result<(), SyntaxError>,
-    ) -> Result<Json, SyntaxError> {
+        mut entry: impl FnMut(&mut Self) -> Result<(), E>,
+    ) -> Result<Json, E> {
         if !self.eat(open) {
-            return Err(self.expected(name));
+            return Err(self.expected(name).into());
         }
         let start = self.offset - 1;
         if !self.eat(close) {
             entry(self)?;
             while !self.eat(close) {
                 if !self.eat(b',') {
-                    return Err(self.expected("a comma or a closing bracket"));
+                    return Err(self.expected("a comma or a closing bracket").into());
                 }
                 entry(self)?;
             }
@@ -138,7 +155,7 @@ impl<'a> Cursor<'a> {
         Json(self.bytes.slice(self.offset - length..self.offset))
     }
 
-    fn expected(&self, expected: &'static str) -> SyntaxError {
+    pub(super) fn expected(&self, expected: &'static str) -> SyntaxError {
         SyntaxError { expected, offset: self.offset }
     }
 }

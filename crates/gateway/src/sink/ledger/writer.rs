@@ -18,8 +18,10 @@ use super::store::Store;
 use super::{Entry, latest, retention, rows};
 use crate::sync::lock;
 
-/// How long the first row of a batch waits for others.
-const LINGER: Duration = Duration::from_millis(50);
+/// After a transaction, rows gather for this long unless somebody waits for them. A row after a pause goes at once.
+const REST: Duration = Duration::from_millis(250);
+/// Or until they are this many.
+pub(super) const BATCH: usize = 500;
 const RETRY: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 /// Rows deleted in one transaction, so that new rows do not wait behind a year of old ones.
@@ -48,6 +50,8 @@ pub(super) struct State {
     pub ordered: Option<Timestamp>,
     pub retention_changed: bool,
     pub closing: bool,
+    /// The writer waits for a row.
+    pub is_idle: bool,
     /// Why the last attempt failed.
     pub fault: Option<String>,
 }
@@ -109,9 +113,13 @@ pub(super) fn run(home: Home, mailbox: &Mailbox) {
         if fault.is_some() {
             mailbox.wait(RETRY, State::is_urgent);
         } else {
-            let idle = writer.next_prune.saturating_duration_since(Instant::now());
-            mailbox.wait(idle, |state| state.is_urgent() || !state.rows.is_empty());
-            mailbox.wait(LINGER, State::is_urgent);
+            let idle = || writer.next_prune.saturating_duration_since(Instant::now());
+            if taken > 0 {
+                mailbox.wait(REST.min(idle()), |state| state.is_urgent() || state.rows.len() >= BATCH);
+            }
+            mailbox.lock().is_idle = true;
+            mailbox.wait(idle(), |state| state.is_urgent() || !state.rows.is_empty());
+            mailbox.lock().is_idle = false;
         }
     }
 }
