@@ -7,6 +7,7 @@
 mod attachment;
 mod authority;
 pub mod folder;
+mod handoff;
 mod lifetime;
 pub mod profile;
 pub mod protocol;

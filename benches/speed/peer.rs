@@ -1,135 +1,200 @@
-//! Starts each gateway with an empty environment and a scratch home, and reads what its process has used.
+//! Starts each gateway, and an agent that uses it, with an empty environment and a scratch home.
 
-use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::{env, fs};
 
-use crate::wire::{Client, KEY};
+use sidewire_api::Row;
+
+use crate::agent::{self, Agent};
+use crate::process::{Cpu, children};
+use crate::provider::Provider;
 
 pub const DIRECT: &str = "direct";
 pub const SIDEWIRE: &str = "sidewire";
-pub const OTHERS: [&str; 3] = ["nginx", "claude-tap", "litellm"];
+/// Another build of sidewire, which this variable names.
+pub const BASELINE: &str = "BASELINE";
+pub const NGINX: &str = "nginx";
+pub const OTHER_GATEWAYS: [&str; 2] = ["mitmproxy", "claude-tap"];
 
-pub struct Peer {
-    pub name: &'static str,
-    /// From its start until its port accepted.
-    pub start_up: Duration,
-    port: u16,
-    home: PathBuf,
-    process: Option<Child>,
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Way {
+    /// TLS in, after a `CONNECT` where the peer takes one, and TLS out.
+    Listener,
+    /// Node's `fetch`, plain HTTP in, and TLS out.
+    Plugin,
+    /// Plain HTTP in and out.
+    Route,
 }
 
-fn sidewire(home: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_sidewire"));
-    command.env_clear().env("SIDEWIRE_HOME", home);
-    command
+pub struct Home {
+    pub folder: PathBuf,
+    /// That of the server that is to run here.
+    pub port: u16,
+    binary: PathBuf,
+    ca: PathBuf,
 }
 
-fn command(name: &str, home: &Path, port: u16, upstream: u16) -> Command {
-    let write = |file: &str, text: &str| {
-        let text =
-            text.replace("PORT", &port.to_string()).replace("UPSTREAM", &format!("127.0.0.1:{upstream}"));
-        fs::write(home.join(file), text.replace("KEY", KEY)).unwrap();
-    };
-    if name == SIDEWIRE {
-        write("config.toml", "gateway.listen = '127.0.0.1:PORT'\nroutes.up.url = 'http://UPSTREAM'");
-        let mut command = sidewire(home);
-        command.arg("serve");
-        return command;
-    }
-    let peers = PathBuf::from(std::env::var_os("SIDEWIRE_PEERS").expect("start it with benches/speed/run"));
-    let folder = if name == "nginx" { "usr/sbin" } else { "bin" };
-    let mut command = Command::new(peers.join(name).join(folder).join(name));
-    command.env_clear().env("HOME", home).current_dir(home);
-    command.envs([("DO_NOT_TRACK", "1"), ("HF_HUB_OFFLINE", "1"), ("AWS_EC2_METADATA_DISABLED", "true")]);
-    let arguments = match name {
-        "nginx" => {
-            write("nginx.conf", include_str!("nginx.conf"));
-            "-e stderr -p . -c nginx.conf".into()
-        }
-        "litellm" => {
-            write("litellm.yaml", include_str!("litellm.yaml"));
-            for list in [
-                "MODEL_COST_MAP",
-                "ANTHROPIC_BETA_HEADERS",
-                "AUTOROUTER_PRESETS",
-                "BLOG_POSTS",
-                "POLICY_TEMPLATES",
-            ] {
-                command.env(format!("LITELLM_LOCAL_{list}"), "True");
-            }
-            format!("--config litellm.yaml --host 127.0.0.1 --port {port}")
-        }
-        _ => format!(
-            "--tap-no-launch --tap-no-live --tap-no-open --tap-host 127.0.0.1 --tap-port {port} --tap-target http://127.0.0.1:{upstream}"
-        ),
-    };
-    command.args(arguments.split(' '));
-    command
-}
-
-impl Peer {
-    pub fn start(name: &'static str, upstream: u16) -> Self {
-        let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("speed").join(name);
-        let _ = fs::remove_dir_all(&home);
-        fs::create_dir_all(&home).unwrap();
-        if name == DIRECT {
-            return Self { name, start_up: Duration::ZERO, port: upstream, home, process: None };
-        }
+impl Home {
+    pub fn new(provider: &Provider, name: &str) -> Self {
+        let folder = tempfile::tempdir_in(&provider.folder).unwrap().keep();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut command = command(name, &home, port, upstream);
-        command.stdout(Stdio::null()).stderr(fs::File::create(home.join("errors")).unwrap());
-        let (start, mut process) = (Instant::now(), command.spawn().unwrap());
-        while TcpStream::connect(("127.0.0.1", port)).is_err() {
-            assert!(process.try_wait().unwrap().is_none(), "{name} has ended; see {}", home.display());
-            sleep(Duration::from_micros(200));
-        }
-        Self { name, start_up: start.elapsed(), port, home, process: Some(process) }
+        let config = format!(
+            "gateway.listen = '127.0.0.1:{port}'\nroutes.up.url = 'http://127.0.0.1:{}'",
+            provider.plain_port
+        );
+        fs::write(folder.join("config.toml"), config).unwrap();
+        let baseline = env::var_os(BASELINE).filter(|_| name == BASELINE);
+        let binary = baseline.unwrap_or(env!("CARGO_BIN_EXE_sidewire").into()).into();
+        Self { folder, port, binary, ca: provider.ca() }
     }
 
-    pub fn client(&self) -> Client {
-        Client::connect(self.port, if self.name == SIDEWIRE { "/up" } else { "" })
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.env_clear().current_dir(&self.folder).env("PATH", env::var_os("PATH").unwrap());
+        command.envs(["HOME", "SIDEWIRE_HOME"].map(|name| (name, &self.folder)));
+        command.env("NODE_EXTRA_CA_CERTS", &self.ca).env("DO_NOT_TRACK", "1");
+        command
     }
 
-    fn proc(&self, file: &str) -> Option<PathBuf> {
-        Some(format!("/proc/{}/{file}", self.process.as_ref()?.id()).into())
+    pub fn sidewire(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(&self.binary);
+        command.args(arguments);
+        command
     }
 
-    /// Of all its threads. Only the kernel's coarse count, in steps of 10 ms, includes those that have ended.
-    pub fn cpu(&self) -> Duration {
-        if OTHERS[1..].contains(&self.name) {
-            let stat = fs::read_to_string(self.proc("stat").unwrap()).unwrap();
-            let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap());
-            return Duration::from_millis(10 * ticks.sum::<u64>());
-        }
-        let threads =
-            self.proc("task").into_iter().flat_map(|folder| fs::read_dir(folder).unwrap().flatten());
-        let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
-        Duration::from_nanos(stats.map(|stat| stat.split(' ').next().unwrap().parse::<u64>().unwrap()).sum())
-    }
-
-    pub fn resident_mb(&self) -> Option<f64> {
-        let status = fs::read_to_string(self.proc("status")?).unwrap();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-        Some(kib.unwrap().trim().parse::<f64>().unwrap() * 1024.0 / 1e6)
-    }
-
-    /// Runs one of sidewire's commands against it, and returns the output.
-    pub fn run(&self, arguments: &[&str]) -> String {
-        let output = sidewire(&self.home).args(arguments).output().unwrap();
+    pub fn output_of(&self, arguments: &[&str]) -> String {
+        let output = self.sidewire(arguments).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }
+
+    pub fn rows(&self) -> Vec<Row> {
+        self.output_of(&["log", "--json"]).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Claude Code's launcher, with a stand-in as the agent.
+    pub fn launch(&self, provider: &Provider) -> Agent {
+        let mut run = self.sidewire(&["run"]);
+        Agent::start(
+            run.arg(agent::named(&self.folder, "claude")).env("ANTHROPIC_BASE_URL", provider.tls_url()),
+        )
+    }
 }
 
-impl Drop for Peer {
-    fn drop(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            process.kill().unwrap();
-            process.wait().unwrap();
+pub struct Server(pub Child);
+
+impl Server {
+    pub fn start(home: &Home, mut command: Command) -> Self {
+        command.stdout(Stdio::null()).stderr(fs::File::create(home.folder.join("errors")).unwrap());
+        let mut server = Self(command.spawn().unwrap());
+        while TcpStream::connect(("127.0.0.1", home.port)).is_err() {
+            assert!(server.0.try_wait().unwrap().is_none(), "it has ended; see {}", home.folder.display());
+            sleep(Duration::from_millis(10));
         }
+        server
     }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+pub struct Peer {
+    pub name: &'static str,
+    pub agent: Agent,
+    /// Of every process between the agent and the provider.
+    pub cpu: Cpu,
+    pub home: Home,
+    _server: Option<Server>,
+}
+
+impl Peer {
+    pub fn start(provider: &Provider, way: Way, name: &'static str) -> Self {
+        let home = Home::new(provider, name);
+        let upstream = match way {
+            Way::Route => format!("http://127.0.0.1:{}", provider.plain_port),
+            _ => provider.tls_url(),
+        };
+        let server = (name != DIRECT).then(|| Server::start(&home, server(&home, way, name, &upstream)));
+        let agent = match (way, name) {
+            (Way::Listener, SIDEWIRE | BASELINE) => home.launch(provider),
+            _ => Agent::start(&mut client(&home, way, name, &upstream)),
+        };
+        let (mut pids, started) = (Vec::from_iter(server.iter().map(|it| it.0.id())), agent.started.id());
+        if started != agent.pid {
+            pids.extend(children(started).into_iter().chain([started]).filter(|&pid| pid != agent.pid));
+        }
+        Self { name, agent, cpu: Cpu::of(pids), home, _server: server }
+    }
+}
+
+fn client(home: &Home, way: Way, name: &str, upstream: &str) -> Command {
+    let mut command = match way {
+        Way::Plugin => home.command("node"),
+        _ => home.command(agent::named(&home.folder, "program")),
+    };
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/plugins/bench/agent.ts"));
+    let local = format!("http://127.0.0.1:{}", home.port);
+    let url = match (way, name) {
+        (_, DIRECT) => upstream.into(),
+        (Way::Plugin, SIDEWIRE | BASELINE) => {
+            command.env("SIDEWIRE_BIN", &home.binary);
+            upstream.into()
+        }
+        (Way::Route, SIDEWIRE | BASELINE) => local + "/up",
+        // It takes no `CONNECT`, which costs only once for each connection.
+        (Way::Listener, NGINX) => format!("https://localhost:{}", home.port),
+        (Way::Listener, _) => {
+            let ca =
+                if name == "mitmproxy" { ".mitmproxy/mitmproxy-ca-cert.pem" } else { ".claude-tap/ca.pem" };
+            command.env("HTTPS_PROXY", local).env("NODE_EXTRA_CA_CERTS", home.folder.join(ca));
+            upstream.into()
+        }
+        _ => local,
+    };
+    command.env("ANTHROPIC_BASE_URL", url);
+    command
+}
+
+fn server(home: &Home, way: Way, name: &str, upstream: &str) -> Command {
+    if [SIDEWIRE, BASELINE].contains(&name) {
+        return home.sidewire(&["serve"]);
+    }
+    let (port, (scheme, address)) = (home.port, upstream.split_once("://").unwrap());
+    let (program, arguments) = match name {
+        NGINX => {
+            let config = include_str!("nginx.conf")
+                .replace("PORT", &port.to_string())
+                .replace("SCHEME", scheme)
+                .replace("UPSTREAM", &address.replace("localhost", "127.0.0.1"))
+                .replace("TLS_IN", if way == Way::Listener { "ssl" } else { "" });
+            fs::write(home.folder.join("nginx.conf"), config).unwrap();
+            ("usr/sbin/nginx", "-e stderr -p . -c nginx.conf".into())
+        }
+        "mitmproxy" => {
+            let mode = if way == Way::Listener { "regular".into() } else { format!("reverse:{upstream}") };
+            // By default it holds each body back until it has all of it.
+            let settings = "--set stream_large_bodies=1 --set ssl_verify_upstream_trusted_ca=../ca.pem";
+            ("bin/mitmdump", format!("--quiet --listen-host 127.0.0.1 -p {port} --mode {mode} {settings}"))
+        }
+        _ => {
+            let mode = if way == Way::Listener { "forward" } else { "reverse" };
+            let quiet = "--tap-no-launch --tap-no-live --tap-no-open --tap-host 127.0.0.1";
+            (
+                "bin/claude-tap",
+                format!("{quiet} --tap-port {port} --tap-proxy-mode {mode} --tap-target {upstream}"),
+            )
+        }
+    };
+    let peers = PathBuf::from(env::var_os("SIDEWIRE_PEERS").expect("start it with benches/speed/run"));
+    let mut command = home.command(peers.join(name).join(program));
+    command.args(arguments.split(' ')).env("SSL_CERT_FILE", &home.ca);
+    command
 }

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::wire::KEY;
+
 /// Lines of made-up code with the length, quotes and escapes of the real thing. `#` stands for the line's number.
 /// The text is fixed, so that figures from different versions can be compared.
 const LINES: [&str; 12] = [
@@ -21,7 +23,6 @@ const LINES: [&str; 12] = [
 const RESULT_LINES: usize = 70;
 /// About what a turn adds to a request.
 pub const TURN: usize = 2800;
-const IMAGE: usize = 900_000;
 const MARKER: &str = r#","cache_control":{"type":"ephemeral"}"#;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,13 +31,10 @@ pub enum Shape {
     Messages,
     /// With Codex's session headers.
     Responses,
-    /// Messages, most of whose size is screenshots.
-    Images,
-    /// Messages from a client that names no session, and replaces its last message each time.
-    Unlabelled,
+    /// Messages of a few words each.
+    SmallItems,
 }
 
-#[derive(Clone)]
 pub struct Conversation {
     shape: Shape,
     id: u64,
@@ -50,13 +48,6 @@ fn code(start: usize, lines: usize) -> String {
     let line = |number: usize| LINES[number % LINES.len()].replace('#', &(number + 10_000).to_string());
     let lines: Vec<_> = (start..start + lines).map(line).collect();
     lines.join("\n").replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
-}
-
-fn base64(seed: usize, length: usize) -> String {
-    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let states =
-        std::iter::successors(Some(seed as u64), |x| Some(x.wrapping_mul(0x5851_f42d_4c95_7f2d) ^ 1));
-    states.skip(2).take(length).map(|x| DIGITS[(x >> 58) as usize] as char).collect()
 }
 
 impl Conversation {
@@ -86,22 +77,25 @@ impl Conversation {
         let last = format!(r#"{{"role":"user","content":"Task {id}: explain this code."}}"#);
         let mut conversation = Self { shape, id, earlier, last, turns: 0 };
         while conversation.earlier.len() + TURN < size {
-            let is_image = shape == Shape::Images && conversation.earlier.len() + IMAGE < size;
-            conversation.grow(is_image && conversation.turns % 20 == 1);
+            conversation.next_turn();
         }
         conversation
     }
 
-    pub fn next_turn(&mut self) {
-        if self.shape == Shape::Unlabelled {
-            self.turns += 1;
-            self.last = self.result("call_last", false);
-        } else {
-            self.grow(false);
-        }
+    pub fn change_system_prompt(&mut self) {
+        self.edit(0);
     }
 
-    fn grow(&mut self, is_image: bool) {
+    pub fn edit_middle(&mut self) {
+        self.edit(self.earlier.len() / 2);
+    }
+
+    /// Changes the next line of code.
+    fn edit(&mut self, from: usize) {
+        self.earlier.insert(from + self.earlier[from..].find("entry for key").unwrap(), '_');
+    }
+
+    pub fn next_turn(&mut self) {
         self.turns += 1;
         let id = format!("call_{}_{}", self.id, self.turns);
         let call = if self.shape == Shape::Responses {
@@ -114,18 +108,12 @@ impl Conversation {
             )
         };
         self.earlier += &format!("{},{call},", self.last.replace(MARKER, ""));
-        self.last = self.result(&id, is_image);
+        self.last = self.result(&id);
     }
 
-    fn result(&self, id: &str, is_image: bool) -> String {
-        let content = if is_image {
-            let data = base64(self.turns, IMAGE);
-            format!(
-                r#"[{{"type":"image","source":{{"type":"base64","media_type":"image/png","data":"{data}"}}}}]"#
-            )
-        } else {
-            format!("\"{}\"", code(self.turns * 37, RESULT_LINES))
-        };
+    fn result(&self, id: &str) -> String {
+        let lines = if self.shape == Shape::SmallItems { 0 } else { RESULT_LINES };
+        let content = format!("\"{}\"", code(self.turns * 37, lines));
         if self.shape == Shape::Responses {
             format!(r#"{{"type":"function_call_output","call_id":"{id}","output":{content}}}"#)
         } else {
@@ -139,18 +127,23 @@ impl Conversation {
         if self.shape == Shape::Responses { "/v1/responses" } else { "/v1/messages" }
     }
 
-    pub fn headers(&self) -> String {
-        let id = self.id;
-        match self.shape {
-            Shape::Responses => {
-                format!("originator: codex_cli_rs\r\nsession-id: {id}\r\nthread-id: {id}\r\n")
-            }
-            Shape::Unlabelled => "anthropic-version: 2023-06-01\r\n".into(),
-            _ => format!("anthropic-version: 2023-06-01\r\nx-claude-code-session-id: {id}\r\n"),
-        }
+    pub fn session(&self) -> String {
+        format!("session-{}", self.id)
     }
 
-    pub fn body(&self) -> [&str; 3] {
-        [&self.earlier, &self.last, r#"],"stream":true}"#]
+    pub fn headers(&self) -> Vec<(String, String)> {
+        let (key, session) = (format!("Bearer {KEY}"), self.session());
+        let own: &[_] = match self.shape {
+            Shape::Responses => {
+                &[("originator", "codex_cli_rs"), ("session-id", &session), ("thread-id", &session)]
+            }
+            _ => &[("anthropic-version", "2023-06-01"), ("x-claude-code-session-id", &session)],
+        };
+        let common = [("authorization", key.as_str()), ("content-type", "application/json")];
+        common.iter().chain(own).map(|&(name, value)| (name.into(), value.into())).collect()
+    }
+
+    pub fn body(&self) -> [&[u8]; 3] {
+        [&self.earlier, &self.last, r#"],"stream":true}"#].map(str::as_bytes)
     }
 }

@@ -4,7 +4,6 @@
  */
 
 import { createHmac, randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { createConnection, type Socket } from "node:net";
 import type { Forward } from "./api.ts";
 
@@ -17,6 +16,13 @@ const LONGEST_HEAD = 4096;
 export interface Endpoint {
   url: string;
   token: string;
+}
+
+/** The gateway has a connection open, and says nothing on it. */
+export class Stuck extends Error {
+  constructor() {
+    super("it does not answer");
+  }
 }
 
 /** With `forward`, the socket then stands for one to the provider. */
@@ -50,29 +56,50 @@ export async function connect({ url, token }: Endpoint, forward?: Forward): Prom
   }
 }
 
-/** Time runs in steps, so that a host which is too busy to read the answer for seconds loses only one of them. */
-export function patience(): AbortSignal {
-  const timeout = new AbortController();
-  const wait = (steps: number): unknown =>
-    steps === 0 ? timeout.abort() : setTimeout(wait, PATIENCE_MS / STEPS, steps - 1).unref();
-  wait(STEPS);
-  return timeout.signal;
+/** Shows that the gateway still answers on a socket from {@link connect}. */
+export async function ping(socket: Socket, { url, token }: Endpoint): Promise<void> {
+  await exchange(socket, `HEAD ${PREFIX}/settings`, [`host: ${new URL(url).host}`, `authorization: Bearer ${token}`]);
+}
+
+/**
+ * Calls `expire` unless the function that it returns is called first. Time runs in steps, so that a host which is too
+ * busy to read the answer for seconds loses only one of them.
+ */
+function countDown(expire: () => void): () => void {
+  let steps = STEPS;
+  const timer = setInterval(() => {
+    if (--steps > 0) return;
+    clearInterval(timer);
+    expire();
+  }, PATIENCE_MS / STEPS).unref();
+  return () => clearInterval(timer);
+}
+
+/** Waits for `work`, but not on a gateway that is stuck. */
+export async function patiently(work: Promise<unknown>): Promise<void> {
+  const { promise: expired, resolve } = Promise.withResolvers<void>();
+  await Promise.race([work, expired]).finally(countDown(resolve));
 }
 
 /** A call whose answer has no body. Gives the lines of its head. */
 async function exchange(socket: Socket, call: string, headers: string[], body = ""): Promise<string[]> {
+  const { promise: answered, resolve, reject } = Promise.withResolvers<string[]>();
+  let head = "";
+  const read = (): void => {
+    for (let chunk: Buffer | null = socket.read(); chunk; chunk = socket.read()) head += chunk.toString("latin1");
+    if (head.includes("\r\n\r\n") || head.length >= LONGEST_HEAD) resolve(head.split("\r\n"));
+  };
+  const closed = (): void => reject(socket.errored ?? new Error("it closed the connection"));
+  const stopCounting = countDown(() => reject(new Stuck()));
+  socket.on("readable", read).on("close", closed);
   socket.write(
     [`${call} HTTP/1.1`, ...headers, `content-length: ${Buffer.byteLength(body)}`, "", body].join("\r\n"),
+    (error) => error && closed(),
   );
-  const signal = patience();
-  let head = "";
-  while (!head.includes("\r\n\r\n") && head.length < LONGEST_HEAD) {
-    await once(socket, "readable", { signal }).catch((error: Error) => {
-      throw signal.aborted ? new Error("it does not answer") : error;
-    });
-    const chunk: Buffer | null = socket.read();
-    if (!chunk) throw new Error("it closed the connection");
-    head += chunk.toString("latin1");
+  try {
+    return await answered;
+  } finally {
+    stopCounting();
+    socket.off("readable", read).off("close", closed);
   }
-  return head.split("\r\n");
 }

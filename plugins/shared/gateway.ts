@@ -6,13 +6,13 @@
  */
 
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Attach, LaunchEvent, Redirect } from "./api.ts";
-import { connect, type Endpoint, patience } from "./connection.ts";
+import { connect, type Endpoint, patiently } from "./connection.ts";
 import { type Events, read, sidewire, subscribe } from "./control.ts";
 import { forbidDirect, fork } from "./fork.ts";
 import type { Host } from "./host.ts";
+import { KeepAlive } from "./keep-alive.ts";
 import { HookOffer } from "./permissions.ts";
 import { type Priced, PriceOffers } from "./prices.ts";
 import type { Dial } from "./transport.ts";
@@ -22,6 +22,7 @@ import { storeUnseen } from "./unseen.ts";
 const PAUSE_MS = 200;
 
 export class Gateway {
+  readonly keepAlive = new KeepAlive();
   readonly #launch: Attach;
   readonly #voice: Pick<Host, "notify" | "sayAtExit">;
   readonly #prices: PriceOffers;
@@ -53,7 +54,7 @@ export class Gateway {
     if (!this.#events) {
       this.#rejoining ??= this.#rejoin().finally(() => (this.#rejoining = undefined));
       // A gateway that is stuck must not hold up the request.
-      await Promise.race([this.#rejoining, once(patience(), "abort")]);
+      await patiently(this.#rejoining);
     }
     if (!this.#events) await this.learnRedirects();
   }
@@ -131,6 +132,7 @@ export class Gateway {
   close(): void {
     this.#closed = true;
     this.#events?.close();
+    this.keepAlive.close();
     for (const session of this.#sessions.keys()) this.leave(session);
   }
 
@@ -199,6 +201,7 @@ export class Gateway {
     }
     events.close();
     this.#events = undefined;
+    this.keepAlive.close();
     if (event) {
       this.#lose("it was stopped");
     } else if (!this.#closed) {

@@ -1,8 +1,7 @@
 /** Passes the prices in a host's own catalogue on to the gateway, for models that its tables lack. */
 
-import { once } from "node:events";
 import type { AgentPrice, Rates } from "./api.ts";
-import { type Endpoint, patience } from "./connection.ts";
+import { type Endpoint, patiently } from "./connection.ts";
 import { call } from "./control.ts";
 
 /** A model in a host's catalogue. */
@@ -30,7 +29,6 @@ export class PriceOffers {
     const key = JSON.stringify(price);
     if (this.#made.has(key)) return;
     this.#made.add(key);
-    const offer = call(endpoint, "/prices", price).catch(() => {});
-    await Promise.race([offer, once(patience(), "abort")]);
+    await patiently(call(endpoint, "/prices", price).catch(() => {}));
   }
 }

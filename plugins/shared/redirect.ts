@@ -8,7 +8,7 @@
 
 import { forbidDirect } from "./fork.ts";
 import type { Gateway } from "./gateway.ts";
-import { type Dial, send } from "./transport.ts";
+import { send } from "./transport.ts";
 
 export const SESSION = "x-sidewire-session";
 export const PURPOSE = "x-sidewire-purpose";
@@ -96,14 +96,14 @@ async function forward(
   if (escaping.has(original)) return ESCAPED;
   if (typeof init.body !== "string" && !(init.body instanceof Uint8Array))
     return "its requests cannot be sent twice";
-  let isDialled = false;
-  const dial: Dial = (origin, variables) => {
-    isDialled = true;
-    return gateway.dialler(endpoint, labels)(origin, variables);
+  let isTaken = false;
+  const taken = (): void => {
+    isTaken = true;
   };
+  const way = { endpoint, labels, dial: gateway.dialler(endpoint, labels), keepAlive: gateway.keepAlive, taken };
   let response: Response;
   try {
-    response = await send(original, url, init, dial);
+    response = await send(original, url, init, way);
   } catch (error) {
     init.signal?.throwIfAborted();
     const { cause } = error as Error & { cause?: NodeJS.ErrnoException };
@@ -111,7 +111,7 @@ async function forward(
     if (cause?.code === "UND_ERR_HEADERS_TIMEOUT") throw error;
     return reasonIn(error);
   }
-  if (!isDialled) {
+  if (!isTaken) {
     escaping.add(original);
     gateway.goDirect(ESCAPED);
   }

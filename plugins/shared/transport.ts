@@ -9,12 +9,16 @@ import { delimiter, resolve } from "node:path";
 import { pipeline, Readable, type Transform } from "node:stream";
 import { getCACertificates } from "node:tls";
 import { createBrotliDecompress, createGunzip, createInflate, createZstdDecompress } from "node:zlib";
+import type { Endpoint } from "./connection.ts";
 import { binary } from "./control.ts";
 import { exchange } from "./http.ts";
+import { type Agent, type KeepAlive, release } from "./keep-alive.ts";
 
 const PROXIES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 const EXCEPTIONS = ["NO_PROXY", "no_proxy"];
 const ROOTS = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+const HANG_UPS = ["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"];
+const IDLE_MS = 90_000;
 const UNKNOWN = "it connects in a way of its own, which sidewire cannot follow";
 
 type Variables = Record<string, string>;
@@ -22,20 +26,53 @@ type Variables = Record<string, string>;
 /** Opens a socket that stands for one to `origin`, by the way that `variables` describe. */
 export type Dial = (origin: string, variables: Variables) => Promise<Socket>;
 
+/** How one request gets to the gateway. */
+export interface Way {
+  endpoint: Endpoint;
+  /** They go along with each socket that `dial` opens. */
+  labels: Record<string, string>;
+  dial: Dial;
+  keepAlive: KeepAlive;
+  /** Is called unless a wrapper below us drops the way that it is given. */
+  taken(): void;
+}
+
 /** Throws without having sent anything if the request has to go by the host's own means. */
-export async function send(
-  original: typeof fetch,
-  url: URL,
-  init: RequestInit,
-  dial: Dial,
-): Promise<Response> {
+export async function send(original: typeof fetch, url: URL, init: RequestInit, way: Way): Promise<Response> {
   if (["dispatcher", "proxy", "tls", "unix"].some((option) => Reflect.get(init, option)))
     throw new Error(UNKNOWN);
-  if (!process.versions.bun)
-    return original(url.href, { ...init, dispatcher: dispatcher(dial) } as RequestInit);
+  if (!process.versions.bun) return byAgent(original, url, init, way);
   // Whatever has wrapped `fetch` below us may change the URL, and Bun has no hook below that.
   if (!original.toString().includes("[native code]")) throw new Error("another plug-in has replaced `fetch`");
-  return overSocket(await dial(url.origin, variables()), url, init);
+  way.taken();
+  return overSocket(await way.dial(url.origin, variables()), url, init);
+}
+
+async function byAgent(original: typeof fetch, url: URL, init: RequestInit, way: Way): Promise<Response> {
+  const { endpoint, labels, dial, keepAlive } = way;
+  const settings = globalSettings();
+  const key = JSON.stringify([endpoint, labels, settings]);
+  const attempt = async (agent: Agent): Promise<Response> => {
+    const dispatch: Agent["dispatch"] = (...call) => {
+      way.taken();
+      return agent.dispatch(...call);
+    };
+    try {
+      const response = await original(url.href, { ...init, dispatcher: { dispatch } } as RequestInit);
+      keepAlive.keep(key, agent);
+      return response;
+    } catch (error) {
+      release(agent);
+      throw error;
+    }
+  };
+  const fresh = (): Promise<Response> => attempt(agentWith(settings, dial));
+  const kept = await keepAlive.take(key, endpoint);
+  if (!kept) return fresh();
+  // A gateway that is being replaced closes the sockets that wait, and may just have closed this one.
+  return attempt(kept).catch((error: Error & { cause?: NodeJS.ErrnoException }) =>
+    HANG_UPS.includes(error.cause?.code ?? "") ? fresh() : Promise.reject(error),
+  );
 }
 
 /** The proxy and CA variables of this process, for a runtime that reads them at each request. */
@@ -66,9 +103,9 @@ function rootsFile(): string | undefined {
 }
 
 function picked(names: string[]): Variables {
-  return Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => names.includes(name)),
-  ) as Variables;
+  // Listing all variables is slow. Windows answers to any spelling, as it does for the host.
+  const set = names.map((name) => [name, process.env[name]]).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(set);
 }
 
 interface AgentOptions {
@@ -83,7 +120,16 @@ type Connected = (error: Error | null, socket: Socket | null) => void;
  * For Node's `fetch` and `WebSocket`. It sits below every wrapper, so it sees the URL that they end up with. It has
  * the time limits and the proxies of the dispatcher that it stands in for.
  */
-export function dispatcher(dial: Dial): object {
+export function dispatcher(dial: Dial): Agent {
+  return agentWith(globalSettings(), dial);
+}
+
+interface Settings extends Omit<AgentOptions, "connect"> {
+  agentClass: new (options: object) => Agent;
+  egress: Variables;
+}
+
+function globalSettings(): Settings {
   const [newer, older] = ["2", "1"].map((version) =>
     Reflect.get(globalThis, Symbol.for(`undici.globalDispatcher.${version}`)),
   );
@@ -102,15 +148,19 @@ export function dispatcher(dial: Dial): object {
     if (uri === undefined) throw new Error(UNKNOWN);
     proxies[`${scheme}_proxy`] = uri;
   }
-  const egress = variables(proxies);
+  const { headersTimeout, bodyTimeout } = options;
+  const agentClass = direct.constructor as Settings["agentClass"];
+  return { agentClass, egress: variables(proxies), headersTimeout, bodyTimeout };
+}
+
+function agentWith({ agentClass, egress, ...limits }: Settings, dial: Dial): Agent {
   const connect = ({ protocol, host }: { protocol: string; host: string }, connected: Connected): void => {
     dial(`${protocol}//${host}`, egress).then(
       (socket) => connected(null, socket),
       (error: Error) => connected(error, null),
     );
   };
-  const { headersTimeout, bodyTimeout } = options;
-  return Reflect.construct(direct.constructor, [{ connect, headersTimeout, bodyTimeout, pipelining: 0 }]);
+  return new agentClass({ connect, ...limits, keepAliveTimeout: IDLE_MS });
 }
 
 /** undici keeps its settings under symbols, and has no other way to ask for them. */

@@ -18,7 +18,9 @@ fn rows(page: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn the_table_for_users_says_what_the_profiles_and_launchers_say() {
-    let rows = Vec::from_iter(rows(include_str!("../../docs/start/supported-agents.md")).map(|row| row.replace('`', "")));
+    let rows = Vec::from_iter(
+        rows(include_str!("../../docs/start/supported-agents.md")).map(|row| row.replace('`', "")),
+    );
     assert_eq!(rows.len(), ALL.len());
     for launcher in ALL {
         let (agent, start) = (launcher.agent, format!("| [{}](", agent_title(launcher.program())));

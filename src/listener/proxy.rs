@@ -21,6 +21,7 @@ use sidewire_core::dialect::Api;
 use sidewire_core::wire::digest::Digest;
 use sidewire_os::process::Process;
 use sidewire_upstream::{DialError, Dialer, Io, Stream, Target};
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
@@ -30,6 +31,9 @@ use super::profile::{Role, View};
 use super::requests::{self, Kind};
 use super::session::Session;
 use super::{BASE_URLS, ENVIRONMENT, sandbox, unseen};
+
+/// By itself, rustls reads 4 KB with each system call.
+const TLS_BUFFER: usize = 64 << 10;
 
 struct Client {
     session: Arc<Session>,
@@ -232,7 +236,7 @@ async fn open(
 ) -> Result<()> {
     let client = TokioIo::new(hyper::upgrade::on(connect).await?);
     let client: Stream = match tls {
-        Some(tls) => Box::new(tls.accept(client).await?),
+        Some(tls) => Box::new(tls.accept(BufReader::with_capacity(TLS_BUFFER, client)).await?),
         None => Box::new(client),
     };
     serve_http(client, async |request| {

@@ -4,28 +4,26 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use axum::body::Body;
+use axum::body::{Body, Bytes, HttpBody};
 use http::header::HOST;
 use http::request::Parts;
 use http::{Request, Response, StatusCode, Uri};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
-use sidewire_api::{Connection, Egress, FAULT, Forward, Refusal, UNSENT};
+use sidewire_api::{Egress, FAULT, Forward, Refusal, UNSENT};
 use sidewire_core::agent::LABEL_PREFIX;
 use sidewire_core::dialect::Api;
 use sidewire_core::endpoint;
 use sidewire_core::wire::decode::Decoder;
 use sidewire_upstream::headers::{end_to_end, keep_upgrade};
-use sidewire_upstream::{DialError, Failure, Flushed, Replay, Target};
-use tokio::time::{sleep, timeout};
+use sidewire_upstream::{DialError, Failure, Flushed, Gathered, Replay, Target};
+use tokio::time::sleep;
 
 use super::profile::Role;
 use super::session::Session;
 use super::unseen::Suspect;
 use super::{is_listener_url, socket};
 
-/// A gateway that takes longer to prove itself is stuck.
-const PATIENCE: Duration = Duration::from_secs(3);
 const REDIAL: Duration = Duration::from_millis(500);
 const LARGEST_SETTINGS: usize = 16 << 20;
 
@@ -84,20 +82,26 @@ pub async fn send(
             anyhow::Ok(())
         });
     }
-    let response = passed_on(response);
+    let (head, body) = response.into_parts();
+    let response = passed_on(head, Gathered::new(body).await);
     if learns && response.status() == StatusCode::OK { learn(session, response).await } else { Ok(response) }
 }
 
 /// The user's proxy speaks for itself. Any other failure closes the connection.
 pub fn failed_to_dial(error: DialError) -> Result<Response<Body>> {
     match error {
-        DialError::Refused(response) => Ok(passed_on(*response)),
+        DialError::Refused(response) => {
+            let (head, body) = response.into_parts();
+            Ok(passed_on(head, body))
+        }
         error => Err(error.into()),
     }
 }
 
-fn passed_on(response: Response<Incoming>) -> Response<Body> {
-    let (mut head, body) = response.into_parts();
+fn passed_on(
+    mut head: http::response::Parts,
+    body: impl HttpBody<Data = Bytes, Error = hyper::Error> + Send + Unpin + 'static,
+) -> Response<Body> {
     let mut headers = end_to_end(&head.headers, |_| false);
     if head.status == StatusCode::SWITCHING_PROTOCOLS {
         keep_upgrade(&head.headers, &mut headers);
@@ -146,10 +150,9 @@ async fn attempt(
     let is_observed = kind == Kind::BaseUrl || calls_model || Api::counts_tokens(path);
     // A login's account calls belong to the provider, wherever its API is redirected.
     let is_of_api = is_observed || endpoint::is_of_api(path);
-    let again = || body.read().context("the request's body is gone");
     let mut reason = None;
     if is_observed && !is_listener_url(&head.uri.to_string()) {
-        match forward(session, egress, target, head.clone(), again()?).await {
+        match forward(session, egress, target, head.clone(), body).await {
             Ok(response) if response.headers().contains_key(FAULT) => {
                 bail!("the provider's connection broke")
             }
@@ -166,7 +169,8 @@ async fn attempt(
         head.headers.remove(HOST);
     }
     let awaits_gateway = api.filter(|_| reason.is_some() && session.home.running().is_none());
-    let mut sent = session.pool.send(egress, Request::from_parts(head, again()?)).await;
+    let body = body.read().context("the request's body is gone")?;
+    let mut sent = session.pool.send(egress, Request::from_parts(head, body)).await;
     if let (Some(api), Ok(response)) = (awaits_gateway, &mut sent) {
         response.extensions_mut().insert(AwaitsGateway(api));
     }
@@ -181,16 +185,12 @@ async fn forward(
     egress: &Egress,
     target: &Target,
     mut head: Parts,
-    body: Body,
+    body: &Replay,
 ) -> Result<Response<Incoming>> {
-    let endpoint = session.home.running().context("the gateway was not running")?;
     let (launch, egress) = (session.spec.launch.clone(), egress.clone());
     let forward = Forward { origin: target.origin(), launch, egress, labels: Default::default() };
-    let connecting = async { Connection::open(&endpoint).await?.forward(&forward).await };
-    let mut sender = timeout(PATIENCE, connecting).await.context("the gateway did not answer")??;
     head.uri = origin_form(&head.uri);
-    let response =
-        sender.send_request(Request::from_parts(head, body)).await.context("the gateway went away")?;
+    let response = session.handoff.send(forward, head, body).await?;
     if response.headers().get(FAULT).is_some_and(|fault| fault == UNSENT) {
         let body = axum::body::to_bytes(Body::new(response.into_body()), 1 << 20).await?;
         let error = serde_json::from_slice::<serde_json::Value>(&body)?["error"].take();

@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 use super::Restoration;
 use super::authority::Authority;
 use super::folder::{BUNDLE, Folder};
+use super::handoff::Handoff;
 use super::profile::{Profile, Role, View, target};
 use super::protocol::Spec;
 use crate::config::Watched;
@@ -30,6 +31,7 @@ pub struct Session {
     pub address: SocketAddr,
     pub folder: Folder,
     pub pool: Pool,
+    pub handoff: Handoff,
     pub connections: TaskTracker,
     /// The process that `run` started.
     pub launched: OnceLock<u32>,
@@ -64,6 +66,7 @@ impl Session {
         let authority = needs_authority.then(|| Authority::new(&spec.launch.id, hosts)).transpose()?;
         let (pool, connections, launched, state) = Default::default();
         let session = Self {
+            handoff: Handoff::new(home.clone()),
             home,
             spec,
             profile,

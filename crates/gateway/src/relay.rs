@@ -4,7 +4,6 @@
 
 mod body;
 mod forwarding;
-mod gathered;
 mod refusal;
 mod rewritten;
 mod socket;

@@ -5,6 +5,7 @@
 
 mod dial;
 mod flushed;
+mod gathered;
 pub mod headers;
 mod link;
 mod no_proxy;
@@ -15,6 +16,7 @@ mod rules;
 
 pub use dial::{DialError, Dialer, Io, Stream, Target, password};
 pub use flushed::Flushed;
+pub use gathered::Gathered;
 pub use pool::{Failure, Pool};
 pub use replay::Replay;
 pub use rules::system_proxy;

@@ -35,14 +35,20 @@ fn loaded() -> MutexGuard<'static, LruCache<Roots, Loaded>> {
 impl Roots {
     /// All of them, for a program that takes one file in place of its own roots.
     pub fn certificates(&self) -> Vec<CertificateDer<'static>> {
-        let mut all = self.in_paths();
+        let mut all = self.in_files();
         if self.system {
-            let folders = openssl_probe::candidate_cert_dirs();
-            all.extend(folders.flat_map(read));
+            // Some systems keep theirs in no folder.
+            all.extend(rustls_native_certs::load_native_certs().certs);
         }
         all.sort_by(|a, b| a[..].cmp(b));
         all.dedup();
         all
+    }
+
+    /// Unlike the library's list of the system's roots, these do not depend on this process's variables.
+    fn in_files(&self) -> Vec<CertificateDer<'static>> {
+        let folders = openssl_probe::candidate_cert_dirs().filter(|_| self.system);
+        self.in_paths().into_iter().chain(folders.flat_map(read)).collect()
     }
 
     fn in_paths(&self) -> Vec<CertificateDer<'static>> {
@@ -76,18 +82,14 @@ impl Roots {
             return Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth());
         }
         let mut store = rustls::RootCertStore::empty();
-        store.add_parsable_certificates(self.certificates());
+        store.add_parsable_certificates(self.in_files());
         Ok(builder.with_root_certificates(store).with_no_client_auth())
     }
 }
 
 /// The roots of a program that has none of its own, and those in `files`.
 pub fn system_and(files: &[PathBuf]) -> Vec<CertificateDer<'static>> {
-    let mut all = Roots { system: true, paths: files.to_vec() }.certificates();
-    // Some systems keep theirs in no folder.
-    let native = rustls_native_certs::load_native_certs().certs;
-    all.extend(Vec::from_iter(native.into_iter().filter(|root| !all.contains(root))));
-    all
+    Roots { system: true, paths: files.to_vec() }.certificates()
 }
 
 /// What a file or folder holds. As agents do, it passes over what it cannot read.

@@ -48,6 +48,12 @@ where
         Ok(self.sender)
     }
 
+    /// Shows that the gateway still answers.
+    pub async fn ping(&mut self) -> Result<(), Error> {
+        self.call(Method::GET, "/settings", Vec::new()).await?.collect().await?;
+        Ok(())
+    }
+
     pub(super) async fn call(
         &mut self,
         method: Method,

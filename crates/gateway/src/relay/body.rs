@@ -15,9 +15,8 @@ use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use sidewire_core::record::Ending;
 use sidewire_core::wire::document::{self, Collector};
-use sidewire_upstream::Flushed;
+use sidewire_upstream::{Flushed, Gathered};
 
-use super::gathered::Gathered;
 use crate::analyst::Tap;
 
 pub const MAX_BODY: u64 = document::MAX_BODY as u64;
