@@ -3,7 +3,6 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
 
 permissions:
@@ -18,30 +17,21 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-      - uses: mamba-org/setup-micromamba@v2
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
-      - name: Allow the user namespaces of .ci/isolated
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: sudo apt-get update -qq && sudo apt-get install -qq --no-install-recommends fish zsh
+      - uses: ./.github/actions/set-up
       # The other two steps, `recordings` and `llama`, need files that are not in the repository.
-      - run: .ci/run lint test terminal agents differential archive dashboards
+      - run: .ci/run lint targets test terminal agents differential installs dashboards
 
-  build:
+  # From source, with each platform's own compiler.
+  native:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-22.04, macos-15]
+        os: [macos-15, ubuntu-24.04-arm, windows-2025]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: scripts/archive
-      - run: target/release/sidewire demo
-      - uses: actions/upload-artifact@v4
-        with:
-          name: sidewire-${{ runner.os }}-${{ runner.arch }}
-          path: target/dist/*.tar.gz
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal
+      - if: runner.os == 'Windows'
+        uses: ilammy/setup-nasm@v1
+      - run: cargo run --locked -- demo

@@ -1,6 +1,5 @@
 //! Real agents, started by `sidewire run`, against the simulated provider. `.ci/run agents` runs these.
 
-mod archive;
 mod aside_reads;
 mod chain;
 mod claude;
@@ -21,6 +20,7 @@ mod dsh_web;
 mod eject;
 mod inside;
 mod install;
+mod installs;
 mod misses;
 mod opencode;
 mod opencode_compaction;
