@@ -33,6 +33,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 use sidewire_api::Home;
 use sidewire_core::agent::Agent;
+use sidewire_os::IS_WINDOWS;
 
 use self::forking::Forking;
 use self::proxied::Proxied;
@@ -92,7 +93,7 @@ struct DocsRow {
 
 impl Launcher {
     pub fn of(program: &str) -> Option<&'static Self> {
-        let agent = Agent::named(program)?;
+        let agent = Agent::named(&if IS_WINDOWS { program.to_lowercase() } else { program.into() })?;
         ALL.iter().copied().find(|launcher| launcher.agent == agent)
     }
 

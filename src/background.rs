@@ -13,10 +13,10 @@ pub fn executable() -> Result<&'static Path> {
     PATH.as_deref().map_err(|error| anyhow!("cannot find sidewire's own path: {error}"))
 }
 
-/// A sidewire command that will outlive its caller. Of the caller's descriptors it gets only the three that are set.
+/// A sidewire command that will outlive its caller, for [`sidewire_os::daemon::spawn`].
 pub fn command(args: &[&str]) -> Result<tokio::process::Command> {
-    let mut command = tokio::process::Command::new(executable()?);
-    command.args(["internal", "detach"]).args(args).current_dir("/");
+    let mut command = sidewire_os::daemon::command(executable()?, &["internal", "detach"]);
+    command.args(args).current_dir("/");
     command.envs(home_variable()?);
     Ok(command)
 }

@@ -116,7 +116,7 @@ impl Started {
         let offset = log.metadata()?.len();
         let mut command = background::command(&["serve", "--on-demand"])?;
         command.args(flags).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        let child = command.spawn().context("cannot start the gateway")?;
+        let child = sidewire_os::daemon::spawn(&mut command).context("cannot start the gateway")?;
         Ok(Self { child, offset })
     }
 

@@ -145,7 +145,10 @@ fn check_closed(candidate: &Candidate, attached: &[Launch], processes: &[Process
 fn runs(process: &Process, agent: &str) -> bool {
     let script = process.args.iter().skip(1).find(|arg| !arg.starts_with('-'));
     let is_its = |script: &String| {
-        script.ends_with(&format!("/{agent}")) || script.contains(&format!("/{agent}/lib/"))
+        // On Windows no link stands for it, and no title hides it.
+        let script = script.replace(std::path::MAIN_SEPARATOR, "/");
+        script.ends_with(&format!("/{agent}"))
+            || ["/lib/", "-coding-agent/dist/"].iter().any(|it| script.contains(&format!("/{agent}{it}")))
     };
     process.name() == agent || (process.name() == "node" && script.is_some_and(is_its))
 }

@@ -15,6 +15,7 @@ use serde::Deserialize;
 use sidewire_api::{Client, Events, ForkExit, ForkJob, Home};
 use sidewire_core::agent::tools;
 use sidewire_core::wire::json::Json;
+use sidewire_os::child::Group;
 use sidewire_os::process::Variables;
 use sidewire_os::signal::Signal;
 use tokio::io::AsyncWriteExt;
@@ -40,7 +41,7 @@ pub fn start_with(ticket: &str, variables: Option<Variables>) -> Result<tokio::p
         command.env_clear().envs(variables);
     }
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.spawn().context("cannot start the agent's fork")
+    sidewire_os::daemon::spawn(&mut command).context("cannot start the agent's fork")
 }
 
 pub async fn run(home: &Home, ticket: String) -> Result<()> {
@@ -81,15 +82,18 @@ async fn supervise(
         Input::Piped => {}
         Input::Given => _ = command.stdin(Stdio::null()),
         Input::GivenInTerminal => {
-            let mut screen = sidewire_os::terminal::attach(command.as_std_mut())?;
-            // A program stops when its terminal is full.
-            std::thread::spawn(move || io::copy(&mut screen, &mut io::sink()));
+            let mut terminal = sidewire_os::terminal::attach(command.as_std_mut())?;
+            std::thread::spawn(move || {
+                // Windows ends a terminal whose keyboard has gone.
+                let _keyboard = terminal.keyboard;
+                io::copy(&mut terminal.screen, &mut io::sink())
+            });
         }
         Input::Typed { lines, log } => typist = Some(Typist::seat(command.as_std_mut(), lines, log)?),
     }
     let mut agent = command.spawn()?;
     drop(command);
-    let pid = agent.id().context("it has ended at once")?;
+    let group = Group::led_by(agent.id().context("it has ended at once")?)?;
     if let Some(mut stdin) = agent.stdin.take() {
         let prompt = target.prompt.clone();
         tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
@@ -103,9 +107,9 @@ async fn supervise(
         }
         _ = question.next() => None,
     };
-    Signal::Terminate.send_to_group(pid);
+    group.send(Signal::Terminate);
     let _ = timeout(PARTING, agent.wait()).await;
-    Signal::Kill.send_to_group(pid);
+    group.send(Signal::Kill);
     let Some(status) = status else { return Ok(failure) };
     io::Seek::rewind(&mut printed)?;
     let printed = io::read_to_string(printed).unwrap_or_default();

@@ -1,24 +1,32 @@
 //! Makes an agent's plain name go through sidewire: a shim for each agent, and a line in each shell's start-up file that
 //! puts the shims first. All else lies in one folder, beside a record of what to undo.
+//!
+//! On Windows the shims also go first on the user's stored `PATH`, which is all that `cmd` reads.
 
+pub mod copies;
 pub mod probe;
 pub mod shell;
 mod shim;
 pub mod startup;
+pub mod user_path;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sidewire_api::Home;
-use sidewire_os::program::is_program;
+use sidewire_os::file::{create_private_folder, link};
+use sidewire_os::program::{self, at, is_program};
+use sidewire_os::{IS_WINDOWS, stored_path};
 
 use self::probe::Probe;
 use self::shell::Start;
 use self::startup::{Place, Text};
+use crate::background;
+use crate::launch::path::in_posix_form;
 
 const FOLDER: &str = "shell";
 const RECORD: &str = "installed.json";
@@ -27,8 +35,15 @@ const VERSION: u32 = 1;
 /// A file of the installation's folder.
 struct Generated {
     name: String,
-    text: String,
-    is_program: bool,
+    content: Content,
+}
+
+enum Content {
+    Text(String),
+    Script(String),
+    ThisProgram,
+    /// Another name for the file that has this one.
+    Link(&'static str),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,6 +55,9 @@ struct Record {
     files: BTreeMap<PathBuf, Edit>,
     /// Those that did not exist.
     folders: Vec<PathBuf>,
+    /// The user had no stored `PATH`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    created_path: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -124,10 +142,16 @@ impl<'a> Installation<'a> {
     /// The installation's files that are missing or differ.
     fn outdated(&self) -> Result<Vec<Generated>> {
         let (folder, agents) = (self.folder(), self.agents());
-        let all = shim::files(&folder, &self.record)?.into_iter().chain(shell::files(&folder, agents)?);
-        Ok(all
-            .filter(|it| fs::read(folder.join(&it.name)).ok().as_deref() != Some(it.text.as_bytes()))
-            .collect())
+        let shims = if IS_WINDOWS { copies::files(agents)? } else { shim::files(&folder, &self.record)? };
+        let program = if IS_WINDOWS { fs::read(background::executable()?)? } else { Vec::new() };
+        let differs = |Generated { name, content }: &Generated| {
+            let wanted = match content {
+                Content::Text(text) | Content::Script(text) => text.as_bytes(),
+                Content::ThisProgram | Content::Link(_) => &program,
+            };
+            fs::read(folder.join(name)).ok().as_deref() != Some(wanted)
+        };
+        Ok(shims.into_iter().chain(shell::files(&folder, agents)?).filter(differs).collect())
     }
 
     pub fn is_written(&self) -> Result<bool> {
@@ -136,7 +160,7 @@ impl<'a> Installation<'a> {
 
     /// Whether each agent has its shim, and those find sidewire.
     pub fn is_usable(&self) -> bool {
-        self.agents().iter().all(|agent| self.shims().join(agent).exists())
+        self.agents().iter().all(|agent| at(&self.shims().join(agent)).is_some())
             && shim::finds_sidewire(&self.folder())
     }
 
@@ -149,14 +173,53 @@ impl<'a> Installation<'a> {
         ensure!(is_free || self.is_ours(), "{} has files that are not sidewire's", shown(&self.folder()));
         self.note_new_folders(&self.folder());
         self.save()?;
-        for Generated { name, text, is_program } in self.outdated()? {
-            let file = self.home.write_private(&format!("{FOLDER}/{name}"), text.as_bytes())?;
-            if is_program && let Err(error) = sidewire_os::program::make_executable(&file) {
-                fs::remove_file(&file)?;
-                return Err(error).with_context(|| format!("cannot make {} executable", file.display()));
+        self.outdated()?.into_iter().try_for_each(|it| self.write_one(it))
+    }
+
+    fn write_one(&self, Generated { name, content }: Generated) -> Result<()> {
+        let name = format!("{FOLDER}/{name}");
+        let file = self.home.state_file(&name);
+        if matches!(content, Content::ThisProgram | Content::Link(_)) && file.exists() {
+            program::remove(&file).with_context(|| format!("cannot replace {}", file.display()))?;
+        }
+        match content {
+            Content::Text(text) => _ = self.home.write_private(&name, text.as_bytes())?,
+            Content::Script(text) => {
+                if let Err(error) =
+                    program::make_executable(&self.home.write_private(&name, text.as_bytes())?)
+                {
+                    fs::remove_file(&file)?;
+                    return Err(error).with_context(|| format!("cannot make {} executable", file.display()));
+                }
+            }
+            Content::ThisProgram => {
+                _ = self.home.write_private(&name, &fs::read(background::executable()?)?)?
+            }
+            Content::Link(original) => {
+                create_private_folder(&self.shims())?;
+                link(&self.folder().join(original), &file)
+                    .with_context(|| format!("cannot write {}", file.display()))?;
             }
         }
         Ok(())
+    }
+
+    /// The record comes first, as for a line.
+    pub fn put_on_path(&mut self) -> Result<()> {
+        let old = stored_path::users()?;
+        self.record.created_path |= old.is_none();
+        self.save()?;
+        Ok(stored_path::set_users(Some(&user_path::with(&old.unwrap_or_default(), &self.shims())?))?)
+    }
+
+    /// False if the shims are not on it.
+    pub fn take_off_path(&self) -> Result<bool> {
+        let old = stored_path::users()?.unwrap_or_default();
+        let new = user_path::without(&old, &self.shims());
+        if new != old {
+            stored_path::set_users(Some(&*new).filter(|new| !(new.is_empty() && self.record.created_path)))?;
+        }
+        Ok(new != old)
     }
 
     fn note_new_folders(&mut self, folder: &Path) {
@@ -220,6 +283,12 @@ impl<'a> Installation<'a> {
         if !self.is_ours() {
             return Ok(false);
         }
+        // A shim may be running.
+        let entries = [self.shims(), folder.clone()].into_iter().flat_map(fs::read_dir).flatten().flatten();
+        entries
+            .map(|entry| entry.path())
+            .filter(|file| is_program(file))
+            .for_each(|file| _ = program::remove(&file));
         fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
         self.record.folders.sort();
         self.record.folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
@@ -230,7 +299,7 @@ impl<'a> Installation<'a> {
 /// With `~` for the user's home.
 pub fn shown(path: &Path) -> String {
     let rest = std::env::home_dir().and_then(|home| path.strip_prefix(home).ok());
-    rest.map_or_else(|| path.display().to_string(), |rest| format!("~/{}", rest.display()))
+    rest.map_or_else(|| path.display().to_string(), |rest| format!("~{MAIN_SEPARATOR}{}", rest.display()))
 }
 
 fn text(path: &Path) -> Result<&str> {
@@ -240,5 +309,5 @@ fn text(path: &Path) -> Result<&str> {
 
 /// For a POSIX shell.
 fn quoted(path: &Path) -> Result<String> {
-    Ok(shlex::try_quote(text(path)?)?.into_owned())
+    Ok(shlex::try_quote(&in_posix_form(text(path)?.as_ref()))?.into_owned())
 }

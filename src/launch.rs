@@ -6,13 +6,15 @@ pub mod path;
 pub mod plugin;
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use sidewire_os::child::Ending;
-use sidewire_os::process::{Process, Variables};
-use sidewire_os::program::is_path;
+use sidewire_os::process::{Process, Variables, reconcile};
+use sidewire_os::program::{all_named, at, is_path};
 
+pub use self::child::exec;
 use self::listener::Listener;
 use crate::output;
 
@@ -29,7 +31,7 @@ impl Plan {
     }
 
     pub fn behind(listener: Listener, args: Vec<OsString>, variables: Variables) -> Self {
-        let env = variables.into_iter().map(|(name, value)| (name, value.into())).collect();
+        let env = reconcile(variables).into_iter().map(|(name, value)| (name, value.into())).collect();
         Self { args, env, listener: Some(listener) }
     }
 
@@ -54,6 +56,13 @@ impl Plan {
         command.args(&self.args).envs(self.env.iter().cloned());
         command
     }
+}
+
+/// A command that runs what a shell would for this name or path.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let program = program.as_ref();
+    let file = if is_path(program) { at(program.as_ref()) } else { all_named(program).into_iter().next() };
+    sidewire_os::child::command(file.as_deref().map_or(program, Path::as_os_str), program)
 }
 
 pub fn say_direct(agent: &str, reason: impl std::fmt::Display) {

@@ -18,6 +18,7 @@ mod launch;
 mod ledger;
 mod listener;
 mod output;
+mod powershell;
 mod sessions;
 mod tmux;
 
@@ -29,6 +30,9 @@ use sidewire_api::Home;
 use crate::args::{Args, AtHome, Command};
 
 fn main() -> ExitCode {
+    if let Some(code) = install::copies::act_as_shim() {
+        return code;
+    }
     let args = Args::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
     // By default, a large upload takes 61 steps before another conversation's socket is looked at.
     let runtime = tokio::runtime::Builder::new_current_thread().event_interval(4).enable_all().build();

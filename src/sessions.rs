@@ -29,7 +29,7 @@ pub struct Place {
 }
 
 fn real(directory: impl AsRef<Path>) -> PathBuf {
-    directory.as_ref().canonicalize().unwrap_or_else(|_| directory.as_ref().into())
+    sidewire_os::file::real(directory.as_ref()).unwrap_or_else(|_| directory.as_ref().into())
 }
 
 fn repository(directory: &Path) -> Option<&Path> {

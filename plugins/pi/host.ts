@@ -64,7 +64,7 @@ export function open(pi: ExtensionAPI, ctx: ExtensionContext, branch: PiSession[
 /** Whether its command line loads any but this one. They are its permission rules. */
 function hasOwnExtensions(): boolean {
   const loads = (word: string | undefined) => word === "-e" || word === "--extension";
-  return process.argv.some((word, at, all) => loads(all[at - 1]) && !word.endsWith("/pi/sidewire.ts"));
+  return process.argv.some((word, at, all) => loads(all[at - 1]) && !/[/\\]pi[/\\]sidewire\.ts$/.test(word));
 }
 
 export function notify(ctx: ExtensionContext, message: string, level: "info" | "warning" = "warning"): void {

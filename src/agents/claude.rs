@@ -19,8 +19,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
 use sidewire_core::agent::Agent;
+use sidewire_os::IS_WINDOWS;
 use sidewire_os::process::{Process, Variables};
 
+use self::hook::Shell;
 use self::profile::Claude;
 use super::settings::{self, folder, load, merge, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
@@ -111,9 +113,12 @@ async fn plan(home: &Home, program: &Path, args: &[OsString]) -> Result<Plan> {
     let prompt = if is_interactive { "hook --hint pane" } else { "hook" };
     let opened = format!("internal opened {}", reserved.launch.id);
     let hooks = match reserved.launch.fork {
-        true => vec![("PreToolUse", hook::settings("internal guard")?)],
+        true => vec![("PreToolUse", hook::settings("internal guard", Shell::Posix)?)],
         false => {
-            vec![("UserPromptSubmit", hook::optional(prompt)?), ("SessionStart", hook::optional(&opened)?)]
+            vec![
+                ("UserPromptSubmit", hook::optional(prompt, Shell::Posix)?),
+                ("SessionStart", hook::optional(&opened, Shell::Posix)?),
+            ]
         }
     };
     for (event, hook) in hooks {
@@ -148,6 +153,10 @@ fn variables(reserved: &Reserved, original: &Variables) -> Variables {
     ]);
     ours.extend(Egress::PROXIES.into_iter().filter(is_set).map(|name| (name.into(), reserved.proxy_url())));
     ours.extend(Egress::EXCEPTIONS.map(|name| (name.into(), String::new())));
+    // Where spellings are one variable, one in the user's own `--settings` must not be the last to be set.
+    let spellings =
+        Egress::PROXIES.into_iter().filter(|name| IS_WINDOWS && ours.contains_key(&name.to_uppercase()));
+    ours.extend(Vec::from_iter(spellings.map(|name| (name.into(), reserved.proxy_url()))));
     ours
 }
 
@@ -176,7 +185,7 @@ fn flag_settings(directory: &Path, args: &[OsString]) -> Result<Value> {
 /// elsewhere, so such rules get the absolute form, `Read(//folder/secrets/**)`.
 fn anchor_rules(flag: &mut Value, root: &Path) {
     let Some(permissions) = flag.get_mut("permissions").and_then(Value::as_object_mut) else { return };
-    let root = root.components().as_path().to_string_lossy();
+    let root = path::in_posix_form(root.components().as_path());
     let root: String =
         root.chars().flat_map(|c| "*?[]\\".contains(c).then_some('\\').into_iter().chain([c])).collect();
     for rule in permissions.values_mut().filter_map(Value::as_array_mut).flatten() {

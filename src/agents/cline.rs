@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use sidewire_core::agent::Agent;
 use sidewire_os::process::Process;
+use sidewire_os::program::is_named;
 
 use super::proxied::{OPENSSL_CA, Proxied, Settings, Start, is_loopback};
 use super::settings::{self, folder, load, urls, variable};
@@ -70,10 +71,7 @@ const LOCAL_PROVIDERS: [&str; 2] = ["lmstudio", "ollama"];
 
 /// From npm it is the child of a Node script, under either name.
 fn is_own(process: &Process) -> bool {
-    process
-        .args
-        .first()
-        .is_some_and(|file| ["cline", ".cline"].iter().any(|it| Path::new(file).ends_with(it)))
+    process.args.first().is_some_and(|file| ["cline", ".cline"].iter().any(|it| is_named(file.as_ref(), it)))
 }
 
 fn settings(start: &Start) -> Result<Settings> {

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use sidewire_api::{Egress, Home};
 use sidewire_core::agent::Agent;
 use sidewire_core::endpoint::{BEDROCK, MANTLE, Provider};
+use sidewire_os::IS_WINDOWS;
 use sidewire_os::file::etc_folder;
 use sidewire_os::process::{self, Process, Variables};
 
@@ -75,7 +76,8 @@ async fn plan(home: &Home, file: &Path, args: &[OsString]) -> Result<Plan> {
     let original = process::variables();
     let here = std::env::current_dir().context("cannot read the working directory")?;
     let chosen = arguments::values(args, &["-C", "--cd"]).pop();
-    let directory = chosen.and_then(|chosen| here.join(chosen).canonicalize().ok()).unwrap_or(here);
+    let directory =
+        chosen.and_then(|chosen| sidewire_os::file::real(&here.join(chosen)).ok()).unwrap_or(here);
     let codex_home = folder(&original, "CODEX_HOME", ".codex");
     let (config, dotenv) = (config(&codex_home, &directory, args)?, dotenv(&codex_home)?);
     check_attachable(file, &config)?;
@@ -189,7 +191,8 @@ fn local_servers(original: &Variables) -> Vec<String> {
 }
 
 fn config(codex_home: &Path, directory: &Path, args: &[OsString]) -> Result<Value> {
-    let mut files = vec![etc_folder("codex").join("config.toml")];
+    let system = etc_folder("codex", r"OpenAI\Codex");
+    let mut files = vec![system.join("config.toml")];
     if !arguments::has(args, &["--ignore-user-config"]) {
         files.push(codex_home.join("config.toml"));
         let profile = arguments::values(args, &["-p", "--profile"]).pop();
@@ -211,7 +214,8 @@ fn config(codex_home: &Path, directory: &Path, args: &[OsString]) -> Result<Valu
     for flag in arguments::values(args, OVERRIDE) {
         merge(&mut config, overridden(flag));
     }
-    merge(&mut config, load(&etc_folder("codex").join("managed_config.toml"), settings::toml)?);
+    let managed = if IS_WINDOWS { codex_home } else { &system };
+    merge(&mut config, load(&managed.join("managed_config.toml"), settings::toml)?);
     Ok(config)
 }
 

@@ -3,12 +3,13 @@
 pub(super) mod session;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use sidewire_core::agent::Agent;
-use sidewire_os::file::system_settings_folder;
+use sidewire_os::file::policy_folder;
 use sidewire_os::process::{Process, Variables};
+use sidewire_os::program::is_named;
 
 use super::proxied::{NODE_CA, Proxied, Settings, Start};
 use super::settings::{self, folder, load, urls, variable};
@@ -58,7 +59,7 @@ const KERBEROS: &str = "sidewire cannot sign in to a proxy with Kerberos";
 
 /// From npm it is the child of a Node script. The package that it unpacks runs inside it.
 fn is_own(process: &Process) -> bool {
-    process.args.first().is_some_and(|file| Path::new(file).ends_with("copilot"))
+    process.args.first().is_some_and(|file| is_named(file.as_ref(), "copilot"))
 }
 
 /// The folder of its settings and sessions.
@@ -80,7 +81,7 @@ fn settings(Start { args, variables, .. }: &Start) -> Result<Settings> {
     found
         .variables
         .extend(fork.into_iter().flat_map(|folder| session::variables(folder.as_ref(), variables)));
-    let managed = system_settings_folder("github-copilot", "GitHubCopilot").join("managed-settings.json");
+    let managed = policy_folder("github-copilot", "GitHubCopilot").join("managed-settings.json");
     // It moves what it finds in `config.json` to `settings.json`.
     for file in [home.join("settings.json"), home.join("config.json"), managed] {
         let layer = load(&file, settings::jsonc)?;

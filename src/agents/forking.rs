@@ -15,7 +15,7 @@ use tokio::process::Command;
 
 use super::{Launcher, arguments, copilot, gemini};
 use crate::background;
-use crate::launch::FORK;
+use crate::launch::{self, FORK};
 
 /// How much of a log's end is searched.
 const TAIL: u64 = 4 << 20;
@@ -92,7 +92,7 @@ impl Target {
 
     /// The agent in the session's directory, as the fork that has this ticket. It can send only that question.
     pub fn command(&self, ticket: &str, args: &[String]) -> Result<Command> {
-        let mut command = Command::new(background::executable()?);
+        let mut command = Command::from(launch::command(background::executable()?));
         command.args(["run", self.launcher.program()]).args(args).current_dir(self.directory()?);
         command.env(FORK, ticket).env("SIDEWIRE_FORK_OF", &self.id).env("PWD", self.directory()?);
         command.envs(background::home_variable()?).stdin(Stdio::piped()).kill_on_drop(true);

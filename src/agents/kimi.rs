@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use sidewire_core::agent::Agent;
 use sidewire_os::process::Process;
 
-use super::proxied::{NODE_CA, Proxied, Settings, Start, is_loopback};
+use super::proxied::{NODE_CA, Proxied, Settings, Start, is_loopback, node_script};
 use super::settings::{self, folder, load, urls, variable};
 use super::{Attachment, DocsRow, Launcher, arguments};
 use crate::listener::profile::target;
@@ -44,9 +44,10 @@ pub static LAUNCHER: Launcher = Launcher {
     },
 };
 
-/// It gives itself this title, which is cut to the length of its command line.
+/// It gives itself this title, which is cut to the length of its command line. On Windows a title changes nothing.
 fn is_own(process: &Process) -> bool {
-    process.name().starts_with("kimi") && "kimi-code".starts_with(process.name())
+    (process.name().starts_with("kimi") && "kimi-code".starts_with(process.name()))
+        || node_script(process).is_some_and(|script| script.ends_with("kimi-code/dist/main.mjs"))
 }
 
 fn settings(Start { args, variables, .. }: &Start) -> Result<Settings> {

@@ -1,7 +1,9 @@
 //! Tells an agent from another program of its name, without running it.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
+
+use sidewire_os::program::{is_batch_file, original};
 
 /// For each agent with a common name, texts of which one is in the path or the content of any copy of it.
 const MARKS: &[(&str, &[&str])] = &[
@@ -28,8 +30,8 @@ impl Identity {
     pub fn of(agent: &str, file: &Path) -> Self {
         let Some((_, marks)) = MARKS.iter().find(|(name, _)| *name == agent) else { return Self::Agent };
         let is_marked = |text: &str| marks.iter().any(|mark| text.contains(mark));
-        let real = file.canonicalize().unwrap_or_else(|_| file.into());
-        if is_marked(&real.to_string_lossy()) {
+        let real = original(file).unwrap_or_else(|_| file.into());
+        if is_marked(&real.to_string_lossy().replace(MAIN_SEPARATOR, "/")) {
             return Self::Agent;
         }
         let Ok(mut content) = std::fs::File::open(&real) else { return Self::Wrapper };
@@ -44,10 +46,17 @@ impl Identity {
         }
         let is_wrapper = match interpreter.flatten() {
             Some(line) => line.split(['/', ' ']).any(|word| SHELLS.contains(&word.trim())),
+            // Scoop, Volta and their like put small programs of the agent's name on PATH.
+            None if is_batch_file(&real) || (sidewire_os::IS_WINDOWS && is_small(&real)) => true,
             None => real.file_stem().is_some_and(|name| !name.to_string_lossy().starts_with(agent)),
         };
         if is_wrapper { Self::Wrapper } else { Self::Namesake }
     }
+}
+
+/// An agent that is one program has a runtime inside it.
+fn is_small(file: &Path) -> bool {
+    file.metadata().is_ok_and(|it| it.len() < 16 << 20)
 }
 
 fn shebang(start: &[u8]) -> Option<String> {

@@ -99,7 +99,8 @@ impl Proxied {
         check_program(program, file)?;
         let here = std::env::current_dir().context("cannot read the working directory")?;
         let chosen = arguments::values(args, self.directory_options).pop();
-        let directory = chosen.and_then(|chosen| here.join(chosen).canonicalize().ok()).unwrap_or(here);
+        let directory =
+            chosen.and_then(|chosen| sidewire_os::file::real(&here.join(chosen)).ok()).unwrap_or(here);
         let start = Start { file, args, variables: process::variables(), directory };
         let settings = (self.settings)(&start)?;
         let providers = self.providers(&start, &settings)?;

@@ -83,7 +83,7 @@ fn settings(Start { args, variables, directory, .. }: &Start) -> Result<Settings
 
     // It takes the nearest, and then those in the user's home.
     let candidates = directory.ancestors().flat_map(|it| [it.join(".qwen/.env"), it.join(".env")]);
-    let in_home = [home.join(".env"), folder(variables, "HOME", "").join(".env")];
+    let in_home = [home.join(".env"), folder(variables, "", "").join(".env")];
     found.dotenv_files = candidates.filter(|file| file.exists()).take(1).chain(in_home).collect();
     Ok(found)
 }

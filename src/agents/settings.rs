@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use sidewire_os::file::Stamp;
-use sidewire_os::process::Variables;
+use sidewire_os::process::{HOME, Variables};
 
 /// A variable, unless it is empty.
 pub fn variable<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
@@ -18,7 +18,7 @@ pub fn variable<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
 /// The folder that a variable names, or else `default` in the user's home.
 pub fn folder(variables: &Variables, name: &str, default: &str) -> PathBuf {
     let home =
-        || variable(variables, "HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
+        || variable(variables, HOME).map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
     variable(variables, name).map_or_else(|| home().join(default), PathBuf::from)
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use sidewire_core::agent::Agent;
 use sidewire_os::process::Process;
+use sidewire_os::program::is_named;
 
 use super::proxied::{OPENSSL_CA, Proxied, Settings, Start};
 use super::settings::{self, files_in, folder, load, urls, variable};
@@ -35,7 +36,7 @@ const LOCAL: (&str, &str) = ("http://127.0.0.1:8080/v1", "local");
 
 /// `vibe` only draws. Its server is a Python script, which takes its own name as its title.
 fn is_own(process: &Process) -> bool {
-    process.args.iter().take(2).any(|arg| Path::new(arg.trim_end()).ends_with("vibe-app-server"))
+    process.args.iter().take(2).any(|arg| is_named(arg.trim_end().as_ref(), "vibe-app-server"))
 }
 
 fn settings(Start { file, variables, directory, .. }: &Start) -> Result<Settings> {
@@ -59,7 +60,8 @@ fn settings(Start { file, variables, directory, .. }: &Start) -> Result<Settings
 /// Python's usual roots, from Vibe's own installation.
 fn certifi(program: &Path) -> Vec<PathBuf> {
     let real = program.canonicalize().unwrap_or_default();
-    let versions =
-        real.ancestors().nth(2).map(|prefix| files_in(&prefix.join("lib"), "")).unwrap_or_default();
+    let Some(lib) = real.ancestors().nth(2).map(|prefix| prefix.join("lib")) else { return Vec::new() };
+    // On Windows it has no folder for each version.
+    let versions = [files_in(&lib, ""), vec![lib]].concat();
     versions.iter().map(|it| it.join("site-packages/certifi/cacert.pem")).filter(|it| it.is_file()).collect()
 }

@@ -142,7 +142,7 @@ async fn install(home: &Home) -> anyhow::Result<Vec<Check>> {
     if !obstacles.is_empty() {
         return Ok(obstacles.into_iter().map(|obstacle| check(Verdict::Problem, obstacle)).collect());
     }
-    let shells = Vec::from_iter(starts.iter().filter(|it| !it.is_login).map(Start::title)).join(", ");
+    let shells = crate::install::shell::titles(&starts);
     let is_here = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
         .any(|it| it == installation.shims());
     let here = if is_here { "" } else { "; not in this shell, so open a new one" };
@@ -159,7 +159,11 @@ async fn agent(launcher: &Launcher) -> Check {
     {
         return Check::new(name, Verdict::Absent, format!("{} is another program", file.display()));
     }
-    let asked = Command::new(name).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
+    let asked = Command::from(crate::launch::command(name))
+        .arg("--version")
+        .stdin(Stdio::null())
+        .kill_on_drop(true)
+        .output();
     let version = match tokio::time::timeout(PATIENCE, asked).await {
         Ok(Ok(output)) if output.status.success() => {
             String::from_utf8_lossy(&output.stdout).lines().next().map(str::to_owned)

@@ -16,7 +16,8 @@ const DEPTH: usize = 6;
 pub async fn eject(home: &Home, args: Eject) -> Result<()> {
     let mut found = if args.all { everywhere(home).await } else { Found::default() };
     for path in &args.paths {
-        let real = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+        let real =
+            sidewire_os::file::real(path).with_context(|| format!("cannot read {}", path.display()))?;
         if real.is_dir() {
             found.add_folder(&real, DEPTH);
         } else {

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, ensure};
 use futures_util::future::join_all;
 use sidewire_api::Home;
+use sidewire_os::IS_WINDOWS;
 
 use super::say;
 use crate::args::Install;
@@ -12,14 +13,17 @@ use crate::input::Keyboard;
 use crate::install::probe::{Probe, is_namesake};
 use crate::install::shell::Start;
 use crate::install::startup::{Place, Text, check_writable};
-use crate::install::{Installation, shown};
+use crate::install::{Installation, shown, user_path};
 use crate::launch::path;
 use crate::{agents, output};
 
 pub async fn install(home: &Home, args: Install) -> Result<()> {
     let mut installation = Installation::open(home)?;
     let starts = Start::all().await?;
-    ensure!(!starts.is_empty(), "found none of bash, zsh and fish; use `sidewire run AGENT` instead");
+    ensure!(
+        IS_WINDOWS || !starts.is_empty(),
+        "found none of bash, zsh and fish; use `sidewire run AGENT` instead"
+    );
     let probes = join_all(starts.iter().map(|start| installation.probe(start))).await;
     let was_usable = installation.is_usable();
     let found = add_agents(&mut installation, &args.agents, &probes).await?;
@@ -29,6 +33,10 @@ pub async fn install(home: &Home, args: Install) -> Result<()> {
     if !installation.is_written()? {
         changes.push(format!("Write shims to {}, for:{}", shown(&installation.folder()), found.concat()));
     }
+    let lacks_path = user_path::lacks(&installation.shims())?;
+    changes.extend(
+        lacks_path.then(|| format!("Put {} first on your user's PATH", shown(&installation.shims()))),
+    );
     let mut edited = Vec::new();
     for (start, probe) in starts.iter().zip(&probes) {
         match change(&installation, start, probe.as_ref().filter(|_| was_usable)) {
@@ -44,6 +52,9 @@ pub async fn install(home: &Home, args: Install) -> Result<()> {
         say(format!("sidewire will:\n  {}", changes.join("\n  ")));
         ensure!(args.yes || agrees().await?, "nothing was changed");
         installation.write()?;
+    }
+    if lacks_path {
+        installation.put_on_path().context("cannot change your PATH")?;
     }
     for start in edited {
         if let Err(error) = put_line(&mut installation, start).await {
@@ -134,7 +145,25 @@ pub async fn check(installation: &Installation<'_>, starts: &[Start]) -> Result<
         silent.extend((probe.is_none() && !installation.is_bare(start)).then(|| start.title()));
     }
     let remark = format!("; {} gave no answer, so only the line was checked", silent.join(", "));
-    Ok((all, if silent.is_empty() { String::new() } else { remark }))
+    let mut remark = if silent.is_empty() { String::new() } else { remark };
+    let shims = installation.shims();
+    for (agent, file) in
+        installation.agents().iter().filter_map(|it| Some((it, user_path::ahead_of(&shims, it)?)))
+    {
+        let first = format!("{} comes first on PATH", file.display());
+        if user_path::lacks(&shims)? {
+            all.push(format!("cmd: {first}; run `sidewire install` again"));
+        } else if starts.iter().any(|start| start.shell.is_powershell()) {
+            // Only an administrator can change the machine's part of it.
+            remark += &format!("; in cmd {first}, so there use `sidewire run {agent}`");
+        } else {
+            all.push(format!(
+                "cmd and powershell: the machine's {first}; use `sidewire run {agent}`, or let PowerShell read a profile \
+                 with `Set-ExecutionPolicy -Scope CurrentUser RemoteSigned` and install again"
+            ));
+        }
+    }
+    Ok((all, remark))
 }
 
 pub async fn uninstall(home: &Home) -> Result<()> {
@@ -151,6 +180,14 @@ pub async fn uninstall(home: &Home) -> Result<()> {
             }
             Err(error) => kept.push(format!("{} ({error:#})", shown(&file))),
         }
+    }
+    match installation.take_off_path() {
+        Ok(false) => {}
+        Ok(true) => {
+            is_changed = true;
+            say("Removed sidewire's entry from your PATH".into());
+        }
+        Err(error) => kept.push(format!("your PATH ({error:#})")),
     }
     let folder = shown(&installation.folder());
     say(match installation.remove()? {

@@ -3,7 +3,7 @@
 //! The parser only says where things are. Writing its document out again would drop carriage returns and a byte-order
 //! mark, and regroup dotted keys.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
@@ -32,8 +32,7 @@ pub fn edit(path: &Path, plan: impl Fn(&Settings) -> Vec<Change>) -> Result<(Vec
     let folder = target.parent().with_context(cannot)?;
     sidewire_os::file::create_private_folder(folder).with_context(cannot)?;
     // Another command may be editing too. The file is replaced, so the lock is on its folder.
-    let lock = File::open(folder).with_context(cannot)?;
-    lock.lock().with_context(cannot)?;
+    let _turn = sidewire_os::lock::Turn::wait(folder).with_context(cannot)?;
 
     let (mut text, settings) = super::read(path)?;
     let changes = plan(&settings);
@@ -87,6 +86,5 @@ fn replace(target: &Path, folder: &Path, text: &str) -> Result<()> {
     }
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
+    Ok(sidewire_os::file::persist(file, target)?)
 }

@@ -37,7 +37,7 @@ impl Found {
 
     pub fn add_file(&mut self, file: &Path) {
         if let Some(file) =
-            file.canonicalize().ok().filter(|file| file.is_file() && !self.0.contains_key(file))
+            sidewire_os::file::real(file).ok().filter(|file| file.is_file() && !self.0.contains_key(file))
             && let Some(header) = log::header(&file).transpose()
         {
             self.0.insert(file, header);

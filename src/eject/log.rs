@@ -69,7 +69,7 @@ pub fn rewrite(home: &Home, file: &Path, stamp: Stamp, edits: &BTreeMap<usize, S
     let backup = back_up(home, file)?;
     let replace = || {
         ensure!(Stamp::of(file) == stamp, "it was written to meanwhile; close its agent");
-        Ok(draft.persist(file).map(drop)?)
+        Ok(sidewire_os::file::persist(draft, file)?)
     };
     replace().inspect_err(|_| drop(backup.parent().map(fs::remove_dir_all)))?;
     Ok(backup)

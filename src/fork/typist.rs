@@ -9,9 +9,10 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use sidewire_api::random_id;
 use sidewire_os::file::Stamp;
+use sidewire_os::terminal::{self, Terminal};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
@@ -33,10 +34,10 @@ pub struct Typist {
 impl Typist {
     /// Gives the command a terminal. It is ready for `lines` once it has written to `log`.
     pub fn seat(command: &mut Command, lines: Vec<String>, log: PathBuf) -> Result<Self> {
-        let keyboard = sidewire_os::terminal::attach(command)?;
+        let Terminal { screen, keyboard } = terminal::attach(command)?;
         let marks = Vec::from_iter(lines.iter().map(|_| random_id(4)));
         let lines = lines.iter().zip(&marks).map(|(line, mark)| format!("{line} ({mark})")).collect();
-        let (screen, (seen, shown)) = (keyboard.try_clone()?, mpsc::unbounded_channel());
+        let (seen, shown) = mpsc::unbounded_channel();
         std::thread::spawn(move || watch(screen, &marks, &seen));
         Ok(Self { keyboard, lines, untouched: Stamp::of(&log), log, shown })
     }
@@ -59,11 +60,17 @@ impl Typist {
     async fn paste(&mut self, line: &str) -> Result<bool> {
         for _ in 0..ATTEMPTS {
             sleep(AFTER_PASTE).await;
-            self.keyboard.write_all(format!("\x1b[200~{line} \x1b[201~").as_bytes())?;
+            if terminal::passes_pastes() {
+                self.keyboard.write_all(format!("\x1b[200~{line} \x1b[201~").as_bytes())?;
+            }
             if let Ok(shown) = timeout(ECHO, self.shown.recv()).await {
                 return Ok(shown.is_some());
             }
         }
+        ensure!(
+            terminal::passes_pastes(),
+            "it cannot tell pasted text from keys here; run it with a newer Node"
+        );
         bail!(
             "it asks something at its start; start it once in the session's folder, answer that, and ask again"
         )

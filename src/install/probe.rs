@@ -4,23 +4,34 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
-use sidewire_os::program::is_program;
+use sidewire_os::IS_WINDOWS;
+use sidewire_os::child::Group;
+use sidewire_os::program::{at, is_program};
 use sidewire_os::signal::Signal;
 
 use super::shell::{Shell, Start};
 use crate::agents::namesake::{Identity, words_in_help};
-use crate::{agents, background};
+use crate::{agents, background, launch};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const RUN: &str = "__sidewire_run";
 
-/// Both print, for each name, its alias, its function and its file.
+/// Each prints, for each name, its alias, its function and its file.
 const POSIX: &str = r#"set +e; for name in @NAMES@; do
   printf '%s\0' "$(alias $name)" "$(typeset -f $name)" "$(unalias $name; unset -f $name; command -v $name)"
 done >| "$SIDEWIRE_ANSWER""#;
 const FISH: &str = r#"for name in @NAMES@
   printf '\0'; functions $name; printf '\0'; command -s $name; printf '\0'
 end > $SIDEWIRE_ANSWER"#;
+/// Its line sets a variable where the others define a function.
+const POWERSHELL: &str = "Set-StrictMode -Off; $ErrorActionPreference = 'SilentlyContinue'
+if ($__sidewire_shims) { function __sidewire_run { loaded } }
+$all = foreach ($name in -split '@NAMES@') { foreach ($kind in 'Alias', 'Function', 'Application, ExternalScript') {
+  [string](Get-Command $name -CommandType $kind | Select-Object -First 1).Definition
+} }
+[IO.File]::WriteAllText($env:SIDEWIRE_ANSWER, $all -join [char]0)";
+/// They would have a new shell take over the session, the modules or the policy of the one that sidewire runs in.
+const OF_THIS_SHELL: [&str; 3] = ["PSExecutionPolicyPreference", "PSModulePath", "TERM_SESSION_ID"];
 
 /// What the shell writes to the file in `SIDEWIRE_ANSWER`, since start-up files print things of their own. It gets no
 /// terminal to take over, and `PATH` without `hidden`.
@@ -29,15 +40,17 @@ pub async fn ask(program: &Path, args: &[&str], hidden: Option<&Path>) -> Option
     let answer = folder.path().join("answer");
     let mut command = tokio::process::Command::new(background::executable().ok()?);
     command.args(["internal", "apart"]).arg(program).args(args).env("SIDEWIRE_ANSWER", &answer);
+    OF_THIS_SHELL.iter().for_each(|name| _ = command.env_remove(name));
     if let Some(path) = std::env::var_os("PATH") {
         let kept = std::env::split_paths(&path).filter(|it| Some(it.as_path()) != hidden);
         command.env("PATH", std::env::join_paths(kept).ok()?);
     }
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
     let mut shell = command.spawn().ok()?;
+    let group = Group::led_by(shell.id()?).ok()?;
     if tokio::time::timeout(PATIENCE, shell.wait()).await.is_err() {
         // As if its terminal were closed, so that what it waits for ends too.
-        Signal::HangUp.send_to_group(shell.id()?);
+        group.send(Signal::HangUp);
         return None;
     }
     Some(String::from_utf8_lossy(&std::fs::read(answer).ok()?).into_owned())
@@ -58,7 +71,7 @@ pub async fn is_namesake(agent: &str, program: &Path) -> bool {
 }
 
 async fn printed(program: &Path, option: &str) -> Option<Output> {
-    let mut command = tokio::process::Command::new(program);
+    let mut command = tokio::process::Command::from(launch::command(program));
     command.arg(option).stdin(Stdio::null()).kill_on_drop(true);
     let output = tokio::time::timeout(PATIENCE, command.output()).await.ok()?.ok()?;
     // Its Node may be only on the shell's `PATH`.
@@ -82,16 +95,21 @@ impl Probe {
     /// `None` if the shell does not answer, as when its file replaces it with another program.
     pub async fn of(start: &Start, shims: &Path) -> Option<Self> {
         let names = Vec::from_iter(agents::programs().chain([RUN]));
-        let script =
-            if start.shell == Shell::Fish { FISH } else { POSIX }.replace("@NAMES@", &names.join(" "));
-        let args = ["-l", "-i", "-c", &script];
-        let answer = ask(&start.program, &args[usize::from(!start.is_login)..], Some(shims)).await?;
+        let (script, options): (_, &[&str]) = match start.shell {
+            Shell::Powershell | Shell::Pwsh => (POWERSHELL, &["-NonInteractive", "-Command"]),
+            Shell::Fish => (FISH, &["-i", "-c"]),
+            Shell::Bash | Shell::Zsh if start.is_login => (POSIX, &["-l", "-i", "-c"]),
+            Shell::Bash | Shell::Zsh => (POSIX, &["-i", "-c"]),
+        };
+        let script = script.replace("@NAMES@", &names.join(" "));
+        let answer = ask(&start.program, &[options, &[&script]].concat(), Some(shims)).await?;
         let fields = Vec::from_iter(answer.split('\0'));
-        let meanings = names.iter().zip(fields.chunks_exact(3)).map(|(name, fields)| Meaning {
-            name,
-            alias: alias_words(fields[0]).unwrap_or_default(),
-            function: body_words(fields[1]),
-            file: fields[2].trim_end_matches('\n').into(),
+        let meanings = names.iter().zip(fields.chunks_exact(3)).map(|(name, fields)| {
+            let (alias, function) = match start.shell.is_powershell() {
+                true => (powershell_words(fields[0]), powershell_words(fields[1])),
+                false => (alias_words(fields[0]).unwrap_or_default(), body_words(fields[1])),
+            };
+            Meaning { name, alias, function, file: native(fields[2].trim_end_matches('\n')) }
         });
         Some(Self { shims: shims.into(), meanings: meanings.collect() }).filter(|it| it.get(RUN).is_some())
     }
@@ -152,4 +170,24 @@ fn alias_words(definition: &str) -> Option<Vec<String>> {
 fn body_words(definition: &str) -> Vec<String> {
     let body = definition.lines().filter(|line| !line.starts_with('#')).skip(1);
     body.filter_map(shlex::split).flatten().collect()
+}
+
+/// Near enough to tell which programs it calls.
+fn powershell_words(definition: &str) -> Vec<String> {
+    let words = definition.split(|c: char| c.is_whitespace() || "&;|(){}'\"".contains(c));
+    words
+        .filter(|word| !word.is_empty())
+        .map(|word| word.trim_end_matches(".exe").replace('\\', "/"))
+        .collect()
+}
+
+/// Git Bash writes `/c/bin/pi` for `C:\bin\pi.exe`.
+fn native(path: &str) -> PathBuf {
+    match path.as_bytes() {
+        [b'/', drive, b'/', ..] if IS_WINDOWS => {
+            let path = PathBuf::from(format!("{}:{}", char::from(*drive), &path[2..]));
+            at(&path).unwrap_or(path)
+        }
+        _ => path.into(),
+    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use sidewire_os::program::{all_named, is_path, is_program};
 
-use super::{Generated, Record, quoted};
+use super::{Content, Generated, Record, copies, quoted};
 use crate::launch::path::{INSTALLED_SHIM, is_installed_shim};
 use crate::{agents, background};
 
@@ -24,10 +24,10 @@ pub(super) fn files(folder: &Path, Record { agents, aliased, .. }: &Record) -> R
         .replace("@ALIASED@", &aliased.join(" "))
         .replace("@SIDEWIRE@", &quoted(&lasting_path()?)?)
         .replace("@SHIMS@", &quoted(&shims)?);
-    let mut files = vec![Generated { name: "run".into(), text: run, is_program: true }];
+    let mut files = vec![Generated { name: "run".into(), content: Content::Script(run) }];
     for agent in agents {
         let text = format!("{shebang}{INSTALLED_SHIM}exec {} {agent} \"$@\"\n", quoted(&folder.join("run"))?);
-        files.push(Generated { name: format!("{FOLDER}/{agent}"), text, is_program: true });
+        files.push(Generated { name: format!("{FOLDER}/{agent}"), content: Content::Script(text) });
     }
     Ok(files)
 }
@@ -38,14 +38,18 @@ pub fn is_in(folder: &Path) -> bool {
 
 /// Whether the shims that are written would find a sidewire to run.
 pub fn finds_sidewire(folder: &Path) -> bool {
-    let Ok(run) = std::fs::read_to_string(folder.join("run")) else { return false };
-    let recorded =
-        run.lines().find_map(|line| shlex::split(line.strip_prefix("__sidewire_recorded=")?)?.pop());
-    !all_named("sidewire".as_ref()).is_empty() || recorded.is_some_and(|file| Path::new(&file).is_file())
+    let in_script = || {
+        let run = std::fs::read_to_string(folder.join("run")).ok()?;
+        run.lines()
+            .find_map(|line| shlex::split(line.strip_prefix("__sidewire_recorded=")?)?.pop())
+            .map(PathBuf::from)
+    };
+    let recorded = copies::recorded(folder).or_else(in_script);
+    recorded.is_some_and(|file| file.is_file() || !all_named("sidewire".as_ref()).is_empty())
 }
 
 /// This program as the user reaches it. A link outlasts the versioned folder that it leads to.
-fn lasting_path() -> Result<PathBuf> {
+pub(super) fn lasting_path() -> Result<PathBuf> {
     let own = background::executable()?;
     let typed = std::env::args_os().next().unwrap_or_default();
     let ways = if is_path(&typed) { vec![typed.into()] } else { all_named(&typed) };

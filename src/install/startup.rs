@@ -17,15 +17,52 @@ pub enum Place {
     First,
 }
 
+/// Its bytes, and how they are saved.
 #[derive(Clone, PartialEq)]
-pub struct Text(Vec<u8>);
+pub struct Text(Vec<u8>, Encoding);
+
+/// PowerShell goes by a byte-order mark, and version 5 itself writes UTF-16.
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    AsIs,
+    MarkedUtf8,
+    Utf16 { is_big_endian: bool },
+}
+
+const MARK: &str = "\u{feff}";
 
 impl Text {
     /// Empty for a file that does not exist.
     pub fn read(file: &Path) -> io::Result<Self> {
-        match fs::read(file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self(Vec::new())),
-            read => read.map(Self),
+        let bytes = match fs::read(file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            read => read?,
+        };
+        let is_profile = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("ps1"));
+        Ok(is_profile.then(|| Self::decoded(&bytes)).flatten().unwrap_or(Self(bytes, Encoding::AsIs)))
+    }
+
+    fn decoded(bytes: &[u8]) -> Option<Self> {
+        if let Some(text) = bytes.strip_prefix(MARK.as_bytes()) {
+            return Some(Self(text.into(), Encoding::MarkedUtf8));
+        }
+        let ([mark @ ([0xff, 0xfe] | [0xfe, 0xff]), units @ ..], []) = bytes.as_chunks() else { return None };
+        let is_big_endian = mark[0] == 0xfe;
+        let units =
+            units.iter().copied().map(if is_big_endian { u16::from_be_bytes } else { u16::from_le_bytes });
+        let text: String = char::decode_utf16(units).collect::<Result<_, _>>().ok()?;
+        Some(Self(text.into(), Encoding::Utf16 { is_big_endian }))
+    }
+
+    fn encoded(&self) -> Vec<u8> {
+        let marked = || [MARK.as_bytes(), &self.0].concat();
+        match self.1 {
+            Encoding::AsIs => self.0.clone(),
+            Encoding::MarkedUtf8 => marked(),
+            Encoding::Utf16 { is_big_endian } => {
+                let bytes = if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+                String::from_utf8_lossy(&marked()).encode_utf16().flat_map(bytes).collect()
+            }
         }
     }
 
@@ -61,7 +98,7 @@ impl Text {
         let added = format!("{gap}{line}{end}");
         let parts =
             if place == Place::First { [added.as_bytes(), &self.0] } else { [&self.0, added.as_bytes()] };
-        (Self(parts.concat()), gap.into())
+        (Self(parts.concat(), self.1), gap.into())
     }
 
     /// Without the line and its `gap`, apart from a line break that lines which were added since now need.
@@ -77,16 +114,17 @@ impl Text {
                 kept.truncate(before.len() + usize::from(is_joining));
             }
         }
-        Self(kept)
+        Self(kept, self.1)
     }
 
     /// In place, which keeps the file's links, owner and permissions.
     pub fn write(&self, file: &Path, old: &Self) -> Result<()> {
         check_writable(file, old)?;
         let mut file = OpenOptions::new().write(true).create(true).truncate(false).open(file)?;
-        let mut put = |Self(bytes): &Self| {
+        let mut put = |text: &Self| {
+            let bytes = text.encoded();
             file.rewind()?;
-            file.write_all(bytes)?;
+            file.write_all(&bytes)?;
             file.set_len(bytes.len() as u64)?;
             file.sync_all()
         };
@@ -106,6 +144,7 @@ fn is_ours(line: &[u8]) -> bool {
 
 pub fn check_writable(file: &Path, text: &Text) -> Result<()> {
     ensure!(!text.0.contains(&0), "it is binary or UTF-16");
+    ensure!(!text.has("# SIG # Begin signature block"), "it is signed");
     ensure!(file.exists() || !file.is_symlink(), "it is a link that leads nowhere");
     if let Ok(metadata) = file.metadata() {
         ensure!(metadata.is_file(), "it is not a regular file");
@@ -126,16 +165,36 @@ mod tests {
     #[test]
     fn taking_the_line_out_gives_back_every_byte() {
         for (file, place) in FILES.into_iter().flat_map(|file| [(file, Place::First), (file, Place::Last)]) {
-            let (edited, gap) = Text(file.into()).with(LINE, place);
+            let (edited, gap) = Text(file.into(), Encoding::AsIs).with(LINE, place);
             assert!(edited.has(LINE) && edited.has_at(place));
             assert_eq!(edited.without(&gap).0, file);
         }
     }
 
     #[test]
+    fn a_profile_keeps_its_encoding_and_its_mark_stays_first() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("profile.ps1");
+        let encodings: [fn(&str) -> Vec<u8>; 3] = [
+            |text| text.into(),
+            |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ];
+        for encoded in encodings {
+            fs::write(&file, encoded("\u{feff}'é𝄞'\r\n")).unwrap();
+            let old = Text::read(&file).unwrap();
+            let (edited, gap) = old.with(LINE, Place::First);
+            edited.write(&file, &old).unwrap();
+            assert_eq!(fs::read(&file).unwrap(), encoded(&format!("\u{feff}{LINE}\r\n'é𝄞'\r\n")));
+            Text::read(&file).unwrap().without(&gap).write(&file, &edited).unwrap();
+            assert_eq!(fs::read(&file).unwrap(), encoded("\u{feff}'é𝄞'\r\n"));
+        }
+    }
+
+    #[test]
     fn a_line_that_was_added_later_stays_a_line_of_its_own() {
         for (file, expected) in [("", "z\n"), ("a", "a\nz\n"), ("a\n", "a\nz\n"), ("a\r\nb", "a\r\nb\nz\n")] {
-            let (mut edited, gap) = Text(file.into()).with(LINE, Place::Last);
+            let (mut edited, gap) = Text(file.into(), Encoding::AsIs).with(LINE, Place::Last);
             edited.0.extend(b"z\n");
             assert_eq!(edited.without(&gap).0, expected.as_bytes());
         }
@@ -145,7 +204,7 @@ mod tests {
     fn the_end_of_the_users_last_line_is_never_taken_for_the_gap() {
         for end in ["\n", "\r\n"] {
             assert_eq!(
-                Text(format!("a{end}{LINE}{end}").into()).without("\n").0,
+                Text(format!("a{end}{LINE}{end}").into(), Encoding::AsIs).without("\n").0,
                 format!("a{end}").as_bytes()
             );
         }
@@ -153,7 +212,7 @@ mod tests {
 
     #[test]
     fn a_line_that_the_user_has_put_into_a_block_is_left() {
-        let text = Text(format!("if x; then\n  {LINE}\nfi\n").into());
+        let text = Text(format!("if x; then\n  {LINE}\nfi\n").into(), Encoding::AsIs);
         assert!(text.has(LINE) && text.without("\n") == text);
     }
 }

@@ -15,7 +15,7 @@ pub fn exec(mut command: Command) -> Ending {
 
 /// Runs the command to its end, and gives `started` its process id. Blocks.
 pub fn supervise(mut command: Command, started: impl FnOnce(u32)) -> io::Result<Ending> {
-    match command.spawn() {
+    match child::spawn(&mut command) {
         Ok(agent) => {
             started(agent.id());
             child::supervise(agent)

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use sidewire_api::{Home, Launch, random_id};
 use sidewire_gateway::Source;
 use sidewire_os::child::Ending;
-use sidewire_os::process::Variables;
+use sidewire_os::process::{Variables, reconcile};
 use tokio::time::timeout;
 
 use super::{child, fork_ticket, say_direct};
@@ -79,6 +79,7 @@ impl Reserved {
     pub async fn start(self, profile: SavedProfile, ours: Variables) -> Result<Listener> {
         let Self { home, launch, arguments, socket, password, folder, .. } = self;
         let started_in = std::env::current_dir()?.to_string_lossy().into_owned();
+        let ours = reconcile(ours);
         let spec = Spec { launch, arguments, password, profile, ours, started_in, is_replacement: false };
         let (channel, gateway) = tokio::join!(spawn(&socket, &spec), daemon::ensure_gateway(&home));
         let channel = channel.context("its listener did not start")?;

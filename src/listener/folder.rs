@@ -83,7 +83,7 @@ pub fn sweep(home: &Home) {
             if age > KEPT || about.len() != EMPTY.len() as u64 {
                 let _ = fs::remove_file(path);
             }
-        } else if !is_new && !lock::is_held(&path) {
+        } else if !is_new && !lock::Shared::is_held(&path) {
             if age > KEPT { drop(fs::remove_dir_all(path)) } else { retire(&path) }
         }
     }

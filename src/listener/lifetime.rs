@@ -45,7 +45,8 @@ pub async fn last(session: &Arc<Session>, mut channel: Channel) {
 
 /// `run` was killed, which without us would have killed the agent.
 async fn end_agent(session: &Session) {
-    let Some(&pid) = session.launched.get() else { return };
+    // On Windows it has, and the id may already be another process's.
+    let Some(&pid) = session.launched.get().filter(|_| !sidewire_os::IS_WINDOWS) else { return };
     Signal::Terminate.send_to(pid);
     Signal::Resume.send_to(pid);
     let deadline = tokio::time::Instant::now() + PARTING;

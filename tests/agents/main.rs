@@ -1,5 +1,7 @@
 //! Real agents, started by `sidewire run`, against the simulated provider. `.ci/run agents` runs these.
 
+#![cfg(unix)]
+
 mod aside_reads;
 mod chain;
 mod claude;

@@ -2,16 +2,19 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
-use std::path::PathBuf;
+use std::path::{MAIN_SEPARATOR_STR, PathBuf};
 use std::process::{Output, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::Value;
 use sidewire_api::Home;
+use sidewire_os::IS_WINDOWS;
+use sidewire_os::file::real;
+use sidewire_os::process::HOME;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::common::within;
+use crate::common::{system, within};
 
 pub const KEY: &str = "sk-fake";
 /// An unsigned token with a ChatGPT account id, `acct-fake`, that expires in 2100.
@@ -52,7 +55,7 @@ impl User {
 
     /// A path under the user's home.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.root.path().canonicalize().unwrap().join(name)
+        real(self.root.path()).unwrap().join(name.replace('/', MAIN_SEPARATOR_STR))
     }
 
     pub fn home(&self) -> Home {
@@ -69,8 +72,14 @@ impl User {
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(self.path("project")).stdin(Stdio::null()).kill_on_drop(true);
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        command.env("HOME", self.path("")).env("SIDEWIRE_HOME", self.path("sidewire")).env("TZ", *ZONE);
+        system::clear_variables(command.as_std_mut());
+        let path = std::env::var_os("PATH").unwrap();
+        let shells = IS_WINDOWS.then(|| system::small_shell().with_file_name(""));
+        command.env(
+            "PATH",
+            std::env::join_paths(shells.into_iter().chain(std::env::split_paths(&path))).unwrap(),
+        );
+        command.env(HOME, self.path("")).env("SIDEWIRE_HOME", self.path("sidewire")).env("TZ", *ZONE);
         command
     }
 

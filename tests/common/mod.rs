@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 pub mod dialogue;
+pub mod system;
 pub mod upload;
 pub mod upstream;
 
@@ -97,11 +98,8 @@ impl Gateway {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sidewire"));
-        command
-            .args(args)
-            .env_clear()
-            .env("SIDEWIRE_HOME", self.home())
-            .current_dir(&*self.directory.lock().unwrap());
+        system::clear_variables(command.as_std_mut());
+        command.args(args).env("SIDEWIRE_HOME", self.home()).current_dir(&*self.directory.lock().unwrap());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         command
     }

@@ -2,6 +2,8 @@
 //! same host must get the same credential by the same proxy, and the turn must be in the ledger unless sidewire has
 //! said that it went direct. `.ci/run differential` runs these.
 
+#![cfg(unix)]
+
 /// Declares tests that each run in namespaces of their own, where they can have port 443 and their own `/etc`.
 macro_rules! situations {
     ($($(#[$about:meta])* async fn $name:ident() $body:block)*) => {$(

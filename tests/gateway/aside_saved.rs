@@ -1,12 +1,11 @@
 //! Asides that outlast the gateway.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 use sidewire_sim::{Api, Turn};
 
 use crate::aside::set_up;
 use crate::aside_tools::echo;
+use crate::common::system::assert_private;
 use crate::common::{Gateway, route};
 use crate::launched::{NOTE, Project};
 
@@ -60,8 +59,7 @@ async fn the_file_is_private_and_has_no_conversation_result_or_thinking() {
     let saved = std::fs::read_to_string(&file).unwrap();
     assert!(sim.exchanges()[2].text().contains(NOTE) && saved.contains("A bird."));
     assert!(![NOTE, "secret", "pondering"].iter().any(|words| saved.contains(words)), "{saved}");
-    let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!((mode(&file), mode(file.parent().unwrap())), (0o600, 0o700));
+    file.ancestors().take(2).for_each(assert_private);
 
     gateway.configure(&format!("{}[aside]\nsave = false", route(&sim.url())));
     echo(&sim, Turn::text("Nothing."));

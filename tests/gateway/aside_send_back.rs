@@ -61,10 +61,20 @@ async fn it_outlasts_the_gateway_and_can_be_the_last_answer_or_an_edited_text() 
         let mut ask = gateway.command(&["ask", "--send-back", "--edit"]);
         Output::of(ask.env("EDITOR", editor).env("PATH", "/usr/bin:/bin").spawn().unwrap()).await
     };
-    edit("cp /dev/null").await.failed_with("nothing was sent back");
+    let [empty, change] = if sidewire_os::IS_WINDOWS {
+        [("empty.cmd", "@type nul >%1"), ("change.cmd", "@(echo ## Answer&echo.&echo therefore)>%1")].map(
+            |(name, text)| {
+                std::fs::write(gateway.file(name), text).unwrap();
+                format!("\"{}\"", gateway.file(name).display())
+            },
+        )
+    } else {
+        ["cp /dev/null", "sed -i.old s/because/therefore/"].map(String::from)
+    };
+    edit(empty).await.failed_with("nothing was sent back");
     assert_eq!(prompt(&gateway, "s1").await, "");
-    assert_eq!(edit("sed -i.old s/because/therefore/").await.code, Some(0));
-    assert!(prompt(&gateway, "s1").await.contains(r"## Answer\n\ntherefore"));
+    assert_eq!(edit(change).await.code, Some(0));
+    assert!(prompt(&gateway, "s1").await.replace(r"\r", "").contains(r"## Answer\n\ntherefore"));
 }
 
 #[tokio::test]

@@ -104,7 +104,7 @@ async fn a_resumed_session_keeps_its_id_under_a_new_gateway() {
 #[tokio::test]
 async fn identical_openings_in_two_directories_are_apart_and_ask_prefers_its_own() {
     let (_sim, gateway, _) = set_up(Api::Responses).await;
-    let folders = ["app", "app-two"].map(|name| gateway.home().canonicalize().unwrap().join(name));
+    let folders = ["app", "app-two"].map(|name| sidewire_os::file::real(gateway.home()).unwrap().join(name));
     for folder in &folders {
         std::fs::create_dir_all(folder.join("src")).unwrap();
         Dialogue::with_system(&gateway, Api::Responses, &format!("<cwd>{}</cwd>", folder.display()))

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use sidewire_sim::{Api, Sim};
 
 use crate::common::dialogue::Dialogue;
+use crate::common::system::TEMPORARY;
 use crate::common::{Gateway, Output};
 
 fn number(value: &Value) -> u64 {
@@ -81,13 +82,15 @@ async fn it_uses_no_gateway_file_or_proxy_of_the_users_and_leaves_nothing() {
     let before = (gateway.rows(1).await, files(gateway.home()));
 
     let mut demo = gateway.command(&["demo", "--json"]);
-    demo.env("TMPDIR", temporary.path()).env("HOME", temporary.path()).env("ALL_PROXY", sim.url());
+    demo.env(TEMPORARY, temporary.path())
+        .env(sidewire_os::process::HOME, temporary.path())
+        .env("ALL_PROXY", sim.url());
     Output::of(demo.spawn().unwrap()).await.json();
 
     assert!(files(gateway.home()) == before.1);
     assert_eq!((gateway.rows(1).await, sim.exchanges().len()), (before.0, 1));
     assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
 
-    demo.env("TMPDIR", temporary.path().join("missing"));
+    demo.env(TEMPORARY, temporary.path().join("missing"));
     Output::of(demo.spawn().unwrap()).await.failed_with("cannot make a temporary home");
 }

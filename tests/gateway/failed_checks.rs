@@ -1,7 +1,6 @@
 //! Features that stay off after failing the live checks.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 use sidewire_api::Home;
@@ -9,6 +8,7 @@ use sidewire_api::failed_checks::{self, Feature, record_failure, record_pass};
 use sidewire_sim::{Api, Gate, Hold, Sim, Turn};
 
 use crate::common::dialogue::Dialogue;
+use crate::common::system::assert_private;
 use crate::common::{Gateway, eventually, route};
 
 const CLAUDE: &str = "claude-sonnet-5-5";
@@ -153,5 +153,5 @@ fn runs_at_the_same_time_lose_no_failure_and_the_file_is_private() {
         }
     });
     assert_eq!(failed_checks::load(&home).unwrap().0.len(), 16);
-    assert_eq!(fs::metadata(failed_checks::path(&home)).unwrap().permissions().mode() & 0o077, 0);
+    assert_private(&failed_checks::path(&home));
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use sidewire_api::{Client, Endpoint, Home, Launch, LaunchEvent};
 use sidewire_sim::{Api, Hold, Sim, Turn};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::unix::pipe;
 
 use crate::aside::set_up;
 use crate::aside_timing::hold;
@@ -99,8 +98,10 @@ async fn a_stop_is_undone_neither_by_a_gateway_that_was_starting_on_demand_nor_b
     assert!(gateway.run(&["stop"]).await.stderr.ends_with("The gateway has stopped.\n"));
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn stop_ends_a_gateway_that_takes_its_address_only_afterwards() {
+    use tokio::net::unix::pipe;
     let mut gateway = Gateway::unstarted("gateway.listen = '127.0.0.1:0'");
     // It reads this file as it starts, and so a pipe holds it up.
     let copy = gateway.file("config.last-good.toml");
@@ -338,14 +339,16 @@ async fn a_gateway_of_another_version_is_noticed() {
     let gateway = Gateway::start("").await;
     let home = Home::at(gateway.home());
     home.publish(&Endpoint { version: "0.0.1".into(), ..home.running().unwrap() }).unwrap();
-    assert!(gateway.run(&["run", "/bin/true"]).await.stderr.contains("the running gateway is version 0.0.1"));
+    let run = gateway.run(&["run", env!("CARGO_BIN_EXE_sidewire"), "--version"]).await;
+    assert!(run.stderr.contains("the running gateway is version 0.0.1"));
     assert!(gateway.run(&["doctor"]).await.stdout.contains("sidewire restart"));
 }
 
 #[tokio::test]
 async fn doctor_lists_installed_agents_with_what_they_lose() {
     let gateway = Gateway::start("").await;
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sidewire"), gateway.file("claude")).unwrap();
+    let claude = gateway.file("claude").with_extension(std::env::consts::EXE_EXTENSION);
+    sidewire_os::file::link(env!("CARGO_BIN_EXE_sidewire").as_ref(), &claude).unwrap();
     let doctor = gateway.command(&["doctor", "--json"]).env("PATH", gateway.home()).spawn().unwrap();
     let report = Output::of(doctor).await.json();
     let checks = report["checks"].as_array().unwrap();

@@ -66,10 +66,10 @@ async fn converse(doctor: tokio::process::Command, answers: &'static [(&str, &st
     drop(command);
     let typing = tokio::task::spawn_blocking(move || {
         let (mut shown, mut buffer, mut answers) = (String::new(), [0; 4096], answers.iter().peekable());
-        while let Ok(count @ 1..) = terminal.read(&mut buffer) {
+        while let Ok(count @ 1..) = terminal.screen.read(&mut buffer) {
             shown += &String::from_utf8_lossy(&buffer[..count]);
             if let Some((_, answer)) = answers.next_if(|(question, _)| shown.contains(question)) {
-                writeln!(terminal, "{answer}").unwrap();
+                writeln!(terminal.keyboard, "{answer}").unwrap();
             }
         }
         shown
@@ -79,6 +79,7 @@ async fn converse(doctor: tokio::process::Command, answers: &'static [(&str, &st
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "it types into a Unix terminal")]
 async fn in_a_terminal_the_cost_and_the_storage_each_need_a_yes() {
     let bench = Bench::new(|_| ()).await;
     assert!(converse(bench.command(GPT, &[]), &[("Run the checks?", "")]).await.contains("nothing was sent"));
@@ -90,6 +91,7 @@ async fn in_a_terminal_the_cost_and_the_storage_each_need_a_yes() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "it types into a Unix terminal")]
 async fn a_key_that_is_typed_is_not_shown() {
     let user = Gateway::unstarted("");
     let doctor = user.command(&["doctor", "--live", "--route", "https://relay.invalid", "--model", CLAUDE]);

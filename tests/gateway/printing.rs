@@ -1,8 +1,8 @@
 //! What holds for every command that prints: a closed pipe is no failure, and `NO_COLOR` is honoured.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 
+use sidewire_os::IS_WINDOWS;
 use sidewire_sim::{Api, Sim};
 use tokio::process::Command;
 
@@ -99,8 +99,9 @@ async fn a_closed_pipe_is_quiet_and_hides_no_verdict() {
         assert!(!stderr.contains("sidewire:") && !stderr.contains("pipe"), "{line}: {stderr}");
     }
 
-    std::fs::write(gateway.file("pi"), "#!/bin/sh\nexit 1\n").unwrap();
-    std::fs::set_permissions(gateway.file("pi"), PermissionsExt::from_mode(0o700)).unwrap();
+    let (name, script) = if IS_WINDOWS { ("pi.cmd", "@exit /b 1") } else { ("pi", "#!/bin/sh\nexit 1\n") };
+    std::fs::write(gateway.file(name), script).unwrap();
+    sidewire_os::program::make_executable(&gateway.file(name)).unwrap();
     for (line, code) in [
         ("diff before.json after.json", 1),
         ("doctor", 1),

@@ -1,9 +1,8 @@
 //! Which upstream a path leads to, and how a URL becomes a route.
 
-use std::os::unix::fs::PermissionsExt;
-
 use sidewire_api::{Client, Home};
 
+use crate::common::system::assert_private;
 use crate::common::upstream::{Message, Peer, Upstream};
 use crate::common::{Gateway, route};
 
@@ -71,7 +70,7 @@ async fn a_new_url_gets_a_name_of_its_own_that_survives_a_restart() {
     let with_token = control(&gateway).route(&format!("{}/SECRET/v1", other.url)).await.unwrap();
     assert_eq!(with_token.path, format!("/{}/SECRET/v1", registered.name));
     assert!(!std::fs::read_to_string(gateway.file("routes.json")).unwrap().contains("SECRET"));
-    assert_eq!(gateway.file("routes.json").metadata().unwrap().permissions().mode() & 0o077, 0);
+    assert_private(&gateway.file("routes.json"));
     gateway.process.take().unwrap().kill().await.unwrap();
     gateway.serve(&[]).await;
     assert_leads_to(&gateway, &format!("{}/models", registered.path), &other, "/v1/models").await;

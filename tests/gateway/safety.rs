@@ -1,10 +1,9 @@
 //! Web pages and other users get nothing from the gateway, and nothing private reaches its files.
 
-use std::os::unix::fs::PermissionsExt;
-
 use sidewire_api::{Home, PREFIX};
 
 use crate::common::Gateway;
+use crate::common::system::assert_private;
 use crate::common::upstream::{PROMPT, Peer, Upstream, authority};
 
 fn bearer(gateway: &Gateway) -> String {
@@ -112,7 +111,7 @@ async fn state_files_are_private_and_hold_no_prompt_credential_or_handle() {
         std::fs::read_dir(gateway.home()).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(files.contains(&gateway.file("ledger.sqlite")) && files.contains(&gateway.file("gateway.json")));
     for file in files {
-        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0, "{file:?}");
+        assert_private(&file);
         assert!(!String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains("SECRET"), "{file:?}");
     }
 }

@@ -1,7 +1,6 @@
 //! `enable` and `disable`, and what they do to `config.toml`.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs;
 
 use crate::common::{Gateway, Output};
 
@@ -107,8 +106,11 @@ async fn what_cannot_be_done_is_refused_with_the_reason_and_changes_nothing() {
     }
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_link_stays_a_link_and_its_file_keeps_its_mode() {
+    use std::fs::Permissions;
+    use std::os::unix::fs::{PermissionsExt, symlink};
     let gateway = Gateway::unstarted("");
     let (link, file) = (gateway.file("config.toml"), gateway.file("dotfile"));
     fs::remove_file(&link).unwrap();

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use sidewire_api::Launch;
+use sidewire_os::signal::Signal;
 use sidewire_sim::{Api, Sim, Turn};
 
 use crate::common::dialogue::{APIS, Dialogue};
@@ -141,13 +141,14 @@ async fn it_stops_when_a_refresh_writes() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "no signal suspends a process")]
 async fn an_entry_that_expired_during_sleep_is_skipped() {
     let (sim, gateway, mut agent) = set_up(Api::Messages, "enabled = true").await;
     agent.say("one").await;
-    let pid = Pid::from_raw(gateway.process.as_ref().unwrap().id().unwrap() as i32).unwrap();
-    kill_process(pid, Signal::STOP).unwrap();
+    let pid = gateway.process.as_ref().unwrap().id().unwrap();
+    crate::common::system::suspend(pid);
     tokio::time::sleep(Duration::from_secs(5)).await;
-    kill_process(pid, Signal::CONT).unwrap();
+    Signal::Resume.send_to(pid);
     assert_eq!((stopped(&gateway).await.as_str(), sim.exchanges().len()), ("the entry has expired", 1));
 }
 

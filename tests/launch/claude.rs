@@ -1,12 +1,11 @@
 //! What Claude Code is given, and what stays of it.
 
-use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
+use sidewire_os::signal::Signal;
 
 use crate::common::eventually;
-use crate::script::{
-    ARGUMENTS, RELAY, assert_direct, files_with, lines, listener_of, pid, run, user, waiting,
-};
+use crate::common::system::suspend;
+use crate::script::{ARGUMENTS, RELAY, assert_direct, files_with, lines, listener_of, run, user, waiting};
 
 const SETTINGS: &str = r#"cat "$2"; echo; printf '%s\n' "$@""#;
 
@@ -45,7 +44,7 @@ async fn no_copy_of_its_flag_outlasts_a_killed_run_or_a_killed_listener() {
     let copies = || files_with(&user.path("sidewire"), "sk-secret");
     let (mut child, _) = waiting(&mut run(&user, "claude", "echo ready; read -r _", &flag).await).await;
     assert_eq!(copies().len(), 1);
-    kill_process(pid(child.id().unwrap()), Signal::KILL).unwrap();
+    Signal::Kill.send_to(child.id().unwrap());
     child.wait().await.unwrap();
     eventually(async || copies().is_empty().then_some(())).await;
 
@@ -56,16 +55,17 @@ async fn no_copy_of_its_flag_outlasts_a_killed_run_or_a_killed_listener() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "no signal suspends a process")]
 async fn its_settings_wait_for_a_slow_listener_which_knows_of_background_sessions() {
     let user = user();
     let flag = ["--settings", r#"{"model":"opus"}"#];
     let (mut child, file) = waiting(&mut run(&user, "claude", r#"echo "$2"; read -r _"#, &flag).await).await;
     let is_there = || std::fs::exists(file.join(" ")).unwrap();
     let listener = listener_of(&child).unwrap();
-    kill_process(listener, Signal::STOP).unwrap();
+    suspend(listener);
     child.wait().await.unwrap();
     let has_waited = is_there();
-    kill_process(listener, Signal::CONT).unwrap();
+    Signal::Resume.send_to(listener);
     assert!(has_waited);
     eventually(async || (!is_there()).then_some(())).await;
 }

@@ -249,3 +249,17 @@ async fn a_folder_of_the_users_in_the_shims_place_is_neither_written_nor_deleted
     assert!(account.sidewire("uninstall").await.contains("Nothing was installed"));
     assert_eq!(account.snapshot(), before);
 }
+
+#[tokio::test]
+async fn install_takes_a_wrapper_of_the_agent_and_leaves_a_namesake() {
+    let account = Account::with(&["bash"]).await;
+    account.program("agents/vibe", "echo 'Usage: vibe [SONG]'").await;
+    account.program("agents/kilo", "echo 'Usage: kilo FILE'").await;
+    account.program("agents/qwen", "echo 'Qwen Code - Launch an interactive CLI'").await;
+    let done = account.run(&["sidewire", "install", "--yes"]).await;
+    assert!(
+        done.stdout.contains("Installed for pi, qwen,") && !done.stdout.contains("vibe"),
+        "{}",
+        done.stdout
+    );
+}

@@ -6,18 +6,19 @@ mod unseen;
 use std::sync::Arc;
 
 use base64::prelude::*;
-use rustix::process::{Signal, kill_process};
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
+use sidewire_os::signal::Signal;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Child;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
+use crate::common::system::suspend;
 use crate::common::upstream::{CHUNKED, EVENTS, Message, PROMPT, Peer, Upstream, identity, length};
 use crate::common::{eventually, within};
-use crate::script::{files_with, listener_of, pid, user, waiting};
+use crate::script::{files_with, listener_of, user, waiting};
 use crate::user::{User, succeed, text};
 
 struct Launch {
@@ -140,19 +141,20 @@ async fn a_stopped_gateways_port_gets_nothing_and_the_program_carries_on_direct(
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "no signal suspends a process")]
 async fn a_gateway_that_has_said_that_it_stops_is_not_dialled_again() {
     let user = user();
     let launch = Launch::start(&user, "url", &[("ANTHROPIC_BASE_URL", crate::script::RELAY)]).await;
     let attached = async || user.json(&["status"]).await[0]["attached"][0].as_object().map(drop);
     eventually(attached).await;
     let (listener, gateway) = (listener_of(&launch.run).unwrap(), user.home().running().unwrap());
-    kill_process(listener, Signal::STOP).unwrap();
+    suspend(listener);
     succeed(&mut user.sidewire(&["stop"])).await;
 
     // As when it has let go of its port, and not yet of its lock.
     let (stranger, lock) =
         (TcpListener::bind(gateway.address).await.unwrap(), user.home().claim().unwrap().unwrap());
-    kill_process(listener, Signal::CONT).unwrap();
+    Signal::Resume.send_to(listener);
     let dialled = tokio::time::timeout(std::time::Duration::from_millis(500), stranger.accept()).await;
     assert!(dialled.is_err());
 
@@ -178,21 +180,22 @@ async fn a_redirected_provider_stays_redirected_without_a_gateway() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "no signal suspends a process")]
 async fn a_request_that_a_killed_or_stuck_gateway_has_not_answered_goes_direct() {
     let (user, upstream) = (user(), Upstream::start().await);
     let launch = Launch::start(&user, "url", &[("ANTHROPIC_BASE_URL", &upstream.url)]).await;
-    let gateway = pid(user.home().running().unwrap().pid);
+    let gateway = user.home().running().unwrap().pid;
     let (mut client, mut first) = (launch.prompt().await, upstream.accept().await);
     first.message().await;
-    kill_process(gateway, Signal::STOP).unwrap();
+    suspend(gateway);
     answer(&launch, &upstream).await;
-    kill_process(gateway, Signal::KILL).unwrap();
+    Signal::Kill.send_to(gateway);
     let mut second = upstream.accept().await;
     assert_eq!(second.message().await.body, PROMPT.as_bytes());
     second.respond("200 OK", "", "direct").await;
     assert_eq!(client.message().await.body, b"direct");
     // It is started again, also if it died before the listener had attached.
-    eventually(async || user.home().running().filter(|it| pid(it.pid) != gateway)).await;
+    eventually(async || user.home().running().filter(|it| it.pid != gateway)).await;
 }
 
 #[tokio::test]
@@ -312,6 +315,7 @@ async fn the_users_proxy_refuses_in_its_own_words() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "it starts a job of sh")]
 async fn it_lasts_as_long_as_a_process_that_has_its_address() {
     let (user, upstream) = (user(), Upstream::start().await);
     let script = "sleep 120 </dev/null >/dev/null 2>&1 & echo $ANTHROPIC_BASE_URL $!";
@@ -322,7 +326,7 @@ async fn it_lasts_as_long_as_a_process_that_has_its_address() {
     // Longer than a listener stays when nobody has its address.
     tokio::time::sleep(std::time::Duration::from_millis(1500)).await;
     answer(&launch, &upstream).await;
-    kill_process(pid(words[1].parse().unwrap()), Signal::KILL).unwrap();
+    Signal::Kill.send_to(words[1].parse().unwrap());
     eventually(async || (user.path("sidewire/launches").read_dir().unwrap().count() == 0).then_some(()))
         .await;
     eventually(async || TcpListener::bind(launch.address()).await.ok()).await;
@@ -333,7 +337,7 @@ async fn a_killed_listener_is_replaced_on_its_address() {
     let (user, upstream) = (user(), Upstream::start().await);
     let launch = Launch::start(&user, "url", &[("ANTHROPIC_BASE_URL", &upstream.url)]).await;
     let first = listener_of(&launch.run).unwrap();
-    kill_process(first, Signal::KILL).unwrap();
+    Signal::Kill.send_to(first);
     eventually(async || (listener_of(&launch.run) != Some(first)).then_some(())).await;
     answer(&launch, &upstream).await;
     assert_eq!(rows(&user, 1).await[0]["usage"]["output"], 7);

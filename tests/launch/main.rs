@@ -1,10 +1,12 @@
 //! `sidewire run`, with shell scripts in the agents' place.
 
+#[cfg(unix)]
 mod account;
 mod claude;
 mod codex;
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(unix)]
 mod install;
 mod listener;
 mod plugins;
@@ -12,6 +14,11 @@ mod process;
 mod programs;
 mod proxied;
 mod script;
+#[cfg(unix)]
 mod shells;
+#[cfg(unix)]
+mod signals;
 #[path = "../agents/user.rs"]
 mod user;
+#[cfg(windows)]
+mod windows;

@@ -1,28 +1,28 @@
 //! `run` as a process: how it ends, what it passes on, and what it leaves.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
-use rustix::process::{Signal, WaitOptions, kill_process, waitpid};
 use serde_json::json;
 use sidewire_api::Client;
 use sidewire_os::process::Process;
+use sidewire_os::signal::Signal;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
+use crate::common::system::{TEMPORARY, suspend};
 use crate::common::{eventually, within};
-use crate::script::{self, ARGUMENTS, RELAY, assert_direct, install, lines, pid, user};
+use crate::script::{self, ARGUMENTS, RELAY, assert_direct, install, lines, user};
 use crate::user::{User, finish, succeed, text};
 
 /// A program that gets a listener, so that `run` stays as its parent.
-async fn run(user: &User, name: &str, script: &str, args: &[&str]) -> Command {
+pub async fn run(user: &User, name: &str, script: &str, args: &[&str]) -> Command {
     let mut command = script::run(user, name, script, args).await;
     command.env("OPENAI_BASE_URL", RELAY);
     command
 }
 
 /// An agent that has set itself up and then waits for its input to end.
-async fn waiting(user: &User, set_up: &str) -> Child {
+pub async fn waiting(user: &User, set_up: &str) -> Child {
     let script = format!("{set_up}\n\"$1\" status >/dev/null; echo ready; read -r _; exit 0");
     script::waiting(&mut run(user, "agent", &script, &[env!("CARGO_BIN_EXE_sidewire")]).await).await.0
 }
@@ -33,13 +33,8 @@ async fn attached(user: &User) -> sidewire_api::Status {
 }
 
 #[tokio::test]
-async fn the_exit_code_and_death_by_signal_carry_over() {
-    let user = User::new();
-    assert_eq!(finish(&mut run(&user, "tool", "exit 42", &[]).await).await.status.code(), Some(42));
-    for signal in [Signal::TERM.as_raw(), Signal::KILL.as_raw()] {
-        let mut command = run(&user, "tool", &format!("kill -{signal} $$"), &[]).await;
-        assert_eq!(finish(&mut command).await.status.signal(), Some(signal));
-    }
+async fn the_exit_code_carries_over() {
+    assert_eq!(finish(&mut run(&User::new(), "tool", "exit 42", &[]).await).await.status.code(), Some(42));
 }
 
 #[tokio::test]
@@ -50,28 +45,6 @@ async fn a_missing_program_is_named_and_gives_127() {
 }
 
 #[tokio::test]
-async fn a_signal_to_run_reaches_the_agent() {
-    let user = User::new();
-    for signal in [Signal::TERM, Signal::USR1] {
-        let mut child = waiting(&user, &format!("trap 'exit 7' {}", signal.as_raw())).await;
-        let _input = child.stdin.take();
-        kill_process(pid(child.id().unwrap()), signal).unwrap();
-        assert_eq!(child.wait().await.unwrap().code(), Some(7));
-    }
-}
-
-#[tokio::test]
-async fn run_is_suspended_and_resumed_with_its_agent() {
-    let user = User::new();
-    let mut child = run(&user, "tool", "kill -STOP $$; exit 5", &[]).await.spawn().unwrap();
-    let parent = pid(child.id().unwrap());
-    let changed = async || waitpid(Some(parent), WaitOptions::NOHANG | WaitOptions::UNTRACED).unwrap();
-    assert!(eventually(changed).await.1.stopped());
-    kill_process(parent, Signal::CONT).unwrap();
-    assert_eq!(child.wait().await.unwrap().code(), Some(5));
-}
-
-#[tokio::test]
 async fn a_killed_gateway_comes_back_with_the_same_launch_and_a_stopped_one_does_not() {
     let user = user();
     let mut child = waiting(&user, "").await;
@@ -79,7 +52,7 @@ async fn a_killed_gateway_comes_back_with_the_same_launch_and_a_stopped_one_does
     assert_eq!(before.attached[0].agent, "agent");
     assert_eq!(before.attached[0].directory, user.path("project").to_str().unwrap());
 
-    kill_process(pid(before.pid), Signal::KILL).unwrap();
+    Signal::Kill.send_to(before.pid);
     let after = eventually(async || Some(attached(&user).await).filter(|it| it.pid != before.pid)).await;
     assert_eq!((&after.url, &after.attached), (&before.url, &before.attached));
 
@@ -145,17 +118,22 @@ async fn an_agent_does_not_outlive_a_killed_run() {
 }
 
 #[tokio::test]
-async fn the_agent_inherits_the_callers_descriptors_and_the_background_processes_do_not() {
+#[cfg_attr(windows, ignore = "no signal suspends a process")]
+async fn a_gateway_that_was_too_stuck_to_say_that_it_was_stopped_stays_stopped() {
     let user = user();
-    let agent = install(&user, "agent", "echo through >&7").await;
-    let mut command =
-        user.command("sh", &["-c", r#"exec "$0" run "$1" 7>&1 >/dev/null"#, env!("CARGO_BIN_EXE_sidewire")]);
-    // The output ends only when no process has the pipe.
-    assert_eq!(lines(command.arg(agent).env("OPENAI_BASE_URL", RELAY)).await, ["through"]);
-    assert!(user.home().running().is_some());
+    let _agent = waiting(&user, "").await;
+    suspend(attached(&user).await.pid);
+    succeed(&mut user.sidewire(&["stop", "--force"])).await;
+    // Long enough for the listener to have started another.
+    tokio::time::sleep(std::time::Duration::from_millis(600)).await;
+    assert!(user.home().running().is_none());
+    succeed(user.sidewire(&["start"]).env(TEMPORARY, "/missing")).await;
+    attached(&user).await;
+    succeed(user.sidewire(&["restart"]).env(TEMPORARY, "/missing")).await;
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "its wrapper is a script for sh")]
 async fn a_shim_with_the_agents_name_is_passed_over() {
     let user = user();
     let own = env!("CARGO_BIN_EXE_sidewire");
@@ -172,18 +150,4 @@ async fn a_shim_with_the_agents_name_is_passed_over() {
         let alone = finish(command.env("PATH", path(&["shims"]))).await;
         assert!(text(&alone.stderr).contains("which calls sidewire"), "{alone:?}");
     }
-}
-
-#[tokio::test]
-async fn a_gateway_that_was_too_stuck_to_say_that_it_was_stopped_stays_stopped() {
-    let user = user();
-    let _agent = waiting(&user, "").await;
-    kill_process(pid(attached(&user).await.pid), Signal::STOP).unwrap();
-    succeed(&mut user.sidewire(&["stop", "--force"])).await;
-    // Long enough for the listener to have started another.
-    tokio::time::sleep(std::time::Duration::from_millis(600)).await;
-    assert!(user.home().running().is_none());
-    succeed(user.sidewire(&["start"]).env("TMPDIR", "/missing")).await;
-    attached(&user).await;
-    succeed(user.sidewire(&["restart"]).env("TMPDIR", "/missing")).await;
 }

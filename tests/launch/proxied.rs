@@ -2,15 +2,27 @@
 
 use tokio::process::Command;
 
-use crate::account::Account;
 use crate::script::{ARGUMENTS, assert_direct, lines, run, user};
 use crate::user::{User, succeed, text};
 
-/// With `ours` for whatever names the listener or its folder.
-const VARIABLES: &str = "env | grep -iE '^[a-z]*_pro[x]y=|^NODE_EXTRA|^SSL_|^CLINE_' | sed -E 's/=.*(sidewire:|launches).*/=ours/' | LC_ALL=C sort";
+/// The variables that matter, with `ours` for whatever names the listener or its folder.
+fn relevant<'a>(environment: impl Iterator<Item = &'a str>) -> String {
+    let is_relevant = |name: &str| {
+        name.to_lowercase().split_once('_').is_some_and(|(_, rest)| rest == "proxy")
+            || ["NODE_EXTRA", "SSL_", "CLINE_"].iter().any(|start| name.starts_with(start))
+    };
+    let pairs = environment.filter_map(|line| line.split_once('=')).filter(|(name, _)| is_relevant(name));
+    let mut shown = Vec::from_iter(pairs.map(|(name, value)| {
+        let is_ours = value.contains("sidewire:") || value.contains("launches");
+        format!("{name}={}", if is_ours { "ours" } else { value })
+    }));
+    shown.sort();
+    shown.join(" ")
+}
 
 async fn given(user: &User, agent: &str, variables: &[(&str, &str)]) -> String {
-    lines(run(user, agent, VARIABLES, &[]).await.envs(variables.iter().copied())).await.join(" ")
+    let seen = lines(run(user, agent, "env", &[]).await.envs(variables.iter().copied())).await;
+    relevant(seen.iter().map(String::as_str))
 }
 
 async fn typed(user: &User, agent: &str, args: &[&str]) -> Command {
@@ -32,13 +44,14 @@ async fn only_the_variables_that_stand_between_it_and_a_provider_change() {
 
 #[tokio::test]
 async fn a_bundle_that_replaces_the_systems_roots_holds_them() {
-    let (user, count) = (user(), r#"grep -c BEGIN "$SSL_CERT_FILE""#);
+    let (user, bundle) = (user(), r#"cat "$SSL_CERT_FILE""#);
+    let count = |lines: Vec<String>| lines.iter().filter(|line| line.contains("BEGIN")).count();
     let system = sidewire_upstream::roots::system_and(&[]).len();
-    let bundled: usize = lines(&mut run(&user, "vibe", count, &[]).await).await[0].parse().unwrap();
+    let bundled = count(lines(&mut run(&user, "vibe", bundle, &[]).await).await);
     assert!(bundled > 1 && bundled <= system + 1, "{bundled} for {system}");
     let own = rcgen::generate_simple_self_signed(["corp".into()]).unwrap().cert.pem();
-    let mut command = run(&user, "vibe", count, &[]).await;
-    assert_eq!(lines(command.env("SSL_CERT_FILE", user.write("own.pem", own))).await, ["2"]);
+    let mut command = run(&user, "vibe", bundle, &[]).await;
+    assert_eq!(count(lines(command.env("SSL_CERT_FILE", user.write("own.pem", own))).await), 2);
 }
 
 #[tokio::test]
@@ -81,6 +94,7 @@ async fn a_proxy_or_a_sandbox_in_its_own_settings_makes_it_run_as_typed() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "no folder holds a pipe")]
 async fn an_env_file_that_is_a_pipe_is_left_to_the_agent() {
     let user = user();
     user.write(".vibe/config.toml", "");
@@ -115,29 +129,14 @@ async fn another_program_of_an_agents_name_runs_as_typed() {
 }
 
 #[tokio::test]
-async fn install_takes_a_wrapper_of_the_agent_and_leaves_a_namesake() {
-    let account = Account::with(&["bash"]).await;
-    account.program("agents/vibe", "echo 'Usage: vibe [SONG]'").await;
-    account.program("agents/kilo", "echo 'Usage: kilo FILE'").await;
-    account.program("agents/qwen", "echo 'Qwen Code - Launch an interactive CLI'").await;
-    let done = account.run(&["sidewire", "install", "--yes"]).await;
-    assert!(
-        done.stdout.contains("Installed for pi, qwen,") && !done.stdout.contains("vibe"),
-        "{}",
-        done.stdout
-    );
-}
-
-#[tokio::test]
 async fn gemini_leaves_the_users_proxy_to_its_mcp_servers_and_goes_direct_in_its_sandbox() {
     let user = user();
     let proxy = [("HTTPS_PROXY", "http://corp"), ("no_proxy", ".googleapis.com,.corp")];
     let expected = "HTTPS_PROXY=ours NODE_EXTRA_CA_CERTS=ours NO_PROXY=.corp https_proxy=http://corp no_proxy=.googleapis.com,.corp";
     assert_eq!(given(&user, "gemini", &proxy).await, expected);
     let is_attached = async |variables: &[(&str, &str)]| {
-        let output =
-            succeed(run(&user, "gemini", VARIABLES, &[]).await.envs(variables.iter().copied())).await;
-        let is_attached = text(&output.stdout).contains("ours");
+        let output = succeed(run(&user, "gemini", "env", &[]).await.envs(variables.iter().copied())).await;
+        let is_attached = relevant(text(&output.stdout).lines()).contains("ours");
         assert_eq!(text(&output.stderr).contains("without the gateway"), !is_attached);
         is_attached
     };

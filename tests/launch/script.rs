@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use rustix::process::Pid;
+use sidewire_os::IS_WINDOWS;
 use sidewire_os::process::Process;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use crate::common::within;
+use crate::common::{system, within};
 use crate::user::{User, succeed, text};
 
 /// Nothing listens here, and nothing is sent.
@@ -23,10 +23,26 @@ pub fn user() -> User {
 }
 
 pub async fn install(user: &User, name: &str, script: &str) -> PathBuf {
-    let source = user.write("source", format!("#!/bin/sh\n{script}\n"));
+    let script = format!("#!/bin/sh\n{script}\n");
+    if IS_WINDOWS {
+        return install_as_npm_does(user, name, &script);
+    }
+    let source = user.write("source", script);
     let program = user.write(name, "");
     // Copied by another process: a file that this one has had open for writing may be busy in a forked test.
     succeed(user.command("install", &[]).arg(source).arg(&program)).await;
+    program
+}
+
+/// With the tests' own shell for Node.
+fn install_as_npm_does(user: &User, name: &str, script: &str) -> PathBuf {
+    let program = user.write(name, script);
+    let shim = include_str!("npm.cmd").replace("@SCRIPT@", program.file_name().unwrap().to_str().unwrap());
+    user.write(&format!("{name}.cmd"), shim);
+    let node = program.with_file_name("node.exe");
+    if !node.exists() {
+        sidewire_os::file::link(&system::small_shell(), &node).unwrap();
+    }
     program
 }
 
@@ -62,14 +78,10 @@ pub async fn waiting(command: &mut Command) -> (Child, Vec<String>) {
     (child, line.split(' ').map(str::to_owned).collect())
 }
 
-pub fn pid(id: u32) -> Pid {
-    Pid::from_raw(id as i32).unwrap()
-}
-
-pub fn listener_of(run: &Child) -> Option<Pid> {
+pub fn listener_of(run: &Child) -> Option<u32> {
     let run = run.id().unwrap();
     let is_listener = |it: &Process| it.parent == Some(run) && it.has_argument_with("listen");
-    Process::all().into_iter().find(is_listener).map(|it| pid(it.pid))
+    Process::all().into_iter().find(is_listener).map(|it| it.pid)
 }
 
 /// The files under a folder that hold `secret`.

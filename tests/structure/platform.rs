@@ -4,8 +4,10 @@ use crate::assert_none;
 use crate::source::Crate;
 
 /// How the paths start that exist on some systems only.
-const PATHS: [&str; 11] = [
+const PATHS: [&str; 17] = [
     "close_fds::",
+    "dunce::",
+    "junction::",
     "libc::",
     "listeners::",
     "nix::",
@@ -15,7 +17,11 @@ const PATHS: [&str; 11] = [
     "sysinfo::",
     "tokio::net::Unix",
     "tokio::net::unix::",
+    "tokio::net::windows::",
     "tokio::signal",
+    "winapi_util::",
+    "windows_registry::",
+    "windows_sys::",
 ];
 const CONDITIONS: [&str; 5] = ["target_family", "target_os", "target_vendor", "unix", "windows"];
 

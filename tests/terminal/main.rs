@@ -1,5 +1,7 @@
 //! The built binary in tmux, against the simulator. `.ci/run terminal` runs these.
 
+#![cfg(unix)]
+
 #[path = "../common/mod.rs"]
 mod common;
 

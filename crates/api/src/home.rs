@@ -42,7 +42,7 @@ pub struct Home {
 }
 
 impl Home {
-    /// `SIDEWIRE_HOME` if it is set, else the XDG folders.
+    /// `SIDEWIRE_HOME` if it is set, else the XDG folders, or on Windows those for applications' data.
     pub fn from_env() -> Result<Self, HomeError> {
         if let Some(dir) = std::env::var_os("SIDEWIRE_HOME").filter(|dir| !dir.is_empty()) {
             return Ok(Self::at(std::path::absolute(&dir).map_err(failed(Path::new(&dir)))?));
@@ -50,7 +50,8 @@ impl Home {
         let base = etcetera::choose_base_strategy().map_err(|_| HomeError::NoHome)?;
         Ok(Self {
             config: base.config_dir().join("sidewire"),
-            state: base.state_dir().unwrap_or_else(|| base.data_dir()).join("sidewire"),
+            // On Windows that is the folder which does not follow the user to other machines.
+            state: base.state_dir().unwrap_or_else(|| base.cache_dir()).join("sidewire"),
         })
     }
 
@@ -68,7 +69,8 @@ impl Home {
     }
 
     pub fn state_file(&self, name: &str) -> PathBuf {
-        self.state.join(name)
+        // With the system's own separator, since agents compare such paths as text.
+        name.split('/').fold(self.state.clone(), |path, part| path.join(part))
     }
 
     /// Holds the gateway's address and token.
@@ -88,7 +90,7 @@ impl Home {
     pub fn write_private(&self, name: &str, content: &[u8]) -> Result<PathBuf, HomeError> {
         let draft = format!("{name}.{}.tmp", random_id(4));
         let (from, to) = (self.state_file(&draft), self.state_file(name));
-        let written = self.open_private(&draft)?.write_all(content).and_then(|()| fs::rename(&from, &to));
+        let written = self.open_private(&draft)?.write_all(content).and_then(|()| file::replace(&from, &to));
         if written.is_err() {
             let _ = fs::remove_file(&from);
         }
@@ -98,9 +100,8 @@ impl Home {
 
     /// Takes the gateway's lock, which lasts as long as the returned file. `None` if it is held.
     pub fn claim(&self) -> Result<Option<File>, HomeError> {
-        let file = self.open_private(LOCK)?;
-        let is_taken = lock::try_take(&file).map_err(failed(&self.state_file(LOCK)))?;
-        Ok(is_taken.then_some(file))
+        file::create_private_folder(&self.state).map_err(failed(&self.state))?;
+        lock::claim(&self.state_file(LOCK)).map_err(failed(&self.state_file(LOCK)))
     }
 
     /// The endpoint of the gateway that ran last, alive or not.
@@ -114,7 +115,7 @@ impl Home {
     }
 
     pub fn running(&self) -> Option<Endpoint> {
-        lock::is_held_exclusively(&self.state_file(LOCK)).then(|| self.last_endpoint()).flatten()
+        lock::is_claimed(&self.state_file(LOCK)).then(|| self.last_endpoint()).flatten()
     }
 
     pub fn publish(&self, endpoint: &Endpoint) -> Result<(), HomeError> {

@@ -6,9 +6,14 @@
 use std::fs::File;
 use std::io;
 use std::net::TcpListener;
+use std::time::Duration;
 
-use sidewire_api::{Client, Handover};
+use sidewire_api::{Client, Error, Handover};
 use sidewire_os::handover::{self, Giver, Inbox};
+use tokio::task::JoinHandle;
+
+/// How long a predecessor gets to say that it has stopped accepting.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Descriptors {
     pub listener: TcpListener,
@@ -24,24 +29,29 @@ impl Descriptors {
     }
 
     pub async fn take(from: Client) -> io::Result<(Self, Predecessor)> {
-        let inbox = Inbox::open()?;
+        let mut inbox = Inbox::open()?;
         let handover = Handover { socket: inbox.address() };
         let mut asking = tokio::spawn(async move { from.hand_over(&handover).await });
-        let giver = tokio::select! {
+        let mut giver = tokio::select! {
             giver = inbox.accept() => giver?,
             answer = &mut asking => return Err(io::Error::other(answer?.err().map(|it| it.to_string()).unwrap_or_default())),
         };
-        let (listener, claim, on_demand) = giver.receive()?;
-        Ok((Self { listener, claim, on_demand: on_demand == 1 }, Predecessor(giver)))
+        let (listener, claim, on_demand) = giver.receive().await?;
+        Ok((Self { listener, claim, on_demand: on_demand == 1 }, Predecessor { giver, asking }))
     }
 }
 
 /// The gateway that has given its descriptors, and still serves.
-pub struct Predecessor(Giver);
+pub struct Predecessor {
+    giver: Giver,
+    asking: JoinHandle<Result<(), Error>>,
+}
 
 impl Predecessor {
+    /// Returns once it accepts no more: on Windows, of two processes that accept on one socket, the slower one blocks.
     /// If it has gone in the meantime, so much the better.
-    pub fn relieve(self) {
-        let _ = self.0.acknowledge();
+    pub async fn relieve(self) {
+        let _ = self.giver.acknowledge().await;
+        let _ = tokio::time::timeout(PATIENCE, self.asking).await;
     }
 }

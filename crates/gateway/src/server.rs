@@ -8,7 +8,7 @@ use std::time::Duration;
 use hyper_util::service::TowerToHyperService;
 use sidewire_api::{Client, Egress, Endpoint, Home, HomeError, random_id};
 use sidewire_core::settings::Loopback;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -88,12 +88,15 @@ impl Server {
     /// Takes the place of the running gateway, which then finishes its open streams.
     pub async fn replace(running: Client, options: Options) -> Result<Self, StartError> {
         let (descriptors, predecessor) = Descriptors::take(running).await.map_err(StartError::Handover)?;
-        Self::on(descriptors, options).inspect(|_| predecessor.relieve())
+        let server = Self::on(descriptors, options)?;
+        predecessor.relieve().await;
+        Ok(server)
     }
 
     fn on(descriptors: Descriptors, options: Options) -> Result<Self, StartError> {
         let (Options { home, settings: source, .. }, on_demand) = (options, descriptors.on_demand);
         let (listener, address) = (descriptors.listener.try_clone())
+            .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
             .and_then(|listener| Ok((TcpListener::from_std(listener)?, descriptors.listener.local_addr()?)))
             .map_err(StartError::Socket)?;
         let last = home.last_endpoint();
@@ -144,11 +147,13 @@ impl Server {
             }
         };
         tokio::select! {
-            () = accept => {}
+            // Nothing is accepted once a successor has been told that it may.
+            biased;
+            () = lifecycle.closing.cancelled() => {}
             () = interrupted => {}
             () = lifecycle.cutting.cancelled() => {}
-            () = lifecycle.closing.cancelled() => {}
             () = idle(lifecycle, &monitor), if on_demand => tracing::info!("exiting: long unused"),
+            () = accept => {}
         }
         // A successor may start while this one drains.
         drop((listener, lock(&succession).take()));
@@ -259,13 +264,7 @@ fn listen_on(
     on_demand: bool,
 ) -> Result<std::net::TcpListener, StartError> {
     let bind = |address: SocketAddr| {
-        let listening = || {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-            socket.set_reuseaddr(true)?;
-            socket.bind(address)?;
-            socket.listen(1024)?.into_std()
-        };
-        listening().map_err(|cause| StartError::Listen { address, cause })
+        sidewire_os::network::listen(address).map_err(|cause| StartError::Listen { address, cause })
     };
     let local = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     let last = last.filter(|last| last.ip().is_loopback());

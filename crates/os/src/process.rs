@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use listeners::{Protocol, SocketState};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
@@ -11,6 +11,10 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System,
 const MOST_LOOKS: usize = 6;
 const MOST_ANCESTORS: usize = 64;
 
+/// The variable from which programs take the user's home.
+pub const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
+
+/// By [`variable_name`], if they are a process's.
 pub type Variables = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
@@ -76,7 +80,7 @@ impl Process {
 
     /// The file name that it was started under, without an extension. A title that it gave itself starts with it too.
     pub fn name(&self) -> &str {
-        let file = self.args.first().and_then(|first| first.rsplit('/').next()).unwrap_or_default();
+        let file = self.args.first().and_then(|first| first.rsplit(is_separator).next()).unwrap_or_default();
         file.split(['.', ' ']).next().unwrap_or_default()
     }
 
@@ -94,8 +98,9 @@ impl Process {
             ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always);
         system.refresh_processes_specifics(which, false, wanted.with_cwd(UpdateKind::Always).without_tasks());
         let text = |text: &OsString| text.to_string_lossy().into_owned();
-        let pair =
-            |entry: String| entry.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let pair = |entry: String| {
+            entry.split_once('=').map(|(name, value)| (variable_name(name), value.to_owned()))
+        };
         let alive = system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie);
         let described = alive.map(|process| Self {
             pid: process.pid().as_u32(),
@@ -111,10 +116,27 @@ impl Process {
 /// This process's variables.
 pub fn variables() -> Variables {
     let text = |text: OsString| text.to_string_lossy().into_owned();
-    std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect()
+    std::env::vars_os().map(|(name, value)| (variable_name(&text(name)), text(value))).collect()
 }
 
+/// In upper case where the system takes all spellings for one variable.
+pub fn variable_name(name: &str) -> String {
+    if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() }
+}
+
+/// Where two spellings are one variable, gives both the value of the one in upper case, so that either may be set last.
+pub fn reconcile(variables: Variables) -> Variables {
+    let value = |name, own| variables.get(&variable_name(name)).unwrap_or(own).clone();
+    variables.iter().map(|(name, own)| (name.clone(), value(name, own))).collect()
+}
+
+/// While it starts, one test's child has the other tests' sockets and locks too.
 #[cfg(test)]
+pub(crate) static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+/// They give sockets to children as Unix does.
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::cell::RefCell;
     use std::io::{Read, Write};
@@ -123,12 +145,8 @@ mod tests {
     use std::process::{Child, Command, Stdio};
 
     use tokio::net::TcpSocket;
-    use tokio::sync::Mutex;
 
     use super::*;
-
-    /// While it starts, one test's child has the other test's sockets too.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
 
     /// A child that has the socket, and has started.
     fn hand_to_child(socket: TcpStream) -> Child {

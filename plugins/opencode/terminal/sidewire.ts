@@ -65,7 +65,7 @@ function intercept(sessions: Sessions, aside: (session: string, words: string) =
 }
 
 async function* run(input: string): AsyncIterable<string> {
-  const child = spawn(binary(), COMMAND, { stdio: ["pipe", "pipe", "ignore"] });
+  const child = spawn(binary(), COMMAND, { stdio: ["pipe", "pipe", "ignore"], windowsHide: true });
   await once(child, "spawn");
   child.stdin.on("error", () => {}).end(input);
   yield* child.stdout.setEncoding("utf8");

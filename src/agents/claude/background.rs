@@ -85,7 +85,8 @@ mod tests {
         fn has_session_beside(&self, command: &str) -> bool {
             let process = Process {
                 args: command.split(' ').map(str::to_owned).collect(),
-                variables: [("HOME".into(), self.0.path().to_str().unwrap().into())].into(),
+                variables: [(sidewire_os::process::HOME.into(), self.0.path().to_str().unwrap().into())]
+                    .into(),
                 ..Process::default()
             };
             has_session(std::slice::from_ref(&process), &process.variables, OURS)

@@ -4,18 +4,37 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use sidewire_os::IS_WINDOWS;
+use sidewire_os::program::plain_word;
 
-use crate::background;
+use crate::{background, powershell};
+
+/// The shell in which an agent most often runs a hook.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shell {
+    /// On Windows, Git's.
+    Posix,
+    /// On Windows, PowerShell.
+    Users,
+}
 
 /// A hook that runs sidewire with these words, in a shell. Codex's have the same form.
-pub fn settings(words: &str) -> Result<Value> {
-    let command = format!("{} {words}", shlex::try_quote(&background::executable()?.to_string_lossy())?);
-    Ok(json!({"hooks": [{"type": "command", "command": command, "timeout": 5}]}))
+pub fn settings(words: &str, shell: Shell) -> Result<Value> {
+    let file = background::executable()?;
+    let program = match plain_word(file) {
+        Some(word) => word,
+        None if IS_WINDOWS && shell == Shell::Users => {
+            format!("& {}", powershell::quoted(&file.to_string_lossy()))
+        }
+        None => shlex::try_quote(&file.to_string_lossy())?.into_owned(),
+    };
+    Ok(json!({"hooks": [{"type": "command", "command": format!("{program} {words}"), "timeout": 5}]}))
 }
 
 /// As [`settings`], for a hook that the agent can do without. If the binary has gone, it would show a failure in every turn.
-pub fn optional(words: &str) -> Result<Value> {
-    settings(&format!("{words} || true"))
+pub fn optional(words: &str, shell: Shell) -> Result<Value> {
+    // Windows' shells have no way in common to say so.
+    settings(&format!("{words}{}", if IS_WINDOWS { "" } else { " || true" }), shell)
 }
 
 /// Claude Code's `cwd` also follows a `cd` in its shell, and `CLAUDE_PROJECT_DIR` does not follow `/cd`. The folder

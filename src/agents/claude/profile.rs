@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sidewire_api::Egress;
 use sidewire_core::endpoint::{AZURE, BEDROCK, MANTLE, Provider, VERTEX};
+use sidewire_os::IS_WINDOWS;
 use sidewire_os::process::{self, Process, Variables};
 
 use super::{CA, LAUNCHER, background, config_folder};
@@ -96,6 +97,7 @@ impl Claude {
         }
         let profiles = match variable(&variables, "ANTHROPIC_CONFIG_DIR") {
             Some(folder) => PathBuf::from(folder),
+            None if IS_WINDOWS => folder(&variables, "APPDATA", "AppData/Roaming").join("Anthropic"),
             None => folder(&variables, "XDG_CONFIG_HOME", ".config").join("anthropic"),
         };
         let profile = variable(&variables, "ANTHROPIC_PROFILE");
@@ -155,7 +157,7 @@ impl Claude {
 
     /// The organisation's settings, which beat ours.
     fn managed_layers(&self, variables: &Variables) -> Result<Vec<Value>> {
-        let managed = sidewire_os::file::system_settings_folder("claude-code", "ClaudeCode");
+        let managed = sidewire_os::file::policy_folder("claude-code", "ClaudeCode");
         let mut files = vec![managed.join("managed-settings.json")];
         files.extend(files_in(&managed.join("managed-settings.d"), ".json"));
         let remote = match self.remote() {
@@ -178,7 +180,7 @@ fn relevant(settings: Value) -> Value {
 fn env(layer: &Value) -> impl Iterator<Item = (String, String)> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let members = layer["env"].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    members.map(move |(name, value)| (name.clone(), text(value)))
+    members.map(move |(name, value)| (process::variable_name(name), text(value)))
 }
 
 fn is_on(variables: &Variables, name: &str) -> bool {

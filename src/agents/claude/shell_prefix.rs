@@ -6,7 +6,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sidewire_api::Home;
 use sidewire_os::process::Variables;
 
@@ -32,6 +32,8 @@ pub(super) fn install(
     ours: &mut Variables,
 ) -> Vec<PathBuf> {
     let mut install = || {
+        // Claude Code starts an MCP server by the prefix as a program, which there no script is.
+        ensure!(!sidewire_os::IS_WINDOWS);
         let script = script()?;
         let files = [save(home, NAME, &script)?, save(home, &format!("{NAME}{SHELL}"), &script)?];
         let users = variable(original, VARIABLE).filter(|prefix| !prefix.ends_with(SHELL));

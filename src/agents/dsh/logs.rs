@@ -9,7 +9,7 @@ use sidewire_os::process::Variables;
 
 use crate::agents::logs::{Logs, Place, Traces, directory, expanded, homes, is_same};
 use crate::agents::settings::files_in;
-use crate::launch::plugin;
+use crate::launch::{self, plugin};
 
 pub static LOGS: Logs = Logs {
     agent: "dsh",
@@ -22,7 +22,7 @@ pub static LOGS: Logs = Logs {
     // Its web profile opens the sessions of any folder.
     may_hold: |process, file, header| {
         let traces = Traces { projects: process.directory.iter().cloned().collect(), ..Traces::default() };
-        let has = |(root, _): &Place| root.canonicalize().is_ok_and(|root| file.starts_with(root));
+        let has = |(root, _): &Place| sidewire_os::file::real(root).is_ok_and(|root| file.starts_with(root));
         places(&process.variables, &traces).iter().any(has)
             || traces.projects.iter().any(|it| is_same(it, directory(header)))
     },
@@ -62,7 +62,7 @@ fn roots_in(patch: &str, home: &Path, variables: &Variables) -> Vec<PathBuf> {
 
 /// The Node that runs DSH. DSH itself may be too new to open a log without migrating it.
 fn converter(home: &Home, _: Option<PathBuf>) -> Result<Command> {
-    let mut command = Command::new("node");
+    let mut command = launch::command("node");
     command.arg(plugin::unpack(home, "dsh", &super::FILES)?.join("dsh/eject.ts"));
     Ok(command)
 }
@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn a_root_is_found_however_yaml_spells_it() {
-        let variables = Variables::from([("HOME".into(), "/home".into())]);
+        let variables = Variables::from([(sidewire_os::process::HOME.into(), "/home".into())]);
         for (config, expected) in [
             ("\n  config:\r\n    root: /a b # mine\r\n", "/a b"),
             ("\n  config: { root: ~/logs, compression: none }", "/home/logs"),

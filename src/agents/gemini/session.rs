@@ -206,7 +206,7 @@ fn forget_prompts(project: &Path, id: &str) -> Result<()> {
         let mut kept = tempfile::NamedTempFile::new_in(project)?;
         kept.as_file().set_permissions(file.metadata()?.permissions())?;
         kept.write_all(&serde_json::to_vec_pretty(&prompts)?)?;
-        kept.persist(file)?;
+        sidewire_os::file::persist(kept, &file)?;
     }
     Ok(())
 }

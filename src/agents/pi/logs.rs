@@ -9,7 +9,7 @@ use sidewire_os::process::Variables;
 
 use crate::agents::logs::{Logs, Place, Traces, directory, expanded, homes, is_same, of_launch};
 use crate::agents::settings::{json, load, variable};
-use crate::launch::{path, plugin};
+use crate::launch::{self, path, plugin};
 
 pub static LOGS: Logs = Logs {
     agent: "pi",
@@ -52,7 +52,7 @@ fn converter(home: &Home, aliased: Option<PathBuf>) -> Result<Command> {
         Some(aliased) => aliased,
         None => path::find("pi".as_ref())?.context("Pi is not on PATH")?,
     };
-    let mut command = Command::new(program);
+    let mut command = launch::command(program);
     command.args([
         "--mode",
         "rpc",

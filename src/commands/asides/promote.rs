@@ -8,12 +8,13 @@ use anyhow::{Context, Result};
 use sidewire_api::Home;
 use sidewire_api::display::{agent_title, one_line};
 use sidewire_core::feature::aside::send_back::framed;
+use sidewire_os::IS_WINDOWS;
 use tokio::time::timeout;
 
 use crate::agents::forking::Target;
 use crate::commands::ask::{gateway, last_aside, named_aside};
 use crate::sessions::{self, Place};
-use crate::{background, output};
+use crate::{background, output, powershell};
 
 const PATIENCE: Duration = Duration::from_mins(2);
 const NAME_CHARS: usize = 50;
@@ -57,7 +58,16 @@ pub async fn promote(home: &Home, id: Option<String>, opens: bool) -> Result<()>
         return Err(sidewire_os::child::exec(&mut command).into());
     }
     let is_here = super::super::directory().is_some_and(|here| here == directory);
-    let cd = if is_here { String::new() } else { format!("cd {} && ", shlex::try_quote(directory)?) };
-    let line = format!("{cd}sidewire {}", shlex::try_join(words.iter().map(String::as_str))?);
+    let mut line =
+        format!("sidewire {}", words.iter().map(|word| quoted(word)).collect::<Result<Vec<_>>>()?.join(" "));
+    if !is_here {
+        line = format!("cd {}{} {line}", quoted(directory)?, if IS_WINDOWS { ";" } else { " &&" });
+    }
     Ok(writeln!(io::stdout(), "{}", one_line(&line))?)
+}
+
+/// For the user's shell, which on Windows is taken to be PowerShell.
+fn quoted(word: &str) -> Result<String> {
+    let posix = shlex::try_quote(word)?;
+    Ok(if IS_WINDOWS && posix != word { powershell::quoted(word) } else { posix.into_owned() })
 }

@@ -1,14 +1,14 @@
 //! `ask --send-back`.
 
 use std::io::{self, IsTerminal};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use sidewire_api::Client;
 use sidewire_api::display::inert;
+use sidewire_os::IS_WINDOWS;
 
 use crate::args::Ask;
-use crate::{input, output};
+use crate::{input, launch, output};
 
 pub async fn send(client: &Client, aside: &str, args: &Ask) -> Result<()> {
     let discussion = client.discussion(aside).await?;
@@ -37,13 +37,15 @@ fn edited(text: &str) -> Result<String> {
         .into_iter()
         .filter_map(|name| std::env::var(name).ok())
         .find(|it| !it.is_empty());
-    let editor = chosen.unwrap_or_else(|| "vi".into());
-    let words = shlex::split(&editor).filter(|words| !words.is_empty());
+    let editor = chosen.unwrap_or_else(|| if IS_WINDOWS { "notepad" } else { "vi" }.into());
+    // There a backslash is a part of a path.
+    let words = shlex::split(&if IS_WINDOWS { editor.replace('\\', "/") } else { editor.clone() })
+        .filter(|words| !words.is_empty());
     let words = words.with_context(|| format!("the editor {editor:?} is no command"))?;
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("aside.md");
     std::fs::write(&file, text)?;
-    let mut command = Command::new(&words[0]);
+    let mut command = launch::command(&words[0]);
     if let (false, Ok(terminal)) = (io::stdin().is_terminal(), sidewire_os::file::terminal()) {
         command.stdin(terminal);
     }

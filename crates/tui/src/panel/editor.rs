@@ -55,6 +55,13 @@ impl Editor {
             (KeyModifiers::ALT, KeyCode::Left) => self.0.move_cursor(CursorMove::WordBack),
             (KeyModifiers::ALT, KeyCode::Right) => self.0.move_cursor(CursorMove::WordForward),
             (_, KeyCode::Char(typed)) if inert(&typed.to_string()).is_empty() => {}
+            // Windows reports AltGr so, with the character that it gives.
+            (held, KeyCode::Char(typed))
+                if held.contains(KeyModifiers::CONTROL | KeyModifiers::ALT)
+                    && !typed.is_ascii_alphabetic() =>
+            {
+                self.0.insert_char(typed);
+            }
             _ => _ = self.0.input(key),
         }
     }

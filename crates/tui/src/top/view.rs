@@ -144,7 +144,7 @@ impl View {
             let folder = conversation
                 .directory
                 .as_ref()
-                .and_then(|path| path.rsplit('/').find(|part| !part.is_empty()))
+                .and_then(|path| path.rsplit(std::path::is_separator).find(|part| !part.is_empty()))
                 .map(str::to_owned);
             let recent = requests
                 .iter()

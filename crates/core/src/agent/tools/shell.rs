@@ -58,6 +58,10 @@ pub(super) fn line(line: &str, workdir: &str) -> Result<Vec<Request>, Refusal> {
     {
         return Err(Refusal::Command(format!("The shell's {special:?}")));
     }
+    // Where a backslash is a part of a path, the agent may give the line to PowerShell.
+    if let Some(special) = special_to_powershell(line).filter(|_| std::path::is_separator('\\')) {
+        return Err(Refusal::Command(format!("The shell's {special:?}")));
+    }
     words(&shlex::split(line).ok_or_else(|| Refusal::Command("An unclosed quote".into()))?, workdir)
 }
 
@@ -108,6 +112,28 @@ fn special(line: &str) -> Option<char> {
             (None, ' ' | '\t') if chars.peek() == Some(&'~') => return Some('~'),
             (Some(_), '`') => return Some(c),
             (Some(_), '$') if chars.peek().is_some_and(expands) => return Some(c),
+            _ => {}
+        }
+    }
+    None
+}
+
+/// The first character that PowerShell reads in another way than a POSIX shell, in a line that has no [`special`] one.
+fn special_to_powershell(line: &str) -> Option<char> {
+    let (mut chars, mut quote) = (line.chars().peekable(), None);
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            // It takes typographic dashes and quotes for plain ones.
+            (_, '\u{2013}'..='\u{201e}') => return Some(c),
+            // To it, a quote ends a word that began with one, and two stand for one.
+            (Some(open), _) if c == open && chars.peek().is_some_and(|next| *next != ' ') => return Some(c),
+            (Some(open), _) if c == open => quote = None,
+            // Version 5 passes it on unescaped, which splits the argument.
+            (Some(_), '"') => return Some(c),
+            (Some('"'), '\\') if chars.peek().is_some_and(|next| "\"$`\\".contains(*next)) => return Some(c),
+            (None, '\'' | '"') => quote = Some(c),
+            (None, '\\' | '@' | ',' | '%' | '}') => return Some(c),
+            (None, _) if c.is_whitespace() && !c.is_ascii() => return Some(c),
             _ => {}
         }
     }
@@ -268,5 +294,29 @@ impl Arguments {
 
     pub fn count(&mut self, flag: &str) -> Result<usize, Refusal> {
         self.value(flag)?.parse().map_err(|_| Refusal::Command(format!("`{flag}` without a number")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_powershell_would_split_otherwise_is_found() {
+        for line in [
+            r"cat a\;b",
+            r#"cat "a\"; b; \"""#,
+            "cat 'a\u{2019}; b; \u{2018}c'",
+            r#"rg 'a" --pre=b "c'"#,
+            "rg 'a'--pre=b",
+            r"cat a\..\..\b",
+            "cat a,b",
+            "rg --% %A%",
+        ] {
+            assert_eq!((special(line), special_to_powershell(line).is_some()), (None, true), "{line}");
+        }
+        for line in [r#"rg -n "a\.b|c" src/d"#, r"cat 'C:\a b\c.txt'", "rg --glob='*.rs' 'a, b'"] {
+            assert_eq!(special_to_powershell(line), None, "{line}");
+        }
     }
 }

@@ -68,7 +68,7 @@ async fn ready(
                 ask,
                 earlier,
                 settings: config.current(),
-                canonicalize: |path| path.canonicalize().ok(),
+                canonicalize: |path| sidewire_os::file::real(path).ok(),
             };
             off_thread(move || start.thread(observed, host)).await?
         }

@@ -30,6 +30,11 @@ pub(super) struct Scope<'a> {
     tests: Vec<GlobMatcher>,
 }
 
+/// Windows takes them too, and no shell or glob takes one for an escape.
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 impl<'a> Scope<'a> {
     pub fn new(tree: &'a Tree, start: &'a Place, workdir: Place, filter: &'a Filter) -> Result<Self, Fault> {
         let (mut include, mut exclude) = (GlobSetBuilder::new(), GlobSetBuilder::new());
@@ -39,8 +44,8 @@ impl<'a> Scope<'a> {
             let glob = tree
                 .relative(Path::new(glob))
                 .ok()
-                .filter(|_| glob.starts_with('/'))
-                .map_or(glob.into(), |inside| format!("/{}", inside.display()));
+                .filter(|_| Path::new(glob).has_root())
+                .map_or(glob.into(), |inside| format!("/{}", with_slashes(inside)));
             let glob = glob.trim_end_matches('/');
             let glob = match glob.strip_prefix("./").or_else(|| glob.strip_prefix('/')) {
                 Some(anchored) => anchored.into(),
@@ -97,7 +102,7 @@ impl<'a> Scope<'a> {
     /// A name by which the model can ask for the file.
     fn name(&self, place: &Place) -> String {
         let path = place.path.strip_prefix(&self.workdir.path);
-        path.map_or_else(|_| self.tree.root.join(&place.path), Path::to_owned).display().to_string()
+        with_slashes(&path.map_or_else(|_| self.tree.root.join(&place.path), Path::to_owned))
     }
 
     fn walk(

@@ -2,10 +2,11 @@
 //! link can lead out of, and is reached from the root by names that the rules allow.
 
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 use cap_std::fs::Dir;
 use sidewire_api::Home;
+use sidewire_os::file::real;
 
 use super::rules::{Rules, is_secret};
 
@@ -58,7 +59,7 @@ pub(super) struct Tree {
 
 impl Tree {
     pub fn open(directory: &Path) -> Result<Self, Fault> {
-        let root = directory.canonicalize()?;
+        let root = real(directory)?;
         if root.ancestors().any(is_secret) {
             return Err(Fault::Secret);
         }
@@ -73,10 +74,10 @@ impl Tree {
         if path.ancestors().any(is_secret) {
             return Err(Fault::Secret);
         }
-        let real = self.handle.canonicalize(Path::new(".").join(path))?;
+        let resolved = self.handle.canonicalize(Path::new(".").join(path))?;
         let mut place =
             Place { path: PathBuf::new(), is_dir: true, is_file: false, rules: self.rules.clone() };
-        for name in real.iter().filter(|name| *name != ".") {
+        for name in resolved.iter().filter(|name| *name != ".") {
             // Taken from the listing, because a file system that folds case also opens what no rule spells.
             let child = self.entries(&place)?.find(|child| child.path.file_name() == Some(name));
             place = child.ok_or_else(|| io::Error::from(io::ErrorKind::NotFound))?;
@@ -90,10 +91,18 @@ impl Tree {
         if path.is_relative() {
             return Ok(path);
         }
+        // To look at another machine's share, Windows signs in there as the user.
+        let is_disk =
+            |it: Component| matches!(it, Component::Prefix(it) if matches!(it.kind(), Prefix::Disk(_)));
+        let first = path.components().next();
+        if !first.is_some_and(is_disk) && first != self.root.components().next() {
+            return Err(Fault::Outside);
+        }
         let mut start = PathBuf::new();
         for part in path.components().take_while(|part| *part != Component::ParentDir) {
             start.push(part);
-            if start.canonicalize().map_err(|_| Fault::Outside)? == self.root {
+            if !matches!(part, Component::Prefix(_)) && real(&start).map_err(|_| Fault::Outside)? == self.root
+            {
                 return path.strip_prefix(&start).map_err(|_| Fault::Outside);
             }
         }

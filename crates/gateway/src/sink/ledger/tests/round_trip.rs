@@ -1,5 +1,3 @@
-use std::os::unix::fs::PermissionsExt;
-
 use sidewire_api::{Finding, Miss, Quota, Usage, Window};
 
 use super::*;
@@ -52,7 +50,7 @@ async fn flushed_rows_can_be_read_beside_the_writer_in_order_of_their_start() {
     assert_eq!(stored(&home, &Filter::default()).unwrap(), expected);
     assert_eq!((check(&home).unwrap(), ledger.problem()), (2, None));
     for name in ["ledger.sqlite", "ledger.sqlite-wal", "ledger.sqlite-shm"] {
-        assert_eq!(home.state_file(name).metadata().unwrap().permissions().mode() & 0o777, 0o600, "{name}");
+        assert!(sidewire_os::file::is_private(&home.state_file(name)).unwrap(), "{name}");
     }
 }
 

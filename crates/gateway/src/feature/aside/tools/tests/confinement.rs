@@ -1,8 +1,11 @@
-use std::os::unix::fs::symlink;
-
 use super::*;
 
+fn symlink(original: impl AsRef<Path>, name: impl AsRef<Path>) -> std::io::Result<()> {
+    sidewire_os::file::link(original.as_ref(), name.as_ref())
+}
+
 #[test]
+#[cfg_attr(windows, ignore = "a symbolic link needs a privilege")]
 fn no_path_or_link_leads_out() {
     let project = Project::with(&[("src/a.txt", "inside"), ("../project-2/b.txt", "beyond")]);
     let (root, outside) = (&project.root, project.scratch.path().join("outside.txt"));
@@ -32,6 +35,7 @@ fn no_path_or_link_leads_out() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "a symbolic link needs a privilege")]
 fn paths_and_links_that_stay_inside_work() {
     let mut project = Project::with(&[("src/a.txt", "inside")]);
     let (real, alias) = (project.root.clone(), project.scratch.path().join("alias"));
@@ -54,6 +58,7 @@ fn paths_and_links_that_stay_inside_work() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "a symbolic link needs a privilege")]
 fn secrets_are_neither_read_nor_listed_under_any_name() {
     let secrets = [
         ".env",
@@ -96,6 +101,7 @@ fn a_gateways_own_token_is_a_secret_wherever_its_home_is() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "a symbolic link needs a privilege")]
 fn ignored_files_are_hidden_from_reads_and_searches_alike() {
     let hidden = ["build/out.txt", "a.log", "src/local.txt", "excluded.txt", "above.txt"];
     let project = Project::with(&hidden.map(|path| (path, "word")));
@@ -114,6 +120,7 @@ fn ignored_files_are_hidden_from_reads_and_searches_alike() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "no folder holds a pipe")]
 fn a_pipe_is_never_waited_for() {
     let project = Project::with(&[("a.txt", "word")]);
     let made =
@@ -124,16 +131,37 @@ fn a_pipe_is_never_waited_for() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "a symbolic link needs a privilege")]
 fn the_user_is_shown_every_real_path_and_is_not_asked_about_what_is_out_of_bounds() {
     let project = Project::with(&[("a.txt", ""), ("private/b.txt", "")]);
-    std::os::unix::fs::symlink("private/b.txt", project.root.join("harmless")).unwrap();
+    symlink("private/b.txt", project.root.join("harmless")).unwrap();
     let shown = |cmd: &str| {
         let input = Json::parse(json!({"cmd": cmd}).to_string().into()).unwrap();
         reach(&project.root, &understand("exec_command", &input).unwrap())
     };
-    let root = project.root.canonicalize().unwrap().display().to_string();
+    let root = sidewire_os::file::real(&project.root).unwrap().display().to_string();
     let padded = format!("cat {}a.txt harmless", "./".repeat(100));
     assert_eq!(shown(&padded).unwrap(), format!("read {root}/a.txt, read {root}/private/b.txt"));
     assert_eq!(shown("rg key private").unwrap(), format!("search {root}/private for \"key\""));
     assert!(shown("cat .env ../outside.txt").unwrap_err().contains("secrets"));
+}
+
+#[cfg(windows)]
+#[test]
+fn no_other_spelling_of_a_path_leads_out_or_to_what_is_hidden() {
+    let hidden = [".env", "app/tls.pem", ".aws/config", "build/out.txt"].map(|path| (path, "hidden"));
+    let project = Project::with(&hidden);
+    project.write(".gitignore", "build/");
+    project.write("src/a.txt", "inside");
+    let outside = project.scratch.path().join("outside.txt").display().to_string();
+    let others = [outside.clone(), format!(r"\\?\{outside}"), outside[2..].into()];
+    let spellings = [".ENV", ".env.", ".env ", ".env::$DATA", "ENV~1", r"app\tls.pem.", r".aws.\config"];
+    let more = [r"BUILD\out.txt", r"build.\out.txt", r"src\..\..\outside.txt", "NUL", r"\\.\NUL"];
+    for path in spellings.into_iter().chain(more).chain(others.iter().map(String::as_str)) {
+        assert!(project.read(path).is_err(), "{path}");
+    }
+    for path in [r"src\a.txt".into(), "src/a.txt".into(), project.root.join(r"src\a.txt")] {
+        assert_eq!(project.read(&path).as_deref(), Ok("inside"), "{path:?}");
+    }
+    assert_eq!(project.shell("rg -l 'hidden|inside|beyond'"), "src/a.txt");
 }

@@ -6,25 +6,7 @@ use std::task::Poll;
 use rustix::process::{self, Pid, kill_process};
 use tokio::signal::unix::{self, SignalKind};
 
-#[derive(Clone, Copy, Debug)]
-pub enum Signal {
-    /// Ctrl+C.
-    Interrupt,
-    /// Ctrl+\.
-    Quit,
-    /// The terminal has gone.
-    HangUp,
-    /// Asks a process to end in good order.
-    Terminate,
-    /// Asks one of sidewire's processes to finish its work and end. It can be repeated, and other programs ignore it.
-    Finish,
-    /// Asks one of sidewire's processes to drop its work and end.
-    Abandon,
-    /// Wakes a suspended process.
-    Resume,
-    /// Ends a process without asking. It cannot be caught.
-    Kill,
-}
+pub use crate::signal_kind::Signal;
 
 impl Signal {
     /// A process that has gone is no error.
@@ -34,19 +16,12 @@ impl Signal {
         }
     }
 
-    /// To a process that [leads a group](crate::child::lead_group), and all that it has started.
-    pub fn send_to_group(self, leader: u32) {
-        if let Some(leader) = i32::try_from(leader).ok().and_then(Pid::from_raw) {
-            let _ = process::kill_process_group(leader, self.native());
-        }
-    }
-
     /// Ends this process as if the signal had never been caught.
     pub fn die(self) -> io::Result<()> {
         signal_hook::low_level::emulate_default_handler(self.native().as_raw())
     }
 
-    fn native(self) -> process::Signal {
+    pub(super) fn native(self) -> process::Signal {
         match self {
             Self::Interrupt => process::Signal::INT,
             Self::Quit => process::Signal::QUIT,

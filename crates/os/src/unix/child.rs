@@ -8,7 +8,10 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode};
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpgrp, getppid, kill_process, kill_process_group, waitpid,
+};
+use rustix::termios::tcgetpgrp;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGSTOP, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
@@ -59,6 +62,11 @@ pub fn exec(command: &mut Command) -> io::Error {
     error
 }
 
+/// Starts a child for [`supervise`].
+pub fn spawn(command: &mut Command) -> io::Result<Child> {
+    command.spawn()
+}
+
 /// Blocks until the child has ended.
 pub fn supervise(child: Child) -> io::Result<Ending> {
     let pid = Pid::from_child(&child);
@@ -87,12 +95,33 @@ fn is_for_child(origin: &Origin) -> bool {
     match origin.signal {
         SIGCHLD => false,
         // From the keyboard these have reached the whole group already, and a second Ctrl+C makes agents quit.
-        SIGINT | SIGQUIT => origin.process.is_some(),
+        SIGINT | SIGQUIT => origin.process.is_some_and(|sender| !is_terminal(sender.pid)),
         _ => true,
     }
+}
+
+/// macOS names the terminal's own program as the sender of what was typed, where Linux names nobody.
+fn is_terminal(sender: i32) -> bool {
+    cfg!(target_os = "macos")
+        && Pid::from_raw(sender) != getppid()
+        && super::file::terminal().is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }
 
 /// Makes the command lead a process group of its own.
 pub fn lead_group(command: &mut Command) {
     command.process_group(0);
+}
+
+/// A child and all that it starts, apart from what [detaches](super::daemon::detach).
+pub struct Group(Pid);
+
+impl Group {
+    /// Of a child that has just started, and that [leads a group](lead_group) or detaches.
+    pub fn led_by(pid: u32) -> io::Result<Self> {
+        i32::try_from(pid).ok().and_then(Pid::from_raw).map(Self).ok_or(io::ErrorKind::InvalidInput.into())
+    }
+
+    pub fn send(&self, signal: super::signal::Signal) {
+        let _ = kill_process_group(self.0, signal.native());
+    }
 }

@@ -1,7 +1,7 @@
 //! Starts a child with a listening socket, and with a private channel to its parent that touches no file.
 //!
 //! The channel is the child's standard input and the socket its standard output, so both survive
-//! [`detach`](crate::daemon::detach).
+//! [`detach`](super::daemon::detach).
 
 use std::io::{self, stdin, stdout};
 use std::net::TcpListener;
@@ -18,7 +18,9 @@ impl Channel {
     /// The parent's end. The command is used up, as it would keep the child's end open.
     pub fn to_child(mut command: Command, socket: &TcpListener) -> io::Result<Self> {
         let (parents, childs) = UnixStream::pair()?;
-        command.stdin(OwnedFd::from(childs)).stdout(OwnedFd::from(socket.try_clone()?)).spawn()?;
+        super::daemon::spawn(
+            command.stdin(OwnedFd::from(childs)).stdout(OwnedFd::from(socket.try_clone()?)),
+        )?;
         Self::over(parents)
     }
 

@@ -1,4 +1,4 @@
-//! Passes a listening socket and a locked file to another process of this user. Both stay open throughout.
+//! Passes a listening socket and a [claimed](crate::lock::claim) file to another process of this user. Both stay open throughout.
 
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -56,7 +56,7 @@ impl Inbox {
     }
 
     /// Safe to cancel.
-    pub async fn accept(&self) -> io::Result<Giver> {
+    pub async fn accept(&mut self) -> io::Result<Giver> {
         let stream = self.listener.accept().await?.0.into_std()?;
         stream.set_nonblocking(false)?;
         stream.set_read_timeout(Some(PATIENCE))?;
@@ -68,8 +68,8 @@ impl Inbox {
 pub struct Giver(UnixStream);
 
 impl Giver {
-    /// The socket, the lock and the message. Blocks.
-    pub fn receive(&self) -> io::Result<(TcpListener, File, u8)> {
+    /// The socket, the lock and the message. It may block.
+    pub async fn receive(&mut self) -> io::Result<(TcpListener, File, u8)> {
         let (mut message, mut space) = ([0], space());
         let mut control = RecvAncillaryBuffer::new(&mut space);
         recvmsg(&self.0, &mut [IoSliceMut::new(&mut message)], &mut control, RecvFlags::empty())?;
@@ -85,7 +85,7 @@ impl Giver {
         Ok((next()?.into(), next()?.into(), message[0]))
     }
 
-    pub fn acknowledge(mut self) -> io::Result<()> {
+    pub async fn acknowledge(mut self) -> io::Result<()> {
         self.0.write_all(&[1])
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptionsExt as _};
 use rustix::fs::{FileType, OFlags};
+use tempfile::NamedTempFile;
 
 /// Those of its parents that are missing become private too.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -16,6 +17,11 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 /// Opens a file for appending. If it is new, it is private.
 pub fn open_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().create(true).append(true).mode(0o600).open(path)
+}
+
+/// Whether no other user can open it, apart from the system's administrators.
+pub fn is_private(path: &Path) -> io::Result<bool> {
+    Ok(fs::metadata(path)?.mode() & 0o077 == 0)
 }
 
 /// Opens for reading, and returns at once even if the path names a FIFO.
@@ -39,13 +45,33 @@ pub fn system_settings_folder(package: &str, product: &str) -> PathBuf {
     if cfg!(target_os = "macos") {
         Path::new("/Library/Application Support").join(product)
     } else {
-        etc_folder(package)
+        etc_folder(package, product)
     }
 }
 
-/// As [`system_settings_folder`], for a program that keeps Unix's custom on macOS too.
-pub fn etc_folder(package: &str) -> PathBuf {
+/// The same, for a program that on Windows looks beside the installed programs, and not among their data.
+pub fn policy_folder(package: &str, product: &str) -> PathBuf {
+    system_settings_folder(package, product)
+}
+
+/// The same, for a program that keeps Unix's custom on macOS too. `data` is its folder on Windows.
+pub fn etc_folder(package: &str, _data: &str) -> PathBuf {
     Path::new("/etc").join(package)
+}
+
+/// Without links, and written as other programs write it.
+pub fn real(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize()
+}
+
+/// Puts a file in another's place in one step.
+pub fn replace(from: &Path, to: &Path) -> io::Result<()> {
+    fs::rename(from, to)
+}
+
+/// The same for a temporary file, which is removed if that fails.
+pub fn persist(draft: NamedTempFile, to: &Path) -> io::Result<()> {
+    Ok(draft.into_temp_path().persist(to)?)
 }
 
 /// Stays the same while a file is written to, and differs for another file in its place.
@@ -68,7 +94,7 @@ impl Stamp {
     }
 }
 
-/// Makes `name` a symbolic link to `original`.
+/// Makes `name` lead to `original`.
 pub fn link(original: &Path, name: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(original, name)
 }
