@@ -1,6 +1,7 @@
-//! Rules about the shape of the source, which the compiler does not enforce. Test code is exempt.
+//! Rules about the shape of the source and the manual, which the compiler does not enforce. Test code is exempt.
 
 mod circles;
+mod docs;
 mod methods;
 mod module;
 mod platform;
