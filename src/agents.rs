@@ -65,10 +65,8 @@ pub struct Launcher {
     pub forking: Option<Forking>,
     /// The version that the tests run.
     pub tested_version: &'static str,
-    /// What differs from going direct, for `doctor` and the README.
+    /// What differs from going direct, for `doctor`. A test holds the docs to it.
     pub losses: &'static str,
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test holds the docs to it"))]
-    docs: DocsRow,
 }
 
 /// An error from a `plan` is the reason why the agent runs as typed.
@@ -83,13 +81,6 @@ enum Attachment {
 
 /// Takes the agent's file and its arguments.
 type ListenerPlan = for<'a> fn(&'a Home, &'a Path, &'a [OsString]) -> LocalBoxFuture<'a, Result<Plan>>;
-
-/// The rest of its row in the table of `docs/reference/agents.md`, in Markdown.
-#[cfg_attr(not(test), expect(dead_code, reason = "a test holds the docs to it"))]
-struct DocsRow {
-    link: &'static str,
-    attached_by: &'static str,
-}
 
 impl Launcher {
     pub fn of(program: &str) -> Option<&'static Self> {

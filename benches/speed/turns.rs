@@ -29,8 +29,8 @@ const ROUNDS: usize = 5;
 /// The other gateways are slow, and too far off for more to matter.
 const ROUNDS_OF_OTHERS: usize = 2;
 const TURNS: usize = 10;
-/// Long enough for all work that sidewire puts off: its ledger gathers rows for half a second.
-const SETTLE: Duration = Duration::from_millis(560);
+/// Long enough for all work that sidewire puts off: its ledger gathers rows for 250 ms.
+const SETTLE: Duration = Duration::from_millis(320);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Kind {

@@ -145,7 +145,7 @@ export function labelled(init: RequestInit | undefined, labels: Labels): Request
   return { ...init, headers: { ...Object.fromEntries(new Headers(init?.headers)), ...labels } };
 }
 
-export function separate(all: HeaderList): { labels: Labels; headers: Record<string, string> } {
+function separate(all: HeaderList): { labels: Labels; headers: Record<string, string> } {
   const isLabel = ([name]: [string, string]): boolean =>
     [SESSION, PURPOSE, PARENT, CHECKPOINT, HOST_REQUEST].includes(name);
   const entries = [...new Headers(all)];

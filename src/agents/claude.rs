@@ -25,7 +25,7 @@ use sidewire_os::process::{Process, Variables};
 use self::hook::Shell;
 use self::profile::Claude;
 use super::settings::{self, folder, load, merge, variable};
-use super::{Attachment, DocsRow, Launcher, arguments};
+use super::{Attachment, Launcher, arguments};
 use crate::launch::listener::Reserved;
 use crate::launch::{Plan, path};
 use crate::listener::folder::{MERGED_SETTINGS, SETTINGS};
@@ -66,7 +66,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(session::FORKING),
     tested_version: "2.1.358",
     losses: "As behind any proxy, it does not compress its requests and may leave message threads off.",
-    docs: DocsRow { link: "#claude-code", attached_by: "[A listener](#the-listener), named in `--settings`" },
 };
 
 const FLAG: &[&str] = &["--settings"];

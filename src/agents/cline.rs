@@ -13,7 +13,7 @@ use sidewire_os::program::is_named;
 
 use super::proxied::{OPENSSL_CA, Proxied, Settings, Start, is_loopback};
 use super::settings::{self, folder, load, urls, variable};
-use super::{Attachment, DocsRow, Launcher, arguments};
+use super::{Attachment, Launcher, arguments};
 use crate::listener::profile::target;
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -49,10 +49,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "3.0.76",
     losses: "It runs without its hub, so other clients cannot join the session. With --zen, or a server on this machine, it goes direct.",
-    docs: DocsRow {
-        link: "../guides/more-agents.md#cline",
-        attached_by: "A listener, named in its environment",
-    },
 };
 
 /// These use the hub, also after other options.

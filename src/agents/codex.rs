@@ -19,7 +19,7 @@ use sidewire_os::file::etc_folder;
 use sidewire_os::process::{self, Process, Variables};
 
 use super::settings::{self, base_urls, folder, load, merge, variable};
-use super::{Attachment, DocsRow, Launcher, arguments};
+use super::{Attachment, Launcher, arguments};
 use crate::launch::listener::Reserved;
 use crate::launch::{Plan, path};
 use crate::listener::profile::{Profile, Role, SavedProfile, View, restore, roots_in};
@@ -50,7 +50,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(session::FORKING),
     tested_version: "0.177.3",
     losses: "It runs without its shared background server. It goes direct with --cloud or --remote, and with a proxy in its .env.",
-    docs: DocsRow { link: "#codex", attached_by: "A listener, named in its environment" },
 };
 
 const OVERRIDE: &[&str] = &["-c", "--config"];

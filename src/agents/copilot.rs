@@ -13,7 +13,7 @@ use sidewire_os::program::is_named;
 
 use super::proxied::{NODE_CA, Proxied, Settings, Start};
 use super::settings::{self, folder, load, urls, variable};
-use super::{Attachment, DocsRow, Launcher, arguments};
+use super::{Attachment, Launcher, arguments};
 use crate::launch::fork_ticket;
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -48,7 +48,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(session::FORKING),
     tested_version: "1.0.102",
     losses: "It goes direct with proxyUrl in its settings and no proxy variable.",
-    docs: DocsRow { link: "../guides/copilot-cli.md", attached_by: "A listener, named in its environment" },
 };
 
 /// Any of these takes the place of the setting.

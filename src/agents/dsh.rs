@@ -10,7 +10,7 @@ use serde_json::json;
 use sidewire_api::Home;
 use sidewire_core::agent::Agent;
 
-use super::{Attachment, DocsRow, Launcher};
+use super::{Attachment, Launcher};
 use crate::launch::{Plan, plugin};
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -20,7 +20,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "0.1.0-rc.8",
     losses: "Bedrock's Converse and unknown APIs go direct.",
-    docs: DocsRow { link: "../guides/dsh.md", attached_by: "A plug-in, loaded with `--patch`" },
 };
 
 const MANIFEST: &str = include_str!("../../plugins/package.json");

@@ -13,7 +13,7 @@ use sidewire_os::process::{Process, Variables};
 
 use super::proxied::{NODE_CA, Proxied, Settings, Start, dotenv, node_script};
 use super::settings::{self, asks_for_sandbox, folder, load, variable};
-use super::{Attachment, DocsRow, Launcher, arguments};
+use super::{Attachment, Launcher, arguments};
 
 pub static LAUNCHER: Launcher = Launcher {
     agent: Agent::Gemini,
@@ -44,7 +44,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(session::FORKING),
     tested_version: "0.72.0",
     losses: "As behind any proxy, its web_fetch checks a host's address only before it connects. It goes direct in its sandbox.",
-    docs: DocsRow { link: "../guides/gemini-cli.md", attached_by: "A listener, named in its environment" },
 };
 
 /// Its script starts itself again, with more memory. It is also built as one file.

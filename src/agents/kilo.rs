@@ -11,7 +11,7 @@ use sidewire_core::agent::Agent;
 use sidewire_os::process::{self, Process};
 
 use super::settings::folder;
-use super::{Attachment, DocsRow, Launcher, opencode};
+use super::{Attachment, Launcher, opencode};
 use crate::launch::{Plan, fork_ticket};
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -42,7 +42,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(opencode::session::FORKING),
     tested_version: "7.7.7",
     losses: "As OpenCode. It also goes direct while a daemon of its own runs that was started without sidewire.",
-    docs: DocsRow { link: "../guides/kilo.md", attached_by: "A plug-in, added to `KILO_CONFIG_CONTENT`" },
 };
 
 const NO_DAEMON: &str = "KILO_NO_DAEMON";

@@ -6,7 +6,7 @@ use sidewire_os::process::Process;
 
 use super::proxied::{NODE_CA, Proxied, Settings, Start, is_loopback, node_script};
 use super::settings::{self, folder, load, urls, variable};
-use super::{Attachment, DocsRow, Launcher, arguments};
+use super::{Attachment, Launcher, arguments};
 use crate::listener::profile::target;
 
 const MODEL_URL: &str = "KIMI_MODEL_BASE_URL";
@@ -38,10 +38,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "2.1.0",
     losses: "A server on this machine goes direct, unless KIMI_MODEL_BASE_URL names it.",
-    docs: DocsRow {
-        link: "../guides/more-agents.md#kimi-code",
-        attached_by: "A listener, named in its environment",
-    },
 };
 
 /// It gives itself this title, which is cut to the length of its command line. On Windows a title changes nothing.

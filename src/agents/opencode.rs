@@ -16,7 +16,7 @@ use sidewire_core::agent::Agent;
 use sidewire_core::wire::digest::Digest;
 use sidewire_os::process;
 
-use super::{Attachment, DocsRow, Launcher, arguments};
+use super::{Attachment, Launcher, arguments};
 use crate::launch::{Plan, plugin};
 use crate::output;
 
@@ -42,7 +42,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(session::FORKING),
     tested_version: "1.19.5",
     losses: "It goes direct with --pure, on its experimental WebSocket, and on unknown APIs.",
-    docs: DocsRow { link: "#opencode", attached_by: "A plug-in, added to `OPENCODE_CONFIG_CONTENT`" },
 };
 
 /// Under this prefix the plug-in finds the user's own values, which it gives the agent's commands back.

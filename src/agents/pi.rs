@@ -12,7 +12,7 @@ use include_dir::{Dir, include_dir};
 use sidewire_api::Home;
 use sidewire_core::agent::Agent;
 
-use super::{Attachment, DocsRow, Launcher};
+use super::{Attachment, Launcher};
 use crate::launch::{Plan, plugin};
 
 pub static LAUNCHER: Launcher = Launcher {
@@ -22,7 +22,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: Some(session::FORKING),
     tested_version: "1.10.0",
     losses: "It reaches Bedrock by HTTP/1.1. Gemini's Interactions and other unknown APIs go direct.",
-    docs: DocsRow { link: "#pi", attached_by: "An extension, loaded with `-e`" },
 };
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/plugins/pi");

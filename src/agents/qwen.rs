@@ -10,7 +10,7 @@ use sidewire_os::process::Process;
 
 use super::proxied::{NODE_CA, Proxied, Settings, Start, check_layer, node_script};
 use super::settings::{self, asks_for_sandbox, folder, load, urls, variable};
-use super::{Attachment, DocsRow, Launcher, arguments};
+use super::{Attachment, Launcher, arguments};
 
 pub static LAUNCHER: Launcher = Launcher {
     agent: Agent::Qwen,
@@ -35,10 +35,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "0.24.4",
     losses: "It goes direct in its sandbox, and with a proxy in its own settings.",
-    docs: DocsRow {
-        link: "../guides/more-agents.md#qwen-code",
-        attached_by: "A listener, named in its environment",
-    },
 };
 
 /// Its entry script starts `cli.js`, which starts itself again.

@@ -1,7 +1,7 @@
 use sidewire_api::display::agent_title;
 use sidewire_core::agent::Agent;
 
-use super::{ALL, DocsRow};
+use super::ALL;
 
 #[test]
 fn every_agent_has_one_launcher() {
@@ -40,15 +40,11 @@ fn the_table_for_users_says_what_the_profiles_and_launchers_say() {
 }
 
 #[test]
-fn the_table_in_the_docs_says_what_the_launchers_say() {
-    let rows = rows(include_str!("../../docs/reference/agents.md"));
-    let mut documented: Vec<_> = rows.filter(|row| row.starts_with("| [`")).collect();
-    let described = ALL.iter().map(|launcher| {
-        let DocsRow { link, attached_by } = launcher.docs;
-        format!("| [`{}`]({link}) | {} | {attached_by} |", launcher.program(), launcher.tested_version)
-    });
-    let mut described: Vec<_> = described.collect();
-    documented.sort_unstable();
-    described.sort_unstable();
-    assert_eq!(documented, described);
+fn the_reference_has_each_launcher_with_its_tested_version() {
+    let rows = Vec::from_iter(rows(include_str!("../../docs/reference/agents.md")));
+    for launcher in ALL {
+        let start = format!("| [`{}`](", launcher.program());
+        let row = rows.iter().find(|row| row.starts_with(&start)).expect(&start);
+        assert_eq!(row.split(" | ").nth(1), Some(launcher.tested_version), "{row}");
+    }
 }

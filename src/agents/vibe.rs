@@ -9,7 +9,7 @@ use sidewire_os::program::is_named;
 
 use super::proxied::{OPENSSL_CA, Proxied, Settings, Start};
 use super::settings::{self, files_in, folder, load, urls, variable};
-use super::{Attachment, DocsRow, Launcher};
+use super::{Attachment, Launcher};
 
 pub static LAUNCHER: Launcher = Launcher {
     agent: Agent::Vibe,
@@ -25,10 +25,6 @@ pub static LAUNCHER: Launcher = Launcher {
     forking: None,
     tested_version: "3.0.2",
     losses: "It also trusts the system's roots. It goes direct with a proxy in its .env.",
-    docs: DocsRow {
-        link: "../guides/more-agents.md#mistral-vibe",
-        attached_by: "A listener, named in its environment",
-    },
 };
 
 /// Its built-in provider for llama.cpp, and the model that uses it.

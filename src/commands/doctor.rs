@@ -172,7 +172,11 @@ async fn agent(launcher: &Launcher) -> Check {
         _ if matches!(path::find(name.as_ref()), Ok(None)) => {
             return Check::new(name, Verdict::Absent, "not installed");
         }
-        _ => None,
+        Err(_) => {
+            let detail = format!("`{name} --version` gave no answer in {} s", PATIENCE.as_secs());
+            return Check { note: Some(launcher.losses), ..Check::new(name, Verdict::Warning, detail) };
+        }
+        Ok(_) => None,
     };
     let check = match version {
         Some(version) if version.contains(tested) => Check::new(name, Verdict::Ok, version),

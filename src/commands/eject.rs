@@ -25,19 +25,25 @@ pub async fn eject(home: &Home, args: Eject) -> Result<()> {
             ensure!(found.0.contains_key(&real), "{} is not a session log of Pi or DSH", path.display());
         }
     }
-    carry_out(home, found).await
+    let seen = found.0.len();
+    if carry_out(home, found).await? == 0 {
+        say(format!("No checkpoint in {seen} session(s) of Pi and DSH."));
+    }
+    Ok(())
 }
 
+/// Says nothing if there is nothing to eject.
 pub async fn all(home: &Home) -> Result<()> {
-    carry_out(home, everywhere(home).await).await
+    carry_out(home, everywhere(home).await).await.map(drop)
 }
 
 async fn everywhere(home: &Home) -> Found {
     Found::everywhere(home, &eject::attached(home).await)
 }
 
-async fn carry_out(home: &Home, found: Found) -> Result<()> {
-    let (seen, mut ejected, mut skipped) = (found.0.len(), 0, 0);
+/// Gives the number of sessions that were ejected.
+async fn carry_out(home: &Home, found: Found) -> Result<usize> {
+    let (mut ejected, mut skipped) = (0, 0);
     eject::eject(home, found, |file, outcome| match outcome {
         Ok(backup) => {
             ejected += 1;
@@ -50,13 +56,10 @@ async fn carry_out(home: &Home, found: Found) -> Result<()> {
         }
     })
     .await;
-    if ejected + skipped == 0 {
-        say(format!("No checkpoint in {seen} session(s) of Pi and DSH."));
-    }
     ensure!(
         skipped == 0,
         "{skipped} session(s) were skipped, and may lose their earlier history without sidewire. Keep sidewire, and \
          open them with `sidewire run` for now; `sidewire eject --all` tries again"
     );
-    Ok(())
+    Ok(ejected)
 }

@@ -125,7 +125,8 @@ async fn the_archive_runs_pi_with_its_embedded_plugin_and_has_its_manuals() {
         assert_holds(&folder.join(name), words);
     }
     let tab = r#"source "$0"; COMP_WORDS=(sidewire ask --fo) COMP_CWORD=2; _sidewire sidewire --fo ask; echo "$COMPREPLY""#;
-    let completed = succeed(user.types("bash -c").arg(tab).arg(folder.join("completions/sidewire.bash"))).await;
+    let completed =
+        succeed(user.types("bash -c").arg(tab).arg(folder.join("completions/sidewire.bash"))).await;
     assert_eq!(text(&completed.stdout), "--follow\n");
 
     symlink(folder.join("sidewire"), user.path("tools/sidewire")).unwrap();

@@ -56,7 +56,9 @@ fn every_link_leads_to_a_file_and_a_heading() {
         let is_broken = |(file, anchor): &(PathBuf, String)| {
             !file.exists() || !(anchor.is_empty() || anchors(file).contains(anchor))
         };
-        let described = move |(file, anchor): (PathBuf, String)| format!("{}: {}#{anchor}", page.display(), file.display());
+        let described = move |(file, anchor): (PathBuf, String)| {
+            format!("{}: {}#{anchor}", page.display(), file.display())
+        };
         links(page).into_iter().filter(is_broken).map(described)
     });
     let broken = Vec::from_iter(broken);

@@ -31,7 +31,8 @@ pub fn print(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         }
         writeln!(out)?;
     }
-    let savings = summary.parts().any(|part| part.total.saved_usd() > 0.0).then(|| SAVINGS.into());
+    let shows_savings = |part: &Part| part.splits[0].0 != By::Session && part.total.saved_usd() > 0.0;
+    let savings = summary.parts().any(shows_savings).then(|| SAVINGS.into());
     let mut notes = summary.span().map(|span| span + ".").into_iter().chain(summary.gaps()).chain(savings);
     notes.try_for_each(|note| writeln!(out, "{note}"))
 }
