@@ -8,6 +8,9 @@ use sidewire_os::IS_WINDOWS;
 /// The variable that names the folder for temporary files.
 pub const TEMPORARY: &str = if IS_WINDOWS { "TMP" } else { "TMPDIR" };
 
+/// The exit code of a process that Ctrl+C has ended.
+pub const INTERRUPTED: Option<i32> = if IS_WINDOWS { Some(0xC000_013A_u32.cast_signed()) } else { None };
+
 /// Leaves a command only the variables without which the system does not work.
 pub fn clear_variables(command: &mut Command) {
     let needed: &[&str] = if IS_WINDOWS { &["SystemRoot", TEMPORARY] } else { &[] };
@@ -28,5 +31,7 @@ pub fn suspend(pid: u32) {
 
 #[track_caller]
 pub fn assert_private(path: &Path) {
-    assert!(sidewire_os::file::is_private(path).unwrap(), "others can open {path:?}");
+    // SQLite makes these itself, and on Windows they get the access list of their folder.
+    let inherits = IS_WINDOWS && path.extension().is_some_and(|it| it == "sqlite-wal" || it == "sqlite-shm");
+    assert!(inherits || sidewire_os::file::is_private(path).unwrap(), "others can open {path:?}");
 }

@@ -78,6 +78,10 @@ async fn a_conversation_that_is_not_streamed_is_forked_too() {
 }
 
 #[tokio::test]
+#[cfg_attr(
+    windows,
+    ignore = "under Wine the command inherits the simulator's socket, so a cut never arrives"
+)]
 async fn throttling_and_overload_are_retried_before_any_output_and_an_exhausted_quota_is_not() {
     let (sim, gateway, mut agent) = set_up(Api::Messages).await;
     agent.say("hello").await;

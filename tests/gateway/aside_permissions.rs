@@ -32,7 +32,11 @@ async fn answering(gateway: &Gateway, follow: bool, verdicts: &[Verdict]) -> Str
     loop {
         match within(events.next()).await.unwrap().unwrap() {
             AskEvent::Permission(permission) => {
-                assert!(permission.text.contains("/notes.txt?"), "{}", permission.text);
+                assert!(
+                    permission.text.contains(&format!("{}notes.txt?", std::path::MAIN_SEPARATOR)),
+                    "{}",
+                    permission.text
+                );
                 let verdict = *verdicts.next().expect("the user is asked too often");
                 let decision = Decision { id: permission.id, verdict, reason: None };
                 gateway.client().decide(&decision).await.unwrap();

@@ -62,12 +62,14 @@ async fn it_outlasts_the_gateway_and_can_be_the_last_answer_or_an_edited_text() 
         Output::of(ask.env("EDITOR", editor).env("PATH", "/usr/bin:/bin").spawn().unwrap()).await
     };
     let [empty, change] = if sidewire_os::IS_WINDOWS {
-        [("empty.cmd", "@type nul >%1"), ("change.cmd", "@(echo ## Answer&echo.&echo therefore)>%1")].map(
-            |(name, text)| {
-                std::fs::write(gateway.file(name), text).unwrap();
-                format!("\"{}\"", gateway.file(name).display())
-            },
-        )
+        [
+            ("empty.cmd", "@type nul >%1"),
+            ("change.cmd", "@echo ## Answer>%1\r\n@echo.>>%1\r\n@echo therefore>>%1"),
+        ]
+        .map(|(name, text)| {
+            std::fs::write(gateway.file(name), text).unwrap();
+            format!("\"{}\"", gateway.file(name).display())
+        })
     } else {
         ["cp /dev/null", "sed -i.old s/because/therefore/"].map(String::from)
     };

@@ -82,7 +82,9 @@ async fn after_a_socket_has_closed_or_grown_old_the_turn_goes_in_full_on_a_new_o
         assert_eq!(answered, [FULL, DELTA, FULL, FULL, FULL, FULL, DELTA]);
         assert_eq!(sockets(&sim).pop(), Some(5));
         let counts = counts(&gateway).await;
-        assert_eq!([&counts["full"], &counts["delta"], &counts["warnings"]], [5, 2, 0]);
+        // Wine can report a close after the next delta has left.
+        let too_late = counts["retries"].as_u64().filter(|_| sidewire_os::IS_WINDOWS).unwrap_or(0);
+        assert_eq!([&counts["full"], &counts["delta"], &counts["warnings"]], [5, 2 + too_late, 0]);
     }
 }
 

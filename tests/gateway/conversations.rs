@@ -120,7 +120,7 @@ async fn identical_openings_in_two_directories_are_apart_and_ask_prefers_its_own
         assert_eq!(Output::of(ask).await.json()["conversation"], own.unwrap()["id"]);
     }
     let table = gateway.run(&["status"]).await.stdout;
-    assert!(table.contains("gpt-6.2-sol") && table.contains("idle") && table.contains("/app-two"), "{table}");
+    assert!(table.contains("gpt-6.2-sol") && table.contains("idle") && table.contains("app-two"), "{table}");
 }
 
 #[tokio::test]

@@ -217,7 +217,11 @@ async fn ctrl_c_says_what_was_spent_and_leaves_nothing_behind() {
     let (bench, gate, temporary) = (Bench::new(|_| ()).await, Gate::new(), tempfile::tempdir().unwrap());
     let held = Turn::text("Monday.").held(Hold::AfterFirstText, &gate);
     bench.answer(|prompt| prompt.last_user_text.contains("<aside>"), held);
-    let child = bench.command(GPT, &["--yes"]).env("TMPDIR", temporary.path()).spawn().unwrap();
+    let child = bench
+        .command(GPT, &["--yes"])
+        .env(crate::common::system::TEMPORARY, temporary.path())
+        .spawn()
+        .unwrap();
     within(gate.reached()).await;
     let folders = || std::fs::read_dir(temporary.path()).unwrap().map(|entry| entry.unwrap().path());
     let home = eventually(async || folders().next()).await;
@@ -232,5 +236,5 @@ async fn ctrl_c_says_what_was_spent_and_leaves_nothing_behind() {
         "{}",
         output.stdout
     );
-    assert_eq!((output.code, folders().count()), (None, 0));
+    assert_eq!((output.code, folders().count()), (crate::common::system::INTERRUPTED, 0));
 }

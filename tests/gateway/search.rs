@@ -155,6 +155,10 @@ async fn advanced_options_reach_the_tool_and_bad_ones_are_refused() {
 }
 
 #[tokio::test]
+#[cfg_attr(
+    windows,
+    ignore = "under Wine the command inherits the simulator's socket, so a cut never arrives"
+)]
 async fn a_search_that_breaks_off_or_is_cancelled_is_in_the_ledger_with_its_fee() {
     let (sim, gateway, _) = set_up().await;
     let searched = || Turn::text("An answer in pieces").with_search(&["https://example.com/a"]);

@@ -71,6 +71,7 @@ async fn its_settings_wait_for_a_slow_listener_which_knows_of_background_session
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "it sets the time of a folder")]
 async fn an_empty_settings_file_stays_for_a_month_and_can_be_named_again() {
     let user = user();
     let month_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(31 * 24 * 60 * 60);
@@ -101,7 +102,7 @@ async fn it_runs_direct_where_attaching_cannot_be_right() {
             "CLAUDE_CODE_CLIENT_CERT",
         ),
         ("settings.json", denies.to_string(), "denies addresses"),
-        ("settings.json", "{ broken".into(), ".claude/settings.json"),
+        ("settings.json", "{ broken".into(), "settings.json: key must be"),
         (
             "remote-settings.json",
             json!({ "env": { "HTTPS_PROXY": RELAY } }).to_string(),
@@ -122,6 +123,6 @@ async fn a_projects_root_is_added_only_where_it_is_certain_to_apply() {
     user.write("project/.claude/settings.json", json!({ "env": { "NODE_EXTRA_CA_CERTS": "root.pem" } }));
     let bundle = r#"cat "$(dirname "$2")/ca.pem""#;
     let seen = lines(&mut run(&user, "claude", bundle, &["-p"]).await).await.join("\n");
-    assert!(seen.contains(root.trim()) && !seen.contains("PRIVATE KEY"));
+    assert!(seen.contains(root.replace('\r', "").trim()) && !seen.contains("PRIVATE KEY"));
     assert_direct(&mut run(&user, "claude", ARGUMENTS, &["hi"]).await, "hi", "not recorded as trusted").await;
 }

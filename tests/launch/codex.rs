@@ -1,5 +1,7 @@
 //! What Codex is given.
 
+use sidewire_os::IS_WINDOWS;
+
 use crate::script::{ARGUMENTS, assert_direct, lines, run, user};
 
 const SET: &str = "shell_environment_policy.set.";
@@ -23,7 +25,7 @@ async fn commands_get_the_users_variables_back_but_no_password_is_on_the_command
         r#"CODEX_CA_CERTIFICATE="""#,
         r#"HTTPS_PROXY="http://corp:3128""#,
         r#"HTTP_PROXY="""#,
-        r#"no_proxy=".corp""#,
+        if IS_WINDOWS { r#"NO_PROXY=".corp""# } else { r#"no_proxy=".corp""# },
     ];
     assert_eq!(restored(&mut command).await, expected);
 
@@ -35,13 +37,12 @@ async fn commands_get_the_users_variables_back_but_no_password_is_on_the_command
 
     user.write(".codex/config.toml", "");
     command.env_remove("HTTPS_PROXY").env("https_proxy", "http://corp:3128");
-    assert!(
-        !restored(&mut command).await.concat().contains("HTTPS_PROXY"),
-        "it would hide the other spelling"
-    );
+    let is_restored = restored(&mut command).await.concat().contains("HTTPS_PROXY");
+    assert_eq!(is_restored, IS_WINDOWS, "where spellings differ, it would hide the other one");
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "its shells have no way in common to ignore a failure")]
 async fn its_hook_does_not_fail_once_the_binary_has_gone() {
     let seen = lines(&mut run(&user(), "codex", ARGUMENTS, &["exec"]).await).await;
     let flag: toml::Table = seen.iter().find(|it| it.starts_with("hooks=")).unwrap().parse().unwrap();
@@ -58,6 +59,6 @@ async fn it_runs_direct_with_a_proxy_that_the_listener_would_not_know() {
     assert_direct(&mut run(&user, "codex", &wrapper, &["hi"]).await, "hi", "may choose a proxy").await;
     for content in ["HTTPS_PROXY=http://corp\n", "\u{feff}# Ours\r\nexport no_proxy=\"a,b\"\r\n"] {
         user.write(".codex/.env", content);
-        assert_direct(&mut run(&user, "codex", ARGUMENTS, &["hi"]).await, "hi", ".codex/.env sets").await;
+        assert_direct(&mut run(&user, "codex", ARGUMENTS, &["hi"]).await, "hi", ".env sets").await;
     }
 }

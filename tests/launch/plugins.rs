@@ -9,7 +9,8 @@ use crate::user::User;
 async fn pi_gets_the_extension_and_the_way_back_to_the_binary() {
     let user = User::new();
     let seen = lines(&mut run(&user, "pi", &format!("{ARGUMENTS} $SIDEWIRE_BIN"), &["-c"]).await).await;
-    assert_eq!([&seen[0], &seen[2], &seen[3]], ["-e", "-c", env!("CARGO_BIN_EXE_sidewire")]);
+    let binary = std::path::absolute(env!("CARGO_BIN_EXE_sidewire")).unwrap();
+    assert_eq!([&seen[0], &seen[2], &seen[3]], ["-e", "-c", binary.to_str().unwrap()]);
     assert_eq!(std::fs::read_to_string(&seen[1]).unwrap(), include_str!("../../plugins/pi/sidewire.ts"));
 }
 

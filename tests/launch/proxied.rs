@@ -1,5 +1,7 @@
 //! What the agents that obey the proxy variables are given.
 
+use sidewire_os::IS_WINDOWS;
+use sidewire_os::process::variable_name;
 use tokio::process::Command;
 
 use crate::script::{ARGUMENTS, assert_direct, lines, run, user};
@@ -14,7 +16,7 @@ fn relevant<'a>(environment: impl Iterator<Item = &'a str>) -> String {
     let pairs = environment.filter_map(|line| line.split_once('=')).filter(|(name, _)| is_relevant(name));
     let mut shown = Vec::from_iter(pairs.map(|(name, value)| {
         let is_ours = value.contains("sidewire:") || value.contains("launches");
-        format!("{name}={}", if is_ours { "ours" } else { value })
+        format!("{}={}", variable_name(name), if is_ours { "ours" } else { value })
     }));
     shown.sort();
     shown.join(" ")
@@ -35,10 +37,16 @@ async fn only_the_variables_that_stand_between_it_and_a_provider_change() {
     assert_eq!(given(&user, "kimi", &[]).await, "HTTPS_PROXY=ours NODE_EXTRA_CA_CERTS=ours");
     let exceptions =
         [("https_proxy", "http://corp"), ("no_proxy", "localhost,.ai,.corp,me.openai.azure.com")];
-    let remote = "HTTPS_PROXY=ours SSL_CERT_FILE=ours https_proxy=ours no_proxy=localhost,.corp";
+    let remote = match IS_WINDOWS {
+        true => "HTTPS_PROXY=ours NO_PROXY=localhost,.corp SSL_CERT_FILE=ours",
+        false => "HTTPS_PROXY=ours SSL_CERT_FILE=ours https_proxy=ours no_proxy=localhost,.corp",
+    };
     assert_eq!(given(&user, "vibe", &exceptions).await, remote);
     user.write(".vibe/config.toml", "\u{feff}[[providers]]\r\napi_base = 'http://localhost:8000/v1'\r\n");
-    let local = "HTTPS_PROXY=ours HTTP_PROXY=ours SSL_CERT_FILE=ours https_proxy=ours no_proxy=.corp";
+    let local = match IS_WINDOWS {
+        true => "HTTPS_PROXY=ours HTTP_PROXY=ours NO_PROXY=.corp SSL_CERT_FILE=ours",
+        false => "HTTPS_PROXY=ours HTTP_PROXY=ours SSL_CERT_FILE=ours https_proxy=ours no_proxy=.corp",
+    };
     assert_eq!(given(&user, "vibe", &exceptions).await, local);
 }
 
@@ -120,6 +128,7 @@ async fn cline_keeps_its_state_and_stays_off_its_hub_or_else_runs_as_typed() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "it copies a program of Unix")]
 async fn another_program_of_an_agents_name_runs_as_typed() {
     let user = user();
     succeed(user.command("cp", &["/usr/bin/env"]).arg(user.path("vibe"))).await;
@@ -133,6 +142,9 @@ async fn gemini_leaves_the_users_proxy_to_its_mcp_servers_and_goes_direct_in_its
     let user = user();
     let proxy = [("HTTPS_PROXY", "http://corp"), ("no_proxy", ".googleapis.com,.corp")];
     let expected = "HTTPS_PROXY=ours NODE_EXTRA_CA_CERTS=ours NO_PROXY=.corp https_proxy=http://corp no_proxy=.googleapis.com,.corp";
+    // There a variable has one spelling, so the servers get the listener too.
+    let expected =
+        if IS_WINDOWS { "HTTPS_PROXY=ours NODE_EXTRA_CA_CERTS=ours NO_PROXY=.corp" } else { expected };
     assert_eq!(given(&user, "gemini", &proxy).await, expected);
     let is_attached = async |variables: &[(&str, &str)]| {
         let output = succeed(run(&user, "gemini", "env", &[]).await.envs(variables.iter().copied())).await;

@@ -24,7 +24,7 @@ fn main() {
 /// What a command prints.
 fn run(words: &[String]) -> String {
     match Vec::from_iter(words.iter().map(String::as_str))[..] {
-        [] | ["true"] | ["trap", "", ..] => String::new(),
+        [] | ["true"] | ["export", ..] | ["trap", "", ..] => String::new(),
         ["trap", action, "INT"] => {
             on_interrupt(self::words(action, &[]));
             String::new()

@@ -97,7 +97,8 @@ async fn ctrl_c_goes_to_the_agent_and_run_ends_as_that_does() {
     if std::env::var_os(INSIDE).is_none() {
         let mut again = Command::new(std::env::current_exe().unwrap());
         let output = succeed(again.arg("windows::ctrl_c_goes").env(INSIDE, "1")).await;
-        return assert!(text(&output.stdout).contains("1 passed"), "{output:?}");
+        // The rest of its report may go to the new console.
+        return assert!(text(&output.stdout).contains("running 1 test"), "{output:?}");
     }
     let user = user();
     let mut own = sidewire_os::signal::Signals::catch(&[sidewire_os::signal::Signal::Interrupt]).unwrap();

@@ -35,10 +35,10 @@ pub fn system_verifier(
     provider: Arc<CryptoProvider>,
 ) -> Result<Option<Arc<dyn ServerCertVerifier>>, rustls::Error> {
     #[cfg(any(target_os = "macos", windows))]
-    return Ok(Some(Arc::new(rustls_platform_verifier::Verifier::new_with_extra_roots(
-        more_roots(),
-        provider,
-    )?)));
+    return Ok(Some(Arc::new(match more_roots() {
+        none if none.is_empty() => rustls_platform_verifier::Verifier::new(provider),
+        roots => rustls_platform_verifier::Verifier::new_with_extra_roots(roots, provider),
+    }?)));
     #[cfg(not(any(target_os = "macos", windows)))]
     Ok(None)
 }

@@ -89,6 +89,8 @@ fn the_process_at_an_address_is_found_with_what_it_was_started_with() {
     let _turn = crate::process::ONE_AT_A_TIME.blocking_lock();
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let client = TcpStream::connect(server.local_addr().unwrap()).unwrap();
+    // Wine knows a socket's owner only once that has used it.
+    std::io::Write::write_all(&mut &client, b".").unwrap();
     let [own] = &Process::at(client.local_addr().unwrap(), |_| false)[..] else { panic!("not one owner") };
     assert_eq!((own.pid, &own.args), (std::process::id(), &Vec::from_iter(std::env::args())));
     assert_eq!(own.variables.get("PATH"), Some(&std::env::var("PATH").unwrap()));

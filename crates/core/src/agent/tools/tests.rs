@@ -161,7 +161,7 @@ fn what_needs_a_real_shell_is_refused_with_what_works() {
 
 #[test]
 fn a_script_may_only_pass_literals_and_print() {
-    let line = r#"text((await tools.exec_command({cmd: "rg 'f\\(x)' // @"})).output);"#;
+    let line = r#"text((await tools.exec_command({cmd: "rg 'f\\(x)' // '@'"})).output);"#;
     assert_eq!(script(&line.repeat(2)).unwrap().len(), 4);
     for text in [
         "",

@@ -21,6 +21,7 @@ impl Project {
     fn with(files: &[(&str, &str)]) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let project = Self { root: scratch.path().join("project"), scratch };
+        fs::create_dir(&project.root).unwrap();
         project.write("../outside.txt", "beyond");
         files.iter().for_each(|(path, text)| project.write(path, text));
         project

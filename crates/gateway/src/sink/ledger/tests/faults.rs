@@ -96,6 +96,7 @@ async fn waiting_rows_go_to_a_new_ledger_once_the_damaged_one_is_moved_aside() {
 }
 
 #[tokio::test]
+#[cfg_attr(windows, ignore = "an open file cannot be deleted")]
 async fn a_ledger_deleted_under_the_writer_is_begun_again() {
     let (_dir, home) = scratch();
     let ledger = Ledger::open(&home);
@@ -113,7 +114,7 @@ async fn a_home_that_cannot_be_made_is_reported() {
     fs::write(dir.path().join("file"), "").unwrap();
     let ledger = Ledger::open(&Home::at(dir.path().join("file/home")));
     ledger.flush().await;
-    assert_problem(&ledger, "Not a directory");
+    assert_problem(&ledger, if sidewire_os::IS_WINDOWS { "(os error 3)" } else { "Not a directory" });
 }
 
 #[test]
