@@ -8,6 +8,7 @@
 //! for a result, once an exchange's last bytes are written, when much has gathered, and otherwise after a moment.
 
 mod driver;
+mod heap;
 mod pages;
 mod tap;
 

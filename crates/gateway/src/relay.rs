@@ -167,12 +167,10 @@ impl Relay {
     async fn forward(&self, head: Head, method: Method, body: Body) -> Result<Response<Body>, Refusal> {
         let analysed = head.api.is_some();
         let tap = self.tap(clock::now(), head.clone());
-        let body = if body.is_end_stream() {
-            Body::empty()
-        } else {
-            Body::new(Upload::new(body, tap.clone(), analysed))
-        };
-        let sent = self.upstreams.send(method, &head, upstream::outbound(&head.headers), body).await;
+        let upload = (!body.is_end_stream()).then(|| Upload::new(body, tap.clone(), analysed));
+        let (recall, headers) = (upload.as_ref().and_then(Upload::recall), upstream::outbound(&head.headers));
+        let body = upload.map_or_else(Body::empty, Body::new);
+        let sent = self.upstreams.send_recalling(method, &head, headers, body, recall).await;
         respond(sent, &head, tap, analysed).await
     }
 

@@ -9,7 +9,7 @@ use http::{HeaderMap, Method, Request, Response};
 use sidewire_core::agent::LABEL_PREFIX;
 use sidewire_core::head::Head;
 use sidewire_upstream::headers::end_to_end;
-use sidewire_upstream::{DialError, Failure, Pool};
+use sidewire_upstream::{DialError, Failure, Pool, Recall};
 
 /// A response whose body is still to come, or why there is none.
 pub type Sent = Result<Response<Body>, Failure>;
@@ -25,9 +25,21 @@ impl Upstreams {
     }
 
     pub async fn send(&self, method: Method, head: &Head, headers: HeaderMap, body: Body) -> Sent {
+        self.send_recalling(method, head, headers, body, None).await
+    }
+
+    pub async fn send_recalling(
+        &self,
+        method: Method,
+        head: &Head,
+        headers: HeaderMap,
+        body: Body,
+        recall: Option<Recall>,
+    ) -> Sent {
         let request = Request::builder().method(method).uri(head.url.as_str()).body(body);
         let mut request = request.map_err(|error| DialError::Failed(error.to_string()))?;
         *request.headers_mut() = headers;
+        recall.map(|recall| request.extensions_mut().insert(recall));
         Ok(self.0.send(&head.egress, request).await?.map(Body::new))
     }
 }

@@ -1,11 +1,11 @@
-//! Memory that goes back to the system the moment it is dropped. An allocator may keep what it has been given.
+//! Gives memory back to the system, which an allocator may not do by itself.
 
 use std::io;
 use std::ops::Range;
 
 use memmap2::MmapMut;
 
-/// Zeros, of which only the pages that have been written are resident.
+/// Zeros, of which only the pages that have been written are resident. They go back when they are dropped.
 pub struct Pages(MmapMut);
 
 impl Pages {
@@ -31,5 +31,23 @@ impl Pages {
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         &mut self.0
+    }
+}
+
+/// Of this process, in bytes, without its files. `None` where [`trim`] has nothing to do.
+pub fn resident() -> Option<usize> {
+    let status = cfg!(all(target_os = "linux", target_env = "gnu")).then_some("/proc/self/status")?;
+    let status = std::fs::read_to_string(status).ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"))?;
+    Some(kib.trim().parse::<usize>().ok()? << 10)
+}
+
+/// Returns the free pages in the middle of the heap. By itself, glibc returns only those at its end.
+#[allow(unsafe_code, reason = "no safe crate offers this call")]
+pub fn trim() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and locks each arena that it works on.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }

@@ -18,7 +18,7 @@ pub use dial::{DialError, Dialer, Io, Stream, Target, password};
 pub use flushed::Flushed;
 pub use gathered::Gathered;
 pub use pool::{Failure, Pool};
-pub use replay::Replay;
+pub use replay::{Recall, Replay};
 pub use rules::system_proxy;
 
 /// An error and its sources. None of them holds a URL, whose path or query may hold a key.

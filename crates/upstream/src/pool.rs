@@ -46,9 +46,11 @@ pub struct Pool(Arc<Mutex<Idle>>);
 
 impl Pool {
     /// `request` has a whole URL. It is sent a second time only if it met a kept connection that gave no byte back,
-    /// which is how one looks that the other end has closed in the meantime.
+    /// which is how one looks that the other end has closed in the meantime. A [`Recall`](crate::Recall) among its
+    /// extensions saves keeping the body for that.
     pub async fn send(&self, egress: &Egress, request: Request<Body>) -> Result<Response<Incoming>, Failure> {
-        let (head, mut body) = request.into_parts();
+        let (mut head, mut body) = request.into_parts();
+        let recall = head.extensions.remove();
         let target =
             Target::of(&head.uri).ok_or_else(|| DialError::Failed("the URL is not an HTTP one".into()))?;
         let mut key = (Dialer::of(egress, &target)?, target);
@@ -56,7 +58,7 @@ impl Pool {
         key.0.tunnels |= head.headers.contains_key(UPGRADE);
         let head = on_the_wire(head, &body, &key);
         if let Some(kept) = self.take(&key) {
-            let (replay, has_read) = (Replay::new(body), kept.has_read.clone());
+            let (replay, has_read) = (Replay::recalling(body, recall), kept.has_read.clone());
             has_read.store(false, Relaxed);
             match self.exchange(&key, kept, head.clone(), replay.read().unwrap_or_default()).await {
                 Ok(response) => return Ok(response),

@@ -13,11 +13,17 @@ const MAX_KEPT: usize = 128 << 20;
 
 pub struct Replay(Arc<Mutex<Source>>);
 
+/// Gives all that has been read of a body, from a copy that its sender makes anyway, or `None` if that is not whole.
+#[derive(Clone)]
+pub struct Recall(pub Arc<dyn Fn() -> Option<Bytes> + Send + Sync>);
+
 struct Source {
     rest: Body,
     ended: bool,
     /// `None` once the body has failed or grown too long.
     kept: Option<Vec<Bytes>>,
+    /// With it, no frame is kept as it passes.
+    recall: Option<Recall>,
     size: usize,
     length: Option<u64>,
     /// Only the newest reader may read.
@@ -37,14 +43,29 @@ fn lock(source: &Mutex<Source>) -> MutexGuard<'_, Source> {
 
 impl Replay {
     pub fn new(rest: Body) -> Self {
+        Self::recalling(rest, None)
+    }
+
+    pub(crate) fn recalling(rest: Body, recall: Option<Recall>) -> Self {
         let (ended, length) = (rest.is_end_stream(), rest.size_hint().exact());
-        Self(Arc::new(Mutex::new(Source { rest, ended, kept: Some(Vec::new()), size: 0, length, newest: 0 })))
+        Self(Arc::new(Mutex::new(Source {
+            rest,
+            ended,
+            kept: Some(Vec::new()),
+            recall,
+            size: 0,
+            length,
+            newest: 0,
+        })))
     }
 
     /// The body from its start, if it can still be had.
     pub fn read(&self) -> Option<Body> {
         let mut source = lock(&self.0);
         source.kept.as_ref()?;
+        if let Some(Recall(recall)) = source.recall.as_ref().filter(|_| source.size > 0) {
+            source.kept = Some(vec![recall()?]);
+        }
         source.newest += 1;
         Some(Body::new(Reader { source: self.0.clone(), number: source.newest, frames: 0, size: 0 }))
     }
@@ -62,7 +83,10 @@ impl Source {
                 self.size += data.len();
                 self.ended = self.rest.is_end_stream();
                 self.kept = self.kept.take().filter(|_| self.size <= MAX_KEPT);
-                self.kept.iter_mut().for_each(|kept| kept.push(data.clone()));
+                self.kept
+                    .iter_mut()
+                    .filter(|_| self.recall.is_none())
+                    .for_each(|kept| kept.push(data.clone()));
             }
             Some(Err(_)) => self.kept = None,
             None => self.ended = true,

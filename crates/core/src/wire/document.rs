@@ -81,6 +81,11 @@ impl Collector {
         }
     }
 
+    /// What it has so far, unless that is abridged.
+    pub fn whole(&self) -> Option<&[u8]> {
+        if let State::Whole(buffer) = &self.state { Some(buffer.as_ref()) } else { None }
+    }
+
     pub fn finish(self) -> Document {
         match self.state {
             State::Whole(buffer) => buffer.freeze().into(),

@@ -15,6 +15,7 @@ use sidewire_core::time::Time;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
+use super::heap::Heap;
 use super::{Job, Posted, Shared};
 use crate::clock;
 use crate::config::Config;
@@ -47,8 +48,9 @@ impl Driver {
     pub fn run(mut self, home: &Home, queue: &Receiver<Vec<Posted>>) {
         let (stored, quotas) = ledger::restore(home).unwrap_or_default();
         self.guarded(clock::now(), Job::Input(Input::Restored(stored, quotas)));
+        let mut heap = Heap::default();
         loop {
-            let received = match self.engine.deadline() {
+            let received = match self.engine.deadline().into_iter().chain(heap.next_look).min() {
                 Some(deadline) => queue.recv_timeout(deadline.saturating_sub(clock::now().uptime)),
                 None => queue.recv().map_err(RecvTimeoutError::from),
             };
@@ -76,6 +78,7 @@ impl Driver {
             if has_inputs {
                 self.shared.changes.send_replace(());
             }
+            heap.tend(clock::now().uptime, has_inputs, &self.engine.budget());
         }
     }
 

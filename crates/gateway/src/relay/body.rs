@@ -4,7 +4,7 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -14,10 +14,11 @@ use futures_util::future::BoxFuture;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use sidewire_core::record::Ending;
-use sidewire_core::wire::document::{self, Collector};
-use sidewire_upstream::{Flushed, Gathered};
+use sidewire_core::wire::document::{self, Collector, Document};
+use sidewire_upstream::{Flushed, Gathered, Recall};
 
 use crate::analyst::Tap;
+use crate::sync::lock;
 
 pub const MAX_BODY: u64 = document::MAX_BODY as u64;
 
@@ -34,12 +35,32 @@ pub fn discard(mut body: impl Body + Unpin + Send + 'static) {
     }
 }
 
+/// The analyst's copy of a request's body, which also serves if the request has to be sent again.
+struct BodyCopy {
+    /// `None` once the body has ended.
+    collector: Option<Collector>,
+    /// From then on, unless it is abridged.
+    whole: Option<Bytes>,
+}
+
+impl BodyCopy {
+    fn finish(&mut self) -> Option<Document> {
+        let document = self.collector.take()?.finish();
+        self.whole = document.excess.is_none().then(|| document.bytes.clone());
+        Some(document)
+    }
+
+    fn so_far(&self) -> Option<Bytes> {
+        self.whole.clone().or_else(|| self.collector.as_ref()?.whole().map(Bytes::copy_from_slice))
+    }
+}
+
 /// The client's request body. If the upstream stops reading it, the rest is still read and analysed.
 pub struct Upload {
     /// `None` once it has ended.
     inner: Option<AnyBody>,
     tap: Option<Arc<Tap>>,
-    copy: Option<Collector>,
+    copy: Option<Arc<Mutex<BodyCopy>>>,
     size: u64,
     abandoned: bool,
 }
@@ -47,14 +68,22 @@ pub struct Upload {
 impl Upload {
     pub fn new(inner: AnyBody, tap: Arc<Tap>, analysed: bool) -> Self {
         let size = inner.size_hint().lower() as usize;
-        let copy = analysed.then(|| Collector::new(tap.budget(), document::MAX_BODY).expecting(size));
+        let copy = analysed.then(|| {
+            let collector = Collector::new(tap.budget(), document::MAX_BODY).expecting(size);
+            Arc::new(Mutex::new(BodyCopy { collector: Some(collector), whole: None }))
+        });
         Self { inner: Some(inner), tap: Some(tap), copy, size: 0, abandoned: false }
+    }
+
+    pub fn recall(&self) -> Option<Recall> {
+        self.copy.clone().map(|copy| Recall(Arc::new(move || lock(&copy).so_far())))
     }
 
     fn finish(&mut self) {
         self.inner = None;
         if let Some(tap) = self.tap.take() {
-            tap.request(self.copy.take().map_or(Bytes::new().into(), Collector::finish), self.size);
+            let document = self.copy.take().and_then(|copy| lock(&copy).finish());
+            tap.request(document.unwrap_or_else(|| Bytes::new().into()), self.size);
         }
     }
 
@@ -92,7 +121,9 @@ impl Body for Upload {
                 )));
             }
             self.tap.iter().for_each(|tap| tap.uploading(self.size as usize));
-            self.copy.iter_mut().for_each(|copy| copy.push(data));
+            if let Some(copy) = &self.copy {
+                lock(copy).collector.iter_mut().for_each(|collector| collector.push(data));
+            }
         }
         if ended {
             self.finish();
