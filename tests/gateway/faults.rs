@@ -257,6 +257,21 @@ async fn a_kept_connection_that_closes_without_a_byte_is_replaced_once() {
 }
 
 #[tokio::test]
+async fn an_upload_that_loses_its_kept_connection_half_way_is_sent_again_whole() {
+    let (upstream, gateway, mut client, mut kept) = on_a_kept_connection().await;
+    kept.respond("200 OK", "", "second").await;
+    client.message().await;
+    gateway.rows(2).await;
+    let body = Vec::from_iter((0..MIB).map(|at| (at % 251) as u8));
+    let mut client = Peer::begin(&gateway, "POST /up/v1/messages", &length(MIB)).await;
+    tokio::join!(client.send(&body[..MIB / 2]), kept.up_to(MIB / 4));
+    drop(kept);
+    let mut fresh = upstream.accept().await;
+    let ((), request) = tokio::join!(client.send(&body[MIB / 2..]), fresh.message());
+    assert!(request.body == body);
+}
+
+#[tokio::test]
 async fn a_request_is_not_sent_again_once_a_byte_of_its_reply_has_come() {
     let (_upstream, _gateway, mut client, mut kept) = on_a_kept_connection().await;
     kept.send("HTTP/1.1 2").await;

@@ -28,7 +28,7 @@ use sidewire_core::id::LaunchId;
 use sidewire_core::record::Ending;
 use sidewire_core::settings::Settings;
 use sidewire_core::time::Time;
-use sidewire_upstream::headers::asks_for_websocket;
+use sidewire_upstream::headers::{asks_for_websocket, detached};
 use url::Url;
 
 use self::body::{Download, MAX_BODY, Upload};
@@ -63,7 +63,7 @@ pub struct Relay {
 impl Relay {
     pub async fn serve(&self, forwarding: Option<&Forwarding>, request: Request<Incoming>) -> Response<Body> {
         let settings = self.config.current();
-        let uri = request.uri().clone();
+        let path = request.uri().path().to_owned();
         let outcome = match self.head(&settings, forwarding, &request) {
             Ok(head) if head.launch.as_ref().is_some_and(|launch| launch.fork) => {
                 self.hand_to_aside(head, request.into_body()).await
@@ -87,7 +87,7 @@ impl Relay {
         outcome.unwrap_or_else(|refusal| {
             // A listener or plug-in never shows the agent this answer, but what a direct connection would.
             let fault = forwarding.map(|_| HeaderValue::from_static(if refusal.sent { CUT } else { UNSENT }));
-            let mut response = refusal.respond(uri.path());
+            let mut response = refusal.respond(&path);
             fault.map(|fault| response.headers_mut().insert(FAULT, fault));
             response
         })
@@ -140,7 +140,7 @@ impl Relay {
         let upgrades = asks_for_websocket(request.headers());
         let api = Api::of_path(url.path())
             .filter(|&api| if upgrades { api.has_sockets() } else { request.method() == Method::POST });
-        let mut headers = request.headers().clone();
+        let mut headers = detached(request.headers());
         headers.extend(forwarding.map(|forwarding| forwarding.labels.clone()).unwrap_or_default());
         Ok(Head { route, url, headers, api, launch, egress })
     }
@@ -198,8 +198,8 @@ async fn respond(sent: Sent, head: &Head, tap: Arc<Tap>, analysed: bool) -> Resu
         refusal
     })?;
     let (mut parts, body) = response.into_parts();
-    let headers = upstream::inbound(&parts.headers);
-    tap.response(parts.status.as_u16(), std::mem::replace(&mut parts.headers, headers));
+    tap.response(parts.status.as_u16(), detached(&parts.headers));
+    parts.headers = upstream::inbound(&parts.headers);
     parts.version = http::Version::HTTP_11;
     Ok(Response::from_parts(parts, Body::new(Download::new(body, tap, analysed).await)))
 }
