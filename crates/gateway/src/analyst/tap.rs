@@ -20,8 +20,8 @@ use crate::sync::lock;
 
 /// What a head's copy takes.
 const HEAD: usize = 4 << 10;
-/// About what a connection's buffers grow to under a large upload.
-const BUFFERS: usize = 256 << 10;
+/// About what the buffers of both connections grow to under a large upload.
+const BUFFERS: usize = 384 << 10;
 
 /// Both directions hold it, and the exchange closes when both let go.
 pub struct Tap {
