@@ -31,8 +31,7 @@ fn main() {
     for count in [100_000, 1_000_000] {
         // No message is in both, so the search for where the history goes on finds nothing.
         for side in ["a", "b"] {
-            let message =
-                |at| json!({"role": (["user", "assistant"][at % 2]), "content": format!("{side} {at}")});
+            let message = |at: usize| json!({"role": (["user", "assistant"][at % 2]), "content": format!("{side} {at}")});
             let messages = Vec::from_iter((0..count).map(message));
             let body = json!({"model": "claude-sonnet-5-5", "max_tokens": 1, "messages": messages});
             std::fs::write(folder.path().join(format!("{side}{count}.json")), body.to_string()).unwrap();
