@@ -58,7 +58,10 @@ export async function connect({ url, token }: Endpoint, forward?: Forward): Prom
 
 /** Shows that the gateway still answers on a socket from {@link connect}. */
 export async function ping(socket: Socket, { url, token }: Endpoint): Promise<void> {
-  await exchange(socket, `HEAD ${PREFIX}/settings`, [`host: ${new URL(url).host}`, `authorization: Bearer ${token}`]);
+  await exchange(socket, `HEAD ${PREFIX}/settings`, [
+    `host: ${new URL(url).host}`,
+    `authorization: Bearer ${token}`,
+  ]);
 }
 
 /**
@@ -86,7 +89,8 @@ async function exchange(socket: Socket, call: string, headers: string[], body = 
   const { promise: answered, resolve, reject } = Promise.withResolvers<string[]>();
   let head = "";
   const read = (): void => {
-    for (let chunk: Buffer | null = socket.read(); chunk; chunk = socket.read()) head += chunk.toString("latin1");
+    for (let chunk: Buffer | null = socket.read(); chunk; chunk = socket.read())
+      head += chunk.toString("latin1");
     if (head.includes("\r\n\r\n") || head.length >= LONGEST_HEAD) resolve(head.split("\r\n"));
   };
   const closed = (): void => reject(socket.errored ?? new Error("it closed the connection"));

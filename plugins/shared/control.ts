@@ -18,7 +18,10 @@ export function binary(): string {
 /** Runs a sidewire command and returns what it printed. A failure carries the command's own message. */
 export async function sidewire<T>(...args: string[]): Promise<T> {
   try {
-    const { stdout } = await promisify(execFile)(binary(), [...args, "--json"], { timeout: PATIENCE_MS, windowsHide: true });
+    const { stdout } = await promisify(execFile)(binary(), [...args, "--json"], {
+      timeout: PATIENCE_MS,
+      windowsHide: true,
+    });
     return JSON.parse(stdout);
   } catch (error) {
     const { stderr, message, code } = error as NodeJS.ErrnoException & { stderr?: string };

@@ -28,7 +28,11 @@ export async function startFork(ticket: string): Promise<void> {
 /** Why a fork may not make this call, if it may not. For a reply that has gone round the gateway. */
 export function refusal(name: string, input: unknown): string | undefined {
   const call = JSON.stringify({ tool_name: name, tool_input: input });
-  const { status, stderr } = spawnSync(binary(), ["internal", "guard"], { input: call, encoding: "utf8", windowsHide: true });
+  const { status, stderr } = spawnSync(binary(), ["internal", "guard"], {
+    input: call,
+    encoding: "utf8",
+    windowsHide: true,
+  });
   return status === 0 ? undefined : stderr?.trim() || "This tool is not available in an aside.";
 }
 

@@ -100,7 +100,13 @@ async function forward(
   const taken = (): void => {
     isTaken = true;
   };
-  const way = { endpoint, labels, dial: gateway.dialler(endpoint, labels), keepAlive: gateway.keepAlive, taken };
+  const way = {
+    endpoint,
+    labels,
+    dial: gateway.dialler(endpoint, labels),
+    keepAlive: gateway.keepAlive,
+    taken,
+  };
   let response: Response;
   try {
     response = await send(original, url, init, way);

@@ -96,7 +96,11 @@ function rootsFile(): string | undefined {
   const roots = getCACertificates("default");
   if (roots.length < getCACertificates("bundled").length) return undefined;
   if (saved?.roots.length !== roots.length || roots.some((root, at) => root !== saved?.roots[at])) {
-    const file = execFileSync(binary(), ["internal", "roots"], { input: roots.join("\n"), encoding: "utf8", windowsHide: true });
+    const file = execFileSync(binary(), ["internal", "roots"], {
+      input: roots.join("\n"),
+      encoding: "utf8",
+      windowsHide: true,
+    });
     saved = { roots, file };
   }
   return saved?.file;
