@@ -9,7 +9,11 @@ def main() -> None:
     folder = os.path.dirname(sys.argv[0])
     # uvx puts its own environment first, whose bare Python the agent's commands would get.
     first, _, rest = os.environ.get("PATH", "").partition(os.pathsep)
-    if first == folder and "UV" in os.environ and os.environ.get("VIRTUAL_ENV") != sys.prefix:
+    if (
+        first == folder
+        and "UV" in os.environ
+        and os.environ.get("VIRTUAL_ENV") != sys.prefix
+    ):
         os.environ["PATH"] = rest
 
     command = [os.path.join(folder, "sidewire"), *sys.argv[1:]]
