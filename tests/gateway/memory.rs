@@ -62,6 +62,25 @@ async fn a_request_that_could_be_rewritten_goes_as_it_came_if_there_is_no_room_f
         let ((), request) =
             tokio::join!(client.send(&body), async { upstream.accept().await.message().await });
         assert_eq!(request.body != body, is_rewritten, "{size}");
+        assert_eq!(request.header("content-length"), Some(&*request.body.len().to_string()));
+    }
+}
+
+#[tokio::test]
+async fn a_body_that_could_not_be_sent_again_is_not_risked_on_a_kept_connection() {
+    let (upstream, gateway) = cramped("").await;
+    let (mut client, mut kept) = upstream.prompted(&gateway).await;
+    for (rows, start, size) in [(1, "POST /up/v1/messages", 3 * SIZE), (2, "POST /up/v1/files", SIZE)] {
+        kept.respond("200 OK", "", "done").await;
+        client.message().await;
+        gateway.rows(rows).await;
+        let (body, mut earlier) = (padded(PROMPT.as_bytes(), size), kept);
+        (client, kept) = tokio::join!(Peer::request(&gateway, start, "", &body), async {
+            let mut fresh = upstream.accept().await;
+            assert!(fresh.message().await.body == body);
+            fresh
+        });
+        assert!(earlier.rest().await.is_empty());
     }
 }
 

@@ -17,7 +17,7 @@ use sidewire_api::Egress;
 use tokio::time::{Instant, sleep};
 
 use crate::link::Link;
-use crate::{DialError, Dialer, Replay, Target, cause, password};
+use crate::{DialError, Dialer, Recall, Replay, Target, cause, password};
 
 const IDLE: Duration = Duration::from_secs(90);
 
@@ -46,18 +46,20 @@ pub struct Pool(Arc<Mutex<Idle>>);
 
 impl Pool {
     /// `request` has a whole URL. It is sent a second time only if it met a kept connection that gave no byte back,
-    /// which is how one looks that the other end has closed in the meantime. A [`Recall`](crate::Recall) among its
+    /// which is how one looks that the other end has closed in the meantime. A [`Recall`] among its
     /// extensions saves keeping the body for that.
     pub async fn send(&self, egress: &Egress, request: Request<Body>) -> Result<Response<Incoming>, Failure> {
         let (mut head, mut body) = request.into_parts();
-        let recall = head.extensions.remove();
+        let recall = head.extensions.remove::<Recall>();
         let target =
             Target::of(&head.uri).ok_or_else(|| DialError::Failed("the URL is not an HTTP one".into()))?;
         let mut key = (Dialer::of(egress, &target)?, target);
         // A proxy that forwards requests does not pass an upgrade on.
         key.0.tunnels |= head.headers.contains_key(UPGRADE);
         let head = on_the_wire(head, &body, &key);
-        if let Some(kept) = self.take(&key) {
+        // A body that could not be sent again gets a new connection, in place of a kept one.
+        let can_resend = recall.as_ref().is_none_or(|Recall(recall)| recall().is_some());
+        if let Some(kept) = self.take(&key).filter(|_| can_resend) {
             let (replay, has_read) = (Replay::recalling(body, recall), kept.has_read.clone());
             has_read.store(false, Relaxed);
             match self.exchange(&key, kept, head.clone(), replay.read().unwrap_or_default()).await {

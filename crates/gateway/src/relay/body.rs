@@ -22,6 +22,8 @@ use crate::sync::lock;
 
 pub const MAX_BODY: u64 = document::MAX_BODY as u64;
 
+/// A body that is not analysed, such as a file, is kept for sending again only up to this size.
+const MAX_UNCHARGED: u64 = 1 << 20;
 /// How long a client may go on sending a body that nobody wants. Closing on it would hide our answer.
 const LINGER: Duration = Duration::from_secs(10);
 
@@ -76,7 +78,10 @@ impl Upload {
     }
 
     pub fn recall(&self) -> Option<Recall> {
-        self.copy.clone().map(|copy| Recall(Arc::new(move || lock(&copy).so_far())))
+        match self.copy.clone() {
+            Some(copy) => Some(Recall(Arc::new(move || lock(&copy).so_far()))),
+            None => (self.size_hint().lower() > MAX_UNCHARGED).then(|| Recall(Arc::new(|| None))),
+        }
     }
 
     fn finish(&mut self) {

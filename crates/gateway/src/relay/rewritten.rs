@@ -13,7 +13,7 @@ use axum::body::Body;
 use bytes::Bytes;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, EXPECT};
 use http::{Method, Response};
-use http_body::{Body as _, Frame};
+use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use sidewire_core::budget::{Budget, Buffer, Held};
@@ -200,5 +200,12 @@ impl http_body::Body for ReadAhead {
 
     fn is_end_stream(&self) -> bool {
         self.frames.is_empty() && self.rest.as_ref().is_none_or(http_body::Body::is_end_stream)
+    }
+
+    /// A length would make what broke off look whole.
+    fn size_hint(&self) -> SizeHint {
+        let sizes = self.frames.iter().map(|frame| Some(frame.as_ref().ok()?.data_ref()?.len() as u64));
+        let rest = self.rest.as_ref().map_or(SizeHint::with_exact(0), Body::size_hint);
+        sizes.sum::<Option<u64>>().map_or_else(SizeHint::default, |ahead| SizeHint::with_exact(ahead) + rest)
     }
 }

@@ -53,7 +53,7 @@ pub(super) fn request(
         tracker.events.push_back(Event::Skipped(None, record.started.wall));
     }
     if excess == Excess::Memory {
-        tracker.store.make_room_for(size);
+        tracker.store.make_room_for(size.max(body.size));
     }
     // The purpose was told from too little to trust that this was no turn.
     let affected = Vec::from_iter(matching::possible(&tracker.store, &origin));
