@@ -41,7 +41,8 @@ before:
       hatchling build --target wheel --directory "$DIST"'
 
 builds:
-  - skip: true
+  - builder: rust
+    skip: true
 
 archives:
   - name_template: sidewire-{{ .Env.VERSION }}-{{ .Env.TARGET }}
