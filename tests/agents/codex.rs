@@ -68,8 +68,8 @@ fn case<'a>(start: &'a dyn Fn(&World, bool) -> Command, path: &'a str, credentia
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_aside_reads_the_cache_on_gpt_5_5() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_aside_reads_the_cache_on_gpt_5_5() {
     let start = |world: &World, resume| with_key(world, resume, "gpt-5.5");
     case(&start, "/openai/v1/responses", KEY).prove().await;
 }
@@ -98,7 +98,7 @@ async fn an_aside_reads_the_cache_with_a_chatgpt_login() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_aside_reads_the_cache_of_a_custom_provider() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_aside_reads_the_cache_of_a_custom_provider() {
     case(&with_provider, "/relay/v1/responses", KEY).prove().await;
 }

@@ -31,8 +31,8 @@ async fn a_headless_task_has_its_purposes_and_an_aside_on_it_reads_the_cache() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn a_subagent_is_a_conversation_of_its_own() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_a_subagent_is_a_conversation_of_its_own() {
     let desk = Desk::new("host").await;
     let gate = desk.gate.clone();
     desk.world.sim.script(move |prompt| match prompt.rounds {
@@ -48,8 +48,8 @@ async fn a_subagent_is_a_conversation_of_its_own() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn the_switch_needs_no_restart_keeps_the_cache_and_is_remembered() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_the_switch_needs_no_restart_keeps_the_cache_and_is_remembered() {
     let desk = Desk::new("host").await;
     let mut dsh = desk.open(RESPONSES, "new").await;
     dsh.prompt(TASK).await;
@@ -84,8 +84,8 @@ pub fn identity(request: &Exchange) -> [String; 3] {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn dsh_retries_a_throttled_request_itself() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_dsh_retries_a_throttled_request_itself() {
     let desk = Desk::new("native").await;
     let (gate, turns) = (desk.gate.clone(), AtomicUsize::new(0));
     desk.world.sim.script(move |prompt| {
@@ -163,8 +163,8 @@ async fn web_search_is_hosted_once_it_is_enabled_with_the_same_tools_and_a_longe
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn advanced_search_and_browsing_are_declared_from_the_first_request_and_stay() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_advanced_search_and_browsing_are_declared_from_the_first_request_and_stay() {
     let desk = Desk::new("host").await;
     desk.world.configure("[search]\nenabled = true\nadvanced = true\nalpha = true\n");
     desk.world.sim.script(|prompt| match prompt.rounds {

@@ -25,8 +25,8 @@ async fn a_packed_bundle_gives_plain_dsh_the_gateway_and_the_pane() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn a_linked_bundle_acts_alone_and_gives_way_to_the_launcher() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_a_linked_bundle_acts_alone_and_gives_way_to_the_launcher() {
     let desk = Desk::new("host").await;
     install(&desk, "headless", PACKAGE).await;
     for (launched, copy, turns) in [(false, "sidewire-bundle", 2), (true, "sidewire", 4)] {
@@ -39,8 +39,8 @@ async fn a_linked_bundle_acts_alone_and_gives_way_to_the_launcher() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn dsh_starts_beside_a_rival_command_and_without_a_service_that_the_plug_in_needs() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_dsh_starts_beside_a_rival_command_and_without_a_service_that_the_plug_in_needs() {
     const RIVAL: &str = r#"
 export const inject = ["commands"];
 export async function apply(ctx) {

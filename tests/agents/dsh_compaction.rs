@@ -95,8 +95,8 @@ pub fn assert_one_late_compaction(requests: &[Exchange]) {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn the_pruner_runs_from_95_percent_on_and_from_80_in_host_mode() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_the_pruner_runs_from_95_percent_on_and_from_80_in_host_mode() {
     for (mode, steps, last_whole) in
         [("native", [vec![1; 26], vec![5]].concat(), 81..90), ("host", vec![1; 27], 75..80)]
     {
@@ -147,8 +147,8 @@ async fn a_checkpoint_lives_in_the_log_and_outlasts_dsh_and_the_gateway() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn other_models_forks_and_direct_requests_get_portable_history() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_other_models_forks_and_direct_requests_get_portable_history() {
     let desk = Desk::new("native").await;
     let mut dsh = compacted(&desk, RESPONSES).await;
     for (order, expected) in [
@@ -169,8 +169,8 @@ async fn other_models_forks_and_direct_requests_get_portable_history() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn dshs_own_summary_is_the_fallback_and_never_reads_a_bare_marker() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_dshs_own_summary_is_the_fallback_and_never_reads_a_bare_marker() {
     for has_checkpoint in [false, true] {
         let desk = Desk::new("native").await;
         let mut dsh = desk.open(RESPONSES, "new").await;
@@ -189,8 +189,8 @@ async fn dshs_own_summary_is_the_fallback_and_never_reads_a_bare_marker() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_overflow_is_compacted_at_once_and_the_turn_goes_on() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_overflow_is_compacted_at_once_and_the_turn_goes_on() {
     for (mode, model, expected) in [("native", RESPONSES, "native"), ("summary", CHAT, "summary")] {
         let desk = Desk::new(mode).await;
         let mut dsh = desk.open(model, "new").await;
@@ -205,8 +205,8 @@ async fn an_overflow_is_compacted_at_once_and_the_turn_goes_on() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_ejected_checkpoint_needs_no_sidewire() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_ejected_checkpoint_needs_no_sidewire() {
     let desk = Desk::new("native").await;
     let mut dsh = compacted(&desk, RESPONSES).await;
     assert_has(&dsh.command("/context eject").await, "ordinary summary");
@@ -216,8 +216,8 @@ async fn an_ejected_checkpoint_needs_no_sidewire() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn unloading_the_plug_in_gives_dsh_its_pruner_and_its_own_path_back() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_unloading_the_plug_in_gives_dsh_its_pruner_and_its_own_path_back() {
     let desk = Desk::new("native").await;
     let mut dsh = desk.open(RESPONSES, "new").await;
     dsh.prompt(TASK).await;
@@ -229,8 +229,8 @@ async fn unloading_the_plug_in_gives_dsh_its_pruner_and_its_own_path_back() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn a_gateway_that_dies_in_a_compaction_loses_no_history() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_a_gateway_that_dies_in_a_compaction_loses_no_history() {
     let desk = Desk::new("native").await;
     let mut dsh = compacted(&desk, RESPONSES).await;
     dsh.prompt(SEARCH).await;

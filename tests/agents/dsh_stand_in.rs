@@ -58,8 +58,8 @@ async fn an_older_session_is_replayed_compacted_sent_back_to_and_ejected_in_the_
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_aside_answers_an_open_call_in_the_later_form_and_the_switch_is_remembered() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_aside_answers_an_open_call_in_the_later_form_and_the_switch_is_remembered() {
     const STUCK: &str =
         "export const apply = (ctx) => void ctx.on('tools/execute', () => new Promise(() => {}));";
     let desk = Desk::new("host").await;
@@ -81,8 +81,8 @@ async fn an_aside_answers_an_open_call_in_the_later_form_and_the_switch_is_remem
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn a_feature_that_lacks_its_interface_is_off_and_writes_nothing() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_a_feature_that_lacks_its_interface_is_off_and_writes_nothing() {
     for (version, reader, reason) in [(4, "none", "read its log"), (5, "snapshotEvents", "has version 5")] {
         let desk = Desk::new("native").await;
         let mut dsh = open(&desk, version, reader, "new").await;
@@ -106,8 +106,8 @@ async fn a_feature_that_lacks_its_interface_is_off_and_writes_nothing() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn the_pane_finds_the_later_route() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_the_pane_finds_the_later_route() {
     let desk = Desk::new("host").await;
     Web::play(&desk, desk.dsh(false, "web", RESPONSES, &[stand_in(4, "snapshotEvents")]), "aside")
         .await

@@ -120,8 +120,8 @@ async fn claude_code() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn claude_code_without_the_plug_in_says_so_once_and_can_still_be_asked() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_claude_code_without_the_plug_in_says_so_once_and_can_still_be_asked() {
     let scene = Scene::new().await;
     set_up_claude(&scene.world, json!({"enabledPlugins": {"sidewire@inline": false}}));
     let screen = Screen::run(&scene.world, &["claude"]).await;

@@ -71,8 +71,8 @@ async fn its_summary_reads_the_cache_and_has_the_results_that_no_request_has_hel
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn until_opencode_has_shown_the_hook_that_edits_a_reply_its_own_request_gets_the_summary() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_until_opencode_has_shown_the_hook_that_edits_a_reply_its_own_request_gets_the_summary() {
     let (_, summaries, _) = compacted(&World::new().await, "openai/gpt-5.5", false).await;
     let [cached, own] = &summaries[..] else { panic!("{} requests", summaries.len()) };
     let usage = cached.usage.unwrap();
@@ -81,8 +81,8 @@ async fn until_opencode_has_shown_the_hook_that_edits_a_reply_its_own_request_ge
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn without_consent_to_use_a_login_it_says_so_and_opencodes_own_summary_has_everything() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_without_consent_to_use_a_login_it_says_so_and_opencodes_own_summary_has_everything() {
     let world = World::new().await;
     world.reconfigure("reuse_login = true", "");
     log_in(&world);

@@ -239,8 +239,8 @@ async fn codex() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn codex_on_an_older_model_keeps_the_tools_that_only_its_terminal_declares() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_codex_on_an_older_model_keeps_the_tools_that_only_its_terminal_declares() {
     let (world, _) = world().await;
     set_up_codex(&world, "notice.model_migrations.'gpt-5.5' = 'gpt-6-sol'").await;
     let screen = Screen::run(&world, &["codex", "-m", "gpt-5.5"]).await;
@@ -297,8 +297,8 @@ async fn pi() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_ended_session_is_forked_under_its_own_rules_and_only_for_its_own_account() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_ended_session_is_forked_under_its_own_rules_and_only_for_its_own_account() {
     let (world, _) = world().await;
     let stop = json!([{"hooks": [{"type": "command", "command": "touch stopped"}]}]);
     set_up_claude(&world, json!({"permissions": {"deny": ["Read(./clue.txt)"]}, "hooks": {"Stop": stop}}));
@@ -343,8 +343,8 @@ async fn codexs_fork_keeps_the_files_that_the_users_profile_denies() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn opencodes_fork_has_the_rules_and_reminders_of_its_session() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_opencodes_fork_has_the_rules_and_reminders_of_its_session() {
     let (world, _) = world().await;
     opencode::log_in(&world);
     succeed(&mut world.run("opencode run -m openai/gpt-5.5 --agent plan Hello")).await;
@@ -352,8 +352,8 @@ async fn opencodes_fork_has_the_rules_and_reminders_of_its_session() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn a_fork_of_a_session_on_a_socket_goes_over_http() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_a_fork_of_a_session_on_a_socket_goes_over_http() {
     for start in ["codex exec Hello", "pi -p --model openai-codex/gpt-6-sol Hello"] {
         let (world, _) = world().await;
         world.sim.configure(|options| options.websockets = true);

@@ -40,15 +40,15 @@ async fn an_aside_reads_the_cache_on_messages_at_the_users_own_url() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_aside_reads_the_cache_on_responses() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_aside_reads_the_cache_on_responses() {
     let start = |world: &World, resume| with_key(world, resume, "openai/gpt-6-sol");
     case(&start, "/openai/v1/responses", KEY).prove().await;
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_aside_reads_the_cache_on_chat_completions() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_aside_reads_the_cache_on_chat_completions() {
     let start = |world: &World, resume| with_key(world, resume, "deepseek/deepseek-v4-pro");
     case(&start, "/deepseek/chat/completions", KEY).prove().await;
 }
@@ -72,8 +72,8 @@ async fn an_aside_reads_the_cache_with_a_chatgpt_login() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn an_aside_reads_the_cache_at_the_official_url_with_threads_off() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_an_aside_reads_the_cache_at_the_official_url_with_threads_off() {
     let start = |world: &World, resume| {
         let anthropic = json!({ "compat": { "supportsMessageThreads": false } });
         world.user.write(".pi/agent/models.json", json!({ "providers": { "anthropic": anthropic } }));

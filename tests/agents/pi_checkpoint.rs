@@ -128,8 +128,8 @@ async fn checkpoints_chain_and_survive_restarts_and_the_loss_of_all_state() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn another_model_api_or_session_gets_portable_history_that_caches() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_another_model_api_or_session_gets_portable_history_that_caches() {
     let desk = desk("native").await;
     let mut pi = session(&desk, RESPONSES).await;
     pi.compact().await;
@@ -153,8 +153,8 @@ async fn another_model_api_or_session_gets_portable_history_that_caches() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn a_refused_checkpoint_is_tried_once_for_each_account() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_a_refused_checkpoint_is_tried_once_for_each_account() {
     for model in [RESPONSES, MESSAGES] {
         let desk = desk("native").await;
         desk.world.sim.configure(|options| options.verify_signatures = false);
@@ -169,8 +169,8 @@ async fn a_refused_checkpoint_is_tried_once_for_each_account() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn without_the_mode_or_the_gateway_nothing_is_lost_and_the_marker_is_never_summarised() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_without_the_mode_or_the_gateway_nothing_is_lost_and_the_marker_is_never_summarised() {
     for stop in [false, true] {
         let desk = desk("native").await;
         let mut pi = session(&desk, RESPONSES).await;
@@ -238,8 +238,8 @@ async fn a_gateway_that_is_killed_in_mid_compaction_costs_no_history() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn when_every_summary_fails_the_history_is_kept() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_when_every_summary_fails_the_history_is_kept() {
     let desk = desk("native").await;
     let mut pi = session(&desk, RESPONSES).await;
     pi.compact().await;
@@ -256,8 +256,8 @@ async fn when_every_summary_fails_the_history_is_kept() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn deltas_threads_and_asides_work_across_a_checkpoint() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_deltas_threads_and_asides_work_across_a_checkpoint() {
     for model in [RESPONSES, MESSAGES] {
         let desk = desk("native").await;
         desk.world.configure(CONSENT);
@@ -307,8 +307,8 @@ async fn a_socket_gets_a_summary_even_before_its_first_request() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn claude_goes_on_from_a_checkpoint_when_the_gateway_restarts_or_the_session_forks() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_claude_goes_on_from_a_checkpoint_when_the_gateway_restarts_or_the_session_forks() {
     for threads in [false, true] {
         let desk = desk("native").await;
         if threads {
@@ -328,8 +328,8 @@ async fn claude_goes_on_from_a_checkpoint_when_the_gateway_restarts_or_the_sessi
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn the_summary_of_portable_history_outlasts_a_passing_failure() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_the_summary_of_portable_history_outlasts_a_passing_failure() {
     let desk = desk("native").await;
     let mut pi = session(&desk, RESPONSES).await;
     pi.compact().await;

@@ -68,8 +68,8 @@ async fn an_overflow_is_compacted_at_once_and_the_turn_goes_on() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn instructions_are_honoured_and_a_bad_result_leaves_the_summary_to_pi() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_instructions_are_honoured_and_a_bad_result_leaves_the_summary_to_pi() {
     for (mode, name) in [("summary", CHAT), ("native", MESSAGES), ("native", RESPONSES)] {
         let desk = desk(mode).await;
         let mut pi = session(&desk, name).await;
@@ -103,8 +103,8 @@ async fn the_span_is_what_was_sent_after_other_extensions() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn native_and_summary_compaction_of_a_long_session_read_it_from_the_cache() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_native_and_summary_compaction_of_a_long_session_read_it_from_the_cache() {
     for (name, per_round) in [(MESSAGES, 25), (RESPONSES, 25), (CHAT, 25), (RESPONSES, 1)] {
         for mode in ["host", "summary", "native"].into_iter().filter(|&mode| mode != "native" || name != CHAT)
         {

@@ -74,8 +74,8 @@ async fn compare(model: &str, pruned: bool) {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent and pi-btw: .ci/run agents"]
-async fn a_question_on_a_long_session_reads_all_of_it_from_the_cache() {
+#[ignore = "needs the real agent and pi-btw: .ci/run matrix"]
+async fn matrix_a_question_on_a_long_session_reads_all_of_it_from_the_cache() {
     for model in [MESSAGES, RESPONSES, CHAT] {
         compare(model, false).await;
         compare(model, true).await;

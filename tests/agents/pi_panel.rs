@@ -82,8 +82,8 @@ async fn every_key_works_while_the_agent_is_busy() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent and tmux: .ci/run agents"]
-async fn thinking_is_folded_and_one_key_forks_again_with_or_without_the_gateway() {
+#[ignore = "needs the real agent and tmux: .ci/run matrix"]
+async fn matrix_thinking_is_folded_and_one_key_forks_again_with_or_without_the_gateway() {
     const THOUGHT: &str = "That is enough.";
     let desk = Desk::new().await;
     let screen = Screen::open(&desk).await;
@@ -122,8 +122,8 @@ async fn thinking_is_folded_and_one_key_forks_again_with_or_without_the_gateway(
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent and tmux: .ci/run agents"]
-async fn a_long_wide_answer_scrolls_survives_resizing_and_stays_text() {
+#[ignore = "needs the real agent and tmux: .ci/run matrix"]
+async fn matrix_a_long_wide_answer_scrolls_survives_resizing_and_stays_text() {
     let desk = Desk::new().await;
     let screen = Screen::open(&desk).await;
     screen.enter(TASK).await;

@@ -64,8 +64,8 @@ async fn a_tool_is_offered_only_when_switched_on_and_probed() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn on_another_api_the_fallback_is_used_with_pis_own_key() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_on_another_api_the_fallback_is_used_with_pis_own_key() {
     let desk = desk("[search]\nenabled = true\n").await;
     let mut pi = desk.pi(MESSAGES);
     assert_has(&reply(&mut pi, "web_search").await, "under [search] in config.toml");

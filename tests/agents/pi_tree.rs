@@ -19,8 +19,8 @@ async fn session(desk: &Desk) -> Screen<'_> {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent and tmux: .ci/run agents"]
-async fn escape_stops_a_compaction_and_the_next_one_can_be_ejected() {
+#[ignore = "needs the real agent and tmux: .ci/run matrix"]
+async fn matrix_escape_stops_a_compaction_and_the_next_one_can_be_ejected() {
     let desk = desk("native").await;
     let screen = session(&desk).await;
     let gate = desk.gate.clone();

@@ -33,8 +33,8 @@ async fn pi_passes_on_a_price_from_its_models_file() {
 }
 
 #[tokio::test]
-#[ignore = "needs the real agent: .ci/run agents"]
-async fn opencode_passes_on_a_price_from_its_settings() {
+#[ignore = "needs the real agent: .ci/run matrix"]
+async fn matrix_opencode_passes_on_a_price_from_its_settings() {
     let world = World::new().await;
     let house = json!({"npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": format!("{}/house/v1", world.sim.url()), "apiKey": KEY},

@@ -69,7 +69,7 @@ situations! {
         after_an_edit(&Network::start().await, settings, "api.anthropic.com sk-fake office", Recorded).await;
     }
 
-    async fn a_proxy_that_is_removed_mid_session_stays() {
+    async fn matrix_a_proxy_that_is_removed_mid_session_stays() {
         let expected = ["api.anthropic.com sk-fake home", "api.deepseek.com sk-fake home"];
         compare(&Network::start().await, &expected, Recorded, async |scene| {
             scene.user.write(".claude/settings.json", json!({ "env": { "HTTPS_PROXY": HOME } }));
@@ -79,7 +79,7 @@ situations! {
         .await;
     }
 
-    async fn a_projects_proxy_holds_however_it_comes_to_apply() {
+    async fn matrix_a_projects_proxy_holds_however_it_comes_to_apply() {
         let network = Network::start().await;
         for (flag, folder, fate) in [("", "project", Direct("not recorded as trusted")), ("-p", "project/other", Recorded)] {
             compare(&network, &["api.anthropic.com sk-fake home"], fate, async |scene| {
@@ -120,7 +120,7 @@ situations! {
         .await;
     }
 
-    async fn a_profile_keeps_its_base_url() {
+    async fn matrix_a_profile_keeps_its_base_url() {
         compare(&Network::start().await, &["relay.example.com profile-token direct"], Recorded, async |scene| {
             let config = json!({ "base_url": format!("https://{RELAY}"), "authentication": { "type": "user_oauth" } });
             scene.user.write(".config/anthropic/configs/work.json", config);
@@ -132,7 +132,7 @@ situations! {
         .await;
     }
 
-    async fn a_wrapper_scripts_default_url_and_proxy_hold() {
+    async fn matrix_a_wrapper_scripts_default_url_and_proxy_hold() {
         let network = Network::start().await;
         for (default, expected, fate) in [
             (format!("ANTHROPIC_BASE_URL:=https://{RELAY}"), "relay.example.com sk-fake direct", Direct("was not known")),
@@ -147,7 +147,7 @@ situations! {
         }
     }
 
-    async fn an_organisations_proxy_or_root_arrives_after_the_start_and_fails_no_turn() {
+    async fn matrix_an_organisations_proxy_or_root_arrives_after_the_start_and_fails_no_turn() {
         let network = Network::start().await;
         let roots = [PUBLIC_ROOT, COMPANY_ROOT].map(|file| std::fs::read_to_string(file).unwrap()).concat();
         std::fs::write("/mnt/both.pem", roots).unwrap();
@@ -222,7 +222,7 @@ situations! {
         .await;
     }
 
-    async fn a_background_session_is_recorded_when_a_wrapper_moves_its_folder() {
+    async fn matrix_a_background_session_is_recorded_when_a_wrapper_moves_its_folder() {
         compare(&Network::start().await, &[OFFICIAL], Recorded, async |scene| {
             onboard(scene);
             let wrapper = scene.script("work/claude", r#"CLAUDE_CONFIG_DIR=$HOME/work exec claude "$@""#).await;

@@ -101,7 +101,7 @@ situations! {
         claude(&Network::start().await, "us.anthropic.claude-sonnet-4-6[1m]", route).await;
     }
 
-    async fn codex_on_bedrock_does_too() {
+    async fn matrix_codex_on_bedrock_does_too() {
         let route = Route { host: BEDROCK, credential: SIGNED, variables: &SIGNING };
         codex(&Network::start().await, ON_BEDROCK, route).await;
     }

@@ -70,7 +70,7 @@ situations! {
     }
 
     /// With no retry to spend, any error would end the turn.
-    async fn it_waits_out_an_outage() {
+    async fn matrix_it_waits_out_an_outage() {
         let network = Network::start().await;
         for origin in [format!("https://{RELAY}"), format!("http://{LOCAL}")] {
             let host = origin.split_once("//").unwrap().1;

@@ -86,7 +86,7 @@ situations! {
         }
     }
 
-    async fn a_root_that_only_the_system_has_is_trusted_by_opencode_and_not_by_pi() {
+    async fn matrix_a_root_that_only_the_system_has_is_trusted_by_opencode_and_not_by_pi() {
         let network = Network::start().await;
         goes(&network, Agent::OpenCode, None, &[("NODE_EXTRA_CA_CERTS", "")], "direct").await;
         compare(&network, &[], Recorded, async |scene| {
@@ -140,7 +140,7 @@ situations! {
     }
 
     /// Direct, there is no redirect to compare with.
-    async fn a_redirected_provider_stays_redirected_when_the_gateway_stops() {
+    async fn matrix_a_redirected_provider_stays_redirected_when_the_gateway_stops() {
         let network = Network::start().await;
         for agent in [Agent::Claude, Agent::OpenCode, Agent::Pi] {
             let scene = Scene::new(&network, true).await;

@@ -173,7 +173,7 @@ situations! {
         PI_SIGNED.prove(&Network::start().await).await;
     }
 
-    async fn opencode_on_gemini() {
+    async fn matrix_opencode_on_gemini() {
         let variables = &[("GOOGLE_GENERATIVE_AI_API_KEY", KEY)];
         Route { agent: "opencode", variables, ..PI_GEMINI }.prove(&Network::start().await).await;
     }

@@ -17,7 +17,7 @@ const TO_RELAY: &str =
 
 situations! {
     /// OpenCode imports plug-ins at the same time, so the `fetch` that a module saves may or may not be ours.
-    async fn opencode_follows_its_other_plug_ins() {
+    async fn matrix_opencode_follows_its_other_plug_ins() {
         let network = Network::start().await;
         let options = |options: &str| format!("config: async (config) => {{ config.provider = {{ anthropic: {{ options: {options} }} }} }}");
         let (url, fetch) = (options(&format!("{{ baseURL: 'https://{RELAY}/v1' }}")), options(&format!("{{ fetch: {TO_RELAY} }}")));
@@ -36,7 +36,7 @@ situations! {
         }
     }
 
-    async fn opencode_follows_its_organisation_and_its_commands_see_no_plug_in_of_ours() {
+    async fn matrix_opencode_follows_its_organisation_and_its_commands_see_no_plug_in_of_ours() {
         let network = Network::start().await;
         compare(&network, &[RELAYED], Recorded, async |scene| {
             let provider = json!({ "anthropic": { "options": { "baseURL": format!("https://{RELAY}/v1") } } });
