@@ -29,6 +29,8 @@ function supervise(binary, args) {
 try {
   const binary = require("./binary.js").find();
   const args = process.argv.slice(2);
+  // Node ignores it, and the agent would inherit that. A handler is not inherited.
+  process.on("SIGXFSZ", () => {});
   // Node has `execve` from 22.15 on.
   if (process.platform !== "win32" && process.execve) process.execve(binary, [binary, ...args], process.env);
   else supervise(binary, args);

@@ -19,7 +19,8 @@ use crate::user::{finish, succeed, text};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// All that is on `PATH`, besides what a test installs.
-const PROGRAMS: &[&str] = &["bash", "gzip", "node", "npm", "npx", "pi", "sh", "tar", "uv", "uvx"];
+const PROGRAMS: &[&str] =
+    &["bash", "dirname", "gzip", "node", "npm", "npx", "pi", "realpath", "sh", "tar", "uv", "uvx"];
 
 struct Newcomer(Desk);
 
