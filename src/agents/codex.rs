@@ -16,7 +16,7 @@ use sidewire_core::agent::Agent;
 use sidewire_core::endpoint::{BEDROCK, MANTLE, Provider};
 use sidewire_os::IS_WINDOWS;
 use sidewire_os::file::etc_folder;
-use sidewire_os::process::{self, Process, Variables};
+use sidewire_os::process::{self, Process, Variables, variable_name};
 
 use super::settings::{self, base_urls, folder, load, merge, variable};
 use super::{Attachment, Launcher, arguments};
@@ -130,9 +130,11 @@ fn restorations(policy: &Value, ours: &Variables, original: &Variables) -> Vec<S
     let glob =
         |pattern: &Value| globset::GlobBuilder::new(pattern.as_str()?).case_insensitive(true).build().ok();
     let excluded: Vec<_> = policy["exclude"].as_array().into_iter().flatten().filter_map(glob).collect();
+    let own = || policy["set"].as_object().into_iter().flat_map(|set| set.keys());
+    let is_set = |name: &str| own().any(|it| variable_name(it) == variable_name(name));
     let reaches_commands = |name: &&String| {
         policy["inherit"].as_str().is_none_or(|inherit| inherit == "all")
-            && policy["set"][name].is_null()
+            && !is_set(name)
             && !excluded.iter().any(|glob| glob.compile_matcher().is_match(name))
     };
     let values =

@@ -2,7 +2,7 @@
 
 use sidewire_os::IS_WINDOWS;
 
-use crate::script::{ARGUMENTS, assert_direct, lines, run, user};
+use crate::script::{ARGUMENTS, assert_direct, lines, run, run_wrapper, user};
 
 const SET: &str = "shell_environment_policy.set.";
 
@@ -55,8 +55,7 @@ async fn its_hook_does_not_fail_once_the_binary_has_gone() {
 #[tokio::test]
 async fn it_runs_direct_with_a_proxy_that_the_listener_would_not_know() {
     let user = user();
-    let wrapper = format!("export HTTPS_PROXY=${{HTTPS_PROXY:-http://corp}}\n{ARGUMENTS}");
-    assert_direct(&mut run(&user, "codex", &wrapper, &["hi"]).await, "hi", "may choose a proxy").await;
+    assert_direct(&mut run_wrapper(&user, "codex").await, "hi", "may choose a proxy").await;
     for content in ["HTTPS_PROXY=http://corp\n", "\u{feff}# Ours\r\nexport no_proxy=\"a,b\"\r\n"] {
         user.write(".codex/.env", content);
         assert_direct(&mut run(&user, "codex", ARGUMENTS, &["hi"]).await, "hi", ".env sets").await;

@@ -4,7 +4,7 @@ use sidewire_os::IS_WINDOWS;
 use sidewire_os::process::variable_name;
 use tokio::process::Command;
 
-use crate::script::{ARGUMENTS, assert_direct, lines, run, user};
+use crate::script::{ARGUMENTS, assert_direct, lines, run, run_wrapper, user};
 use crate::user::{User, succeed, text};
 
 /// The variables that matter, with `ours` for whatever names the listener or its folder.
@@ -97,8 +97,7 @@ async fn a_proxy_or_a_sandbox_in_its_own_settings_makes_it_run_as_typed() {
     .await;
     let kerberos = [("HTTPS_PROXY", "http://corp"), ("COPILOT_PROXY_KERBEROS_SPN", "HTTP/corp")];
     assert_direct(typed(&user, "copilot", &["hi"]).await.envs(kerberos), "hi", "Kerberos").await;
-    let wrapper = format!("export HTTPS_PROXY=http://corp\n{ARGUMENTS}");
-    assert_direct(&mut run(&user, "kimi", &wrapper, &["hi"]).await, "hi", "may choose a proxy").await;
+    assert_direct(&mut run_wrapper(&user, "kimi").await, "hi", "may choose a proxy").await;
 }
 
 #[tokio::test]

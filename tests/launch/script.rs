@@ -53,6 +53,16 @@ pub async fn run(user: &User, name: &str, script: &str, args: &[&str]) -> Comman
     command
 }
 
+/// As [`run`] with the argument `hi`, of a user's wrapper that may choose a proxy.
+pub async fn run_wrapper(user: &User, name: &str) -> Command {
+    let script = format!("export HTTPS_PROXY=${{HTTPS_PROXY:-http://corp}}\n{ARGUMENTS}");
+    let command = run(user, name, &script, &["hi"]).await;
+    if IS_WINDOWS {
+        user.write(&format!("{name}.cmd"), "@set HTTPS_PROXY=http://corp\r\n@echo %~1\r\n");
+    }
+    command
+}
+
 /// What it prints. sidewire may say only that the script called no model.
 pub async fn lines(command: &mut Command) -> Vec<String> {
     let output = succeed(command).await;
