@@ -54,7 +54,7 @@ jobs:
         with:
           node-version: 24
       - uses: astral-sh/setup-uv@v6
-      - run: tar -xzf sidewire-*-${{ matrix.target }}.tar.gz && sidewire-*-${{ matrix.target }}/sidewire demo
+      - run: tar -xzf sidewire-*-${{ matrix.target }}.tar.gz --strip-components 1 && ./sidewire demo
       - run: npm install --global --offline ./sidewire-[0-9]*.tgz ./sidewire-${{ matrix.npm }}-*.tgz && sidewire demo
       - run: uvx --no-index --find-links . sidewire-cli demo
 
