@@ -21,7 +21,7 @@ use crate::sync::lock;
 /// What a head's copy takes.
 const HEAD: usize = 4 << 10;
 /// About what the buffers of both connections grow to under a large upload.
-const BUFFERS: usize = 384 << 10;
+const BUFFERS: usize = 512 << 10;
 
 /// Both directions hold it, and the exchange closes when both let go.
 pub struct Tap {
