@@ -72,13 +72,18 @@ fn retire(folder: &Path) {
     let _ = fs::remove_dir(folder);
 }
 
+fn has_content(folder: &Path) -> bool {
+    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
+    files.any(|file| file.metadata().is_ok_and(|about| about.len() > 0))
+}
+
 /// Clears up after launches that were killed, and removes empty settings that have had their time.
 pub fn sweep(home: &Home) {
     for entry in fs::read_dir(home.state_file(LAUNCHES)).into_iter().flatten().flatten() {
         let (path, Ok(about)) = (entry.path(), entry.metadata()) else { continue };
         let age = about.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
         // A folder is locked just after it is made, and before anything is written to it.
-        let is_new = path.join(BUNDLE).metadata().is_ok_and(|bundle| bundle.len() == 0) && age.as_secs() < 60;
+        let is_new = age.as_secs() < 60 && !has_content(&path);
         if about.is_file() {
             if age > KEPT || about.len() != EMPTY.len() as u64 {
                 let _ = fs::remove_file(path);

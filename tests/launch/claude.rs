@@ -86,6 +86,16 @@ async fn an_empty_settings_file_stays_for_a_month_and_can_be_named_again() {
 }
 
 #[tokio::test]
+async fn the_folder_that_another_launch_has_just_made_is_left_to_it() {
+    let user = user();
+    let bundle = user.write("sidewire/launches/unlocked/ca.pem", "");
+    let bare = user.path("sidewire/launches/bare");
+    std::fs::create_dir(&bare).unwrap();
+    lines(&mut run(&user, "claude", "true", &[]).await).await;
+    assert!(bundle.exists() && bare.exists());
+}
+
+#[tokio::test]
 async fn it_runs_direct_where_attaching_cannot_be_right() {
     let user = user();
     let mut command = run(&user, "claude", ARGUMENTS, &["hi"]).await;
