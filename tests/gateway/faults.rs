@@ -170,6 +170,7 @@ async fn a_401_from_an_upstream_that_hangs_up_on_the_upload_reaches_the_client_w
 
 /// The reset is reported once, to the gateway's next write or its next read, so this runs the race many times.
 #[tokio::test]
+#[cfg_attr(windows, ignore = "Wine's server can take the reset, and leave the reader a clean end")]
 async fn a_reply_of_no_stated_length_is_cut_by_a_reset_during_the_upload() {
     let (upstream, gateway) = Upstream::behind_gateway().await;
     let (body, reply) = (vec![b' '; 8 * MIB], "x".repeat(40_000));
