@@ -42,14 +42,17 @@ window.__ModuleLoader__.load({
     function sender({ connection }, session) {
       let at = 0;
       return async (order, signal) => {
-        const { channel = "", name = "" } = ROUTES[at % ROUTES.length] ?? {};
-        try {
-          const result = await connection.rpc.call(channel, name, { ...order, session }, signal);
-          if (result.ok) return /** @type {View} */ (result.value);
-          throw new Error(result.error.message);
-        } catch (error) {
-          if (order.type === "watch" && !signal?.aborted) at++;
-          throw error;
+        // The next route is tried with no pause, since an aside that is asked before one answers gets no pane.
+        for (let tried = 1; ; tried++) {
+          const { channel = "", name = "" } = ROUTES[at % ROUTES.length] ?? {};
+          try {
+            const result = await connection.rpc.call(channel, name, { ...order, session }, signal);
+            if (result.ok) return /** @type {View} */ (result.value);
+            throw new Error(result.error.message);
+          } catch (error) {
+            if (order.type !== "watch" || signal?.aborted || tried === ROUTES.length) throw error;
+            at++;
+          }
         }
       };
     }
