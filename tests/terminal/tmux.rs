@@ -80,9 +80,9 @@ impl Tmux {
         self.run(&["capture-pane", "-p"])
     }
 
-    /// The screen, once it has this text.
+    /// The screen, once it has this text and is not in the middle of a frame.
     pub async fn shows(&self, text: &str) -> String {
-        eventually(async || Some(self.screen()).filter(|screen| screen.contains(text))).await
+        eventually(async || Some(self.screen()).filter(|it| it.contains(text) && *it == self.screen())).await
     }
 
     /// What was copied, once it has this text.

@@ -1,7 +1,7 @@
 //! The terminal while a view has it. However the view ends, by return, error, panic or signal, the shell gets the
 //! terminal back as it was.
 
-use std::io::{self, IsTerminal, Stdout};
+use std::io::{self, BufWriter, IsTerminal, Stdout};
 use std::mem::ManuallyDrop;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,12 +18,15 @@ use sidewire_os::signal::{Signal, Signals};
 
 use crate::Error;
 
+/// A frame of up to this size is written at once, so that the terminal does not show half of it.
+const FRAME: usize = 64 << 10;
+
 static ENTERED: AtomicBool = AtomicBool::new(false);
 
 /// There is one for the life of the process: the signals that it catches stay caught.
 pub struct Screen {
     /// Its destructor would panic on a terminal that has hung up.
-    terminal: ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>,
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     input: EventStream,
     signals: Signals,
     colour: bool,
@@ -37,8 +40,9 @@ impl Screen {
         }
         let signals = Signals::catch(&[Signal::Terminate, Signal::HangUp, Signal::Interrupt, Signal::Quit])?;
         let guard = Guard::enter()?;
+        let output = BufWriter::with_capacity(FRAME, io::stdout());
         Ok(Self {
-            terminal: ManuallyDrop::new(Terminal::new(CrosstermBackend::new(io::stdout()))?),
+            terminal: ManuallyDrop::new(Terminal::new(CrosstermBackend::new(output))?),
             input: EventStream::new(),
             signals,
             colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
